@@ -1,0 +1,1 @@
+"""The private engine behind every surface."""

@@ -1,0 +1,35 @@
+"""Small pieces of the messages that people read."""
+
+from collections.abc import Iterable
+
+
+def nearest(word: str, candidates: Iterable[str]) -> str | None:
+    """The candidate that `word` is most likely a slip for, if any is close."""
+    from difflib import get_close_matches
+
+    by_folded = {_fold(candidate): candidate for candidate in candidates}
+    matches = get_close_matches(_fold(word[:200]), by_folded, n=1)
+    return by_folded[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, candidates: Iterable[str]) -> str:
+    match = nearest(word, candidates)
+    return f"Did you mean {match!r}?" if match else ""
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    shown = [str(name) for name in names]
+    rest = f" and {len(shown) - most} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most} more characters)"
+
+
+def sentences(*parts: str | None) -> str:
+    return " ".join(part for part in parts if part)
+
+
+def _fold(name: str) -> str:
+    return name.casefold().replace("-", "_")

@@ -1,0 +1,1 @@
+"""What a plugin's author touches. Import these names from `plughost` itself."""

@@ -1,0 +1,71 @@
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypedDict, TypeVar, Unpack, overload
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class ToolOptions(TypedDict, total=False):
+    """The keyword arguments of `tool`."""
+
+    description: str | None
+    data_model: Any
+    required_capabilities: Sequence[str] | None
+    read_only: bool | None
+    idempotent: bool
+    confirm: bool
+    timeout: float | None
+    tags: Sequence[str]
+    retries: int
+    cache_ttl: float | None
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """One use of the `tool` decorator."""
+
+    function: Callable[..., Any]
+    name: str | None = None
+    description: str | None = None
+    data_model: Any = None
+    required_capabilities: Sequence[str] | None = None
+    read_only: bool | None = None
+    idempotent: bool = False
+    confirm: bool = False
+    timeout: float | None = None
+    tags: Sequence[str] = ()
+    retries: int = 0
+    cache_ttl: float | None = None
+
+
+class OperationRegistry(ABC):
+    """Where functions become operations: `api.registry`, and every `FunctionToolSource`."""
+
+    @overload
+    def tool(self, name: Function, /) -> Function: ...
+
+    @overload
+    def tool(
+        self, name: str | None = None, **options: Unpack[ToolOptions]
+    ) -> Callable[[Function], Function]: ...
+
+    def tool(
+        self, name: str | Callable[..., Any] | None = None, **options: Unpack[ToolOptions]
+    ) -> Any:
+        """Register the decorated function as an operation, and return it unchanged.
+
+        Its signature is the input schema. The name and description default to its own, and
+        `data_model` to its return annotation.
+        """
+        if callable(name):
+            return self.tool(None, **options)(name)
+
+        def register(function: Function) -> Function:
+            self._declare(Declaration(function, name, **options))
+            return function
+
+        return register
+
+    @abstractmethod
+    def _declare(self, declaration: Declaration) -> None: ...

@@ -1,0 +1,45 @@
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+API_VERSION = "1"
+PLUGIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PluginManifest:
+    """A plugin's description of itself. `name` must equal its entry point's name.
+
+    `config_model` checks the user's config, which then becomes `api.config`. The plugins in
+    `requires` load first. With `eager`, the plugin loads at start-up, not at its first call.
+    """
+
+    api_version: str = API_VERSION
+    name: str
+    version: str
+    description: str = ""
+    homepage: str | None = None
+    config_model: "type[BaseModel] | None" = None
+    requires: Sequence[str] = ()
+    eager: bool = False
+
+    def __post_init__(self) -> None:
+        if self.api_version != API_VERSION:
+            raise ValueError(
+                f"api_version is {self.api_version!r}, but this host speaks {API_VERSION!r}."
+            )
+        if not isinstance(self.name, str) or not PLUGIN_NAME.fullmatch(self.name):
+            raise ValueError(f"name {self.name!r} must match {PLUGIN_NAME.pattern}.")
+        if not isinstance(self.version, str) or not self.version.strip():
+            raise ValueError(f"version must be text such as '1.0.0', not {self.version!r}.")
+        if not isinstance(self.description, str) or not isinstance(self.homepage, str | None):
+            raise ValueError("description and homepage must be text.")
+        if isinstance(self.requires, str) or not all(isinstance(n, str) for n in self.requires):
+            raise ValueError("requires must be a list of plugin names.")
+        if self.config_model is not None and not hasattr(self.config_model, "model_validate"):
+            raise ValueError("config_model must be a pydantic model class.")
+        object.__setattr__(self, "requires", tuple(self.requires))

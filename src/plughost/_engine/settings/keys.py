@@ -1,0 +1,122 @@
+"""Which settings exist and what each accepts.
+
+Checked by hand, because importing pydantic would double the time of `plugins list`.
+"""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from plughost._engine.settings.model import ISOLATION_MODES
+from plughost._engine.wording import listed, nearest
+
+Key = tuple[str, ...]
+ANY_NAME = "*"
+
+
+class Kind(NamedTuple):
+    expected: str
+    accepts: Callable[[Any], object]
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) and bool(value.strip())
+
+
+FLAG = Kind("true or false", lambda value: isinstance(value, bool))
+TEXT = Kind("a string", _is_text)
+TEXTS = Kind(
+    'a list of strings, such as ["a", "b"]',
+    lambda value: isinstance(value, list) and all(map(_is_text, value)),
+)
+SECONDS = Kind(
+    "a number of seconds above 0",
+    lambda value: type(value) in (int, float) and 0 < value < math.inf,
+)
+COUNT = Kind("a whole number above 0", lambda value: type(value) is int and value > 0)
+TABLE = Kind("a table", lambda value: isinstance(value, dict))
+MODE = Kind(f"one of {listed(ISOLATION_MODES)}", lambda value: value in ISOLATION_MODES)
+DIGEST = Kind(
+    '"sha256:" and 64 hex digits',
+    lambda value: isinstance(value, str) and re.fullmatch("sha256:[0-9a-f]{64}", value),
+)
+
+LAYOUT: dict[str, Any] = {
+    "plugins": {"enabled": FLAG, "allow": TEXTS, "deny": TEXTS},
+    "plugin": {
+        ANY_NAME: {
+            "distribution": TEXT,
+            "digest": DIGEST,
+            "grant": TEXTS,
+            "isolation": MODE,
+            "timeout": SECONDS,
+            "memory_mb": COUNT,
+            "read": TEXTS,
+            "write": TEXTS,
+            "config": TABLE,
+        }
+    },
+    "selection": {"model": TEXT},
+    "chat": {"model": TEXT, "base_url": TEXT, "max_rounds": COUNT},
+    "limits": {
+        "timeout": SECONDS,
+        "input_bytes": COUNT,
+        "output_bytes": COUNT,
+        "model_chars": COUNT,
+    },
+}
+
+
+def dotted(key: Key) -> str:
+    """The key as TOML spells it."""
+    return ".".join(
+        part if re.fullmatch("[A-Za-z0-9_-]+", part) else json.dumps(part, ensure_ascii=False)
+        for part in key
+    )
+
+
+def is_config(key: Key) -> bool:
+    return key[:1] == ("plugin",) and key[2:3] == ("config",)
+
+
+def unknown_part(key: Key) -> str | None:
+    """Why no setting has this key, or None if one does."""
+    layout: Any = LAYOUT
+    for depth, part in enumerate(key):
+        if layout is TABLE:
+            return None
+        if isinstance(layout, Kind):
+            return f"{dotted(key[:depth])} is {layout.expected}, so it has no {part!r} inside."
+        if part not in layout and ANY_NAME not in layout:
+            match = nearest(part, layout)
+            advice = (
+                f"Did you mean {dotted((*key[:depth], match))}?"
+                if match
+                else f"The keys here are {listed(layout, most=12)}."
+            )
+            return f"{dotted(key[: depth + 1])} is not a setting. {advice}"
+        layout = layout.get(part) or layout[ANY_NAME]
+    return None
+
+
+def faults(value: Any, layout: Any = LAYOUT, key: Key = ()) -> Iterator[str]:
+    """Every unknown key and wrong type. Values are never quoted: one may be a secret."""
+    kind = layout if isinstance(layout, Kind) else TABLE
+    if not kind.accepts(value):
+        yield f"{dotted(key)} must be {kind.expected}."
+    elif not isinstance(layout, Kind):
+        for name, inner in value.items():
+            if inner_layout := layout.get(name) or layout.get(ANY_NAME):
+                yield from faults(inner, inner_layout, (*key, name))
+            else:
+                yield str(unknown_part((*key, name)))
+
+
+def leaves(table: Mapping[str, Any], key: Key = ()) -> Iterator[tuple[Key, Any]]:
+    for name, value in table.items():
+        if isinstance(value, dict) and value:
+            yield from leaves(value, (*key, name))
+        else:
+            yield (*key, name), value

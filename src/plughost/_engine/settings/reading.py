@@ -1,0 +1,119 @@
+import os
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from plughost._engine.identity import Folders, Identity
+from plughost._engine.settings.keys import LAYOUT, dotted, faults, leaves
+from plughost._engine.settings.model import ChatSettings, Limits, PluginSettings, Settings
+from plughost.contract.errors import SettingsError
+
+MAX_FILE_BYTES = 4 * 1024 * 1024
+_MEND = "Mend the file in an editor; nothing is loaded or written until then."
+
+
+class SettingsFiles:
+    """The user's file, and the project's in the working folder or its nearest parent."""
+
+    def __init__(self, identity: Identity, folders: Folders) -> None:
+        self.user_file = folders.settings_file
+        start = Path.cwd()
+        self.project_files = [folder / identity.project_file for folder in (start, *start.parents)]
+        self._parsed: tuple[object, Settings] | None = None
+
+    def read(self) -> Settings:
+        """The settings as they are on disk now."""
+        project_file = next(filter(os.path.isfile, self.project_files), None)
+        user_text = read_text(self.user_file)
+        project_text = read_text(project_file) if project_file else ""
+        state = (user_text, project_file, project_text)
+        if self._parsed is None or self._parsed[0] != state:
+            settings = settings_from(user_table(user_text, self.user_file))
+            if project_file:
+                settings = _tightened(settings, parse(project_text, project_file), project_file)
+            self._parsed = state, settings
+        return self._parsed[1]
+
+
+def user_table(text: str, path: Path) -> dict[str, Any]:
+    table = parse(text, path)
+    check(table, path)
+    return table
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise SettingsError(f"{path} is larger than {MAX_FILE_BYTES} bytes.", _MEND)
+        return content.decode("utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SettingsError(f"{path} is not UTF-8 (line {line}).", "Save it as UTF-8.") from None
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror}.", _MEND) from None
+
+
+def parse(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}.", _MEND) from None
+
+
+def check(table: dict[str, Any], path: Path) -> None:
+    if found := list(faults(table)):
+        raise SettingsError(f"{path}: {' '.join(found)}", _MEND)
+
+
+def settings_from(table: dict[str, Any]) -> Settings:
+    gate = table.get("plugins", {})
+    return Settings(
+        enabled=gate.get("enabled", False),
+        allow=tuple(dict.fromkeys(gate.get("allow", ()))),
+        deny=tuple(gate.get("deny", ())),
+        plugins={name: _plugin_settings(keys) for name, keys in table.get("plugin", {}).items()},
+        selection_model=table.get("selection", {}).get("model"),
+        chat=ChatSettings(**table.get("chat", {})),
+        limits=Limits(**table.get("limits", {})),
+    )
+
+
+def _plugin_settings(keys: dict[str, Any]) -> PluginSettings:
+    frozen: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in keys.items()}
+    return PluginSettings(**frozen)
+
+
+def _tightened(settings: Settings, project: dict[str, Any], path: Path) -> Settings:
+    deny: tuple[str, ...] = ()
+    limits: dict[str, Any] = {}
+    warnings = []
+    for key, value in leaves(project):
+        section, name = key[0], key[-1]
+        is_limit = key == ("limits", name) and name in LAYOUT["limits"]
+        if not is_limit and key != ("plugins", "deny"):
+            if value != {}:
+                warnings.append(
+                    f"{path}: {dotted(key)} is ignored. "
+                    "A project can only add to plugins.deny or lower a limit."
+                )
+            continue
+        check({section: {name: value}}, path)
+        if not is_limit:
+            deny = tuple(value)
+        elif value <= getattr(settings.limits, name):
+            limits[name] = value
+        else:
+            warnings.append(f"{path}: {dotted(key)} is ignored. A project can only lower a limit.")
+    return replace(
+        settings,
+        limits=replace(settings.limits, **limits),
+        project_file=path,
+        project_deny=deny,
+        project_timeout=limits.get("timeout"),
+        warnings=tuple(warnings),
+    )

@@ -1,0 +1,157 @@
+"""The one place that decides whether an installed plugin may be imported."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from plughost._engine.discovery.environments import private_environments
+from plughost._engine.discovery.record import PluginRecord, Status
+from plughost._engine.discovery.scan import Candidate, normalized, offered_by, scan
+from plughost._engine.identity import Folders, Identity
+from plughost._engine.settings.model import Settings
+from plughost._engine.wording import listed, nearest, sentences
+
+if TYPE_CHECKING:
+    from plughost._engine.discovery.pins import Snapshot
+
+
+@dataclass(frozen=True)
+class Verdict:
+    record: PluginRecord
+    candidate: Candidate | None = None
+    pinned: "Snapshot | None" = None
+
+    @property
+    def admitted(self) -> bool:
+        return self.record.status is Status.CONFIGURED
+
+
+def installed(identity: Identity, folders: Folders) -> list[Candidate]:
+    return scan(identity.group, private_environments(folders.environments))
+
+
+def by_name(candidates: Iterable[Candidate]) -> dict[str, list[Candidate]]:
+    grouped: dict[str, list[Candidate]] = {}
+    for candidate in candidates:
+        grouped.setdefault(candidate.name, []).append(candidate)
+    return grouped
+
+
+def meant_name(name: str, candidates: list[Candidate]) -> str | None:
+    """The entry-point name behind a typo, or behind a package's or a module's name."""
+    for candidate in candidates:
+        aliases = (candidate.name, candidate.distribution, candidate.module, candidate.package)
+        if normalized(name.strip()) in map(normalized, aliases):
+            return candidate.name
+    return nearest(name, (candidate.name for candidate in candidates))
+
+
+class Gate:
+    def __init__(self, identity: Identity, folders: Folders, settings: Settings) -> None:
+        self._identity = identity
+        self._folders = folders
+        self._settings = settings
+        self._denied = {*settings.deny, *settings.project_deny}
+        self._allowed = set(settings.allow) - self._denied
+
+    def survey(self) -> list[Verdict]:
+        """A verdict on every installed plugin and every allowed name, sorted by name."""
+        candidates = installed(self._identity, self._folders)
+        offers = by_name(candidates)
+        verdicts = [self.judge(one, rivals) for rivals in offers.values() for one in rivals]
+        verdicts += [self._missing(name, candidates) for name in self._allowed - offers.keys()]
+        return sorted(verdicts, key=lambda verdict: verdict.record.name)
+
+    def judge(self, candidate: Candidate, rivals: list[Candidate]) -> Verdict:
+        """`rivals` are all who offer this entry-point name, `candidate` among them."""
+        name = candidate.name
+        if not self._settings.enabled:
+            return _verdict(candidate, Status.DISABLED, hint=self._how_to_enable(name))
+        if name not in self._allowed:
+            return _verdict(candidate, Status.NOT_ALLOWED, hint=self._how_to_allow(name))
+        if refusal := self._check_distribution(candidate, rivals):
+            return refusal
+        if digest := self._settings.plugin(name).digest:
+            return self._check_pin(candidate, digest)
+        return _verdict(candidate, Status.CONFIGURED)
+
+    def judge_again(self, known: Candidate) -> Verdict:
+        """A fresh verdict on one plugin, without the cost of a scan if it is still in place."""
+        offers = offered_by(known.metadata, self._identity.group, known.environment)
+        if known not in offers:
+            offers = installed(self._identity, self._folders)
+        rivals = by_name(offers).get(known.name)
+        if not rivals:
+            return self._missing(known.name, offers)
+        verdicts = [self.judge(rival, rivals) for rival in rivals]
+        return next((verdict for verdict in verdicts if verdict.admitted), verdicts[0])
+
+    def _check_distribution(self, candidate: Candidate, rivals: list[Candidate]) -> Verdict | None:
+        name = candidate.name
+        recorded = self._settings.plugin(name).distribution
+        chosen = [rival for rival in rivals if recorded is None or rival.is_from(recorded)]
+        if chosen == [candidate]:
+            return None
+        choose = self._allow(name, "--distribution", candidate.distribution)
+        if not chosen:
+            error = (
+                f"{name!r} was allowed as the distribution {recorded!r}, "
+                f"but now comes from {candidate.distribution!r}."
+            )
+            return _verdict(candidate, Status.CHANGED, error, f"If you trust it, run: {choose}")
+        if candidate not in chosen:
+            hint = f"{name!r} is allowed from {recorded!r}. To use this one instead, run: {choose}"
+            return _verdict(candidate, Status.NOT_ALLOWED, hint=hint)
+        if all(rival.is_from(candidate.distribution) for rival in chosen):
+            error = f"{candidate.distribution!r} declares the entry point {name!r} twice."
+            return _verdict(candidate, Status.ERROR, error, "Its author must remove one of them.")
+        error = f"{name!r} is offered by {listed(repr(rival.distribution) for rival in chosen)}."
+        return _verdict(candidate, Status.ERROR, error, f"To use this one, run: {choose}")
+
+    def _check_pin(self, candidate: Candidate, digest: str) -> Verdict:
+        from plughost._engine.discovery.pins import changes_since_pin, take_snapshot
+
+        snapshot = take_snapshot(candidate)
+        if changes := changes_since_pin(snapshot, digest, self._folders.pins):
+            error = f"{candidate.name!r} no longer matches its pin: {listed(changes)}."
+            repin = self._allow(candidate.name, "--pin")
+            hint = f"Reinstall the pinned version or, if you trust this one, run: {repin}"
+            return _verdict(candidate, Status.CHANGED, error, hint)
+        return Verdict(_verdict(candidate, Status.CONFIGURED).record, candidate, snapshot)
+
+    def _missing(self, name: str, candidates: list[Candidate]) -> Verdict:
+        error = f"{name!r} is allowed, but no installed package has a plugin of that name."
+        remove = self._identity.command("plugins", "deny", name)
+        if meant := meant_name(name, candidates):
+            hint = f"Did you mean {meant!r}? Then run: {remove} && {self._allow(meant)}"
+        else:
+            hint = f"Install its package in this environment, or run: {remove}"
+        return Verdict(PluginRecord(name, Status.MISSING, error=error, hint=hint))
+
+    def _how_to_enable(self, name: str) -> str:
+        enable = self._identity.command("settings", "set", "plugins.enabled", "true")
+        allow = "" if name in self._allowed else f"&& {self._allow(name)}"
+        return sentences(f"Plugins are turned off. To use it, run: {enable}", allow)
+
+    def _how_to_allow(self, name: str) -> str:
+        if name in self._settings.project_deny:
+            return f"It is denied by {self._settings.project_file}."
+        return f"To use it, run: {self._allow(name)}"
+
+    def _allow(self, name: str, *options: str) -> str:
+        return self._identity.command("plugins", "allow", name, *options)
+
+
+def _verdict(
+    candidate: Candidate, status: Status, error: str | None = None, hint: str | None = None
+) -> Verdict:
+    record = PluginRecord(
+        candidate.name,
+        status,
+        candidate.target,
+        candidate.distribution,
+        candidate.version,
+        error=error,
+        hint=hint,
+    )
+    return Verdict(record, candidate)

@@ -1,0 +1,148 @@
+"""A digest of a distribution's files that is the same wherever one wheel is installed."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.machinery import all_suffixes
+from importlib.metadata import distributions
+from pathlib import Path
+
+from plughost._engine.discovery.scan import Candidate, recorded_files
+from plughost._engine.discovery.sources import find_module
+from plughost._engine.files import write_atomically
+from plughost.contract.errors import PluginError
+
+_WRITTEN_BY_INSTALLERS = {
+    "INSTALLER",
+    "RECORD",
+    "REQUESTED",
+    "direct_url.json",
+    "uv_build.json",
+    "uv_cache.json",
+}
+_IMPORTABLE = tuple(all_suffixes())
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A distribution as it is on disk. `intrusions` is code that would run as part of it."""
+
+    version: str
+    root: Path
+    hashes: dict[str, str]
+    intrusions: list[str]
+
+    @property
+    def digest(self) -> str:
+        return _digest(self.hashes)
+
+
+def take_snapshot(candidate: Candidate) -> Snapshot:
+    root = candidate.root
+    files = [file for file in recorded_files(candidate.metadata) if _is_portable(file)]
+    hashes = {file: sha for file in files if (sha := _hash_file(root / file))}
+    modules = [file.split("/") for file in files if file.endswith(_IMPORTABLE)]
+    intrusions = [f"{file} was added" for file in _unrecorded_modules(root, modules)]
+    intrusions += _shadows(modules, root, candidate.search_path)
+    return Snapshot(candidate.version, root, hashes, intrusions)
+
+
+def pin(candidate: Candidate, folder: Path) -> str:
+    """Return the digest, and keep its file list in `folder` so that changes can be named."""
+    snapshot = take_snapshot(candidate)
+    if reason := _why_unpinnable(candidate, snapshot):
+        raise PluginError(
+            f"{candidate.name!r} cannot be pinned: {reason}.",
+            "Install it afresh from a wheel (pip install without -e), or allow it without --pin.",
+        )
+    details = {"format": 1, "version": snapshot.version, "files": snapshot.hashes}
+    write_atomically(_details_file(folder, snapshot.digest), json.dumps(details).encode())
+    return snapshot.digest
+
+
+def changes_since_pin(snapshot: Snapshot, digest: str, folder: Path) -> list[str]:
+    """How the files differ from the pin. Empty only if they match it."""
+    if snapshot.digest == digest:
+        return snapshot.intrusions
+    try:
+        details = json.loads(_details_file(folder, digest).read_bytes())
+        version, pinned = details["version"], dict(details["files"])
+    except (OSError, ValueError, KeyError, TypeError):
+        version, pinned = None, {}
+    if _digest(pinned) != digest:  # pinned on another machine, so only the digest is known
+        return [f"the files of version {snapshot.version} have another digest"]
+
+    upgraded = version != snapshot.version
+    changes = [f"version {version} is now {snapshot.version}"] if upgraded else []
+    for file in sorted(pinned.keys() | snapshot.hashes.keys()):
+        before, now = pinned.get(file), snapshot.hashes.get(file)
+        if before != now and not (upgraded and ".dist-info/" in file):
+            verb = "added" if before is None else "removed" if now is None else "edited"
+            changes.append(f"{file} was {verb}")
+    return changes + snapshot.intrusions
+
+
+def _why_unpinnable(candidate: Candidate, snapshot: Snapshot) -> str | None:
+    if candidate.editable:
+        return "it is an editable install, whose source files are not recorded and may change"
+    stem = candidate.module.replace(".", "/")
+    own = {f"{stem}{init}{suffix}" for init in ("", "/__init__") for suffix in _IMPORTABLE}
+    if not own & snapshot.hashes.keys():
+        return f"the module {candidate.module!r} is not among its recorded files"
+    return snapshot.intrusions[0] if snapshot.intrusions else None
+
+
+def _details_file(folder: Path, digest: str) -> Path:
+    return folder / f"{digest.removeprefix('sha256:')}.json"
+
+
+def _digest(hashes: dict[str, str]) -> str:
+    listing = "".join(f"{file}\0{sha}\n" for file, sha in sorted(hashes.items()))
+    return f"sha256:{hashlib.sha256(listing.encode(errors='replace')).hexdigest()}"
+
+
+def _is_portable(file: str) -> bool:
+    folder, _, name = file.partition("/")
+    # Scripts embed the interpreter's path. They lie in ../bin, or in bin under `--target`.
+    if folder in ("", "..", "bin") or "__pycache__" in file.split("/"):
+        return False
+    return not (folder.endswith(".dist-info") and name in _WRITTEN_BY_INSTALLERS)
+
+
+def _hash_file(path: Path) -> str | None:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
+
+
+def _unrecorded_modules(root: Path, modules: list[list[str]]) -> list[str]:
+    # __pycache__ needs no check: a pinned plugin is always compiled from its verified source.
+    found = set()
+    for package in {parts[0] for parts in modules if len(parts) > 1}:
+        for folder, subfolders, names in os.walk(root / package):
+            subfolders[:] = [name for name in subfolders if name != "__pycache__"]
+            prefix = Path(folder).relative_to(root).as_posix()
+            found |= {f"{prefix}/{name}" for name in names if name.endswith(_IMPORTABLE)}
+    found -= {"/".join(parts) for parts in modules}
+    packages = tuple("/".join([*p[:-1], ""]) for p in modules if p[-1].startswith("__init__."))
+    if shared := {file for file in found if not file.startswith(packages)}:
+        # A namespace package also holds the modules of other distributions.
+        for other in distributions(path=[str(root)]):
+            found -= shared & recorded_files(other).keys()
+    return sorted(found)
+
+
+def _shadows(modules: list[list[str]], root: Path, search_path: list[str]) -> Iterator[str]:
+    """Modules that Python would import in place of these."""
+    own = {root.joinpath(*parts).resolve() for parts in modules}
+    for name in sorted({parts[0].partition(".")[0] for parts in modules}):
+        spec = find_module(name, search_path) if name.isidentifier() else None
+        if spec and spec.origin is None:
+            inner = [parts[1:] for parts in modules if parts[0] == name]
+            yield from _shadows(inner, root / name, list(spec.submodule_search_locations or ()))
+        elif spec and spec.origin and Path(spec.origin).resolve() not in own:
+            yield f"{spec.origin} would be imported in place of its module {name!r}"

@@ -1,0 +1,104 @@
+import itertools
+import os
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+from plughost._engine.calling.untrusted import output_warnings
+from plughost._engine.registry.operation import Operation
+from plughost.contract.context import ConfirmCallback, ExecutionContext
+from plughost.contract.errors import PluginError
+
+_numbers = itertools.count()
+_process_tag = os.urandom(6).hex()
+
+
+def _retag() -> None:
+    global _process_tag
+    _process_tag = os.urandom(6).hex()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_retag)
+
+
+@dataclass(slots=True)
+class CallOptions:
+    """How a surface wants a call made."""
+
+    context: ExecutionContext | None = None
+    timeout: float | None = None
+    confirmed: bool = False
+    confirm: ConfirmCallback | None = None
+    """Asked in place of the host's own callback."""
+    session: Any = None
+    """This call's document, in place of the host's."""
+    from_model: bool = False
+    """Make allowance for how models write arguments."""
+    native: bool = False
+    """For `PluginManager.execute`: `data` is the plugin's own object, or else the exception."""
+    retry: bool = False
+
+
+PLAIN = CallOptions()
+
+
+class Call:
+    """One call, from its arrival to its envelope."""
+
+    __slots__ = (
+        "cap",
+        "duration",
+        "error",
+        "name",
+        "number",
+        "operation",
+        "options",
+        "output",
+        "safe_mode",
+        "session",
+        "started",
+        "timeout",
+    )
+
+    duration: float
+    timeout: float
+    """Seconds for one attempt. With `cap`, the most for all attempts, it is set before `run`."""
+    cap: float
+    safe_mode: bool
+
+    def __init__(self, name: str, options: CallOptions, session: Any) -> None:
+        self.started = perf_counter()
+        self.number = next(_numbers)
+        self.name = name
+        self.options = options
+        self.session = session if options.session is None else options.session
+        self.operation: Operation | None = None
+        self.error: PluginError | None = None
+        self.output = b""
+
+    @property
+    def context(self) -> ExecutionContext:
+        return self.options.context or ExecutionContext()
+
+    @property
+    def correlation_id(self) -> str:
+        return f"{_process_tag}{self.number:08x}"
+
+    @property
+    def plugin(self) -> str | None:
+        return self.operation.plugin if self.operation else None
+
+    def meta(self) -> dict[str, Any]:
+        document = getattr(self.session, "name", None)
+        meta: dict[str, Any] = {
+            "correlation_id": self.correlation_id,
+            "operation": self.name,
+            "plugin": self.plugin,
+            "duration_ms": round(self.duration * 1000, 3),
+            "session": None if document is None else str(document),
+            "warnings": output_warnings(self.output, self.error.message if self.error else ""),
+        }
+        if self.error and self.error.fields:
+            meta["fields"] = self.error.fields
+        return meta

@@ -1,0 +1,42 @@
+import copy
+import inspect
+from typing import Any
+
+from plughost._engine.calling.call import Call
+from plughost._engine.calling.failures import explain
+from plughost._engine.calling.threads import in_thread
+from plughost.contract.context import ConfirmationRequest, ConfirmCallback
+from plughost.contract.errors import ErrorCode, PluginPermissionError
+
+
+async def confirmed_arguments(
+    call: Call, arguments: dict[str, Any], ask: ConfirmCallback | None
+) -> dict[str, Any]:
+    """Ask for consent, and return exactly the arguments that it was given for."""
+    if ask is None:
+        raise _refusal(
+            f"{call.name!r} needs confirmation before it runs.",
+            "Ask the user, then call again with confirmed=True (--yes on the command line).",
+        )
+    try:
+        shown, kept = copy.deepcopy(arguments), copy.deepcopy(arguments)
+        request = ConfirmationRequest(call.name, shown, call.context)
+        # A plain callback may well block on a prompt.
+        agreed = await (
+            ask(request) if inspect.iscoroutinefunction(ask) else in_thread(ask, request)
+        )
+    except Exception as error:
+        raise _refusal(
+            f"{call.name!r} did not run, because asking for confirmation failed: {explain(error)}",
+            "Mend the confirm callback.",
+        ) from error
+    if agreed is not True:
+        raise _refusal(
+            f"{call.name!r} did not run, because it was not confirmed.",
+            "Do not try again unless the user asks for it.",
+        )
+    return kept
+
+
+def _refusal(message: str, hint: str) -> PluginPermissionError:
+    return PluginPermissionError(message, hint, code=ErrorCode.NEEDS_CONFIRMATION)

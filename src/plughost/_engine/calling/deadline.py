@@ -1,0 +1,166 @@
+"""The deadline: run a coroutine in the caller's task, and give up on it in time.
+
+`asyncio.timeout` sets a timer for every call, which costs more than the rest of the call path,
+and waits for ever on code that swallows its cancellation. Here a coroutine that never waits
+needs no timer, those that do share one, and one that will not stop is left behind.
+"""
+
+import asyncio
+import math
+import types
+from collections.abc import Callable, Coroutine, Generator
+from contextlib import suppress
+from contextvars import ContextVar
+from time import perf_counter
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+Result = TypeVar("Result")
+
+CLEANUP_SECONDS = 0.1
+_TICK = 0.005
+
+stragglers: ContextVar[list[Callable[[], bool]]] = ContextVar("stragglers")
+"""A worker sets this to learn of work that outlived its caller. Each tells if it still runs."""
+
+
+class DeadlineExpired(Exception):
+    """Not a `TimeoutError`, so that it is never confused with one that the code itself raises."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"did not finish within {seconds:g} s")
+        self.seconds = seconds
+
+
+class StrayCancellation(Exception):
+    """The code raised `CancelledError`, the cause of this, though nobody had cancelled it."""
+
+
+@types.coroutine
+def within(
+    seconds: float, work: Coroutine[Any, Any, Result], slack: float = 0
+) -> Generator[Any, Any, Result]:
+    """Await `work`, or cancel it and raise `DeadlineExpired`. `slack` lets an inner one win."""
+    started = perf_counter()
+    try:
+        awaited = work.send(None)
+    except StopIteration as finished:
+        return finished.value  # type: ignore[no-any-return]
+    except asyncio.CancelledError as error:
+        raise StrayCancellation from error
+    return (yield from _supervise(work, awaited, _Watch(started + seconds + slack), seconds))
+
+
+class _Watch:
+    __slots__ = ("due", "strikes", "task")
+
+    def __init__(self, due: float) -> None:
+        self.due = due
+        self.strikes = 0
+        self.task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
+
+
+class _Clock:
+    """The one timer that all the waiting calls of an event loop share."""
+
+    def __init__(self) -> None:
+        self.watches: set[_Watch] = set()
+        self._next = math.inf
+
+    def add(self, watch: _Watch) -> None:
+        self.watches.add(watch)
+        self._wake_by(watch.due)
+
+    def _wake_by(self, due: float) -> None:
+        if due < self._next:
+            self._next = due
+            delay = max(due - perf_counter(), _TICK)
+            asyncio.get_running_loop().call_later(delay, self._strike, due)
+
+    def _strike(self, due: float) -> None:
+        if due != self._next:
+            return  # an earlier deadline has replaced this timer
+        self._next = math.inf
+        now = perf_counter()
+        for watch in self.watches:
+            if watch.due <= now:
+                watch.strikes += 1
+                watch.due = now + CLEANUP_SECONDS
+                watch.task.cancel()
+        self._wake_by(min((watch.due for watch in self.watches), default=math.inf))
+
+
+_clocks: WeakKeyDictionary[asyncio.AbstractEventLoop, _Clock] = WeakKeyDictionary()
+_left_behind: set[asyncio.Task[None]] = set()
+
+
+def _supervise(
+    work: Coroutine[Any, Any, Result], awaited: Any, watch: _Watch, seconds: float
+) -> Generator[Any, Any, Result]:
+    task = watch.task
+    loop = task.get_loop()
+    clock = _clocks.get(loop) or _clocks.setdefault(loop, _Clock())
+    cancels_before = task.cancelling()
+    was_cancelled = False
+    failure: BaseException | None = None
+    clock.add(watch)
+    try:
+        while True:
+            try:
+                yield awaited
+            except GeneratorExit:
+                work.close()
+                raise
+            except BaseException as thrown:
+                if watch.strikes > 1:
+                    _leave_behind(work)
+                    break
+                was_cancelled |= isinstance(thrown, asyncio.CancelledError)
+                awaited = work.throw(thrown)
+            else:
+                awaited = work.send(None)
+    except StopIteration as finished:
+        result = finished.value
+    except (Exception, asyncio.CancelledError) as error:
+        failure = error
+    finally:
+        clock.watches.discard(watch)
+        for _ in range(watch.strikes):
+            task.uncancel()
+
+    if was_cancelled and task.cancelling() > cancels_before:
+        # The caller's own cancellation holds, whatever the work made of it.
+        raise failure if isinstance(failure, asyncio.CancelledError) else asyncio.CancelledError
+    if watch.strikes:
+        raise DeadlineExpired(seconds)
+    if failure is None:
+        return result  # type: ignore[no-any-return]
+    if isinstance(failure, asyncio.CancelledError) and not (was_cancelled and task.cancelling()):
+        raise StrayCancellation from failure
+    raise failure
+
+
+def _leave_behind(work: Coroutine[Any, Any, Any]) -> None:
+    """Cancel `work` once more, and let it take its time in a task of its own."""
+
+    @types.coroutine
+    def resume() -> Generator[Any, Any, None]:
+        awaited = work.throw(asyncio.CancelledError())
+        while True:
+            try:
+                yield awaited
+            except GeneratorExit:
+                return
+            except BaseException as thrown:
+                awaited = work.throw(thrown)
+            else:
+                awaited = work.send(None)
+
+    async def finish() -> None:
+        with suppress(BaseException):  # its caller already has the answer: a timeout
+            await resume()
+
+    task = asyncio.create_task(finish(), name="overdue call")
+    stragglers.get([]).append(lambda: not task.done())
+    _left_behind.add(task)
+    task.add_done_callback(_left_behind.discard)

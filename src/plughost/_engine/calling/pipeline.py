@@ -1,0 +1,138 @@
+"""The one call path. Every surface only translates to and from `Pipeline.call`."""
+
+import math
+from dataclasses import replace
+from time import perf_counter
+
+from pydantic_core import from_json
+
+from plughost._engine.calling.call import PLAIN, Call, CallOptions
+from plughost._engine.calling.confirmation import confirmed_arguments
+from plughost._engine.calling.document import Documents
+from plughost._engine.calling.failures import as_failure, is_interrupt, shown, without_secrets
+from plughost._engine.calling.incoming import Arguments, as_meant, read_arguments
+from plughost._engine.calling.output import encode_untyped, output_too_large, result_in
+from plughost._engine.calling.routing import Router, unavailable
+from plughost._engine.calling.running import run
+from plughost._engine.settings.model import Limits
+from plughost._engine.settings.secrets import Secrets
+from plughost._engine.telemetry.recorder import Recorder
+from plughost.contract.context import ConfirmCallback
+from plughost.contract.envelope import Envelope, ErrorInfo
+from plughost.contract.errors import PluginError
+
+
+class Pipeline:
+    def __init__(
+        self, router: Router, documents: Documents, recorder: Recorder, secrets: Secrets
+    ) -> None:
+        self.limits = Limits()
+        self.timeout_cap = math.inf
+        self.safe_mode = False
+        self.confirm: ConfirmCallback | None = None
+        self._router = router
+        self._routes = router.registry.routes
+        self._documents = documents
+        self._recorder = recorder
+        self._hooks = recorder.bus.hooks
+        self._secrets = secrets
+
+    async def call(self, name: str, arguments: Arguments, options: CallOptions = PLAIN) -> Envelope:
+        """Make one call. Only the caller's own cancellation or Ctrl-C is ever raised."""
+        call = Call(name, options, self._documents.default)
+        try:
+            # Resolve and authorise, loading the plugin if this is its first call.
+            operation, plugin = self._routes.get(name) or self._router.unknown(call)
+            call.operation = operation
+            if operation.required_capabilities:
+                self._router.authorise(operation, options.context)
+            if not plugin.ready:
+                operation, plugin = await self._router.awaken(call)
+            handler = operation.handler
+
+            # Validate.
+            if type(arguments) is not dict:
+                arguments = read_arguments(arguments, self.limits.input_bytes)
+            if options.from_model:
+                arguments = as_meant(arguments, operation.input_schema, operation.input_schema)
+                assert isinstance(arguments, dict)
+            timeout = options.timeout or plugin.timeout or handler.timeout or self.limits.timeout
+            call.cap = cap = self.timeout_cap
+            call.timeout = timeout if timeout < cap else cap
+            call.safe_mode = self.safe_mode
+            checked = handler.validate(arguments, call)
+
+            # Confirm. A person may take minutes, so the agreed call starts again from the top.
+            if operation.confirm and not options.confirmed:
+                await handler.preflight(checked, call)
+                agreed = await confirmed_arguments(call, arguments, options.confirm or self.confirm)
+                call.operation = None  # from here on it is the second call that is recorded
+                return await self.call(name, agreed, replace(options, confirmed=True))
+
+            # Run.
+            own_document = options.session is not None and self._documents.of_call.set(call.session)
+            plugin.in_flight += 1
+            try:
+                result = await run(operation, plugin, arguments, checked, call)
+            finally:
+                plugin.in_flight -= 1
+                if own_document:
+                    self._documents.of_call.reset(own_document)
+
+            # Check the output, and limit it.
+            if type(result) is Envelope:
+                result = result_in(result)
+            if not options.native:
+                call.output = output = handler.encode(result)
+                if len(output) > self.limits.output_bytes:
+                    raise output_too_large(len(output), self.limits.output_bytes)
+                result = from_json(output)
+        except BaseException as error:
+            call.duration = perf_counter() - call.started
+            if is_interrupt(error):
+                self._recorder.interrupted(call)
+                raise
+            envelope = self._failed(call, as_failure(call.name, error), arguments)
+        else:
+            call.duration = perf_counter() - call.started
+            self._recorder.succeeded(call, operation)
+            envelope = Envelope(True, result, None, call.meta)
+
+        if self._hooks:
+            # Hooks get a copy where there is one, so that they cannot change the answer.
+            result = from_json(call.output) if call.output else envelope.data
+            await self._recorder.announce_call(call, result)
+        return envelope
+
+    def cut_short(self, name: str) -> Envelope:
+        """The answer for a call that was cancelled, though not by its caller."""
+        failure = PluginError(f"{name!r} cancelled its own task.", "Report this to its author.")
+        if self._router.closed:
+            failure = unavailable(f"The host was shut down while {name!r} was running.")
+        return self.refuse(name, failure)
+
+    def refuse(self, name: str, failure: PluginError) -> Envelope:
+        """An envelope for a call that a surface could not even make, recorded like any other."""
+        call = Call(name, PLAIN, self._documents.default)
+        call.operation, call.duration = self._router.registry.get(name), 0.0
+        return self._failed(call, failure, None)
+
+    def _failed(self, call: Call, failure: PluginError, arguments: Arguments) -> Envelope:
+        error = shown(failure, self._secrets)
+        call.output = b""
+        if error.data is not None:
+            try:
+                output = encode_untyped(error.data)
+                if len(output) > self.limits.output_bytes:
+                    raise output_too_large(len(output), self.limits.output_bytes)
+                call.output = output
+            except Exception as unfit:
+                error = shown(as_failure(call.name, unfit), self._secrets)
+        call.error = error
+        self._recorder.failed(call, error, arguments)
+        data: Any
+        if call.options.native:
+            data = without_secrets(failure, self._secrets)
+        else:
+            data = from_json(call.output) if call.output else None
+        return Envelope(False, data, ErrorInfo(error.code, error.message, error.hint), call.meta)

@@ -1,0 +1,91 @@
+"""The start of the call path: which operation is meant, and whether it may run."""
+
+from time import perf_counter
+from typing import NoReturn
+
+from plughost._engine.calling.call import Call
+from plughost._engine.calling.permissions import Grants
+from plughost._engine.identity import Identity
+from plughost._engine.registry.operation import Operation
+from plughost._engine.registry.plugin import Plugin
+from plughost._engine.registry.registry import Registry
+from plughost._engine.wording import clipped, did_you_mean, listed, sentences
+from plughost.contract.context import ExecutionContext
+from plughost.contract.errors import ErrorCode, PluginError, PluginPermissionError
+
+
+class Loader:
+    """What the call path needs of whoever loads plugins. This one loads none."""
+
+    async def wake(self, plugin: Plugin) -> None:
+        """Make the plugin, or its successor, ready; or raise `PluginError`."""
+        raise unavailable(f"The plugin {plugin.name!r} has been stopped.")
+
+    def failure_of(self, operation: str) -> PluginError | None:
+        """Why an operation that was once listed is gone, if it is because its plugin broke."""
+        return None
+
+    def advice_for(self, operation: str) -> str:
+        """What to do if the operation looks like it belongs to a plugin that is not loaded."""
+        return ""
+
+    def manages(self, plugin: str) -> bool:
+        return False
+
+
+def unavailable(message: str, hint: str = "") -> PluginError:
+    return PluginError(message, hint, code=ErrorCode.PLUGIN_UNAVAILABLE)
+
+
+class Router:
+    def __init__(self, identity: Identity, registry: Registry, grants: Grants) -> None:
+        self.registry = registry
+        self.loader = Loader()
+        self.closed = False
+        self._identity = identity
+        self._grants = grants
+
+    def authorise(self, operation: Operation, context: ExecutionContext | None) -> None:
+        plugin = operation.plugin
+        if missing := self._grants.missing(plugin, operation.required_capabilities, context):
+            raise PluginPermissionError(
+                f"{operation.name!r} needs {listed(missing)}, "
+                f"which the plugin {plugin!r} has not been granted.",
+                self.how_to_grant(plugin, missing),
+            )
+
+    def how_to_grant(self, plugin: str, capabilities: list[str]) -> str:
+        if not self.loader.manages(plugin):
+            return (
+                "The application grants that in code: with grant= on a FunctionToolSource, "
+                "or with PluginManager.grant_permission()."
+            )
+        return f"To grant it, run: {self._identity.grant_command(plugin, capabilities)}"
+
+    async def awaken(self, call: Call) -> tuple[Operation, Plugin]:
+        """Load the plugin, and authorise again: the real load may differ from the catalog."""
+        while True:
+            operation, plugin = self.registry.routes.get(call.name) or self.unknown(call)
+            call.operation = operation
+            self.authorise(operation, call.options.context)
+            if plugin.ready:
+                call.started = perf_counter()
+                return operation, plugin
+            self._refuse_if_closed()
+            await self.loader.wake(plugin)
+
+    def unknown(self, call: Call) -> NoReturn:
+        call.name = name = clipped(call.name, 100).encode(errors="backslashreplace").decode()
+        self._refuse_if_closed()
+        if failure := self.loader.failure_of(name):
+            raise failure
+        hint = sentences(did_you_mean(name, self.registry.routes), self.loader.advice_for(name))
+        raise PluginError(
+            f"There is no operation named {name!r}.",
+            hint or f"To see which there are, run: {self._identity.command('tools', 'list')}",
+            code=ErrorCode.UNKNOWN_OPERATION,
+        )
+
+    def _refuse_if_closed(self) -> None:
+        if self.closed:
+            raise unavailable("The host has been shut down.", "Open a new one to make more calls.")

@@ -1,0 +1,1 @@
+"""Operations and the one registry that holds them."""

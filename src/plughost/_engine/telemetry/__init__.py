@@ -1,0 +1,1 @@
+"""Events, metrics, the audit log and tracing."""

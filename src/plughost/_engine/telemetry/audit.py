@@ -1,0 +1,73 @@
+import itertools
+import logging
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from plughost._engine.files import locked, make_private_folder
+from plughost._engine.telemetry import audit_files
+
+_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+
+
+class AuditLog:
+    """One JSON line an event, each in a single appending write, so that processes can share it."""
+
+    def __init__(self, path: Path | None, log: logging.Logger) -> None:
+        self._path = path
+        self._log = log
+        self._descriptor: int | None = None
+        self._has_warned = False
+
+    def write(self, event: str, plugin: str | None, **details: Any) -> None:
+        if self._path is None:
+            return
+        entry = {
+            "format": audit_files.FORMAT,
+            "time": datetime.now(UTC),
+            "event": event,
+            "plugin": plugin,
+            **details,
+        }
+        try:
+            os.write(self._current(self._path), to_json(entry) + b"\n")
+        except (OSError, ValueError) as error:
+            if not self._has_warned:
+                self._has_warned = True
+                self._log.error("Cannot write the audit log %s: %s", self._path, error)
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    def _current(self, path: Path) -> int:
+        if self._descriptor is not None:
+            status = os.fstat(self._descriptor)
+            # A file that another process has rotated away is full, so this notices that too.
+            if status.st_size < audit_files.ROTATE_BYTES and status.st_nlink:
+                return self._descriptor
+            self.close()
+        if _is_full(path):
+            _rotate(path)
+        make_private_folder(path.parent)
+        self._descriptor = os.open(path, _APPEND, 0o600)
+        return self._descriptor
+
+
+def _is_full(path: Path) -> bool:
+    try:
+        return path.stat().st_size >= audit_files.ROTATE_BYTES
+    except FileNotFoundError:
+        return False
+
+
+def _rotate(path: Path) -> None:
+    with locked(path):
+        if _is_full(path):
+            for older, newer in itertools.pairwise(reversed(audit_files.generations(path))):
+                if newer.exists():
+                    os.replace(newer, older)

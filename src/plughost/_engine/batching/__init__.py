@@ -1,0 +1,1 @@
+"""An ordered map of one operation over many rows."""

@@ -1,0 +1,1 @@
+"""Importing plugins, registering them, and replacing them while they run."""

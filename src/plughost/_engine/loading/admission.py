@@ -1,0 +1,83 @@
+"""An admitted plugin, with everything that its registration depends on."""
+
+import hashlib
+import sys
+import zlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from plughost._engine.discovery import sources
+from plughost._engine.discovery.gate import Verdict
+from plughost._engine.discovery.scan import Candidate
+from plughost._engine.identity import Folders, Identity
+from plughost._engine.loading.entry import Entry
+from plughost._engine.settings.model import PluginSettings
+from plughost._engine.settings.secrets import Secrets, resolve_config
+from plughost._engine.version import VERSION
+from plughost.contract.errors import PluginError
+
+
+@dataclass(frozen=True)
+class Admission:
+    verdict: Verdict
+    candidate: Candidate
+    settings: PluginSettings
+    fingerprint: str
+    config: dict[str, Any] | PluginError
+    """With its secrets resolved; or why they cannot be."""
+
+    @property
+    def name(self) -> str:
+        return self.candidate.name
+
+    @property
+    def isolation(self) -> str:
+        in_own_environment = self.candidate.environment and self.settings.isolation == "none"
+        return "process" if in_own_environment else self.settings.isolation
+
+    @cached_property
+    def terms(self) -> str:
+        """The settings that a running copy cannot adopt, and so must be replaced for."""
+        settings = replace(self.settings, timeout=None, distribution=None)
+        if self.isolation != "sandbox":
+            settings = replace(settings, grant=())
+        config = self.config if isinstance(self.config, dict) else self.config.message
+        return ascii((self.candidate.distribution, settings, config))
+
+    def catalog_key(self, identity: Identity) -> str:
+        # Only a short checksum of the secrets goes to disk: enough to notice a change, and too
+        # little to test a guess against.
+        checksum = zlib.crc32(self.terms.encode()) & 0xFFFF
+        versions = (VERSION, identity.version, sys.version)
+        settings = (self.isolation, self.settings.digest, self.settings.config, checksum)
+        facts = ascii((versions, self.candidate.target, self.fingerprint, settings))
+        return hashlib.sha256(facts.encode()).hexdigest()
+
+    def entry(self) -> Entry:
+        candidate, pinned = self.candidate, self.verdict.pinned
+        return Entry(
+            candidate.target,
+            self.fingerprint,
+            [str(folder) for folder in sources.editable_folders(candidate)],
+            [str(candidate.root / pth) for pth in candidate.pth_files if candidate.editable],
+            str(pinned.root) if pinned else None,
+            pinned.hashes if pinned else {},
+        )
+
+
+def admit(
+    verdict: Verdict, settings: PluginSettings, folders: Folders, secrets: Secrets
+) -> Admission:
+    assert verdict.admitted
+    assert verdict.candidate is not None
+    config: dict[str, Any] | PluginError
+    try:
+        config = resolve_config(settings.config, folders.config, secrets)
+    except PluginError as error:
+        config = PluginError(
+            f"The plugin {verdict.record.name!r} cannot load. {error.message}", error.hint
+        )
+    return Admission(
+        verdict, verdict.candidate, settings, sources.fingerprint(verdict.candidate), config
+    )

@@ -1,0 +1,145 @@
+"""Starting and stopping plugins, wherever they came from."""
+
+import asyncio
+from collections.abc import Coroutine, Iterable
+from time import monotonic
+from typing import Any, TypeVar
+
+from plughost._engine.calling.deadline import DeadlineExpired, StrayCancellation, within
+from plughost._engine.calling.failures import explain, shown
+from plughost._engine.loading.local import Surroundings
+from plughost._engine.registry.operation import Operation
+from plughost._engine.registry.plugin import ManifestData, Plugin, Runtime
+from plughost._engine.registry.registry import Registry
+from plughost._engine.telemetry import events
+from plughost._engine.telemetry.recorder import Recorder
+from plughost._engine.wording import listed
+from plughost.contract.errors import PluginError
+
+Result = TypeVar("Result")
+
+LOAD_SECONDS = 30.0
+DRAIN_SECONDS = 5.0
+CLEANUP_SECONDS = 10.0
+
+
+class Lifecycle:
+    def __init__(self, registry: Registry, recorder: Recorder, around: Surroundings) -> None:
+        self.registry = registry
+        self.around = around
+        self.load_seconds = LOAD_SECONDS
+        self._recorder = recorder
+        self._running: dict[Plugin, None] = {}
+
+    async def open(self, plugin: Plugin, runtime: Runtime) -> None:
+        """Import the plugin, which gives its manifest. On failure, nothing of it is left."""
+        plugin.runtime = runtime
+        manifest: ManifestData = await self._step(plugin, "importing", runtime.open())
+        plugin.manifest = manifest
+
+    async def start(self, plugin: Plugin, *, check_health: bool = False) -> None:
+        """Register and start an opened plugin, and commit it in place of any older version."""
+        runtime = plugin.runtime
+        assert runtime is not None
+
+        async def register() -> list[Operation]:
+            self.require_dependencies(plugin)
+            operations = await runtime.register()
+            self.registry.check(plugin.name, operations)
+            return operations
+
+        async def start(operations: list[Operation]) -> None:
+            await runtime.start()
+            if check_health:
+                await runtime.check_health()
+            self.registry.commit(plugin, operations)
+
+        await self._step(
+            plugin, "starting", start(await self._step(plugin, "registering", register()))
+        )
+        self.adopt(plugin)
+        version = plugin.manifest.version if plugin.manifest else None
+        self._recorder.audit.write("load", plugin.name, ok=True, version=version)
+
+    def adopt(self, plugin: Plugin) -> None:
+        """Take a committed plugin's calls from now on, and clean it up at the end."""
+        plugin.ready = True
+        self._running[plugin] = None
+
+    def require_dependencies(self, plugin: Plugin) -> None:
+        if absent := [name for name in plugin.requires if name not in self.registry.plugins]:
+            raise PluginError(
+                f"The plugin {plugin.name!r} requires {listed(map(repr, absent))}, "
+                "which is not loaded.",
+                "Install and allow what it requires, or mend that first.",
+            )
+
+    def report(self, event: str, name: str, error: PluginError) -> PluginError:
+        """Log and audit a failure to load or to clean up, and return it fit to show."""
+        error = shown(error, self.around.secrets)
+        self.around.identity.log.warning("%s", error)
+        self._recorder.audit.write(event, name, ok=False, error=error.message)
+        return error
+
+    async def announce(self, plugin: Plugin) -> None:
+        for operation in plugin.operations:
+            await self._recorder.announce(
+                events.REGISTERED, plugin=self._recorder.present(operation)
+            )
+
+    async def unload(self, name: str, drain_seconds: float = DRAIN_SECONDS) -> None:
+        if plugin := self.registry.remove(name):
+            await self.stop(plugin, drain_seconds)
+            for operation in plugin.operations:
+                await self._recorder.announce(events.UNREGISTERED, plugin_name=operation.name)
+
+    async def stop(self, plugin: Plugin, drain_seconds: float = 0) -> None:
+        """Let calls in flight finish, for a while, and then clean up. It never fails."""
+        plugin.ready = False
+        await drain([plugin], drain_seconds)
+        self._running.pop(plugin, None)
+        runtime, plugin.runtime = plugin.runtime, None
+        try:
+            if runtime is not None:
+                await _bounded(plugin, "cleaning up", CLEANUP_SECONDS, runtime.stop())
+        except PluginError as error:
+            self.report("cleanup", plugin.name, error)
+
+    async def close(self) -> None:
+        """Stop every plugin, the last one started first."""
+        for plugin in self._running:
+            plugin.ready = False
+        await drain(list(self._running), DRAIN_SECONDS)
+        while self._running:
+            await self.stop(next(reversed(self._running)))
+
+    async def _step(self, plugin: Plugin, doing: str, step: Coroutine[Any, Any, Result]) -> Result:
+        try:
+            return await _bounded(plugin, doing, self.load_seconds, step)
+        except BaseException:
+            await self.stop(plugin)
+            raise
+
+
+async def drain(plugins: Iterable[Plugin], seconds: float) -> None:
+    # Polling keeps the call path at a plain counter.
+    deadline = monotonic() + seconds
+    while any(plugin.in_flight for plugin in plugins) and monotonic() < deadline:
+        await asyncio.sleep(0.005)
+
+
+async def _bounded(
+    plugin: Plugin, doing: str, seconds: float, step: Coroutine[Any, Any, Result]
+) -> Result:
+    try:
+        return await within(seconds, step)
+    except DeadlineExpired:
+        raise PluginError(
+            f"The plugin {plugin.name!r} timed out: it was still {doing} after {seconds:g} s.",
+            "It may be waiting for input or for the network. Report it to its author.",
+        ) from None
+    except StrayCancellation as error:
+        raise PluginError(
+            f"The plugin {plugin.name!r} failed while {doing}: {explain(error)}",
+            "Report it to its author.",
+        ) from None

@@ -1,0 +1,136 @@
+"""A plugin whose code runs in this process. A worker runs its plugin through this too."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from plughost._engine.calling.document import Documents
+from plughost._engine.calling.failures import explain, is_interrupt
+from plughost._engine.calling.threads import in_thread
+from plughost._engine.identity import Identity
+from plughost._engine.loading.config import checked_config, typed_secrets
+from plughost._engine.loading.entry import Entry
+from plughost._engine.registry.operation import Operation
+from plughost._engine.registry.plugin import ManifestData, Runtime
+from plughost._engine.registry.staging import Staging
+from plughost._engine.settings.secrets import Secrets
+from plughost.contract.api import PluginAPI
+from plughost.contract.errors import PluginError
+from plughost.contract.manifest import PluginManifest
+
+_AUTHORS_FAULT = "This is a fault in the plugin: report it to its author, or try another version."
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What of the host a running plugin touches."""
+
+    identity: Identity
+    documents: Documents
+    secrets: Secrets
+
+
+class LocalRuntime(Runtime):
+    """Only the import runs on a thread. The rest runs on the event loop, like async handlers,
+    so that what a plugin opens in `register` or `startup` belongs to the thread that uses it.
+    """
+
+    def __init__(
+        self, name: str, source: Entry | object, config: dict[str, Any], around: Surroundings
+    ) -> None:
+        self._name = name
+        self._source = source
+        self._config = config
+        self._around = around
+        self._staging = Staging(name)
+        self._plugin: Any = None
+        self._api: PluginAPI
+        self._started = False
+
+    async def open(self) -> ManifestData:
+        target = self._source
+        if isinstance(target, Entry):
+            with self._blaming("could not be imported"):
+                target = await in_thread(target.load)
+        with self._blaming("could not be created"):
+            self._plugin = self._instantiated(target)
+            manifest = self._manifest()
+        with self._blaming("could not check its config"):
+            config = checked_config(manifest, self._config, self._around.identity)
+        self._around.secrets.add(typed_secrets(config))
+        self._api = PluginAPI(self._staging, self._around.documents, config)
+        return ManifestData.of(manifest)
+
+    async def register(self) -> list[Operation]:
+        with self._blaming("failed to register"):
+            outcome = self._plugin.register(self._api)
+        if inspect.iscoroutine(outcome):
+            outcome.close()
+            raise PluginError(
+                f"The plugin {self._name!r} has an async register(api).",
+                "It must be a plain function. Async set-up belongs in startup(api).",
+            )
+        return self._staging._seal()
+
+    async def start(self) -> None:
+        with self._blaming("failed to start"):
+            await self._optional("startup", self._api)
+        self._started = True
+
+    async def check_health(self) -> None:
+        with self._blaming("failed its health check"):
+            healthy = await self._optional("health_check")
+        if healthy is False:
+            raise PluginError(
+                f"The plugin {self._name!r} reports that it is unhealthy.",
+                "Check its config and the services that it depends on.",
+            )
+
+    async def stop(self) -> None:
+        started, self._started = self._started, False
+        try:
+            if started:
+                with self._blaming("failed to clean up"):
+                    await self._optional("shutdown", self._api)
+        finally:
+            if isinstance(self._source, Entry):
+                self._source.release()
+
+    def _instantiated(self, target: Any) -> Any:
+        # A class-style plugin brings its own adapter to the one protocol that the engine knows.
+        if adapt := getattr(target, "_engine_adapter", None):
+            return adapt(target, self._config, self._around.secrets)
+        return target() if isinstance(target, type) else target
+
+    def _manifest(self) -> PluginManifest:
+        manifest = getattr(self._plugin, "manifest", None)
+        if not isinstance(manifest, PluginManifest):
+            fault = "has no `manifest` that is a PluginManifest"
+        elif not callable(getattr(self._plugin, "register", None)):
+            fault = "has no register(api)"
+        elif manifest.name != self._name:
+            fault = f"calls itself {manifest.name!r}, which must equal its entry point's name"
+        else:
+            return manifest
+        raise PluginError(f"The plugin {self._name!r} {fault}.", _AUTHORS_FAULT)
+
+    async def _optional(self, method: str, *arguments: Any) -> Any:
+        function = getattr(self._plugin, method, None)
+        outcome = function(*arguments) if function else None
+        return await outcome if inspect.isawaitable(outcome) else outcome
+
+    @contextmanager
+    def _blaming(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if is_interrupt(error) or (isinstance(error, PluginError) and vars(error).get("hint")):
+                raise
+            hint = _AUTHORS_FAULT
+            if isinstance(error, ModuleNotFoundError):
+                hint = f"Install the package that provides {error.name!r}, or reinstall the plugin."
+            raise PluginError(
+                f"The plugin {self._name!r} {what}: {explain(error)}", hint
+            ) from error

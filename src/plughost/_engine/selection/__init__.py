@@ -1,0 +1,1 @@
+"""Ranking operations for a request."""

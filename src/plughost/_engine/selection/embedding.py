@@ -1,0 +1,53 @@
+"""Closeness in meaning, from the application's `embed_fn` or from the user's model."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from plughost._engine.settings.model import Settings
+from plughost.contract.errors import PluginError
+
+EmbedFunction = Callable[[str], Sequence[float]]
+
+
+class Embedder:
+    def similarities(self, request: str, texts: Sequence[str]) -> Sequence[float]:
+        """The cosine between the request and each text."""
+        raise NotImplementedError
+
+
+class FunctionEmbedder(Embedder):
+    def __init__(self, embed: EmbedFunction) -> None:
+        self._embed = embed
+        self._vectors: dict[str, list[float]] = {}
+
+    def similarities(self, request: str, texts: Sequence[str]) -> Sequence[float]:
+        known = self._vectors
+        self._vectors = {text: known.get(text) or self._unit(text) for text in texts}
+        wanted = self._unit(request)
+        if any(len(vector) != len(wanted) for vector in self._vectors.values()):
+            raise PluginError(
+                "embed_fn gave vectors of different lengths.", "Use one model for all."
+            )
+        return [sum(map(operator.mul, wanted, self._vectors[text])) for text in texts]
+
+    def _unit(self, text: str) -> list[float]:
+        vector = [float(value) for value in self._embed(text)]
+        length = math.hypot(*vector) or 1.0
+        return [value / length for value in vector]
+
+
+def embedder_for(
+    embed_fn: EmbedFunction | None, settings: Settings, cache: Path | None
+) -> Embedder | None:
+    if embed_fn is not None:
+        return FunctionEmbedder(embed_fn)
+    if settings.selection_model is None:
+        return None
+    from plughost._engine.extras import require_extra
+
+    require_extra("semantic", "selection.model")
+    from plughost._engine.selection.onnx_model import OnnxEmbedder
+
+    return OnnxEmbedder(settings.selection_model, cache)

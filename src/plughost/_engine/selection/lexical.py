@@ -1,0 +1,113 @@
+"""BM25F: a term counts for more in a heavier field, and in a shorter one."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from plughost._engine.registry.operation import Operation
+from plughost._engine.selection.text import Analyzer
+
+# The specification's weights, which have none for parameters.
+WEIGHTS = {
+    "name": 3.0,
+    "tags": 2.5,
+    "description": 2.0,
+    "abilities": 2.0,
+    "use_cases": 1.5,
+    "parameters": 1.0,
+}
+# The textbook k1 of 1.2, for a term that stands once in a description.
+SATURATION = 1.2 * WEIGHTS["description"]
+_LENGTH_EFFECT = 0.75
+
+
+class LexicalIndex:
+    def __init__(self) -> None:
+        self._analyzer = Analyzer()
+        self._fields: dict[str, dict[str, Counter[str]]] = {}
+        self._holders: defaultdict[str, set[str]] = defaultdict(set)
+        self._total_length: Counter[str] = Counter()
+        self._filled: Counter[str] = Counter()
+        self._strengths: dict[str, dict[str, float]] = {}
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def add(self, operation: Operation) -> None:
+        texts = {field: getattr(operation, field, None) for field in WEIGHTS}
+        texts["parameters"] = list(_parameter_texts(operation.input_schema))
+        joined = {
+            f: text if isinstance(text, str) else " ".join(text or ()) for f, text in texts.items()
+        }
+        counted = {
+            field: Counter(self._analyzer.terms(text)) for field, text in joined.items() if text
+        }
+        self._fields[operation.name] = fields = {f: terms for f, terms in counted.items() if terms}
+        for field, terms in fields.items():
+            self._total_length[field] += terms.total()
+            self._filled[field] += 1
+            for term in terms:
+                self._holders[term].add(operation.name)
+        self._strengths.clear()
+
+    def remove(self, name: str) -> None:
+        for field, terms in self._fields.pop(name, {}).items():
+            self._total_length[field] -= terms.total()
+            self._filled[field] -= 1
+            for term in terms:
+                self._holders[term].discard(name)
+                if not self._holders[term]:
+                    del self._holders[term]
+        self._strengths.clear()
+
+    def terms(self, request: str) -> list[str]:
+        return list(dict.fromkeys(self._analyzer.terms(request)))
+
+    def rarity(self, term: str) -> float:
+        """The inverse document frequency. It stays positive, even in a catalog of one."""
+        holders = len(self._holders.get(term, ()))
+        return math.log(1 + (len(self) - holders + 0.5) / (holders + 0.5))
+
+    def strengths(self, term: str) -> dict[str, float]:
+        """How strongly each operation that holds `term` is about it, from 0 to 1."""
+        if term not in self._holders:
+            return {}
+        if term not in self._strengths:
+            self._strengths[term] = {n: self._strength(n, term) for n in self._holders[term]}
+        return self._strengths[term]
+
+    def scores(self, terms: list[str]) -> dict[str, float]:
+        scores: dict[str, float] = {}
+        so_far = scores.get
+        for term in terms:
+            rarity = self.rarity(term)
+            for name, strength in self.strengths(term).items():
+                scores[name] = so_far(name, 0.0) + rarity * strength
+        return scores
+
+    def _strength(self, name: str, term: str) -> float:
+        weighted = 0.0
+        for field, terms in self._fields[name].items():
+            if count := terms.get(term):
+                relative_length = terms.total() * self._filled[field] / self._total_length[field]
+                damping = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * relative_length
+                weighted += WEIGHTS[field] * count / damping
+        return weighted / (weighted + SATURATION)
+
+
+def _parameter_texts(schema: Any) -> Iterator[str]:
+    if isinstance(schema, list):
+        for member in schema:
+            yield from _parameter_texts(member)
+    elif isinstance(schema, dict):
+        for keyword, value in schema.items():
+            if keyword == "description" and isinstance(value, str):
+                yield value
+            elif keyword == "enum" and isinstance(value, list):
+                yield from (choice for choice in value if isinstance(choice, str))
+            elif keyword in ("properties", "$defs") and isinstance(value, dict):
+                yield from value if keyword == "properties" else ()
+                yield from _parameter_texts(list(value.values()))
+            elif keyword in ("items", "anyOf", "oneOf"):
+                yield from _parameter_texts(value)

@@ -1,0 +1,91 @@
+"""The one ranking behind every `select`, `search` and `find`."""
+
+import heapq
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from plughost._engine.registry.operation import Operation
+from plughost._engine.registry.registry import Registry
+from plughost._engine.selection.embedding import Embedder
+from plughost._engine.selection.fit import Evidence
+from plughost._engine.selection.lexical import LexicalIndex
+from plughost._engine.selection.text import split_identifiers
+
+MOST_REQUEST_CHARACTERS = 4000
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """An operation that fits a request. `score` runs from 0 to 1."""
+
+    name: str
+    score: float
+
+
+class Selector:
+    """It hears of changes on the event loop, and may be asked from any thread."""
+
+    def __init__(self, registry: Registry, embedder: Callable[[], Embedder | None]) -> None:
+        self._embedder = cache(embedder)
+        self._index = LexicalIndex()
+        self._operations: dict[str, Operation] = {}
+        self._texts: list[str] | None = None
+        self._lock = threading.Lock()
+        self._changes: deque[tuple[Sequence[Operation], Sequence[Operation]]]
+        self._changes = deque([((), list(registry))])
+        registry.listeners.append(lambda removed, added: self._changes.append((removed, added)))
+
+    def select(
+        self,
+        request: str,
+        top_k: int,
+        eligible: Callable[[Operation], bool] = lambda operation: True,
+        *,
+        lexical_only: bool = False,
+    ) -> list[Match]:
+        """The best `top_k` of the eligible operations; none if even the best does not fit."""
+        request = request[:MOST_REQUEST_CHARACTERS]
+        with self._lock:
+            self._catch_up()
+            if not self._operations or not request.strip():
+                return []
+            cosines = None if lexical_only else self._cosines(request)
+            evidence = Evidence(self._index, self._index.terms(request), cosines)
+            ranking = [(-score, name) for name, score in evidence.scores.items()]
+            heapq.heapify(ranking)
+            matches: list[Match] = []
+            while ranking and len(matches) < top_k:
+                _, name = heapq.heappop(ranking)
+                if not eligible(self._operations[name]):
+                    continue
+                if not evidence.fits(name, as_runner_up=bool(matches)):
+                    break
+                matches.append(Match(name, round(evidence.shown_score(name), 4)))
+            return matches
+
+    def _catch_up(self) -> None:
+        while self._changes:
+            removed, added = self._changes.popleft()
+            for operation in removed:
+                self._index.remove(operation.name)
+                del self._operations[operation.name]
+            for operation in added:
+                self._index.add(operation)
+                self._operations[operation.name] = operation
+            self._texts = None
+
+    def _cosines(self, request: str) -> dict[str, float] | None:
+        if (embedder := self._embedder()) is None:
+            return None
+        if self._texts is None:
+            self._texts = [_gist(operation) for operation in self._operations.values()]
+        similarities = embedder.similarities(request, self._texts)
+        return dict(zip(self._operations, similarities, strict=True))
+
+
+def _gist(operation: Operation) -> str:
+    extras = (*operation.tags, *operation.abilities, *operation.use_cases)
+    return " ".join([f"{split_identifiers(operation.name)}: {operation.description}", *extras])

@@ -1,0 +1,36 @@
+"""The command line. An application mounts `build(app)` in its own Typer program."""
+
+import sys
+from collections.abc import Iterable
+from importlib import import_module
+
+import typer
+
+from plughost.sdk.application import Application
+
+__all__ = ["build", "main"]
+
+# Each is a module here with `add_commands(cli, app)`. The order is that of `--help`.
+_COMMANDS = ("plugins", "settings", "tools", "call", "map", "run", "mcp", "serve", "audit")
+
+
+def build(app: Application | None = None) -> typer.Typer:
+    """All the commands, under the name of `app`."""
+    return _build(app or Application(), _COMMANDS)
+
+
+def main(app: Application | None = None) -> None:
+    """Run the command line of `app`."""
+    app = app or Application()
+    # Building only the command that was typed keeps start-up short.
+    typed = [name for name in _COMMANDS if sys.argv[1:2] == [name]]
+    _build(app, typed or _COMMANDS)(prog_name=app.name)
+
+
+def _build(app: Application, commands: Iterable[str]) -> typer.Typer:
+    from plughost.cli._root import root_program
+
+    cli = root_program(app)
+    for name in commands:
+        import_module(f"{__name__}._{name}").add_commands(cli, app)
+    return cli

@@ -1,0 +1,109 @@
+"""What every command shares: options, safe output, and how a failure ends the program."""
+
+import json
+import logging
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated, Any, TextIO
+
+import typer
+
+from plughost.contract.errors import PluginError
+from plughost.sdk.application import Application
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, for scripts.")]
+OpenOption = Annotated[
+    Path | None, typer.Option("--open", metavar="PATH", help="The document to work on.")
+]
+YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Confirm without being asked.")]
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def as_text(value: object) -> str:
+    """Text from a plugin or a file, with anything that a terminal would obey spelt out."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(value))
+
+
+class Output:
+    """A command's own standard output, which no plugin can write to."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def line(self, text: object = "") -> None:
+        print(as_text(text), file=self.stream, flush=True)
+
+    def json(self, document: Any) -> None:
+        print(json.dumps(document, indent=2), file=self.stream, flush=True)
+
+
+def note(text: object) -> None:
+    """Tell the person, on standard error."""
+    print(as_text(text), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def command(app: Application, *, as_json: bool = False) -> Iterator[Output]:
+    """The body of a command. A `PluginError` becomes a message and exit code 1."""
+    with _logging_to_stderr(app), _private_stdout() as stream:
+        output = Output(stream)
+        try:
+            yield output
+        except BrokenPipeError:
+            raise
+        except (PluginError, OSError) as raised:
+            error = (
+                raised if isinstance(raised, PluginError) else PluginError(raised, code="os_error")
+            )
+            if as_json:
+                cause = {"code": error.code, "message": error.message, "hint": error.hint}
+                output.json({"ok": False, "error": cause})
+            note(f"Error: {error.message}" + (f"\n{error.hint}" if error.hint else ""))
+            raise typer.Exit(1) from None
+
+
+@contextmanager
+def _private_stdout() -> Iterator[TextIO]:
+    """Send what plugins print, from Python, C or a child process, to standard error."""
+    original = sys.stdout
+    original.flush()
+    sys.stdout = sys.stderr
+    if original is not sys.__stdout__:  # captured by whoever runs us in their own process
+        try:
+            yield original
+        finally:
+            sys.stdout = original
+        return
+    # Never put back: a thread or an exit handler of a plugin's may print after we are done.
+    stream = open(os.dup(1), "w", encoding=original.encoding, errors="backslashreplace")  # noqa: SIM115
+    os.dup2(2, 1)
+    try:
+        yield stream
+    finally:
+        with suppress(BrokenPipeError):
+            stream.close()
+
+
+class _NoteHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(self.format(record))
+
+
+@contextmanager
+def _logging_to_stderr(app: Application) -> Iterator[None]:
+    log = app._identity.log
+    if log.hasHandlers():  # the application has set up logging of its own
+        yield
+        return
+    handler = _NoteHandler()
+    log.addHandler(handler)
+    log.getChild("plugin").setLevel(logging.INFO)  # what an isolated plugin prints
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)

@@ -1,0 +1,1 @@
+"""The host as a program uses it. Import these names from `plughost` itself."""

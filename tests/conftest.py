@@ -1,0 +1,18 @@
+import pytest
+
+from support.world import World
+
+
+@pytest.fixture(autouse=True)
+def _away_from_the_users_settings(tmp_path, monkeypatch):
+    monkeypatch.setenv("PLUGHOST_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch):
+    world = World(tmp_path)
+    monkeypatch.syspath_prepend(world.site)
+    monkeypatch.setenv("PYTHONPATH", str(world.site))
+    monkeypatch.chdir(world.cwd)
+    yield world
+    world.forget_imports()

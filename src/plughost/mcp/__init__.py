@@ -1,0 +1,1 @@
+"""Serve a workbench over the Model Context Protocol."""

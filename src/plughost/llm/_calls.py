@@ -1,0 +1,97 @@
+"""A model's calls, handed to the host's one call path."""
+
+import asyncio
+import inspect
+import json
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from plughost._engine.calling.arguments import too_large
+from plughost._engine.calling.call import CallOptions
+from plughost._engine.calling.shape import TooDeep
+from plughost._engine.calling.threads import in_thread
+from plughost.contract.context import ConfirmationRequest, ConfirmCallback, ExecutionContext
+from plughost.contract.envelope import Envelope
+from plughost.contract.errors import PluginPermissionError
+from plughost.llm._formats import ToolCall
+from plughost.llm._results import text_for_model
+from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost.sdk.tool import Tool
+
+Only = Iterable[str] | Callable[[Tool], bool] | None
+"""The tools that a model may use: their names, a test, or None for all."""
+
+ResultCallback = Callable[[ToolCall, Envelope], object]
+"""Sync or async."""
+
+
+class ModelCaller:
+    """Makes calls for one model. Use it on the workbench's loop."""
+
+    def __init__(self, workbench: AsyncWorkbench, only: Only, confirm: ConfirmCallback | None):
+        if isinstance(only, str):
+            raise TypeError(f"only takes a list of names, such as [{only!r}].")
+        self._workbench = workbench
+        self._host = workbench._host
+        self._only = only if only is None or callable(only) else frozenset(only)
+        self._confirm = confirm or self._host.pipeline.confirm
+        self._asking = asyncio.Lock()
+
+    async def offered(self) -> list[Tool]:
+        return [tool for tool in self._workbench.tools(permitted_only=True) if self._offers(tool)]
+
+    async def call_all(
+        self, calls: Sequence[ToolCall], context: ExecutionContext | None
+    ) -> list[Envelope]:
+        """Make the calls side by side. The envelopes are in their order."""
+        confirm = self._ask_in_turn if self._confirm else None
+        options = CallOptions(context=context, confirm=confirm, from_model=True)
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(self._call(call, options)) for call in calls]
+        return [
+            self._host.pipeline.cut_short(call.name) if task.cancelled() else task.result()
+            for call, task in zip(calls, tasks, strict=True)
+        ]
+
+    def text(self, envelope: Envelope) -> str:
+        return text_for_model(envelope, self._host.settings.limits.model_chars)
+
+    async def _call(self, call: ToolCall, options: CallOptions) -> Envelope:
+        operation = self._host.registry.get(call.name)
+        if operation and not self._offers(self._workbench._describe(operation)):
+            refusal = PluginPermissionError(
+                f"{call.name!r} is not one of the tools on offer.",
+                "Use only the tools that you were given.",
+            )
+            return self._host.pipeline.refuse(call.name, refusal)
+        try:
+            arguments = _as_json_text(call.arguments)
+        except RecursionError:
+            return self._host.pipeline.refuse(call.name, too_large(f"The input is {TooDeep()}."))
+        return await self._host.call(call.name, arguments, options)
+
+    def _offers(self, tool: Tool) -> bool:
+        if callable(self._only):
+            return self._only(tool)
+        return self._only is None or tool.name in self._only
+
+    async def _ask_in_turn(self, request: ConfirmationRequest) -> Any:
+        """Calls run side by side, but a person answers one question at a time."""
+        ask = self._confirm
+        assert ask is not None
+        async with self._asking:
+            if inspect.iscoroutinefunction(ask):
+                return await ask(request)
+            return await in_thread(ask, request)
+
+
+async def report(on_result: ResultCallback | None, call: ToolCall, envelope: Envelope) -> None:
+    if on_result and inspect.isawaitable(outcome := on_result(call, envelope)):
+        await outcome
+
+
+def _as_json_text(arguments: Any) -> str | bytes | None:
+    """The limit on input is measured on text, so parsed arguments are written out again."""
+    if arguments is None or isinstance(arguments, str | bytes):
+        return arguments
+    return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))

@@ -1,0 +1,63 @@
+import warnings
+from collections.abc import Iterable
+from typing import Any, get_args
+
+from plughost._engine.wording import did_you_mean, listed, sentences
+from plughost.contract.errors import PluginError
+from plughost.llm._formats import Format
+from plughost.llm._schemas import plain_schema, provider_problems, strict_problems
+from plughost.llm._strict import strict_schema
+from plughost.sdk.tool import Tool
+
+MOST_OPENAI_TOOLS = 128
+
+
+def descriptors(
+    tools: Iterable[Tool], format: Format, *, strict: bool = False
+) -> list[dict[str, Any]]:
+    """The `tools` of one request to a provider.
+
+    A tool that would make the provider reject the whole request is left out, with a warning.
+    Raises `PluginError` if there are more than the provider takes.
+    """
+    _check(format)
+    offered = [tool for tool in tools if is_accepted(tool, format)]
+    if format != "anthropic" and len(offered) > MOST_OPENAI_TOOLS:
+        raise PluginError(
+            f"OpenAI takes at most {MOST_OPENAI_TOOLS} tools in a request, not {len(offered)}.",
+            "Offer only those that fit the request: wb.select(request, top_k=20) names them.",
+            code="too_many_tools",
+        )
+    return [descriptor(tool, format, strict=strict) for tool in offered]
+
+
+def descriptor(tool: Tool, format: Format, *, strict: bool = False) -> dict[str, Any]:
+    """One tool in a provider's shape.
+
+    `strict` asks for OpenAI's strict mode. A tool whose schema would then mean something else is
+    described as it is, with `"strict": false`.
+    """
+    _check(format)
+    heading = {"name": tool.name, "description": tool.description}
+    if format == "anthropic":
+        return {**heading, "input_schema": plain_schema(tool.input_schema)}
+    strict = strict and not strict_problems(tool.input_schema)
+    parameters = (strict_schema if strict else plain_schema)(tool.input_schema)
+    # Always stated: left out, the Responses API goes strict and makes optional arguments required.
+    function = {**heading, "parameters": parameters, "strict": strict}
+    if format == "openai":
+        return {"type": "function", "function": function}
+    return {"type": "function", **function}
+
+
+def is_accepted(tool: Tool, format: Format | None) -> bool:
+    """Whether the provider, or every provider, takes this tool. Warns if not."""
+    if problems := provider_problems(tool.input_schema, format):
+        warnings.warn(sentences(f"{tool.name!r} is not offered.", *problems), stacklevel=3)
+    return not problems
+
+
+def _check(format: str) -> None:
+    if format not in (known := get_args(Format)):
+        choices = did_you_mean(str(format), known) or f"Use one of {listed(known)}."
+        raise ValueError(f"There is no format {format!r}. {choices}")

@@ -1,0 +1,66 @@
+from collections.abc import Coroutine
+from typing import Any, overload
+
+from plughost.contract.context import ConfirmCallback, ExecutionContext
+from plughost.llm._calls import ModelCaller, Only, ResultCallback, report
+from plughost.llm._formats import Answer, calls_in, result_messages
+from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost.sdk.workbench import Workbench
+
+# Any, so that they can be appended to a list of either SDK's typed messages.
+Messages = list[Any]
+
+
+@overload
+def run_tool_calls(
+    workbench: Workbench,
+    reply: Any,
+    *,
+    only: Only = None,
+    confirm: ConfirmCallback | None = None,
+    context: ExecutionContext | None = None,
+    on_result: ResultCallback | None = None,
+) -> Messages: ...
+
+
+@overload
+def run_tool_calls(
+    workbench: AsyncWorkbench,
+    reply: Any,
+    *,
+    only: Only = None,
+    confirm: ConfirmCallback | None = None,
+    context: ExecutionContext | None = None,
+    on_result: ResultCallback | None = None,
+) -> Coroutine[Any, Any, Messages]: ...
+
+
+def run_tool_calls(
+    workbench: Workbench | AsyncWorkbench,
+    reply: Any,
+    *,
+    only: Only = None,
+    confirm: ConfirmCallback | None = None,
+    context: ExecutionContext | None = None,
+    on_result: ResultCallback | None = None,
+) -> Messages | Coroutine[Any, Any, Messages]:
+    """Run the tool calls in a model's reply, side by side, and return the messages to send back.
+
+    They are in the shape of the reply's provider, and there are none if it made no call. A
+    mistake of the model's becomes an error result. Await this if the workbench is async.
+
+    `only` limits the model to some tools, `confirm` is asked in place of the workbench's
+    callback, and `on_result(call, envelope)` sees each call's whole answer.
+    """
+    format, calls = calls_in(reply)
+    target = workbench._async if isinstance(workbench, Workbench) else workbench
+    caller = ModelCaller(target, only, confirm)
+
+    async def answer() -> Messages:
+        answers = []
+        for call, envelope in zip(calls, await caller.call_all(calls, context), strict=True):
+            answers.append(Answer(call.id, caller.text(envelope), not envelope.ok))
+            await report(on_result, call, envelope)
+        return result_messages(format, answers)
+
+    return workbench._loop.run(answer()) if isinstance(workbench, Workbench) else answer()

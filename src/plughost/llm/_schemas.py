@@ -1,0 +1,147 @@
+"""What providers demand of an input schema, and what OpenAI's strict mode demands on top."""
+
+import copy
+import re
+from collections.abc import Iterator
+
+from plughost._engine.calling.shape import alternatives
+from plughost._engine.registry.operation import Schema
+from plughost.llm._strict import ANNOTATIONS, gains_null, is_nullable
+from plughost.llm._walk import children, has_type, named, referred, walk
+
+_ANTHROPIC_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+_LOOKAROUND = re.compile(r"\(\?<?[=!]")
+_STRICT_KEYWORDS = {
+    *("type", "enum", "const", "anyOf", "$ref", "$defs", "description"),
+    *("properties", "required", "additionalProperties", "items", "minItems", "maxItems"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+    *("pattern", "format"),
+    *ANNOTATIONS,
+}
+_LONG_ENUM = 250
+
+
+def provider_problems(input_schema: Schema, format: str | None = None) -> list[str]:
+    """Why some provider, or the one of `format`, would reject a request that holds this schema."""
+    problems = []
+    if input_schema.get("type") != "object":
+        problems.append('The input must have "type": "object".')
+    problems += [
+        f"The input has {keyword!r} at its root; put the choice inside an argument."
+        for keyword in ("anyOf", "oneOf", "allOf", "not", "enum")
+        if keyword in input_schema
+    ]
+    problems += [
+        f"{named(place)} refers to {schema['$ref']!r}, which is not in the schema's $defs."
+        for place, schema in walk(input_schema)
+        if "$ref" in schema and referred(schema["$ref"], input_schema) is None
+    ]
+    if format in (None, "anthropic"):
+        problems += [
+            f"The argument name {name!r} must match {_ANTHROPIC_NAME.pattern} for Anthropic."
+            for name in input_schema.get("properties", ())
+            if not _ANTHROPIC_NAME.fullmatch(name)
+        ]
+    return problems
+
+
+def plain_schema(input_schema: Schema) -> Schema:
+    """A copy that spells out two defaults of JSON Schema, without which OpenAI refuses it."""
+    root = copy.deepcopy(input_schema)
+    root.setdefault("properties", {})
+    for _, schema in walk(root):
+        if has_type(schema, "array"):
+            schema.setdefault("items", {})
+    return root
+
+
+def strict_problems(input_schema: Schema) -> list[str]:
+    """Why OpenAI's strict mode cannot say what this schema says; [] if it can."""
+    if rejected := provider_problems(input_schema, "openai"):
+        return rejected
+    problems = [
+        f"{named(place)} {problem}."
+        for place, schema in walk(input_schema)
+        for problem in _inexpressible(schema, input_schema)
+    ]
+    return list(dict.fromkeys([*problems, *_excesses(input_schema)]))
+
+
+def _inexpressible(schema: Schema, root: Schema) -> Iterator[str]:
+    # A discriminator makes the choices exclusive, so anyOf says the same as oneOf.
+    known = _STRICT_KEYWORDS | ({"oneOf"} if "discriminator" in schema else set())
+    yield from (f"uses {keyword!r}" for keyword in schema if keyword not in known)
+    if not schema.keys() & {"type", "$ref", "anyOf", "oneOf", "allOf"}:
+        yield "has no single type"
+    if _LOOKAROUND.search(schema.get("pattern", "")):
+        yield "has a pattern that looks ahead or behind"
+    has_items = "prefixItems" in schema or isinstance(schema.get("items"), dict)
+    if has_type(schema, "array") and not has_items:
+        yield "is a list of anything"
+    if has_type(schema, "object") and schema.get("additionalProperties") is not False:
+        yield "takes keys that it does not name"
+    for name, member in schema.get("properties", {}).items():
+        optional = name not in schema.get("required", ()) and isinstance(member, dict)
+        if optional and "default" not in member and _has_own_null(member, root):
+            yield f"tells a missing {name!r} from a null one"
+    if any(_reaches_added_null(option, root) for option in _look_alikes(schema, root)):
+        yield "is a choice between look-alikes that have optional keys"
+
+
+def _has_own_null(schema: Schema, root: Schema) -> bool:
+    return is_nullable(schema, root) and all("type" in one for one in alternatives(schema, root))
+
+
+def _look_alikes(schema: Schema, root: Schema) -> list[Schema]:
+    """The choices that keys alone do not identify, so that the host leaves their nulls in."""
+    options = alternatives(schema, root)
+    arrays = [option for option in options if has_type(option, "array")]
+    objects = [option for option in options if has_type(option, "object")]
+    keys = [option.get("properties", {}).keys() for option in objects]
+    alike = [one for one, own in zip(objects, keys, strict=True) if sum(own <= k for k in keys) > 1]
+    return alike + (arrays if len(arrays) > 1 else [])
+
+
+def _reaches_added_null(schema: Schema, root: Schema) -> bool:
+    pending, followed = [schema], set()
+    for one in pending:
+        if any(gains_null(one, name, root) for name in one.get("properties", ())):
+            return True
+        if (reference := one.get("$ref")) and reference not in followed:
+            followed.add(reference)
+            pending.append(referred(reference, root) or {})
+        pending.extend(child for _, child in children(one))
+    return False
+
+
+def _excesses(root: Schema) -> Iterator[str]:
+    schemas = [schema for _, schema in walk(root)]
+    names = [name for schema in schemas for name in schema.get("properties", ())]
+    enums = [schema["enum"] for schema in schemas if "enum" in schema]
+    values = [value for enum in enums for value in enum]
+    constants = [schema["const"] for schema in schemas if "const" in schema]
+    words = [*names, *root.get("$defs", ()), *values, *constants]
+    longest = max((_characters(enum) for enum in enums if len(enum) > _LONG_ENUM), default=0)
+    for count, most, what in (
+        (len(names), 5000, "properties"),
+        (_depth(root, root, {}), 10, "levels of nesting"),
+        (len(values), 1000, "enum values"),
+        (longest, 15_000, f"characters in an enum of over {_LONG_ENUM} values"),
+        (_characters(words), 120_000, "characters in its names and values"),
+    ):
+        if count > most:
+            yield f"The input has {count} {what}, and the limit is {most}."
+
+
+def _characters(values: list[object]) -> int:
+    return sum(len(str(value)) for value in values)
+
+
+def _depth(schema: Schema, root: Schema, depths: dict[str, int]) -> int:
+    if reference := schema.get("$ref"):
+        if reference not in depths:
+            depths[reference] = 0  # recursion is allowed, and counts once
+            depths[reference] = _depth(referred(reference, root) or {}, root, depths)
+        return depths[reference]
+    inner = max((_depth(child, root, depths) for _, child in children(schema)), default=0)
+    return inner + (has_type(schema, "object") or has_type(schema, "array"))

@@ -1,0 +1,74 @@
+"""Rewriting a schema for OpenAI's strict mode, in which every key must be sent.
+
+An optional key becomes a required one that takes null, and the call path drops that null again.
+"""
+
+import copy
+import json
+
+from plughost._engine.calling.shape import alternatives, types_of
+from plughost._engine.registry.operation import Schema
+from plughost._engine.wording import sentences
+from plughost.llm._walk import has_type, walk
+
+_TOLD_IN_WORDS = ("default", "examples", "deprecated", "contentMediaType", "contentEncoding")
+_OF_NO_USE = ("title", "discriminator", "readOnly", "writeOnly", "$schema", "$comment")
+ANNOTATIONS = (*_TOLD_IN_WORDS, *_OF_NO_USE)
+"""Keywords that constrain nothing, so they can go without a change in what is valid."""
+
+_FORMATS = ("date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "time", "uuid")
+
+
+def strict_schema(input_schema: Schema) -> Schema:
+    """The strict form of a schema that has no `strict_problems`."""
+    root = copy.deepcopy(input_schema)
+    schemas = [schema for _, schema in walk(root)]
+    optional = [
+        schema["properties"][name]
+        for schema in schemas
+        for name in schema.get("properties", ())
+        if gains_null(schema, name, root)
+    ]
+    for schema in schemas:
+        _annotations_to_words(schema)
+        if has_type(schema, "object"):
+            schema["required"] = list(schema.setdefault("properties", {}))
+        if "oneOf" in schema:
+            schema["anyOf"] = schema.pop("oneOf")
+        if "$ref" in schema and len(schema) > 1:  # a reference must stand alone
+            schema["anyOf"] = [{"$ref": schema.pop("$ref")}]
+    for schema in optional:
+        _allow_null(schema)
+    return root
+
+
+def is_nullable(schema: Schema, root: Schema) -> bool:
+    return bool(types_of(alternatives(schema, root)) & {"null", None})
+
+
+def gains_null(owner: Schema, name: str, root: Schema) -> bool:
+    """Whether null has to stand in for leaving out this key."""
+    member = owner["properties"][name]
+    if name in owner.get("required", ()) or is_nullable(member, root):
+        return False
+    # The tag of a union's member has a default, yet the union cannot be read without it.
+    return "const" not in member or member["const"] != member.get("default")
+
+
+def _annotations_to_words(schema: Schema) -> None:
+    for keyword in _OF_NO_USE:
+        schema.pop(keyword, None)
+    told = _TOLD_IN_WORDS if schema.get("format") in _FORMATS else (*_TOLD_IN_WORDS, "format")
+    notes = [
+        f"({keyword}: {json.dumps(schema.pop(keyword), ensure_ascii=False)})"
+        for keyword in told
+        if keyword in schema
+    ]
+    if notes:
+        schema["description"] = sentences(schema.get("description"), *notes)
+
+
+def _allow_null(schema: Schema) -> None:
+    rules = {key: schema.pop(key) for key in list(schema) if key != "description"}
+    options = rules["anyOf"] if rules.keys() == {"anyOf"} else [rules]
+    schema["anyOf"] = [*options, {"type": "null"}]

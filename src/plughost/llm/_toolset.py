@@ -1,0 +1,105 @@
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from pydantic_ai import AbstractToolset, RunContext, ToolDefinition, ToolFailed, ToolsetTool
+from pydantic_core import from_json
+
+from plughost._engine.calling.threads import in_thread
+from plughost.contract.context import ConfirmCallback, ExecutionContext
+from plughost.llm._calls import ModelCaller, Only, ResultCallback, report
+from plughost.llm._descriptors import is_accepted
+from plughost.llm._formats import Format, ToolCall
+from plughost.llm._schemas import plain_schema
+from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost.sdk.tool import Tool
+from plughost.sdk.workbench import Workbench
+
+Result = TypeVar("Result")
+
+
+class WorkbenchToolset(AbstractToolset[Any]):
+    """A workbench's permitted operations, as tools of a pydantic-ai agent.
+
+    `only` limits them: names, or a test of each `Tool`. `confirm` is asked in place of the
+    workbench's callback. `context` is given to every call; it may be a function of the agent's
+    `RunContext`. `on_result(call, envelope)`, sync or async, sees each call's whole answer.
+    """
+
+    def __init__(
+        self,
+        workbench: Workbench | AsyncWorkbench,
+        *,
+        only: Only = None,
+        confirm: ConfirmCallback | None = None,
+        context: ExecutionContext | Callable[[RunContext[Any]], ExecutionContext] | None = None,
+        on_result: ResultCallback | None = None,
+        id: str | None = None,
+    ) -> None:
+        target = workbench._async if isinstance(workbench, Workbench) else workbench
+        self._caller = ModelCaller(target, only, confirm)
+        self._workbench = workbench
+        self._context = context
+        self._on_result = on_result
+        self._id = id
+
+    @property
+    def id(self) -> str | None:
+        return self._id
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        tools = await self._on_its_loop(self._caller.offered())
+        format: Format = "anthropic" if ctx.model.system == "anthropic" else "openai"
+        return {tool.name: self._offer(tool) for tool in tools if is_accepted(tool, format)}
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> str:
+        arguments = tool_args.sent if isinstance(tool_args, _NotAnObject) else tool_args
+        call = ToolCall(ctx.tool_call_id or "", name, arguments)
+        context = self._context(ctx) if callable(self._context) else self._context
+        [envelope] = await self._on_its_loop(self._caller.call_all([call], context))
+        text = self._caller.text(envelope)
+        await report(self._on_result, call, envelope)
+        if not envelope.ok:
+            # ModelRetry would end the whole run once the tool's retries were spent.
+            raise ToolFailed(text)
+        return text
+
+    def _offer(self, tool: Tool) -> ToolsetTool[Any]:
+        definition = ToolDefinition(
+            name=tool.name,
+            description=tool.description,
+            parameters_json_schema=plain_schema(tool.input_schema),
+            strict=False,  # left to guess, pydantic-ai closes objects that take any key
+        )
+        return ToolsetTool(
+            toolset=self, tool_def=definition, max_retries=1, args_validator=_LeaveToTheHost()
+        )
+
+    async def _on_its_loop(self, work: Coroutine[Any, Any, Result]) -> Result:
+        if isinstance(self._workbench, Workbench):
+            result: Result = await in_thread(self._workbench._loop.run, work)
+            return result
+        return await work
+
+
+class _NotAnObject(dict[str, Any]):
+    """Carries broken JSON through pydantic-ai, which only passes on a dict."""
+
+    def __init__(self, sent: str | bytes) -> None:
+        self.sent = sent
+
+
+class _LeaveToTheHost:
+    """Refuses nothing, so that bad arguments get the host's error code and audit entry."""
+
+    def validate_json(self, input: str | bytes | bytearray, **options: Any) -> dict[str, Any]:
+        sent = input if isinstance(input, str) else bytes(input)
+        try:
+            parsed = from_json(sent, allow_inf_nan=False)
+        except (ValueError, TypeError):
+            return _NotAnObject(sent)
+        return parsed if isinstance(parsed, dict) else _NotAnObject(sent)
+
+    def validate_python(self, input: Any, **options: Any) -> Any:
+        return input

@@ -1,0 +1,48 @@
+"""Finding the schemas inside a JSON schema."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from plughost._engine.registry.operation import Schema
+
+_HOLD_ONE = ("items", "additionalProperties")
+_HOLD_A_LIST = ("anyOf", "oneOf", "allOf", "prefixItems")
+
+
+def children(schema: Schema, place: str = "") -> Iterator[tuple[str, Schema]]:
+    """The schemas directly inside this one, each with its place as a dotted name."""
+    for name, member in schema.get("properties", {}).items():
+        yield f"{place}.{name}" if place else name, _as_dict(member)
+    for keyword in _HOLD_ONE:
+        if isinstance(schema.get(keyword), dict):
+            yield f"{place}[]", schema[keyword]
+    for keyword in _HOLD_A_LIST:
+        for option in schema.get(keyword, ()):
+            yield place, _as_dict(option)
+
+
+def walk(root: Schema) -> Iterator[tuple[str, Schema]]:
+    """Every schema in `root`, and `root` itself. References are not followed."""
+    pending = [("", root), *((name, _as_dict(one)) for name, one in root.get("$defs", {}).items())]
+    for place, schema in pending:
+        yield place, schema
+        pending.extend(children(schema, place))
+
+
+def referred(reference: str, root: Schema) -> Schema | None:
+    """The definition that a `$ref` names, if it is one of the root's."""
+    target: Schema | None = root.get("$defs", {}).get(reference.removeprefix("#/$defs/"))
+    return target
+
+
+def has_type(schema: Schema, kind: str) -> bool:
+    declared = schema.get("type")
+    return kind in declared if isinstance(declared, list) else kind == declared
+
+
+def named(place: str) -> str:
+    return repr(place) if place else "The input"
+
+
+def _as_dict(schema: Any) -> Schema:
+    return schema if isinstance(schema, dict) else {}

@@ -11,6 +11,18 @@ from plughost._engine.version import VERSION
 if TYPE_CHECKING:
     from plughost._engine.discovery.record import PluginRecord
     from plughost._engine.selection.selector import Match
+    from plughost.classes.base import BasePlugin
+    from plughost.classes.config import PluginConfig
+    from plughost.classes.enums import CostTier, PluginPriority, PluginStatus
+    from plughost.classes.metadata import PluginMetadata, SchemaProperty
+    from plughost.classes.sanitizer import InputSanitizer
+    from plughost.classes.types import (
+        PLUGIN_TYPE_MAP,
+        ActionPlugin,
+        ProcessingPlugin,
+        RetrievalPlugin,
+        ToolPlugin,
+    )
     from plughost.contract.api import OperationPlugin, PluginAPI
     from plughost.contract.capability import Capability, PermissionType
     from plughost.contract.context import ConfirmationRequest, ExecutionContext
@@ -25,6 +37,13 @@ if TYPE_CHECKING:
     )
     from plughost.contract.manifest import PluginManifest
     from plughost.contract.session import Session
+    from plughost.manager.guard import PermissionGuard
+    from plughost.manager.loader import PluginLoader
+    from plughost.manager.manager import PluginManager
+    from plughost.manager.observability import PluginObservability
+    from plughost.manager.registry import PluginRegistry
+    from plughost.manager.sandbox import ExecutionSandbox
+    from plughost.manager.selector import AIPluginSelector
     from plughost.sdk.application import Application
     from plughost.sdk.async_workbench import AsyncWorkbench
     from plughost.sdk.sources import FunctionToolSource
@@ -34,34 +53,60 @@ if TYPE_CHECKING:
 __version__ = VERSION
 
 __all__ = [
+    "PLUGIN_TYPE_MAP",
+    "AIPluginSelector",
+    "ActionPlugin",
     "Application",
     "AsyncWorkbench",
+    "BasePlugin",
     "Capability",
     "ConfirmationRequest",
+    "CostTier",
     "Envelope",
     "ErrorCode",
     "ErrorInfo",
     "ExecutionContext",
+    "ExecutionSandbox",
     "FunctionToolSource",
+    "InputSanitizer",
     "Match",
     "OperationPlugin",
+    "PermissionGuard",
     "PermissionType",
     "PluginAPI",
+    "PluginConfig",
     "PluginError",
+    "PluginLoader",
+    "PluginManager",
     "PluginManifest",
+    "PluginMetadata",
+    "PluginObservability",
     "PluginPermissionError",
+    "PluginPriority",
     "PluginRecord",
+    "PluginRegistry",
+    "PluginStatus",
     "PluginTimeoutError",
     "PluginValidationError",
+    "ProcessingPlugin",
+    "RetrievalPlugin",
+    "SchemaProperty",
     "Session",
     "SettingsError",
     "Tool",
+    "ToolPlugin",
     "Workbench",
 ]
 
 _MODULES = {
     "_engine.discovery.record": "PluginRecord",
     "_engine.selection.selector": "Match",
+    "classes.base": "BasePlugin",
+    "classes.config": "PluginConfig",
+    "classes.enums": "CostTier PluginPriority PluginStatus",
+    "classes.metadata": "PluginMetadata SchemaProperty",
+    "classes.sanitizer": "InputSanitizer",
+    "classes.types": "PLUGIN_TYPE_MAP ActionPlugin ProcessingPlugin RetrievalPlugin ToolPlugin",
     "contract.api": "OperationPlugin PluginAPI",
     "contract.capability": "Capability PermissionType",
     "contract.context": "ConfirmationRequest ExecutionContext",
@@ -72,6 +117,13 @@ _MODULES = {
     ),
     "contract.manifest": "PluginManifest",
     "contract.session": "Session",
+    "manager.guard": "PermissionGuard",
+    "manager.loader": "PluginLoader",
+    "manager.manager": "PluginManager",
+    "manager.observability": "PluginObservability",
+    "manager.registry": "PluginRegistry",
+    "manager.sandbox": "ExecutionSandbox",
+    "manager.selector": "AIPluginSelector",
     "sdk.application": "Application",
     "sdk.async_workbench": "AsyncWorkbench",
     "sdk.sources": "FunctionToolSource",

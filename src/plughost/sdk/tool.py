@@ -35,10 +35,10 @@ class Tool:
             plugin=operation.plugin,
             input_schema=schemas[0],
             output_schema=schemas[1],
-            required_capabilities=operation.required_capabilities,
+            required_capabilities=tuple(operation.required_capabilities),
             permitted=permitted,
             read_only=operation.read_only,
             idempotent=operation.idempotent,
             confirm=operation.confirm,
-            tags=operation.tags,
+            tags=tuple(operation.tags),
         )

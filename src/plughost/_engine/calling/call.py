@@ -38,6 +38,10 @@ class CallOptions:
     native: bool = False
     """For `PluginManager.execute`: `data` is the plugin's own object, or else the exception."""
     retry: bool = False
+    read_only: bool = False
+    """Refuse an operation that has side effects."""
+    repeatable: bool = False
+    """Refuse an operation that must not run twice."""
 
 
 PLAIN = CallOptions()

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from time import perf_counter
+from typing import Any
 
 from pydantic_core import from_json
 
@@ -12,7 +13,7 @@ from plughost._engine.calling.document import Documents
 from plughost._engine.calling.failures import as_failure, is_interrupt, shown, without_secrets
 from plughost._engine.calling.incoming import Arguments, as_meant, read_arguments
 from plughost._engine.calling.output import encode_untyped, output_too_large, result_in
-from plughost._engine.calling.routing import Router, unavailable
+from plughost._engine.calling.routing import Router, require_harmless, unavailable
 from plughost._engine.calling.running import run
 from plughost._engine.settings.model import Limits
 from plughost._engine.settings.secrets import Secrets
@@ -48,6 +49,8 @@ class Pipeline:
                 self._router.authorise(operation, options.context)
             if not plugin.ready:
                 operation, plugin = await self._router.awaken(call)
+            if options.read_only or options.repeatable:
+                require_harmless(operation, options)
             handler = operation.handler
 
             # Validate.

@@ -3,7 +3,7 @@
 from time import perf_counter
 from typing import NoReturn
 
-from plughost._engine.calling.call import Call
+from plughost._engine.calling.call import Call, CallOptions
 from plughost._engine.calling.permissions import Grants
 from plughost._engine.identity import Identity
 from plughost._engine.registry.operation import Operation
@@ -35,6 +35,20 @@ class Loader:
 
 def unavailable(message: str, hint: str = "") -> PluginError:
     return PluginError(message, hint, code=ErrorCode.PLUGIN_UNAVAILABLE)
+
+
+def require_harmless(operation: Operation, options: CallOptions) -> None:
+    if options.read_only and not operation.read_only:
+        raise PluginPermissionError(
+            f"{operation.name!r} is not read-only, and only read-only operations may run here.",
+            "Call it by itself instead.",
+        )
+    if options.repeatable and not operation.repeatable:
+        raise PluginPermissionError(
+            f"{operation.name!r} is neither read-only nor idempotent, "
+            "and Dask may run a row more than once.",
+            "Run it in this process, without workers or a scheduler.",
+        )
 
 
 class Router:

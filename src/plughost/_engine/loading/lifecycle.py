@@ -1,14 +1,13 @@
 """Starting and stopping plugins, wherever they came from."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable
+from collections.abc import Collection, Coroutine, Iterable
 from time import monotonic
 from typing import Any, TypeVar
 
 from plughost._engine.calling.deadline import DeadlineExpired, StrayCancellation, within
 from plughost._engine.calling.failures import explain, shown
 from plughost._engine.loading.local import Surroundings
-from plughost._engine.registry.operation import Operation
 from plughost._engine.registry.plugin import ManifestData, Plugin, Runtime
 from plughost._engine.registry.registry import Registry
 from plughost._engine.telemetry import events
@@ -30,6 +29,7 @@ class Lifecycle:
         self.load_seconds = LOAD_SECONDS
         self._recorder = recorder
         self._running: dict[Plugin, None] = {}
+        self._retiring: dict[Plugin, asyncio.Task[None]] = {}
 
     async def open(self, plugin: Plugin, runtime: Runtime) -> None:
         """Import the plugin, which gives its manifest. On failure, nothing of it is left."""
@@ -37,26 +37,26 @@ class Lifecycle:
         manifest: ManifestData = await self._step(plugin, "importing", runtime.open())
         plugin.manifest = manifest
 
-    async def start(self, plugin: Plugin, *, check_health: bool = False) -> None:
-        """Register and start an opened plugin, and commit it in place of any older version."""
+    async def prepare(
+        self, plugin: Plugin, *, alongside: Collection[str] = (), check_health: bool = False
+    ) -> None:
+        """Register and start an opened plugin. `alongside` are those to be committed with it."""
         runtime = plugin.runtime
         assert runtime is not None
 
-        async def register() -> list[Operation]:
-            self.require_dependencies(plugin)
-            operations = await runtime.register()
-            self.registry.check(plugin.name, operations)
-            return operations
+        async def register() -> None:
+            self.require_dependencies(plugin, alongside)
+            plugin.operations = await runtime.register()
+            self.registry.check(plugin.name, plugin.operations)
 
-        async def start(operations: list[Operation]) -> None:
-            await runtime.start()
-            if check_health:
-                await runtime.check_health()
-            self.registry.commit(plugin, operations)
+        await self._step(plugin, "registering", register())
+        await self._step(plugin, "starting", runtime.start())
+        if check_health:
+            await self._step(plugin, "checking its health", runtime.check_health())
 
-        await self._step(
-            plugin, "starting", start(await self._step(plugin, "registering", register()))
-        )
+    def commit(self, plugin: Plugin) -> None:
+        """Put a prepared plugin in the registry, in place of any older version."""
+        self.registry.commit(plugin, plugin.operations)
         self.adopt(plugin)
         version = plugin.manifest.version if plugin.manifest else None
         self._recorder.audit.write("load", plugin.name, ok=True, version=version)
@@ -66,8 +66,9 @@ class Lifecycle:
         plugin.ready = True
         self._running[plugin] = None
 
-    def require_dependencies(self, plugin: Plugin) -> None:
-        if absent := [name for name in plugin.requires if name not in self.registry.plugins]:
+    def require_dependencies(self, plugin: Plugin, alongside: Collection[str] = ()) -> None:
+        needed = (name for name in plugin.requires if name not in alongside)
+        if absent := [name for name in needed if name not in self.registry.plugins]:
             raise PluginError(
                 f"The plugin {plugin.name!r} requires {listed(map(repr, absent))}, "
                 "which is not loaded.",
@@ -89,7 +90,7 @@ class Lifecycle:
 
     async def unload(self, name: str, drain_seconds: float = DRAIN_SECONDS) -> None:
         if plugin := self.registry.remove(name):
-            await self.stop(plugin, drain_seconds)
+            await asyncio.shield(self.retire(plugin, drain_seconds))
             for operation in plugin.operations:
                 await self._recorder.announce(events.UNREGISTERED, plugin_name=operation.name)
 
@@ -105,13 +106,23 @@ class Lifecycle:
         except PluginError as error:
             self.report("cleanup", plugin.name, error)
 
+    def retire(self, plugin: Plugin, drain_seconds: float) -> asyncio.Task[None]:
+        """`stop` in the background a plugin that has left the registry."""
+        task = self._retiring[plugin] = asyncio.create_task(self.stop(plugin, drain_seconds))
+        task.add_done_callback(lambda _: self._retiring.pop(plugin))
+        return task
+
     async def close(self) -> None:
         """Stop every plugin, the last one started first."""
-        for plugin in self._running:
+        never_started = [p for p in self.registry.plugins.values() if p not in self._running]
+        plugins = [*reversed(self._running), *never_started]
+        for plugin in plugins:
             plugin.ready = False
-        await drain(list(self._running), DRAIN_SECONDS)
-        while self._running:
-            await self.stop(next(reversed(self._running)))
+        await drain(plugins, DRAIN_SECONDS)
+        for plugin in plugins:
+            await self.stop(plugin)
+        if cleaning := [task for old, task in self._retiring.items() if not old.in_flight]:
+            await asyncio.wait(cleaning)
 
     async def _step(self, plugin: Plugin, doing: str, step: Coroutine[Any, Any, Result]) -> Result:
         try:

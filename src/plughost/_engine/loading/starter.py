@@ -119,7 +119,8 @@ class Starter:
         try:
             if attempt.cataloged is None:
                 await self._wake_required(plugin)
-                await self._lifecycle.start(plugin, check_health=self.examining)
+                await self._lifecycle.prepare(plugin, check_health=self.examining)
+                self._lifecycle.commit(plugin)
                 self._catalog.put(plugin, slot.admission.catalog_key(self._identity))
             else:
                 self._require_free_name(attempt)

@@ -47,7 +47,7 @@ def function_operation(plugin: str, declared: Declaration, threads: ThreadPool) 
     except ValueError as error:
         raise ValueError(f"Cannot register {name!r}: {error}.") from None
 
-    capabilities: Any = declared.required_capabilities or ()
+    capabilities = declared.required_capabilities or ()
     documented = inspect.getdoc(function) if inspect.isroutine(function) else None
     return Operation(
         name=name,
@@ -62,7 +62,7 @@ def function_operation(plugin: str, declared: Declaration, threads: ThreadPool) 
         timeout=declared.timeout,
         retries=declared.retries,
         cache_ttl=declared.cache_ttl,
-        tags=declared.tags,  # type: ignore[arg-type]  # Operation checks it and makes it a tuple
+        tags=declared.tags,
         handler=FunctionHandler(declared, inputs, outputs, threads),
     )
 

@@ -1,6 +1,6 @@
 import math
 import re
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Self
 
@@ -46,16 +46,16 @@ class Operation:
     description: str = ""
     input_schema: Schema
     output_schema: Schema | None = None
-    required_capabilities: tuple[str, ...] = ()
+    required_capabilities: Sequence[str] = ()
     read_only: bool = False
     idempotent: bool = False
     confirm: bool = False
     timeout: float | None = None
     retries: int = 0
     cache_ttl: float | None = None
-    tags: tuple[str, ...] = ()
-    abilities: tuple[str, ...] = ()
-    use_cases: tuple[str, ...] = ()
+    tags: Sequence[str] = ()
+    abilities: Sequence[str] = ()
+    use_cases: Sequence[str] = ()
     kind: str = "tool"
     cost_tier: str = "free"
     self_guarded: bool = False

@@ -23,6 +23,11 @@ class Registry:
         route = self.routes.get(name)
         return route[0] if route else None
 
+    def owner_of(self, name: str) -> str:
+        """The plugin meant by a name that may be a plugin's or one of its operations'."""
+        operation = self.get(name)
+        return operation.plugin if operation else name
+
     def check(self, plugin: str, operations: Sequence[Operation]) -> None:
         """Raise if another plugin has one of these names."""
         for operation in operations:

@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, Truncation
 
 from plughost._engine.files import write_atomically
 from plughost._engine.selection.embedding import Embedder
@@ -25,8 +25,8 @@ _WEIGHT_FILES = ("onnx/model.onnx", "model.onnx")
 class OnnxEmbedder(Embedder):
     def __init__(self, model: str, cache: Path | None) -> None:
         try:
-            weights, tokenizer = _model_files(model)
-            self._tokenizer = Tokenizer.from_file(str(tokenizer))
+            weights, vocabulary = _model_files(model)
+            tokenizer = Tokenizer.from_file(str(vocabulary))
             self._session = onnxruntime.InferenceSession(
                 weights, providers=["CPUExecutionProvider"]
             )
@@ -37,8 +37,8 @@ class OnnxEmbedder(Embedder):
                 "selection.model must be a folder or a Hugging Face model that has "
                 "tokenizer.json and onnx/model.onnx.",
             ) from error
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
+        tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MOST_TOKENS)
+        self._tokenizer = tokenizer.compile()
         status = weights.stat()
         version = _digest(f"{weights.resolve()} {status.st_size} {status.st_mtime_ns}")
         self._file = cache / "vectors" / f"{version}.npz" if cache else None

@@ -1,0 +1,1 @@
+"""Class-style plugins. Import these names from `plughost` itself."""

@@ -1,0 +1,148 @@
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from plughost._engine.calling.deadline import within
+from plughost._engine.calling.failures import explain, is_interrupt
+from plughost._engine.calling.threads import in_thread
+from plughost._engine.discovery.sources import file_stamp
+from plughost.classes.adapter import instantiate
+from plughost.classes.base import BasePlugin
+from plughost.classes.config import PluginConfig
+from plughost.classes.handler import class_operation
+from plughost.contract.errors import PluginError
+from plughost.manager.plugin_files import files_in, plugin_classes
+from plughost.manager.registry import PluginRegistry
+from plughost.manager.roster import Roster
+
+
+class PluginLoader:
+    """Loads plugin classes from files. `errors` says why a file or a directory failed."""
+
+    def __init__(
+        self,
+        registry: PluginRegistry,
+        plugin_dirs: Sequence[str | Path] | None = None,
+        default_config: PluginConfig | None = None,
+        module_prefix: str = "rag_plugins",
+    ) -> None:
+        if isinstance(plugin_dirs, str | Path):
+            raise TypeError(f"plugin_dirs is a list: pass [{str(plugin_dirs)!r}].")
+        self.registry = registry
+        self.plugin_dirs = [Path(directory) for directory in plugin_dirs or ()]
+        self.default_config = default_config
+        self.module_prefix = module_prefix
+        self.errors: dict[Path, str] = {}
+        self._roster = Roster(registry)
+        self._directories: set[Path] = set()
+        self._stamps: dict[Path, tuple[int, ...]] = {}
+        self._plugins: dict[Path, list[BasePlugin]] = {}
+        self._lazy: dict[str, Path] = {}
+
+    async def discover_all(self) -> list[str]:
+        """Register the plugins of every configured directory, and return their names."""
+        return await self._discover(self.plugin_dirs)
+
+    async def discover_directory(self, directory: str | Path) -> list[str]:
+        return await self._discover([Path(directory)])
+
+    def register_lazy(self, name: str, file_path: str | Path) -> None:
+        """Note where a plugin is, without importing it."""
+        self._lazy[name] = Path(file_path).resolve()
+
+    def load_lazy(self, name: str) -> BasePlugin | None:
+        """Import and register it. `await manager.register(plugin)` then initialises it."""
+        if (path := self._lazy.get(name)) and not self.registry.exists(name):
+            with self._reporting(path):
+                self._stamps[path] = file_stamp(path)
+                for kind in plugin_classes(path, self.module_prefix):
+                    if hasattr(kind, "METADATA") and name == kind.METADATA.name:
+                        self._add(path, self._created(kind))
+        return self.registry.get(name) if path else None
+
+    def get_changed_files(self) -> list[Path]:
+        """The files that were edited or deleted since they were loaded, and new ones."""
+        present = (path for directory in self._directories for path in files_in(directory))
+        known = {*self._stamps, *(path for path in present if path not in self._lazy.values())}
+        return sorted(path for path in known if file_stamp(path) != self._stamps.get(path))
+
+    async def reload_file(self, file_path: str | Path) -> list[str]:
+        """Swap in all of the file's plugins, and return their names; or keep all the old ones."""
+        path = Path(file_path).resolve()
+        with self._reporting(path):
+            old = [one for one in self._plugins.get(path, ()) if self.registry.get(one.name) is one]
+            if not path.exists():
+                new = []
+                self._stamps.pop(path, None)
+            else:
+                new = [self._created(kind) for kind in await self._classes(path)]
+                if old and not new:
+                    raise PluginError(
+                        "it no longer defines a plugin.", "To remove it, delete the file."
+                    )
+            self._check_replacement(old, new)
+            await self._roster.replace(old, new)
+            self._plugins[path] = new
+            return [plugin.name for plugin in new]
+        return []
+
+    async def _discover(self, directories: Sequence[Path]) -> list[str]:
+        found: list[BasePlugin] = []
+        for directory in (one.expanduser().resolve() for one in directories):
+            self._directories.add(directory)
+            if not directory.is_dir():
+                self._report(directory, "it is not a directory.")
+            for path in files_in(directory):
+                if path in self._lazy.values() or self._stamps.get(path) == file_stamp(path):
+                    continue
+                with self._reporting(path):
+                    for kind in await self._classes(path):
+                        with self._reporting(path, clear=False):
+                            found.append(self._add(path, self._created(kind)))
+        await self._roster.welcome(found)
+        return [plugin.name for plugin in found]
+
+    async def _classes(self, path: Path) -> list[type[BasePlugin]]:
+        # Before reading, so that an edit made meanwhile counts as a further change.
+        self._stamps[path] = file_stamp(path)
+        seconds = self.registry._host.lifecycle.load_seconds
+        classes: list[type[BasePlugin]] = await within(
+            seconds, in_thread(plugin_classes, path, self.module_prefix)
+        )
+        return classes
+
+    def _created(self, kind: type[BasePlugin]) -> BasePlugin:
+        # A copy each, or disabling one plugin would disable them all.
+        shared = self.default_config
+        return instantiate(kind, shared and replace(shared, custom=dict(shared.custom)))
+
+    def _add(self, path: Path, plugin: BasePlugin) -> BasePlugin:
+        self.registry.register(plugin)
+        self._plugins.setdefault(path, []).append(plugin)
+        return plugin
+
+    def _check_replacement(self, old: list[BasePlugin], new: list[BasePlugin]) -> None:
+        before = {plugin.name: plugin for plugin in old}
+        if len({class_operation(plugin).name for plugin in new}) < len(new):
+            raise PluginError("two of its plugins have the same name.", "Rename one.")
+        for plugin in new:
+            if plugin.name in before:
+                plugin.config.enabled &= before[plugin.name].config.enabled
+            else:
+                self.registry._require_free(plugin.name)
+
+    @contextmanager
+    def _reporting(self, path: Path, *, clear: bool = True) -> Iterator[None]:
+        if clear:
+            self.errors.pop(path, None)
+        try:
+            yield
+        except BaseException as error:
+            if is_interrupt(error):
+                raise
+            self._report(path, str(error) if isinstance(error, PluginError) else explain(error))
+
+    def _report(self, path: Path, cause: str) -> None:
+        failure = PluginError(f"Cannot load {path}: {cause}")
+        self.errors[path] = self.registry._host.lifecycle.report("load", path.stem, failure).message

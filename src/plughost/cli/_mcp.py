@@ -1,0 +1,180 @@
+"""The `mcp` command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from plughost.cli._common import OpenOption, Output, command, note
+from plughost.contract.errors import PluginError
+from plughost.sdk.application import Application
+
+if TYPE_CHECKING:
+    from plughost.sdk.async_workbench import AsyncWorkbench
+
+_HTTP_ONLY = ("host", "port", "allow_host", "no_auth")
+_DEFAULT_HOST, _DEFAULT_PORT = "127.0.0.1", 8765
+
+
+def add_commands(cli: typer.Typer, app: Application) -> None:
+    variable = app._identity.variable("TOKEN")
+
+    @cli.command()
+    def mcp(
+        context: typer.Context,
+        document: OpenOption = None,
+        search: Annotated[
+            bool, typer.Option("--search", help="Offer only a find tool and a call tool.")
+        ] = False,
+        reload: Annotated[
+            bool, typer.Option("--reload", help="Take up changes to plugins and settings.")
+        ] = False,
+        print_config: Annotated[
+            bool, typer.Option("--print-config", help="Print the JSON for a desktop client.")
+        ] = False,
+        http: Annotated[
+            bool,
+            typer.Option(
+                "--http", help=f"Serve HTTP at /mcp. The token is {variable}, or else random."
+            ),
+        ] = False,
+        host: Annotated[str, typer.Option(help="The address to listen on.")] = _DEFAULT_HOST,
+        port: Annotated[
+            int, typer.Option(min=0, max=65535, help="The port; 0 takes a free one.")
+        ] = _DEFAULT_PORT,
+        allow_host: Annotated[
+            list[str] | None,
+            typer.Option(metavar="NAME", help="Another name that clients use. May be repeated."),
+        ] = None,
+        no_auth: Annotated[
+            bool, typer.Option("--no-auth", help="Ask for no token. On loopback only.")
+        ] = False,
+    ) -> None:
+        """Serve the permitted operations to an MCP client, on stdio or HTTP."""
+        _check_usage(context)
+        with command(app) as output:
+            from plughost.mcp._serving import require_sdk
+
+            require_sdk()
+            if print_config and http:
+                output.json(_http_config(app, host, port, no_auth))
+            elif print_config:
+                output.json(_stdio_config(app, context, document, search, reload))
+            elif http:
+                workbench = _open(app, document, reload)
+                _serve_http(workbench, host, port, allow_host or [], no_auth, search)
+            else:
+                _serve_stdio(app, document, reload, search, output)
+
+
+def _check_usage(context: typer.Context) -> None:
+    from plughost.mcp._serving import require_loopback
+
+    given = context.params
+    for name in _HTTP_ONLY:
+        source = context.get_parameter_source(name)
+        if not given["http"] and source and source.name != "DEFAULT":
+            option = "--" + name.replace("_", "-")
+            raise typer.BadParameter("It applies to HTTP only. Add --http.", param_hint=option)
+    if given["print_config"] and given["port"] == 0:
+        raise typer.BadParameter("A client needs a fixed port, not 0.", param_hint="--port")
+    if given["no_auth"]:
+        try:
+            require_loopback(given["host"])
+        except PluginError as error:
+            raise typer.BadParameter(str(error), param_hint="--no-auth") from None
+
+
+def _open(app: Application, document: Path | None, reload: bool) -> "AsyncWorkbench":
+    from plughost.sdk.async_workbench import AsyncWorkbench
+
+    return AsyncWorkbench.open(document, app=app, reload=reload)
+
+
+def _serve_stdio(
+    app: Application, document: Path | None, reload: bool, search: bool, output: Output
+) -> None:
+    import asyncio
+
+    from plughost.mcp._stdio import serve_pipes
+    from plughost.mcp._wire import take_stdin
+
+    incoming = take_stdin()
+    if incoming.isatty():
+        note("Waiting for an MCP client on standard input. To set one up, use --print-config.")
+
+    async def serve() -> None:
+        async with _open(app, document, reload) as workbench:
+            _report_broken_plugins(workbench)
+            await serve_pipes(workbench, incoming, output.stream.buffer, search=search)
+
+    asyncio.run(serve())
+
+
+def _serve_http(
+    workbench: "AsyncWorkbench", host: str, port: int, names: list[str], no_auth: bool, search: bool
+) -> None:
+    import asyncio
+
+    from plughost.mcp._guard import access_token
+    from plughost.mcp._serving import serve_http
+
+    identity = workbench.app._identity
+    token = None if no_auth else access_token(identity)
+
+    def announce(url: str) -> None:
+        _report_broken_plugins(workbench)
+        if token is None:
+            note("No token is needed: every user and program on this machine can call.")
+        elif token.generated:
+            note(f"Bearer token: {token.value} (set {identity.variable('TOKEN')} to choose it)")
+        note(f"Serving MCP at {url}")
+
+    serving = serve_http(
+        workbench,
+        token=token.value if token else None,
+        host=host,
+        port=port,
+        allow_hosts=names,
+        search=search,
+        on_ready=announce,
+    )
+    asyncio.run(serving)
+
+
+def _report_broken_plugins(workbench: "AsyncWorkbench") -> None:
+    """A client shows only a list that is shorter than expected, so its log must say why."""
+    for plugin in workbench.plugins():
+        if plugin.broken:
+            note(f"The plugin {plugin.name!r} is not offered: {plugin.error} {plugin.hint or ''}")
+    if not workbench.tools(permitted_only=True):
+        listing = workbench.app._identity.command("plugins", "list")
+        note(f"There are no operations to offer. To see why, run: {listing}")
+
+
+def _stdio_config(
+    app: Application, context: typer.Context, document: Path | None, search: bool, reload: bool
+) -> dict[str, Any]:
+    from plughost.mcp._client_config import stdio_config
+
+    # An application may have mounted these commands under others of its own.
+    words: list[str] = []
+    level: Any = context
+    while level.parent:
+        words.insert(0, level.info_name)
+        level = level.parent
+    if document:
+        path = document.expanduser().absolute()
+        if not path.exists():
+            raise FileNotFoundError(f"Cannot open {path}: there is no such file. Check the path.")
+        words += ["--open", str(path)]
+    words += ["--search"] * search + ["--reload"] * reload
+    return stdio_config(app._identity, words)
+
+
+def _http_config(app: Application, host: str, port: int, no_auth: bool) -> dict[str, Any]:
+    from plughost.mcp._client_config import http_config
+    from plughost.mcp._http import PATH
+    from plughost.mcp._listening import url_for
+
+    return http_config(app._identity, url_for(host, port) + PATH, needs_token=not no_auth)

@@ -1,0 +1,62 @@
+"""Telling clients that the list of tools has changed."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import anyio
+from mcp.server import ServerRequestContext
+from mcp.server.session import ServerSession
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
+
+from plughost._engine.registry.operation import Operation
+from plughost.sdk.async_workbench import AsyncWorkbench
+
+
+class Changes:
+    def __init__(self, workbench: AsyncWorkbench) -> None:
+        self._workbench = workbench
+        self._bus = InMemorySubscriptionBus()
+        self._session: ServerSession | None = None
+        self.listen = ListenHandler(self._bus)
+
+    async def greet(self, context: ServerRequestContext[Any], params: object) -> None:
+        """Before 2026-07-28 there is no subscribing: the client on stdio is simply told."""
+        if context.request is None:
+            self._session = context.session
+
+    def end_streams(self) -> None:
+        self.listen.close()
+
+    @asynccontextmanager
+    async def announcing(self) -> AsyncIterator[None]:
+        stirred = asyncio.Event()
+
+        def stir(*_: object) -> None:
+            stirred.set()
+
+        listeners = self._workbench._host.registry.listeners
+        listeners.append(stir)
+        announcer = asyncio.create_task(self._announce(stirred, self._offered()))
+        try:
+            yield
+        finally:
+            listeners.remove(stir)
+            announcer.cancel()
+
+    async def _announce(self, stirred: asyncio.Event, known: dict[str, Operation]) -> None:
+        while await stirred.wait():
+            stirred.clear()
+            # The registry also stirs when a plugin loads on its first call, which changes nothing.
+            if (offered := self._offered()) == known:
+                continue
+            known = offered
+            await self._bus.publish(ToolsListChanged())
+            if self._session:
+                with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                    await self._session.send_tool_list_changed()
+
+    def _offered(self) -> dict[str, Operation]:
+        permitted = filter(self._workbench._is_permitted, self._workbench._host.registry)
+        return {operation.name: operation for operation in permitted}

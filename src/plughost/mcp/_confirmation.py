@@ -1,0 +1,106 @@
+"""Asking the client's user whether a call may run."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.server import ServerRequestContext
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+
+from plughost._engine.wording import clipped
+from plughost.contract.context import ConfirmationRequest
+from plughost.contract.envelope import Envelope
+from plughost.contract.errors import ErrorCode
+from plughost.mcp._tickets import Tickets
+
+_KEY = "confirm"
+_NO_FIELDS: dict[str, Any] = {"type": "object", "properties": {}}
+_MOST_CHARS_OF_A_VALUE = 2000
+
+
+class Confirmation:
+    """The part that one `tools/call` request plays in a confirmation.
+
+    An older client is asked while its call waits. From 2026-07-28 the call ends with the
+    `question`, and the client repeats it with the answer.
+    """
+
+    def __init__(
+        self,
+        context: ServerRequestContext[Any],
+        params: types.CallToolRequestParams,
+        tickets: Tickets,
+        mask: Callable[[str], str],
+    ) -> None:
+        self.question: types.InputRequiredResult | None = None
+        self._context = context
+        self._params = params
+        self._tickets = tickets
+        self._mask = mask
+        self._could_not_ask = False
+
+    def explained(self, envelope: Envelope) -> Envelope:
+        """`envelope`, saying so if the call was refused only because nobody could be asked."""
+        error = envelope.error
+        if not (self._could_not_ask and error and error.code == ErrorCode.NEEDS_CONFIRMATION):
+            return envelope
+        error = replace(
+            error,
+            message=f"{envelope.meta['operation']!r} did not run: it needs the user's "
+            "confirmation, and this client cannot be asked for it.",
+            hint="Do not call it again. The user can run it from the command line, or from a "
+            "client that supports elicitation (over HTTP, with protocol 2026-07-28 or later).",
+        )
+        return Envelope(False, None, error, envelope.meta)
+
+    async def ask(self, request: ConfirmationRequest) -> bool:
+        session = self._context.session
+        if _shows_forms(session.client_capabilities):
+            if self._context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                return self._ask_by_result(request)
+            if session.can_send_request:
+                return await self._ask_by_request(request)
+        self._could_not_ask = True
+        return False
+
+    def _ask_by_result(self, request: ConfirmationRequest) -> bool:
+        # The SDK has checked that the ticket was issued for this tool and these arguments.
+        ticket = self._params.request_state
+        answer = (self._params.input_responses or {}).get(_KEY)
+        if ticket and isinstance(answer, types.ElicitResult) and self._tickets.spend(ticket):
+            return answer.action == "accept"
+        form = types.ElicitRequestFormParams(
+            message=self._wording(request), requested_schema=_NO_FIELDS
+        )
+        self.question = types.InputRequiredResult(
+            input_requests={_KEY: types.ElicitRequest(params=form)},
+            request_state=self._tickets.issue(),
+        )
+        return False
+
+    async def _ask_by_request(self, request: ConfirmationRequest) -> bool:
+        try:
+            answer = await self._context.session.elicit_form(
+                self._wording(request), _NO_FIELDS, self._context.request_id
+            )
+        except (MCPError, ValueError):
+            self._could_not_ask = True
+            return False
+        return answer.action == "accept"
+
+    def _wording(self, request: ConfirmationRequest) -> str:
+        """One line an argument, so that a long or crafted value cannot hide the others."""
+        lines = [f"Allow {request.operation} to run?"]
+        for name, value in request.arguments.items():
+            line = self._mask(f"{name}: {json.dumps(value, ensure_ascii=False)}")
+            shown = clipped(line, _MOST_CHARS_OF_A_VALUE)
+            lines.append("".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown))
+        return "\n".join(lines)
+
+
+def _shows_forms(capabilities: types.ClientCapabilities | None) -> bool:
+    modes = capabilities.elicitation if capabilities else None
+    # Naming no mode at all means forms, which were once the only one.
+    return modes is not None and (modes.form is not None or modes.url is None)

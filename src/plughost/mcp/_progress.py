@@ -1,0 +1,53 @@
+"""A handler's progress, carried from its own thread to the client."""
+
+import asyncio
+import math
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from mcp.server.session import ServerSession
+
+from plughost._engine.wording import clipped
+
+_MOST_WAITING = 32
+_MOST_CHARS = 1000
+
+
+class Progress:
+    """If reports come faster than they can be sent, the oldest are dropped."""
+
+    def __init__(self, session: ServerSession, mask: Callable[[str], str]) -> None:
+        self._session = session
+        self._mask = mask
+        self._loop = asyncio.get_running_loop()
+        self._waiting: deque[tuple[float, float | None, str]] = deque(maxlen=_MOST_WAITING)
+        self._stirred = asyncio.Event()
+        self._reached = -math.inf
+
+    def report(self, progress: float, total: float | None, message: str) -> None:
+        """May be called from any thread, even after the call has ended."""
+        self._waiting.append((progress, total, message))
+        if not self._stirred.is_set():
+            with suppress(RuntimeError):  # the loop has closed
+                self._loop.call_soon_threadsafe(self._stirred.set)
+
+    async def relay_until(self, call: asyncio.Task[Any]) -> None:
+        """Send the reports, the last of them before the call's result can go out."""
+        call.add_done_callback(lambda _: self._stirred.set())
+        finished = False
+        while not finished:
+            await self._stirred.wait()
+            self._stirred.clear()
+            finished = call.done()
+            for _ in range(len(self._waiting)):
+                await self._send(*self._waiting.popleft())
+
+    async def _send(self, progress: float, total: float | None, message: str) -> None:
+        # The protocol wants progress to rise with each report, and JSON has no infinity.
+        if self._reached < progress < math.inf:
+            self._reached = progress
+            total = total if total is not None and math.isfinite(total) else None
+            text = clipped(self._mask(message), _MOST_CHARS).encode(errors="replace").decode()
+            await self._session.report_progress(progress, total, text or None)

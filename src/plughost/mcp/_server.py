@@ -1,0 +1,165 @@
+"""MCP's requests, translated to and from the one call path."""
+
+import asyncio
+import hashlib
+import json
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
+
+from plughost._engine.calling.call import CallOptions
+from plughost._engine.calling.incoming import Arguments
+from plughost.contract.context import ExecutionContext
+from plughost.contract.envelope import Envelope
+from plughost.contract.errors import ErrorCode, PluginError
+from plughost.llm._results import text_for_model
+from plughost.mcp import _search
+from plughost.mcp._changes import Changes
+from plughost.mcp._confirmation import Confirmation
+from plughost.mcp._descriptors import describe, structured
+from plughost.mcp._progress import Progress
+from plughost.mcp._tickets import LIFETIME_SECONDS, Tickets
+from plughost.sdk.async_workbench import AsyncWorkbench
+
+Context = ServerRequestContext[Any]
+Answer = types.CallToolResult | types.InputRequiredResult
+
+
+class ToolServer:
+    """`server` is the SDK's, ready for either transport. `secret` seals confirmation state."""
+
+    def __init__(
+        self, workbench: AsyncWorkbench, *, search: bool, secret: str | None = None
+    ) -> None:
+        self._workbench = workbench
+        self._host = host = workbench._host
+        self._search = search
+        self._tickets = Tickets(host.folders.state / "confirmations" if host.folders else None)
+        self.changes = Changes(workbench)
+        self.server: Server[None] = Server(
+            workbench.app.name,
+            version=workbench.app.version,
+            lifespan=self._lifespan,
+            get_tool_input_schema=self._input_schema,
+            on_list_tools=self._list,
+            on_call_tool=self._search_call if search else self._direct_call,
+            on_subscriptions_listen=self.changes.listen,
+        )
+        self.server.add_notification_handler(
+            "notifications/initialized", types.NotificationParams, self.changes.greet
+        )
+        key = hashlib.sha256(secret.encode()).digest() if secret else os.urandom(32)
+        sealing = RequestStateSecurity(keys=[key], ttl=LIFETIME_SECONDS)
+        self.server.middleware.append(
+            RequestStateBoundary(sealing, default_audience=workbench.app.name)
+        )
+
+    @asynccontextmanager
+    async def _lifespan(self, server: object) -> AsyncIterator[None]:
+        if self._search:  # its two tools never change
+            yield
+        else:
+            async with self.changes.announcing():
+                yield
+
+    def _input_schema(self, name: str) -> dict[str, Any] | None:
+        """Without this, the SDK would list every tool for each call over HTTP."""
+        operation = None if self._search else self._host.registry.get(name)
+        return operation.input_schema if operation else None
+
+    async def _list(self, context: Context, params: object) -> types.ListToolsResult:
+        tools = _search.TOOLS
+        if not self._search:
+            tools = [describe(tool) for tool in self._workbench.tools(permitted_only=True)]
+        return types.ListToolsResult.model_validate({"tools": tools})
+
+    async def _direct_call(self, context: Context, params: types.CallToolRequestParams) -> Answer:
+        outcome = await self._call(context, params, params.name, _as_text(params.arguments))
+        if not isinstance(outcome, Envelope):
+            return outcome
+        unknown = outcome.error and outcome.error.code == ErrorCode.UNKNOWN_OPERATION
+        if unknown and outcome.meta["plugin"] is None:  # a plugin may answer with any code
+            raise _protocol_error(outcome)
+        return self._result(outcome)
+
+    async def _search_call(self, context: Context, params: types.CallToolRequestParams) -> Answer:
+        tool, arguments = params.name, _as_text(params.arguments)
+        most_bytes = self._host.settings.limits.input_bytes
+        if tool not in (_search.FIND, _search.CALL):
+            unknown = PluginError(
+                f"This server has only the tools {_search.FIND} and {_search.CALL}.",
+                f"Pass the name to {_search.CALL}.",
+                code=ErrorCode.UNKNOWN_OPERATION,
+            )
+            raise _protocol_error(self._host.pipeline.refuse(tool[:100], unknown))
+        try:
+            if tool == _search.FIND:
+                wanted = _search.parsed(_search.Find, tool, arguments, most_bytes)
+                return self._result(Envelope(True, await _search.find(self._workbench, wanted)))
+            call = _search.parsed(_search.Call, tool, arguments, most_bytes)
+        except PluginError as error:
+            return self._result(self._host.pipeline.refuse(tool, error))
+
+        given = call.arguments if isinstance(call.arguments, str) else _as_text(call.arguments)
+        outcome = await self._call(context, params, call.name, given)
+        if not isinstance(outcome, Envelope):
+            return outcome
+        if outcome.error and outcome.meta["plugin"] is None:
+            outcome.error = replace(outcome.error, hint=f"{outcome.error.hint} {_search.NEXT_STEP}")
+        return self._result(outcome)
+
+    async def _call(
+        self, context: Context, params: types.CallToolRequestParams, name: str, arguments: Arguments
+    ) -> Envelope | types.InputRequiredResult:
+        host = self._host
+        progress = Progress(context.session, host.secrets.mask)
+        confirmation = Confirmation(context, params, self._tickets, host.secrets.mask)
+        options = CallOptions(
+            context=ExecutionContext(on_progress=progress.report),
+            confirm=host.pipeline.confirm or confirmation.ask,
+            from_model=True,
+        )
+        # A task of its own is cancelled once, as on every other surface. The SDK's cancel scope
+        # would go on to cancel each `await` in the handler's clean-up.
+        call = asyncio.create_task(host.call(name, arguments, options))
+        try:
+            await progress.relay_until(call)
+        finally:
+            call.cancel()
+        envelope = host.pipeline.cut_short(name) if call.cancelled() else call.result()
+        return confirmation.question or confirmation.explained(envelope)
+
+    def _result(self, envelope: Envelope) -> types.CallToolResult:
+        record, content = envelope.to_dict(), None
+        if envelope.ok:
+            operation = self._host.registry.get(envelope.meta.get("operation", ""))
+            content = structured(record.pop("data"), operation.output_schema if operation else None)
+            envelope = Envelope(True, content, None, envelope.meta)
+        text = text_for_model(envelope, self._host.settings.limits.model_chars)
+        return types.CallToolResult(
+            content=[types.TextContent(text=text)],
+            is_error=not envelope.ok,
+            _meta={f"{self._workbench.app.name.replace('_', '-')}/envelope": record},
+            # A failure has none: some clients hold even an error's to the output schema.
+            structured_content=content,
+        )
+
+
+def _as_text(arguments: Any) -> str:
+    """The SDK has parsed the arguments, but the limits on size and nesting apply to JSON."""
+    if arguments is None:
+        return ""
+    return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
+
+
+def _protocol_error(envelope: Envelope) -> MCPError:
+    """The protocol counts an unknown tool as the request's fault, not as a tool's failure."""
+    error = envelope.error
+    assert error is not None
+    return MCPError(types.INVALID_PARAMS, f"{error.message} {error.hint}", error.to_dict())

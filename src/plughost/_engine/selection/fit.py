@@ -1,14 +1,47 @@
+"""How well each operation fits a request, and whether that is well enough.
+
+Chance matches grow with the catalog and with the request, so a fixed threshold would be too
+strict for a small catalog and too lax for a large one. Both bars below rise with them instead.
+"""
+
+import math
+
 from plughost._engine.selection.lexical import LexicalIndex
+
+# By words: about half a word that names one operation, for each root of the words that could match.
+_LEXICAL_BAR = 0.27
+# By meaning: a cosine that unrelated texts seldom reach, and more for each e-fold of operations.
+_SEMANTIC_BAR = 0.2
+_SEMANTIC_BAR_GROWTH = 0.04
+_WORDS_BESIDE_MEANING = 0.3
 
 
 class Evidence:
-    def __init__(
-        self, index: LexicalIndex, terms: list[str], cosines: dict[str, float] | None
-    ) -> None:
-        self.scores = index.scores(terms)
+    def __init__(self, index: LexicalIndex, request: str, cosines: dict[str, float] | None) -> None:
+        self._index = index
+        self._terms = index.weighted_terms(request)
+        self.scores = words = index.scores(self._terms)
+        if cosines is None:
+            known = sum(weight for term, weight in self._terms.items() if index.strengths(term))
+            self._bar = _LEXICAL_BAR * math.sqrt(max(known, 1))
+            self._runner_up_bar = 0.0
+        else:
+            self.scores = {
+                name: cosine + _WORDS_BESIDE_MEANING * words.get(name, 0.0)
+                for name, cosine in cosines.items()
+            }
+            self._bar = _SEMANTIC_BAR + _SEMANTIC_BAR_GROWTH * math.log(len(index))
+            self._runner_up_bar = self._bar / 2
 
     def fits(self, name: str, *, as_runner_up: bool) -> bool:
-        return True
+        bar = self._runner_up_bar if as_runner_up else self._bar
+        return self.scores[name] > bar or self._has_every_word(name)
 
     def shown_score(self, name: str) -> float:
-        return self.scores[name] / (self.scores[name] + 4)
+        """From 0 to 1, with the bar at one half."""
+        score = max(self.scores[name], 0.0)
+        return score / (score + self._bar)
+
+    def _has_every_word(self, name: str) -> bool:
+        """Then it fits, however common the words: "check" finds the checks."""
+        return bool(self._terms) and all(name in self._index.strengths(t) for t in self._terms)

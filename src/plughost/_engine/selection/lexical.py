@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from plughost._engine.registry.operation import Operation
-from plughost._engine.selection.text import Analyzer
+from plughost._engine.selection.text import FILLER, Analyzer
 
 # The specification's weights, which have none for parameters.
 WEIGHTS = {
@@ -20,11 +20,16 @@ WEIGHTS = {
 # The textbook k1 of 1.2, for a term that stands once in a description.
 SATURATION = 1.2 * WEIGHTS["description"]
 _LENGTH_EFFECT = 0.75
+_FILLER_WEIGHT = 0.3
+# Rarity is judged as if this many unrelated operations stood beside the real ones. Otherwise
+# every word would be common in a catalog of one.
+_PADDING = 30
 
 
 class LexicalIndex:
     def __init__(self) -> None:
         self._analyzer = Analyzer()
+        self._filler = frozenset(self._analyzer.terms(FILLER))
         self._fields: dict[str, dict[str, Counter[str]]] = {}
         self._holders: defaultdict[str, set[str]] = defaultdict(set)
         self._total_length: Counter[str] = Counter()
@@ -61,13 +66,11 @@ class LexicalIndex:
                     del self._holders[term]
         self._strengths.clear()
 
-    def terms(self, request: str) -> list[str]:
-        return list(dict.fromkeys(self._analyzer.terms(request)))
-
-    def rarity(self, term: str) -> float:
-        """The inverse document frequency. It stays positive, even in a catalog of one."""
-        holders = len(self._holders.get(term, ()))
-        return math.log(1 + (len(self) - holders + 0.5) / (holders + 0.5))
+    def weighted_terms(self, request: str) -> dict[str, float]:
+        return {
+            term: _FILLER_WEIGHT if term in self._filler or term.isdigit() else 1.0
+            for term in self._analyzer.terms(request)
+        }
 
     def strengths(self, term: str) -> dict[str, float]:
         """How strongly each operation that holds `term` is about it, from 0 to 1."""
@@ -77,14 +80,19 @@ class LexicalIndex:
             self._strengths[term] = {n: self._strength(n, term) for n in self._holders[term]}
         return self._strengths[term]
 
-    def scores(self, terms: list[str]) -> dict[str, float]:
+    def scores(self, terms: dict[str, float]) -> dict[str, float]:
+        """In units of one word that only one operation has, at full strength."""
         scores: dict[str, float] = {}
         so_far = scores.get
-        for term in terms:
-            rarity = self.rarity(term)
-            for name, strength in self.strengths(term).items():
-                scores[name] = so_far(name, 0.0) + rarity * strength
+        for term, weight in terms.items():
+            strengths = self.strengths(term)
+            worth = weight * self._rarity(len(strengths)) / self._rarity(1)
+            for name, strength in strengths.items():
+                scores[name] = so_far(name, 0.0) + worth * strength
         return scores
+
+    def _rarity(self, holders: int) -> float:
+        return math.log(1 + (len(self) + _PADDING - holders + 0.5) / (holders + 0.5))
 
     def _strength(self, name: str, term: str) -> float:
         weighted = 0.0

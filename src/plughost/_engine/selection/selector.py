@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from statistics import fmean
 
 from plughost._engine.registry.operation import Operation
 from plughost._engine.registry.registry import Registry
@@ -15,6 +16,8 @@ from plughost._engine.selection.lexical import LexicalIndex
 from plughost._engine.selection.text import split_identifiers
 
 MOST_REQUEST_CHARACTERS = 4000
+_NONSENSE = "vrub olnex tiqua hemp jasdow"
+_USUAL_CLOSENESS = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +36,7 @@ class Selector:
         self._index = LexicalIndex()
         self._operations: dict[str, Operation] = {}
         self._texts: list[str] | None = None
+        self._floor = 0.0
         self._lock = threading.Lock()
         self._changes: deque[tuple[Sequence[Operation], Sequence[Operation]]]
         self._changes = deque([((), list(registry))])
@@ -53,7 +57,7 @@ class Selector:
             if not self._operations or not request.strip():
                 return []
             cosines = None if lexical_only else self._cosines(request)
-            evidence = Evidence(self._index, self._index.terms(request), cosines)
+            evidence = Evidence(self._index, request, cosines)
             ranking = [(-score, name) for name, score in evidence.scores.items()]
             heapq.heapify(ranking)
             matches: list[Match] = []
@@ -82,10 +86,16 @@ class Selector:
             return None
         if self._texts is None:
             self._texts = [_gist(operation) for operation in self._operations.values()]
-        similarities = embedder.similarities(request, self._texts)
-        return dict(zip(self._operations, similarities, strict=True))
+            # Some models put every two texts close together. Nonsense shows where their zero is.
+            closeness = fmean(embedder.similarities(_NONSENSE, self._texts))
+            self._floor = max(closeness - _USUAL_CLOSENESS, 0.0)
+        cosines = zip(self._operations, embedder.similarities(request, self._texts), strict=True)
+        return {name: (cosine - self._floor) / (1 - self._floor) for name, cosine in cosines}
 
 
 def _gist(operation: Operation) -> str:
     extras = (*operation.tags, *operation.abilities, *operation.use_cases)
-    return " ".join([f"{split_identifiers(operation.name)}: {operation.description}", *extras])
+    described = [(operation.name, " ".join([operation.description, *extras]))]
+    for name, schema in operation.input_schema.get("properties", {}).items():
+        described.append((name, schema.get("description", "") if isinstance(schema, dict) else ""))
+    return " ".join(f"{split_identifiers(name)}: {text}" for name, text in described)

@@ -22,6 +22,14 @@ _STOP_WORDS = frozenset(
     в и как на по с что
     """.split()  # noqa: SIM905
 )
+# Words that requests and descriptions use whatever their subject. No catalog is large enough to
+# show how common they are.
+FILLER = """
+    allow ask assist available based best check current detail different find get give go good
+    great help include information know latest look make many new one possible provide really
+    recent regarding related see show specific suggest sure take tell thing today tool try use
+    using various way well work
+"""
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 # Indic vowel signs count as marks, not letters, but belong to their word.
 _WORD = re.compile(rf"[{_UNSPACED}]+|(?:[^\W\d_{_UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])+|\d+")

@@ -4,7 +4,7 @@ from plughost._engine.identity import PACKAGE
 from plughost.contract.errors import PluginError
 
 _MODULES_BY_EXTRA = {
-    "cluster": ("distributed",),
+    "cluster": ("cryptography", "distributed"),
     "console": ("mcp", "prometheus_client", "pydantic_ai"),
     "envs": ("uv",),
     "mcp": ("mcp",),

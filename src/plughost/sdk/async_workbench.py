@@ -1,13 +1,13 @@
-from collections.abc import Coroutine, Generator, Sequence
+from collections.abc import AsyncIterator, Coroutine, Generator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from plughost._engine.calling.call import CallOptions
 from plughost._engine.calling.incoming import Arguments
 from plughost._engine.calling.threads import in_thread
 from plughost._engine.discovery.record import PluginRecord
 from plughost._engine.host import Host
-from plughost._engine.registry.operation import Operation, is_duration
+from plughost._engine.registry.operation import Operation
 from plughost._engine.selection.embedding import EmbedFunction
 from plughost._engine.telemetry.events import Hook
 from plughost._engine.telemetry.health import health_report
@@ -15,6 +15,7 @@ from plughost.contract.context import ConfirmCallback, ExecutionContext
 from plughost.contract.envelope import Envelope
 from plughost.sdk.application import Application
 from plughost.sdk.assembly import build_host
+from plughost.sdk.batches import MapOptions, Rows, runner_for, stream_async
 from plughost.sdk.sources import FunctionToolSource
 from plughost.sdk.tool import Tool
 
@@ -100,9 +101,18 @@ class AsyncWorkbench:
         confirmed: bool = False,
     ) -> Coroutine[Any, Any, Envelope]:
         """`call`, with options. `arguments` is a mapping, or the JSON text of one."""
-        if timeout is not None and not is_duration(timeout):
-            raise ValueError(f"timeout must be a number of seconds above 0, not {timeout!r}.")
-        return self._host.call(name, arguments, CallOptions(context, timeout, confirmed is True))
+        return self._host.call(name, arguments, CallOptions.checked(context, timeout, confirmed))
+
+    async def map(self, name: str, rows: Rows, **options: Unpack[MapOptions]) -> list[Envelope]:
+        """Call an operation for each row, and return the envelopes in the order of the rows.
+
+        `workers=N` runs them on local processes, and `scheduler=` on a Dask cluster.
+        """
+        return [envelope async for envelope in self.imap(name, rows, **options)]
+
+    def imap(self, name: str, rows: Rows, **options: Unpack[MapOptions]) -> AsyncIterator[Envelope]:
+        """`map` as a stream, which holds only a few rows at a time."""
+        return stream_async(runner_for(self.app, self._host, name, **options), rows)
 
     def tools(self, *, permitted_only: bool = False) -> list[Tool]:
         """The operations, sorted by name."""

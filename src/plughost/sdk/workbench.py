@@ -1,8 +1,8 @@
 import asyncio
 import atexit
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 from plughost._engine.calling.incoming import Arguments
 from plughost._engine.discovery.record import PluginRecord
@@ -12,6 +12,7 @@ from plughost.contract.context import ConfirmCallback, ExecutionContext
 from plughost.contract.envelope import Envelope
 from plughost.sdk.application import Application
 from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost.sdk.batches import MapOptions, runner_for, stream
 from plughost.sdk.loop_thread import LoopThread
 from plughost.sdk.sources import FunctionToolSource
 from plughost.sdk.tool import Tool
@@ -100,6 +101,22 @@ class Workbench:
             name, arguments, context=context, timeout=timeout, confirmed=confirmed
         )
         return self._answer(name, call)
+
+    def map(
+        self, name: str, rows: Iterable[Arguments], **options: Unpack[MapOptions]
+    ) -> list[Envelope]:
+        """Call an operation for each row, and return the envelopes in the order of the rows.
+
+        `workers=N` runs them on local processes, and `scheduler=` on a Dask cluster.
+        """
+        return list(self.imap(name, rows, **options))
+
+    def imap(
+        self, name: str, rows: Iterable[Arguments], **options: Unpack[MapOptions]
+    ) -> Iterator[Envelope]:
+        """`map` as a stream, which holds only a few rows at a time."""
+        runner = runner_for(self.app, self._async._host, name, **options)
+        return stream(runner, rows, self._loop.run)
 
     def tools(self, *, permitted_only: bool = False) -> list[Tool]:
         """The operations, sorted by name."""

@@ -2,10 +2,10 @@ import itertools
 import os
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
+from typing import Any, Self
 
 from plughost._engine.calling.untrusted import output_warnings
-from plughost._engine.registry.operation import Operation
+from plughost._engine.registry.operation import Operation, is_duration
 from plughost.contract.context import ConfirmCallback, ExecutionContext
 from plughost.contract.errors import PluginError
 
@@ -42,6 +42,17 @@ class CallOptions:
     """Refuse an operation that has side effects."""
     repeatable: bool = False
     """Refuse an operation that must not run twice."""
+
+    @classmethod
+    def checked(
+        cls, context: ExecutionContext | None, timeout: float | None, confirmed: bool
+    ) -> Self:
+        """From the arguments of a public method."""
+        if timeout is not None and not is_duration(timeout):
+            raise ValueError(f"timeout must be a number of seconds above 0, not {timeout!r}.")
+        if context is not None and not isinstance(context, ExecutionContext):
+            raise TypeError(f"context must be an ExecutionContext, not {type(context).__name__}.")
+        return cls(context, timeout, confirmed is True)
 
 
 PLAIN = CallOptions()

@@ -1,4 +1,4 @@
-"""Arguments that arrive from outside, as JSON."""
+"""Arguments that travel as JSON."""
 
 from codecs import BOM_UTF8
 from collections.abc import Mapping
@@ -6,7 +6,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from plughost._engine.calling.arguments import too_large
+from plughost._engine.calling.arguments import invalid_arguments, too_large
+from plughost._engine.calling.output import first_fault
 from plughost._engine.calling.shape import (
     TooDeep,
     alternatives,
@@ -55,6 +56,17 @@ def parse_json(text: str | bytes, most_bytes: int) -> Any:
             f"The input is not valid JSON: {reason}.", "Send one JSON object, encoded as UTF-8."
         ) from None
     return value
+
+
+def require_plain(operation: str, arguments: dict[str, Any]) -> None:
+    """Raise unless these can travel to another process as JSON, unaltered."""
+    try:
+        fault = first_fault(arguments)
+    except TooDeep as error:
+        raise too_large(f"The arguments are {error}.") from None
+    if fault:
+        advice = "Only what JSON can hold crosses into another process."
+        raise invalid_arguments(operation, [fault._replace(advice=advice)])
 
 
 def as_meant(value: Any, schema: Any, root: Schema, depth: int = 0) -> Any:

@@ -7,12 +7,11 @@ from typing import Any, TypeVar
 
 from pydantic_core import PydanticSerializationError
 
-from plughost._engine.calling.arguments import invalid_arguments, too_large
 from plughost._engine.calling.call import Call
 from plughost._engine.calling.deadline import within
-from plughost._engine.calling.output import encode_untyped, first_fault
+from plughost._engine.calling.incoming import require_plain
+from plughost._engine.calling.output import encode_untyped
 from plughost._engine.calling.routing import unavailable
-from plughost._engine.calling.shape import Fault, TooDeep
 from plughost._engine.isolation.crossing import pack_context, pack_session
 from plughost._engine.isolation.launch import Launch
 from plughost._engine.isolation.link import Link, WorkerLost
@@ -195,13 +194,7 @@ class RemoteHandler(Handler):
 
     def validate(self, arguments: dict[str, Any], call: Call) -> dict[str, Any]:
         """Only that they can cross: the types, and so the rest of the check, are in the worker."""
-        try:
-            fault: Fault | None = first_fault(arguments)
-        except TooDeep as error:
-            raise too_large(f"The arguments are {error}.") from None
-        if fault:
-            advice = "Only what JSON can hold crosses into an isolated plugin."
-            raise invalid_arguments(call.name, [fault._replace(advice=advice)])
+        require_plain(call.name, arguments)
         return arguments
 
     async def preflight(self, checked: Any, call: Call) -> None:

@@ -1,0 +1,154 @@
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from plughost.cli._common import JsonFlag, OpenOption, YesFlag, command, note
+from plughost.contract.errors import ErrorCode, PluginError
+from plughost.sdk.application import Application
+
+if TYPE_CHECKING:
+    from plughost._engine.batching.files import OutputFile
+    from plughost.sdk.file_batch import FileBatch
+
+_WAIT_AFTER_CTRL_C_SECONDS = 3
+
+
+def add_commands(cli: typer.Typer, app: Application) -> None:
+    @cli.command("map")
+    def map_rows(
+        operation: Annotated[str, typer.Argument(metavar="OP", help="The operation to call.")],
+        source: Annotated[
+            Path, typer.Argument(metavar="IN.jsonl", help="One JSON object of arguments a line.")
+        ],
+        out: Annotated[Path, typer.Option(metavar="OUT.jsonl", help="Gets one envelope a line.")],
+        workers: Annotated[
+            int | None, typer.Option(min=1, metavar="N", help="Run on this many local processes.")
+        ] = None,
+        scheduler: Annotated[
+            str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+        ] = None,
+        concurrency: Annotated[
+            int, typer.Option(min=1, metavar="N", help="Rows at once in each process.")
+        ] = 16,
+        document: OpenOption = None,
+        open_field: Annotated[
+            str | None, typer.Option(metavar="KEY", help="The key that names each row's document.")
+        ] = None,
+        resume: Annotated[bool, typer.Option("--resume", help="Continue OUT.jsonl.")] = False,
+        overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace OUT.jsonl.")] = False,
+        yes: YesFlag = False,
+        as_json: JsonFlag = False,
+    ) -> None:
+        """Call an operation once for each line of a file.
+
+        --workers and --scheduler take only read-only or idempotent operations.
+        """
+        from plughost.sdk.file_batch import FileBatch
+        from plughost.sdk.workbench import Workbench
+
+        if workers and scheduler:
+            raise typer.BadParameter("Give --workers or --scheduler, not both.")
+        if resume and overwrite:
+            raise typer.BadParameter("Give --resume or --overwrite, not both.")
+        with (
+            command(app, as_json=as_json) as output,
+            Workbench.open(document, app=app) as workbench,
+        ):
+            batch = FileBatch(
+                workbench,
+                operation,
+                source,
+                concurrency=concurrency,
+                workers=workers,
+                scheduler=scheduler,
+                open_field=open_field,
+                confirmed=True,
+            )
+            if batch.operation.confirm and not yes:
+                _confirm(batch)
+            with batch.writing(out, resume=resume, overwrite=overwrite) as written:
+                started, earlier = perf_counter(), written.rows
+                with _stopping_gently(batch), _progress(batch, written) as show:
+                    for _ in batch.steps(written):
+                        show()
+                seconds = perf_counter() - started
+            if written.rows < batch.total:
+                note(f"Stopped after {written.rows} of {batch.total} rows. Continue with --resume.")
+                raise typer.Exit(130)
+            ok = written.rows - written.failed
+            if as_json:
+                counts = {"rows": written.rows, "succeeded": ok, "failed": written.failed}
+                output.json({"ok": not written.failed, **counts, "out": str(out)})
+            else:
+                output.line(
+                    f"{written.rows} rows: {ok} ok, {written.failed} failed. "
+                    f"Wrote {written.rows - earlier} to {out} in {seconds:.1f} s."
+                )
+            raise typer.Exit(1 if written.failed else 0)
+
+
+def _confirm(batch: "FileBatch") -> None:
+    question = f"Run {batch.operation.name} for each of {batch.total} rows?"
+    if not (sys.stdin.isatty() and typer.confirm(question, err=True)):
+        raise PluginError(
+            f"{batch.operation.name!r} needs confirmation before it runs.",
+            "Pass --yes to confirm every row.",
+            code=ErrorCode.NEEDS_CONFIRMATION,
+        )
+
+
+@contextmanager
+def _stopping_gently(batch: "FileBatch") -> Iterator[None]:
+    """Rows with side effects get a moment to finish, or their outcome would stay unknown."""
+    insist = threading.Timer(_WAIT_AFTER_CTRL_C_SECONDS, os.kill, [os.getpid(), signal.SIGINT])
+
+    def on_ctrl_c(number: int, frame: object) -> None:
+        if batch.stopping:
+            raise KeyboardInterrupt
+        batch.stopping = True
+        insist.start()
+
+    gentle = batch.runs_rows_once and threading.current_thread() is threading.main_thread()
+    previous = signal.signal(signal.SIGINT, on_ctrl_c) if gentle else None
+    try:
+        with suppress(KeyboardInterrupt):
+            yield
+    finally:
+        insist.cancel()
+        if gentle:
+            signal.signal(signal.SIGINT, previous)
+
+
+@contextmanager
+def _progress(batch: "FileBatch", written: "OutputFile") -> Iterator[Callable[[], None]]:
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    columns = (
+        BarColumn(),
+        MofNCompleteColumn(),
+        "{task.description}",
+        TimeRemainingColumn(),
+        "left",
+    )
+    started, earlier = perf_counter(), written.rows
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        bar = progress.add_task("", total=batch.total, completed=earlier)
+
+        def show() -> None:
+            rate = (written.rows - earlier) / (perf_counter() - started)
+            state = f"{rate:,.0f} rows/s, {written.failed} failed,"
+            progress.update(bar, completed=written.rows, description=state)
+
+        yield show

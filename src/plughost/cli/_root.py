@@ -1,31 +1,56 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer import completion
+from typer.core import TyperGroup
 
 from plughost.sdk.application import Application
 
 
+class _RootGroup(TyperGroup):
+    def __init__(self, **attributes: Any) -> None:
+        super().__init__(**attributes)
+        # The callback only declares options, and Typer warns of one when it merges two programs.
+        self.callback = None
+
+
 def root_program(app: Application) -> typer.Typer:
+    """It has no name, so that `add_typer` puts its commands where the hints say they are."""
     cli = typer.Typer(
-        name=app.name,
+        cls=_RootGroup,
         help="Find plugins, decide which may run, and call their operations.",
         no_args_is_help=True,
+        # Typer's own completion flags default to None, which it checks by importing pydantic in
+        # every run. The same flags as plain booleans cost nothing.
+        add_completion=False,
         pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so secrets
     )
+    completion.completion_init()  # type: ignore[attr-defined]
 
     def show_version(wanted: bool) -> None:
         if wanted:
             typer.echo(f"{app.name} {app.version}")
             raise typer.Exit
 
+    version = typer.Option(
+        "--version", callback=show_version, is_eager=True, help="Show the version."
+    )
+    install = typer.Option(
+        "--install-completion",
+        callback=completion.install_callback,
+        help="Install completion for the current shell.",
+    )
+    show = typer.Option(
+        "--show-completion",
+        callback=completion.show_callback,
+        help="Print the completion script for the current shell.",
+    )
+
     @cli.callback()
     def options(
-        version: Annotated[
-            bool,
-            typer.Option(
-                "--version", callback=show_version, is_eager=True, help="Show the version."
-            ),
-        ] = False,
+        version: Annotated[bool, version] = False,
+        install_completion: Annotated[bool, install] = False,
+        show_completion: Annotated[bool, show] = False,
     ) -> None:
         pass
 

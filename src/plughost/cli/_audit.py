@@ -1,0 +1,108 @@
+"""`audit`: read and filter the audit log."""
+
+import re
+from collections import deque
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal
+
+import typer
+
+from plughost._engine.telemetry.audit_files import read_entries
+from plughost.cli._common import JsonFlag, command
+from plughost.cli._completion import plugin_names
+from plughost.cli._layout import print_table
+from plughost.sdk.application import Application
+
+Entry = dict[str, Any]
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def add_commands(cli: typer.Typer, app: Application) -> None:
+    @cli.command()
+    def audit(
+        plugin: Annotated[
+            str | None,
+            typer.Option(
+                metavar="NAME", help="Only this plugin.", autocompletion=plugin_names(app)
+            ),
+        ] = None,
+        operation: Annotated[
+            str | None, typer.Option(metavar="OP", help="Only this operation.")
+        ] = None,
+        event: Annotated[
+            Literal["load", "call", "refusal", "cleanup"] | None,
+            typer.Option(help="Only this kind of entry."),
+        ] = None,
+        correlation_id: Annotated[
+            str | None, typer.Option(metavar="ID", help="Only the call with this ID.")
+        ] = None,
+        failed: Annotated[bool, typer.Option("--failed", help="Only failures.")] = False,
+        since: Annotated[
+            str | None,
+            typer.Option(metavar="WHEN", help="An ISO 8601 date or time, or an age such as 2h."),
+        ] = None,
+        limit: Annotated[
+            int | None,
+            typer.Option("--limit", "-n", min=1, metavar="N", help="Only the newest N."),
+        ] = None,
+        as_json: JsonFlag = False,
+    ) -> None:
+        """Show the audit log, oldest entry first."""
+        start = None if since is None else _moment(since)
+        filters = {
+            "plugin": plugin,
+            "operation": operation,
+            "event": event,
+            "correlation_id": correlation_id,
+            "ok": False if failed else None,
+        }
+        wanted = {key: value for key, value in filters.items() if value is not None}
+        with command(app, as_json=as_json) as output:
+            path = app._identity.folders().audit_file
+            entries: deque[Entry] = deque()
+            for entry in read_entries(path, newest_first=True):
+                if len(entries) == limit:
+                    break
+                if wanted.items() <= entry.items() and _is_since(entry, start):
+                    entries.appendleft(entry)
+            if as_json:
+                output.json({"entries": list(entries)})
+            elif entries:
+                headings = ["time", "event", "plugin", "operation", "result"]
+                print_table(output, headings, map(_row, entries))
+            else:
+                output.line(f"No entries{' match' if wanted or start else ''} in {path}.")
+
+
+def _moment(text: str) -> datetime:
+    try:
+        if age := re.fullmatch(r"(\d+(?:\.\d+)?)([smhdw])", text):
+            return datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: float(age[1])})
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError):
+        raise typer.BadParameter(
+            "It must be a date or time such as 2026-03-01T14:30, or an age such as 90s, 2h or 7d.",
+            param_hint="--since",
+        ) from None
+
+
+def _time(entry: Entry) -> datetime | None:
+    try:
+        return datetime.fromisoformat(entry["time"]).astimezone()
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return None
+
+
+def _is_since(entry: Entry, start: datetime | None) -> bool:
+    return start is None or ((time := _time(entry)) is not None and time >= start)
+
+
+def _row(entry: Entry) -> list[object]:
+    time = _time(entry)
+    cause = ": ".join(str(entry[key]) for key in ("code", "error") if entry.get(key))
+    return [
+        time and time.isoformat(timespec="seconds"),
+        *map(entry.get, ("event", "plugin", "operation")),
+        "ok" if entry.get("ok") else cause or "failed",
+    ]

@@ -1,0 +1,117 @@
+"""`call`: one operation, from the shell."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from plughost._engine.wording import clipped
+from plughost.cli._common import JsonFlag, OpenOption, Output, YesFlag, as_text, command, note
+from plughost.cli._exiting import sure_to_exit
+from plughost.cli._load_log import failures_told_once
+from plughost.contract.context import ConfirmationRequest, ExecutionContext
+from plughost.contract.envelope import Envelope, ErrorInfo
+from plughost.contract.errors import PluginError
+from plughost.sdk.application import Application
+
+_MOST_SHOWN = 2000
+
+
+def add_commands(cli: typer.Typer, app: Application) -> None:
+    @cli.command()
+    def call(
+        name: Annotated[str, typer.Argument(metavar="OP", help="The operation.")],
+        words: Annotated[
+            list[str] | None,
+            typer.Argument(metavar="[KEY=VALUE]...", help="Arguments, read by the input schema."),
+        ] = None,
+        source: Annotated[
+            str | None,
+            typer.Option(
+                "--args",
+                metavar="JSON|@FILE|-",
+                help="Arguments as a JSON object. KEY=VALUE overrides them.",
+            ),
+        ] = None,
+        path: OpenOption = None,
+        yes: YesFlag = False,
+        as_json: JsonFlag = False,
+    ) -> None:
+        """Call an operation, and print its result."""
+        from plughost.cli._call_arguments import split_pairs
+
+        with sure_to_exit(), command(app) as output, failures_told_once(app) as printed:
+            try:
+                pairs = split_pairs(words or [])
+            except PluginError as error:
+                _print_answer(output, _never_made(name, error), as_json)
+                raise typer.Exit(2) from None
+            try:
+                envelope = _call(app, path, name, pairs, source, yes)
+            except (PluginError, OSError) as error:
+                envelope = _never_made(name, error)
+            _print_answer(output, envelope, as_json)
+            if envelope.error:
+                printed += [envelope.error.message, envelope.error.hint]
+                raise typer.Exit(1)
+
+
+def _call(
+    app: Application,
+    path: Path | None,
+    name: str,
+    pairs: dict[str, str],
+    source: str | None,
+    confirmed: bool,
+) -> Envelope:
+    from plughost.cli._call_arguments import gather_arguments
+    from plughost.cli._progress import ProgressBar
+    from plughost.sdk.workbench import Workbench
+
+    on_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+    with Workbench.open(path, app=app, confirm=_ask if on_terminal else None) as workbench:
+        host = workbench._async._host
+        operation = host.registry.get(name)
+        schema = operation.input_schema if operation else {}
+        try:
+            arguments = gather_arguments(pairs, source, schema, host.settings.limits.input_bytes)
+        except PluginError as error:
+            return host.pipeline.refuse(name, error)
+        with ProgressBar(host.secrets.mask) as bar:
+            context = ExecutionContext(on_progress=bar.report)
+            return workbench.invoke(name, arguments, context=context, confirmed=confirmed)
+
+
+def _ask(request: ConfirmationRequest) -> bool:
+    arguments = clipped(json.dumps(request.arguments, ensure_ascii=False), _MOST_SHOWN)
+    question = as_text(f"Run {request.operation} with {arguments}? [y/N] ")
+    print(question, end="", file=sys.stderr, flush=True)
+    # This is a daemon thread. If Ctrl-C left it holding sys.stdin's lock, Python would abort.
+    return os.read(sys.stdin.fileno(), 1024).strip().lower() in (b"y", b"yes")
+
+
+def _never_made(name: str, error: PluginError | OSError) -> Envelope:
+    """The answer when there is not even a host to refuse the call."""
+    from plughost._engine.calling.call import PLAIN, Call
+
+    failure = error if isinstance(error, PluginError) else PluginError(error, code="os_error")
+    call = Call(name, PLAIN, None)
+    call.duration = 0.0
+    return Envelope(False, None, ErrorInfo(failure.code, failure.message, failure.hint), call.meta)
+
+
+def _print_answer(output: Output, envelope: Envelope, as_json: bool) -> None:
+    if as_json:
+        output.json(envelope.to_dict())
+        return
+    if isinstance(envelope.data, str):
+        output.line(envelope.data)
+    elif envelope.data is not None:
+        output.line(json.dumps(envelope.data, indent=2, ensure_ascii=False))
+    for warning in envelope.meta["warnings"]:
+        note(f"Warning: {warning}")
+    if error := envelope.error:
+        note(f"Error ({error.code}): {error.message}\n{error.hint}".rstrip())

@@ -1,0 +1,108 @@
+"""`plugins list`, `doctor` and `show`."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from plughost._engine.discovery.record import PluginRecord, Status
+from plughost.cli import _authoring, _trusting
+from plughost.cli._common import JsonFlag, Output, command
+from plughost.cli._completion import plugin_names
+from plughost.cli._layout import print_fields, print_table
+from plughost.cli._survey import read_settings, survey
+from plughost.sdk.application import Application
+
+
+def add_commands(cli: typer.Typer, app: Application) -> None:
+    group = typer.Typer(help="See, allow, check and install plugins.", no_args_is_help=True)
+    cli.add_typer(group, name="plugins")
+    names = plugin_names(app)
+
+    @group.command("list")
+    def list_plugins(as_json: JsonFlag = False) -> None:
+        """List the plugins and their status, without running any."""
+        with command(app, as_json=as_json) as output:
+            records = [verdict.record for verdict in survey(app, read_settings(app))]
+            _print_records(app, output, records, as_json)
+
+    @group.command()
+    def doctor(
+        only: Annotated[
+            list[str] | None,
+            typer.Argument(metavar="[NAME]...", help="By default, all.", autocompletion=names),
+        ] = None,
+        timeout: Annotated[
+            float, typer.Option(metavar="S", help="Seconds for each step of a plugin's loading.")
+        ] = 30,
+        as_json: JsonFlag = False,
+    ) -> None:
+        """Load each allowed plugin in a child process, and report what is wrong."""
+        if not 0 < timeout < math.inf:
+            raise typer.BadParameter("It must be a number above 0.", param_hint="--timeout")
+        with command(app, as_json=as_json) as output:
+            records = _examine(app, only or [], timeout)
+            _print_records(app, output, records, as_json)
+        if any(record.broken for record in records):
+            raise typer.Exit(1)
+
+    @group.command()
+    def show(
+        name: Annotated[str, typer.Argument(metavar="NAME", autocompletion=names)],
+        as_json: JsonFlag = False,
+    ) -> None:
+        """Show a plugin's origin, settings and changes since its pin, without running it."""
+        from plughost.cli._dossier import print_dossiers
+
+        with command(app, as_json=as_json) as output:
+            print_dossiers(app, output, name, as_json)
+
+    _trusting.add_plugin_commands(group, app)
+    _authoring.add_plugin_commands(group, app)
+
+
+def _examine(app: Application, names: Sequence[str], seconds: float) -> list[PluginRecord]:
+    import asyncio
+
+    from plughost._engine.doctor import examine
+    from plughost.cli._load_log import failures_told_once
+    from plughost.sdk.assembly import build_host
+
+    async def run() -> list[PluginRecord]:
+        host = build_host(app)
+        try:
+            return await examine(host, names, seconds)
+        finally:
+            await host.close()
+
+    with failures_told_once(app) as printed:
+        records = asyncio.run(run())
+        printed += [record.error for record in records if record.error]
+    return records
+
+
+def _print_records(
+    app: Application, output: Output, records: list[PluginRecord], as_json: bool
+) -> None:
+    if as_json:
+        output.json({"plugins": [record.to_dict() for record in records]})
+        return
+    if not records:
+        output.line(f"No installed package has an entry point in the group {app.group}.")
+        return
+    headings = ["name", "status", "distribution", "version", "operations"]
+    if not any(record.status is Status.LOADED for record in records):
+        headings.pop()
+    print_table(output, headings, (_row(record)[: len(headings)] for record in records))
+    for record in records:
+        if record.error or record.hint:
+            origin = f" ({record.distribution})" if record.distribution else ""
+            output.line()
+            print_fields(output, record.name + origin, {"error": record.error, "hint": record.hint})
+
+
+def _row(record: PluginRecord) -> list[object]:
+    operations = len(record.operations) if record.status is Status.LOADED else None
+    origin = [record.distribution, record.distribution_version]
+    return [record.name, record.status, *origin, operations]

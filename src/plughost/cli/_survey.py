@@ -1,0 +1,30 @@
+"""What the commands can know from the settings and from metadata, without running a plugin."""
+
+from plughost._engine.discovery.gate import Gate, Verdict
+from plughost._engine.discovery.scan import Candidate
+from plughost._engine.settings.model import Settings
+from plughost._engine.settings.reading import SettingsFiles
+from plughost._engine.wording import listed
+from plughost.cli._common import note
+from plughost.sdk.application import Application
+
+
+def read_settings(app: Application, *, warn: bool = True) -> Settings:
+    settings = SettingsFiles(app._identity, app._identity.folders()).read()
+    for warning in settings.warnings if warn else ():
+        note(f"Warning: {warning}")
+    return settings
+
+
+def survey(app: Application, settings: Settings) -> list[Verdict]:
+    return Gate(app._identity, app._identity.folders(), settings).survey()
+
+
+def pth_warning(candidate: Candidate) -> str | None:
+    # The .pth files of a private environment never run in the host.
+    if candidate.environment or not (files := candidate.pth_files):
+        return None
+    return (
+        f"{candidate.distribution!r} ships {listed(files)}. Python runs a .pth file at "
+        "start-up, whether or not the plugin is allowed."
+    )

@@ -1,0 +1,149 @@
+"""`tools list`, `show` and `find`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from plughost._engine.wording import listed
+from plughost.cli import _authoring
+from plughost.cli._common import JsonFlag, Output, command, note
+from plughost.cli._completion import plugin_names
+from plughost.cli._exiting import sure_to_exit
+from plughost.cli._layout import print_fields, print_table
+from plughost.sdk.application import Application
+
+if TYPE_CHECKING:
+    from plughost.sdk.tool import Tool
+    from plughost.sdk.workbench import Workbench
+
+Format = Literal["openai", "anthropic", "mcp"]
+
+
+def add_commands(cli: typer.Typer, app: Application) -> None:
+    group = typer.Typer(help="See and search the operations.", no_args_is_help=True)
+    cli.add_typer(group, name="tools")
+
+    @group.command("list")
+    def list_tools(
+        provider: Annotated[
+            Format | None,
+            typer.Option("--format", help="Print the permitted ones as this provider's JSON."),
+        ] = None,
+        plugin: Annotated[
+            str | None,
+            typer.Option(
+                metavar="NAME", help="Only this plugin's.", autocompletion=plugin_names(app)
+            ),
+        ] = None,
+        as_json: JsonFlag = False,
+    ) -> None:
+        """List the operations of the allowed plugins."""
+        with _opened(app, as_json or provider is not None) as (output, workbench):
+            tools = [tool for tool in workbench.tools() if plugin in (None, tool.plugin)]
+            if provider:
+                output.json(_descriptors(tools, provider))
+            elif as_json:
+                output.json({"tools": [tool.to_dict() for tool in tools]})
+            elif tools:
+                headings = ["name", "plugin", "effect", "permitted", "description"]
+                print_table(output, headings, map(_row, tools))
+            else:
+                check = app._identity.command("plugins", "list")
+                output.line(f"There are no operations. To see which plugins may run: {check}")
+
+    @group.command()
+    def show(name: Annotated[str, typer.Argument(metavar="OP")], as_json: JsonFlag = False) -> None:
+        """Show an operation with its schemas."""
+        from plughost._engine.calling.call import PLAIN, Call
+
+        with _opened(app, as_json) as (output, workbench):
+            router = workbench._async._host.router
+            tools = {tool.name: tool for tool in workbench.tools()}
+            tool = tools.get(name) or router.unknown(Call(name, PLAIN, None))
+            if as_json:
+                output.json(tool.to_dict())
+            else:
+                print_fields(output, tool.name, _fields(tool, workbench))
+
+    @group.command()
+    def find(
+        words: Annotated[list[str], typer.Argument(metavar="QUERY", help="What you want done.")],
+        top_k: Annotated[int, typer.Option(min=1, metavar="N", help="The most to show.")] = 5,
+        as_json: JsonFlag = False,
+    ) -> None:
+        """Find the permitted operations that fit a request in plain words."""
+        with _opened(app, as_json) as (output, workbench):
+            descriptions = {tool.name: tool.description for tool in workbench.tools()}
+            matches = workbench.select(" ".join(words), top_k)
+            if as_json:
+                found = [
+                    {"name": m.name, "score": m.score, "description": descriptions[m.name]}
+                    for m in matches
+                ]
+                output.json({"matches": found})
+            elif matches:
+                rows = ([m.name, f"{m.score:.2f}", _gist(descriptions[m.name])] for m in matches)
+                print_table(output, ["name", "score", "description"], rows)
+            else:
+                everything = app._identity.command("tools", "list")
+                output.line(f"No permitted operation fits. To see them all, run: {everything}")
+
+    _authoring.add_tool_commands(group, app)
+
+
+@contextmanager
+def _opened(app: Application, as_json: bool) -> Iterator[tuple[Output, "Workbench"]]:
+    from plughost.sdk.workbench import Workbench
+
+    with sure_to_exit(), command(app, as_json=as_json) as output, Workbench.open(app=app) as opened:
+        yield output, opened
+
+
+def _descriptors(tools: list["Tool"], provider: Format) -> list[dict[str, Any]]:
+    if withheld := [tool.name for tool in tools if not tool.permitted]:
+        note(f"Left out, as not permitted: {listed(withheld)}.")
+    permitted = [tool for tool in tools if tool.permitted]
+    if provider == "mcp":
+        from plughost.mcp._descriptors import describe
+
+        return [describe(tool) for tool in permitted]
+
+    from plughost.llm import descriptors
+
+    return descriptors(permitted, provider)
+
+
+def _row(tool: "Tool") -> list[str]:
+    permitted = "yes" if tool.permitted else "no"
+    return [tool.name, tool.plugin, _effect(tool), permitted, _gist(tool.description)]
+
+
+def _fields(tool: "Tool", workbench: "Workbench") -> dict[str, object]:
+    host = workbench._async._host
+    missing = host.grants.missing(tool.plugin, tool.required_capabilities)
+    refusal = f"no. {host.router.how_to_grant(tool.plugin, missing)}" if missing else "no"
+    return {
+        "description": tool.description,
+        "plugin": tool.plugin,
+        "effect": _effect(tool),
+        "tags": ", ".join(tool.tags),
+        "capabilities": ", ".join(tool.required_capabilities),
+        "permitted": "yes" if tool.permitted else refusal,
+        "input": _indented(tool.input_schema),
+        "output": tool.output_schema and _indented(tool.output_schema),
+    }
+
+
+def _effect(tool: "Tool") -> str:
+    return ("reads" if tool.read_only else "changes") + (", asks" if tool.confirm else "")
+
+
+def _gist(description: str) -> str:
+    return description.strip().partition("\n\n")[0]
+
+
+def _indented(schema: dict[str, Any]) -> str:
+    return json.dumps(schema, indent=2, ensure_ascii=False)

@@ -1,0 +1,157 @@
+"""`plugins allow`, `deny`, `install` and `uninstall`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from plughost._engine.discovery.gate import installed, meant_name
+from plughost._engine.discovery.scan import Candidate
+from plughost._engine.settings.keys import dotted
+from plughost._engine.wording import did_you_mean, listed, nearest, sentences
+from plughost.cli._common import Output, command, note
+from plughost.cli._completion import known_capabilities, plugin_names
+from plughost.cli._layout import print_fields
+from plughost.cli._survey import pth_warning, read_settings, survey
+from plughost.contract.capability import Capability
+from plughost.contract.errors import PluginError
+from plughost.sdk.application import Application
+
+# One slip in a short name scores above this; "document_print" beside "document_write" does not.
+_TYPO_LIKENESS = 0.87
+
+
+def add_plugin_commands(group: typer.Typer, app: Application) -> None:
+    identity = app._identity
+    plugin = typer.Argument(metavar="NAME", autocompletion=plugin_names(app))
+
+    @group.command()
+    def allow(
+        name: Annotated[str, plugin],
+        distribution: Annotated[
+            str | None, typer.Option(metavar="D", help="The package to trust for this name.")
+        ] = None,
+        pin: Annotated[
+            bool, typer.Option("--pin", help="Refuse it if its files ever change.")
+        ] = False,
+        grant: Annotated[
+            list[str] | None,
+            typer.Option(
+                metavar="CAP",
+                help="Grant a capability. Repeat it for several.",
+                autocompletion=lambda: known_capabilities(app),
+            ),
+        ] = None,
+        isolation: Annotated[
+            Literal["none", "process", "sandbox"] | None, typer.Option(help="Where it runs.")
+        ] = None,
+    ) -> None:
+        """Let a plugin run. Earlier grants, pins and isolation stay."""
+        from plughost._engine.discovery import trust
+
+        with command(app) as output:
+            read_settings(app)
+            for capability in grant or ():
+                _check_capability(app, name, capability)
+            candidate = trust.allow(
+                identity,
+                identity.folders(),
+                name,
+                distribution=distribution,
+                pin=pin,
+                grant=grant or (),
+                isolation=isolation,
+            )
+            _print_allowed(app, output, candidate)
+
+    @group.command()
+    def deny(name: Annotated[str, plugin]) -> None:
+        """Stop a plugin from running. Its other settings stay."""
+        from plughost._engine.discovery import trust
+
+        with command(app) as output:
+            allowed = read_settings(app).allow
+            trust.deny(identity.folders(), name)
+            output.line(f"Denied {name}.")
+            candidates = installed(identity, identity.folders())
+            if name not in {*allowed, *(candidate.name for candidate in candidates)}:
+                meant = meant_name(name, candidates)
+                advice = meant and f"Did you mean {meant!r}?"
+                note(sentences(f"Warning: no installed plugin is named {name!r}.", advice))
+
+    @group.command()
+    def install(
+        requirement: Annotated[
+            str,
+            typer.Argument(metavar="REQUIREMENT", help="As for pip: a name, a path or a URL."),
+        ],
+        build: Annotated[
+            bool, typer.Option("--build", help="Also build from source, which runs its code.")
+        ] = False,
+    ) -> None:
+        """Install a plugin in an environment of its own. This does not allow it."""
+        from plughost._engine.isolation import installer
+
+        with command(app) as output:
+            read_settings(app)
+            for candidate in installer.install(identity, identity.folders(), requirement, build):
+                output.line(f"Installed {_described(candidate)}.")
+                if obstacle := _obstacle(app, candidate):
+                    output.line(obstacle)
+
+    @group.command()
+    def uninstall(name: Annotated[str, plugin]) -> None:
+        """Remove a plugin that `install` put in an environment of its own."""
+        from plughost._engine.isolation import installer
+
+        with command(app) as output:
+            allowed = read_settings(app).allow
+            output.line(f"Uninstalled {installer.uninstall(identity, identity.folders(), name)}.")
+            if name in allowed:
+                remove = identity.command("plugins", "deny", name)
+                output.line(f"It is still on the allowlist. To take it off, run: {remove}")
+
+
+def _check_capability(app: Application, plugin: str, capability: str) -> None:
+    """Refuse a slip for a known capability, which would grant nothing and look as if it had."""
+    from difflib import SequenceMatcher
+
+    known = known_capabilities(app)
+    if capability in known:
+        return
+    spellings = {alias.lower(): str(value) for alias, value in Capability.__members__.items()}
+    spellings |= {name.lower(): name for name in known}
+    typed = capability.lower()
+    near = nearest(typed, spellings)
+    if near and SequenceMatcher(None, typed, near).ratio() >= _TYPO_LIKENESS:
+        key = dotted(("plugin", plugin, "grant"))
+        raise PluginError(
+            f"{capability!r} is not a known capability. Did you mean {spellings[near]!r}?",
+            f"Nothing was changed. If it is the plugin's own, add it to {key} in the settings.",
+        )
+    custom = f"Note: {capability!r} is not a known capability, so it is taken as a custom one."
+    note(sentences(custom, did_you_mean(capability, known)))
+
+
+def _print_allowed(app: Application, output: Output, candidate: Candidate) -> None:
+    own = read_settings(app, warn=False).plugin(candidate.name)
+    fields = {
+        "grants": listed(own.grant, most=len(own.grant)),
+        "isolation": own.isolation != "none" and own.isolation,
+        "pin": own.digest,
+    }
+    print_fields(output, f"Allowed {_described(candidate)}.", fields)
+    if warning := pth_warning(candidate):
+        note(f"Warning: {warning}")
+    if obstacle := _obstacle(app, candidate):
+        note(f"Warning: it will not load yet. {obstacle}")
+
+
+def _obstacle(app: Application, candidate: Candidate) -> str:
+    """Why the gate refuses this plugin and what to do about it, or nothing."""
+    verdicts = survey(app, read_settings(app, warn=False))
+    records = (verdict.record for verdict in verdicts if verdict.candidate == candidate)
+    return sentences(*(sentences(record.error, record.hint) for record in records))
+
+
+def _described(candidate: Candidate) -> str:
+    return f"{candidate.name} ({candidate.distribution} {candidate.version})"

@@ -1,0 +1,92 @@
+"""The changes since a saved check that would break a plugin's callers."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from plughost._engine.wording import listed
+from plughost.authoring._findings import Finding
+from plughost.authoring._project import read_text
+from plughost.authoring._schema_gaps import ABSENT, UNKNOWN, Gap, input_gaps, output_gaps
+from plughost.contract.errors import PluginError
+from plughost.sdk.tool import Tool
+
+_SAVE_AGAIN = "Save it from the released version, with --json, while that version passes."
+
+
+class Promise(BaseModel):
+    """What the callers of an operation rely on."""
+
+    name: str
+    input_schema: dict[str, Any]
+    output_schema: dict[str, Any] | None
+    required_capabilities: list[str]
+    read_only: bool
+    idempotent: bool
+    confirm: bool
+
+
+class _SavedPlugin(BaseModel):
+    name: str
+    operations: list[Promise] | None
+
+
+class _SavedCheck(BaseModel):
+    plugins: list[_SavedPlugin]
+
+
+def read_promises(file: Path) -> dict[str, list[Promise]]:
+    """The operations of each plugin in a file that `--json` wrote."""
+    if not file.exists():
+        raise PluginError(f"There is no file {file} to compare with.", _SAVE_AGAIN)
+    try:
+        saved = _SavedCheck.model_validate_json(read_text(file))
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
+        raise PluginError(f"{file} is not a saved check ({cause}).", _SAVE_AGAIN) from None
+    # Against nothing, every change would pass.
+    if not saved.plugins or any(plugin.operations is None for plugin in saved.plugins):
+        raise PluginError(f"{file} was saved from a plugin that did not load.", _SAVE_AGAIN)
+    return {plugin.name: plugin.operations or [] for plugin in saved.plugins}
+
+
+def breaking_changes(promises: Sequence[Promise], tools: Sequence[Tool]) -> list[Finding]:
+    by_name = {tool.name: tool for tool in tools}
+    findings = []
+    for promise in promises:
+        try:
+            changes = list(_changes(promise, by_name.get(promise.name)))
+        except (TypeError, AttributeError, RecursionError):
+            raise PluginError(
+                f"The saved schemas of {promise.name!r} are not valid.", _SAVE_AGAIN
+            ) from None
+        findings += [Finding("error", "breaking", f"{promise.name!r} {one}.") for one in changes]
+    return findings
+
+
+def _changes(old: Promise, new: Tool | None) -> Iterator[str]:
+    if new is None:
+        yield "was removed"
+        return
+    for gap in input_gaps(old.input_schema, new.input_schema):
+        special = {ABSENT: "is now required", UNKNOWN: "was removed"}
+        change = special.get(gap.what, f"no longer takes {gap.what}")
+        yield f"has a narrower input: {_place(gap)} {change}"
+    for gap in output_gaps(old.output_schema or {}, new.output_schema or {}):
+        change = "may now be missing" if gap.what == ABSENT else f"may now hold {gap.what}"
+        yield f"has a weaker output: {_place(gap)} {change}"
+    if added := [c for c in new.required_capabilities if c not in old.required_capabilities]:
+        yield f"has a new capability to be granted: {listed(added)}"
+    if new.confirm and not old.confirm:
+        yield "now needs confirmation"
+    if old.read_only and not new.read_only:
+        yield "is no longer read-only"
+    elif old.idempotent and not (new.idempotent or new.read_only):
+        yield "is no longer idempotent"
+
+
+def _place(gap: Gap) -> str:
+    return repr(".".join(gap.path)) if gap.path else "it"

@@ -1,0 +1,133 @@
+"""`plugins check`: load a source folder in a worker, as `doctor` would once it is installed."""
+
+import asyncio
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from plughost._engine.discovery.record import PluginRecord
+from plughost._engine.doctor import examine
+from plughost._engine.wording import listed
+from plughost.authoring._breaking import Promise, breaking_changes
+from plughost.authoring._findings import Finding, review
+from plughost.authoring._project import Project
+from plughost.authoring._source_entry import SourceEntry
+from plughost.authoring._trial import open_trial
+from plughost.sdk.application import Application
+from plughost.sdk.tool import Tool
+
+_ENTRY_MODULE = "_plugin_being_checked"
+_GIVE_CONFIG = "Give its config with --config KEY=VALUE."
+
+
+@dataclass
+class Report:
+    """The check of one plugin. `tools` is None if it never got as far as registering."""
+
+    name: str
+    manifest: dict[str, Any] | None = None
+    tools: list[Tool] | None = None
+    findings: list[Finding] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        operations = [tool.to_dict() for tool in self.tools or ()]
+        for operation in operations:
+            del operation["permitted"]  # a fact about one user's settings
+        return {
+            "name": self.name,
+            "manifest": self.manifest,
+            "operations": None if self.tools is None else operations,
+            "findings": [asdict(finding) for finding in self.findings],
+            "not_checked": self.not_checked,
+        }
+
+
+@dataclass(frozen=True)
+class Check:
+    app: Application
+    project: Project
+    config: Mapping[str, Any]
+    seconds: float
+
+    def report(self, name: str, promises: list[Promise]) -> Report:
+        if name not in self.project.targets:
+            return Report(name, findings=[Finding("error", "breaking", "The plugin was removed.")])
+        report = self._load(name)
+        if report.manifest is None or report.tools is None:
+            report.not_checked.append("its operations, since it did not register them")
+            return report
+        if required := report.manifest["requires"]:
+            report.not_checked.append(f"how it works with {listed(required)}, which it requires")
+        report.findings += review(self.app, report.manifest, report.tools)
+        report.findings += self._of_version(report.manifest["version"])
+        report.findings += breaking_changes(promises, report.tools)
+        return report
+
+    def _load(self, name: str) -> Report:
+        record, tools = self._examine(name, "plugin")
+        if not record.broken:
+            return Report(name, record.manifest, tools)
+        cause = record.error or ""
+        if not cause.startswith(f"The config of {name!r}"):
+            return Report(name, findings=[Finding("error", "contract", cause, _hint(record))])
+        if self.config:
+            return Report(name, findings=[Finding("error", "config", cause, _GIVE_CONFIG)])
+
+        # An author's CI seldom has the real config, and most plugins can register without it.
+        record, tools = self._examine(name, "unconfigured")
+        if record.broken:
+            cause = f"{cause} Without it: {record.error}"
+            return Report(name, findings=[Finding("error", "config", cause, _GIVE_CONFIG)])
+        skipped = "start-up, and any operation that only a config turns on"
+        finding = Finding("note", "config", cause, _GIVE_CONFIG)
+        return Report(name, record.manifest, tools, [finding], [skipped])
+
+    def _examine(self, name: str, attribute: str) -> tuple[PluginRecord, list[Tool]]:
+        project = self.project
+        entry = SourceEntry(str(project.import_root(name)), project.targets[name])
+        with open_trial(self.app) as trial, _without_load_warnings(self.app):
+            source = f"from {SourceEntry.__module__} import SourceEntry\nentry = {entry!a}\n"
+            (trial.site / f"{_ENTRY_MODULE}.py").write_text(source, encoding="ascii")
+            target = f"{_ENTRY_MODULE}:entry.{attribute}"
+            trial.offer(project.distribution, project.version or "0", {name: target})
+            trial.allow(name, project.distribution, {"config": self.config})
+
+            async def load() -> tuple[PluginRecord, list[Tool]]:
+                workbench = trial.workbench()
+                # What it requires may not be installed here, and has not been allowed to run.
+                workbench._host.lifecycle.require_dependencies = lambda *_: None  # type: ignore[method-assign]
+                try:
+                    records = await examine(workbench._host, [name], self.seconds)
+                    own = next(record for record in records if record.target == target)
+                    return own, [tool for tool in workbench.tools() if tool.plugin == name]
+                finally:
+                    await workbench.close()
+
+            return asyncio.run(load())
+
+    def _of_version(self, version: str) -> Iterator[Finding]:
+        if self.project.version not in (None, version):
+            message = f"The manifest says {version}, but pyproject.toml {self.project.version}."
+            yield Finding("warning", "version", message, "Give both the same version.")
+
+
+def _hint(record: PluginRecord) -> str:
+    """The host's hints are for users, and some would send the author to the author."""
+    return "" if not record.hint or "s author" in record.hint else record.hint
+
+
+@contextmanager
+def _without_load_warnings(app: Application) -> Iterator[None]:
+    """A failure to load is in the report. What the plugin prints has a logger of its own."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        return record.levelno > logging.WARNING
+
+    app._identity.log.addFilter(keep)
+    try:
+        yield
+    finally:
+        app._identity.log.removeFilter(keep)

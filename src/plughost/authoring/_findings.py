@@ -1,0 +1,89 @@
+"""What is wrong, or could be better, in a plugin that loads."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from plughost._engine.wording import did_you_mean, listed
+from plughost.contract.capability import Capability
+from plughost.llm._schemas import provider_problems, strict_problems
+from plughost.sdk.application import Application
+from plughost.sdk.tool import Tool
+
+_WRITING = (Capability.DOCUMENT_WRITE, Capability.FILE_WRITE)
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["error", "warning", "note"]
+    rule: str
+    message: str
+    hint: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.level}: {self.message} {self.hint}".rstrip()
+
+    def fails(self, *, strict: bool) -> bool:
+        return self.level == "error" or (strict and self.level == "warning")
+
+
+def review(app: Application, manifest: Mapping[str, Any], tools: Sequence[Tool]) -> list[Finding]:
+    findings = list(_of_plugin(manifest, tools))
+    for tool in tools:
+        findings += [*_schema(tool), *_descriptions(tool), *_name(tool), *_capabilities(app, tool)]
+    return findings
+
+
+def _of_plugin(manifest: Mapping[str, Any], tools: Sequence[Tool]) -> Iterator[Finding]:
+    if not manifest["description"].strip():
+        hint = "People read it when they decide whether to allow the plugin."
+        yield Finding("warning", "description", "The manifest has no description.", hint)
+    if not tools:
+        hint = "Decorate a function with api.registry.tool inside register(api)."
+        yield Finding("warning", "contract", "It registers no operations.", hint)
+
+
+def _schema(tool: Tool) -> Iterator[Finding]:
+    refusals = provider_problems(tool.input_schema)
+    for problem in refusals:
+        message = f"A model provider would refuse {tool.name!r}: {problem.rstrip('.')}."
+        yield Finding("error", "schema", message)
+    if not refusals and (problems := strict_problems(tool.input_schema)):
+        reasons = "; ".join(problem.rstrip(".") for problem in problems)
+        yield Finding("note", "schema", f"{tool.name!r} cannot use strict mode: {reasons}.")
+
+
+def _descriptions(tool: Tool) -> Iterator[Finding]:
+    if not tool.description.strip():
+        hint = "Give its function a docstring: models and searches choose by it."
+        yield Finding("warning", "description", f"{tool.name!r} has no description.", hint)
+    parameters = tool.input_schema.get("properties", {})
+    if bare := [name for name, schema in parameters.items() if not schema.get("description")]:
+        message = f"{tool.name!r} does not describe {listed(map(repr, bare))}."
+        hint = 'Write Annotated[TYPE, Field(description="…")].'
+        yield Finding("note", "description", message, hint)
+
+
+def _name(tool: Tool) -> Iterator[Finding]:
+    prefix = _underscored(tool.plugin)
+    if not f"{_underscored(tool.name)}_".lower().startswith(f"{prefix}_".lower()):
+        message = f"{tool.name!r} lacks the plugin's name as a prefix, so it may collide."
+        yield Finding("warning", "prefix", message, f"Rename it to '{prefix}_{tool.name}'.")
+
+
+def _capabilities(app: Application, tool: Tool) -> Iterator[Finding]:
+    known = [*(capability.value for capability in Capability), *app.capabilities, *app.grant]
+    for asked in (one for one in tool.required_capabilities if one not in known):
+        message = f"{tool.name!r} asks for {asked!r}, which {app.name} does not define."
+        if slip := did_you_mean(asked, known):
+            yield Finding("warning", "capability", message, slip)
+        else:
+            hint = "Say in the README what granting it means."
+            yield Finding("note", "capability", message, hint)
+    if tool.read_only and (writes := [c for c in tool.required_capabilities if c in _WRITING]):
+        message = f"{tool.name!r} says that it is read-only, but asks for {listed(writes)}."
+        yield Finding("warning", "capability", message, "Drop one of the two.")
+
+
+def _underscored(name: str) -> str:
+    return name.replace("-", "_").replace(".", "_")

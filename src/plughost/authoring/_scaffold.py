@@ -1,0 +1,94 @@
+"""`plugins new`: a complete package, written from the files in templates/."""
+
+import json
+import re
+import sys
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from plughost._engine.discovery.scan import normalized, scan
+from plughost._engine.identity import PACKAGE
+from plughost._engine.version import VERSION
+from plughost.contract.errors import PluginError
+from plughost.sdk.application import Application
+
+# Short enough to prefix an operation's name, and fit to end a distribution's.
+_NAME = re.compile(r"[A-Za-z]([A-Za-z0-9_-]{0,46}[A-Za-z0-9])?")
+
+
+def write_scaffold(app: Application, name: str, style: str, parent: Path) -> list[Path]:
+    """Write the folder `name`, and return its files."""
+    if not _NAME.fullmatch(name):
+        raise PluginError(
+            f"{name!r} cannot name a plugin.",
+            "Use up to 48 letters, digits, _ and -, from a letter to a letter or digit, "
+            "as in word_count.",
+        )
+    if name in (source.name for source in app.sources):
+        raise PluginError(f"{app.name} has a built-in plugin {name!r}.", "Choose another name.")
+    folder = parent / name
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise PluginError(
+            f"{folder} already exists, and was left as it is.", "Choose another name, or move it."
+        )
+    values = _values(app, name, style)
+    contents = {
+        "pyproject.toml": _render("pyproject.toml", values),
+        "README.md": _render("README.md", values),
+        f"src/{values['module']}/__init__.py": _render(f"{style}/plugin.py", values),
+        f"src/{values['module']}/py.typed": "",
+        f"tests/test_{values['prefix']}.py": _render(f"{style}/test.py", values),
+    }
+    for path, text in contents.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_text(text, encoding="utf-8")
+    return [folder / path for path in contents]
+
+
+def _values(app: Application, name: str, style: str) -> dict[str, str]:
+    # With the host's name in front, a plugin called "json" or "requests" shadows nothing.
+    distribution = normalized(f"{app.name}-{name}")
+    prefix = name.replace("-", "_")
+    requirements = [*_application_requirement(app), f"{PACKAGE}>={VERSION}"]
+    values = {
+        "package": PACKAGE,
+        "command": app.name,
+        "group": json.dumps(app.group),
+        "name": name,
+        "prefix": prefix,
+        "distribution": distribution,
+        "module": distribution.replace("-", "_"),
+        "dependencies": json.dumps(requirements + ["pydantic>=2"] * (style == "function")),
+        "app_import": "",
+        "app_option": "",
+    }
+    if (app.name, app.group) != (PACKAGE, f"{PACKAGE}.plugins"):
+        values |= {"app_import": f"{_import_of(app)}\n", "app_option": ", app=app"}
+    return values | {"usage": _render(f"{style}/usage.sh", values).rstrip()}
+
+
+def _application_requirement(app: Application) -> list[str]:
+    """The distribution that installed the application's command, if one did."""
+    owners = (one for one in scan("console_scripts") if one.name == app.name != PACKAGE)
+    return [f"{one.distribution}>={one.version.partition('+')[0]}" for one in owners][:1]
+
+
+def _import_of(app: Application) -> str:
+    """Code that gives a test `app`: the application's own object, if a module exports it."""
+    exports = (
+        (module_name, attribute)
+        for module_name, module in sorted(sys.modules.copy().items())
+        for attribute, value in getattr(module, "__dict__", {}).items()
+        if value is app and not module_name.startswith("_")
+    )
+    if export := next(exports, None):
+        alias = "" if export[1] == "app" else " as app"
+        return f"from {export[0]} import {export[1]}{alias}"
+    stand_in = f"Application({json.dumps(app.name)}, group={json.dumps(app.group)})"
+    return f"from {PACKAGE} import Application\n\napp = {stand_in}"
+
+
+def _render(template: str, values: dict[str, str]) -> str:
+    file = files(__package__) / "templates" / f"{template}.in"
+    return Template(file.read_text(encoding="utf-8")).substitute(values)

@@ -1,0 +1,92 @@
+"""`tools stubs`: a typed client module for a list of operations."""
+
+import textwrap
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+
+from plughost._engine.identity import PACKAGE
+from plughost.authoring._stub_types import Names, Types
+from plughost.contract.errors import PluginError
+from plughost.sdk.application import Application
+from plughost.sdk.tool import Tool
+
+_MARK = '"""A typed client, written by `'
+# A method or a type of one of these names would hide what the annotations refer to.
+_USED_BY_THE_MODULE = """
+    Any AsyncClient AsyncWorkbench Client ExecutionContext Generic Literal NotRequired TypedDict
+    TypeVar Workbench annotations bool cast dict float int list str tuple
+"""
+
+
+def client_module(app: Application, tools: Sequence[Tool]) -> str:
+    names = Names(_USED_BY_THE_MODULE.split())
+    method_names = names.claim_all(tool.name for tool in tools)
+    methods = [_Method(tool, method_names[tool.name], names) for tool in tools]
+    template = (files(__package__) / "templates" / "client.py.in").read_text(encoding="utf-8")
+    return Template(template).substitute(
+        package=PACKAGE,
+        command=app._identity.command("tools", "stubs"),
+        types="".join(f"\n{text}\n" for method in methods for text in method.definitions),
+        methods="".join(method.source(is_async=False) for method in methods),
+        async_methods="".join(method.source(is_async=True) for method in methods),
+    )
+
+
+def save_client(file: Path, source: str) -> None:
+    if file.is_file() and (old := file.read_bytes()) and _MARK.encode() not in old[:100]:
+        raise PluginError(
+            f"{file} is not a generated client, so it was left as it is.", "Name another file."
+        )
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(source, encoding="utf-8")
+
+
+class _Method:
+    def __init__(self, tool: Tool, name: str, names: Names) -> None:
+        self._tool = tool
+        self._name = name
+        schema, output = tool.input_schema, tool.output_schema or {}
+        inputs = Types(schema, names, name, is_output=False)
+        outputs = Types(output, names, name, is_output=True)
+        self._result = outputs.of(output, "result")
+
+        properties = schema.get("properties", {})
+        local = Names(["self", "cast"])
+        self._parameters, self._arguments, self._notes = [], [], []
+        spelling = local.claim_all(properties)
+        for key, member in properties.items():
+            default = "" if key in schema.get("required", ()) else " = _OMITTED"
+            self._parameters.append(f"{spelling[key]}: {inputs.of(member, key)}{default}")
+            self._arguments.append(f"{key!r}: {spelling[key]}")
+            if isinstance(member, dict) and member.get("description"):
+                self._notes.append(f"{spelling[key]}: {member['description']}")
+        if properties:
+            self._parameters.insert(0, "*")
+        if schema.get("additionalProperties") is not False:
+            more = local.claim("more")
+            self._parameters.append(f"**{more}: Any")
+            self._arguments.append(f"**{more}")
+        self.definitions = inputs.definitions + outputs.definitions
+
+    def source(self, *, is_async: bool) -> str:
+        define, wait = ("async def", "await ") if is_async else ("def", "")
+        parameters = ", ".join(["self", "/", *self._parameters])
+        call = f"{wait}self._call({self._tool.name!r}, {{{', '.join(self._arguments)}}})"
+        text = "\n\n".join(filter(None, [self._tool.description, "\n".join(self._notes)]))
+        result = call if self._result == "Any" else f"cast({self._result!r}, {call})"
+        body = textwrap.indent(f"{_docstring(text)}return {result}\n", "    ")
+        method = f"{define} {self._name}({parameters}) -> {self._result}:\n{body}"
+        return f"\n{textwrap.indent(method, '    ')}"
+
+
+def _docstring(text: str) -> str:
+    def escaped(character: str) -> str:
+        if character in '\\"':
+            return f"\\{character}"
+        return character if character.isprintable() or character == "\n" else ascii(character)[1:-1]
+
+    body = "".join(map(escaped, text.strip()))
+    closing = '\n"""' if "\n" in body else '"""'
+    return f'"""{body}{closing}\n' if body else ""

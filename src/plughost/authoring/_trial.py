@@ -1,0 +1,92 @@
+"""A throwaway host for plugins that the user has not allowed, and perhaps not installed.
+
+It has settings and package metadata of its own, so a plugin meets the real gate and call path.
+"""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from tomlkit.exceptions import ConvertError
+
+from plughost._engine.discovery import trust
+from plughost._engine.settings.editing import editing
+from plughost._engine.settings.secrets import is_reference, map_config
+from plughost.contract.context import ConfirmCallback
+from plughost.contract.errors import SettingsError
+from plughost.sdk.application import Application
+from plughost.sdk.async_workbench import AsyncWorkbench
+
+
+class Trial:
+    def __init__(self, app: Application, folder: Path) -> None:
+        self.site = folder / "site"
+        self._app = app
+        self._home = folder / "home"
+        self._folders = app._identity.folders(self._home)
+
+    def offer(self, distribution: str, version: str, targets: Mapping[str, str]) -> None:
+        """Make these entry points look installed."""
+        metadata = self.site / f"{distribution.replace('-', '_')}.dist-info"
+        metadata.mkdir()
+        entries = [f"{name} = {target}" for name, target in targets.items()]
+        _write_lines(metadata / "METADATA", [f"Name: {distribution}", f"Version: {version}"])
+        _write_lines(metadata / "entry_points.txt", [f"[{self._app.group}]", *entries])
+
+    def allow(self, name: str, distribution: str | None, settings: Mapping[str, Any]) -> None:
+        """`settings` become the table `[plugin.NAME]`."""
+        trust.allow(self._app._identity, self._folders, name, distribution=distribution)
+        with editing(self._folders.settings_file) as draft:
+            for key, value in map_config(settings, _as_setting).items():
+                try:
+                    draft.set(("plugin", name, key), value)
+                except ConvertError:
+                    raise SettingsError(
+                        f"The {key} of {name!r} holds a value that a settings file cannot.",
+                        "Use text, numbers, booleans, dates, lists and dicts; leave out a None.",
+                    ) from None
+
+    def workbench(
+        self, document: str | Path | None = None, confirm: ConfirmCallback | None = None
+    ) -> AsyncWorkbench:
+        """A workbench that has not loaded its plugins yet."""
+        workbench = AsyncWorkbench.open(document, app=self._app, home=self._home, confirm=confirm)
+        assert workbench._host.installed is not None
+        # The outcome must not depend on the folder that the author happens to work in.
+        workbench._host.installed.slots.files.project_files.clear()
+        return workbench
+
+
+@contextmanager
+def open_trial(app: Application) -> Iterator[Trial]:
+    with TemporaryDirectory(prefix=f"{app.name}-trial-") as folder:
+        trial = Trial(app, Path(folder))
+        trial.site.mkdir()
+        # First, so that it wins over an installed copy of the same distribution.
+        sys.path.insert(0, str(trial.site))
+        try:
+            yield trial
+        finally:
+            with suppress(ValueError):  # a test may have put back an earlier sys.path
+                sys.path.remove(str(trial.site))
+
+
+def _as_setting(key: str, value: Any) -> Any:
+    """The host reads a relative path from its home, where nothing of the author's lies."""
+    if is_reference(value) and "file" in value:
+        return {"file": _absolute(value["file"])}
+    if key in ("read", "write"):
+        return _absolute(value)
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _absolute(path: str | Path) -> str:
+    return str(Path(path).expanduser().absolute())
+
+
+def _write_lines(file: Path, lines: Sequence[str]) -> None:
+    file.write_text("\n".join([*lines, ""]), encoding="utf-8")

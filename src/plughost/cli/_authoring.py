@@ -1,0 +1,131 @@
+"""The commands for authors: `plugins new`, `plugins check` and `tools stubs`."""
+
+import math
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from plughost.cli._common import JsonFlag, Output, command, note
+from plughost.contract.errors import PluginError
+from plughost.sdk.application import Application
+
+if TYPE_CHECKING:
+    from plughost.authoring._check import Report
+
+
+class Style(StrEnum):
+    FUNCTION = "function"
+    RETRIEVAL = "retrieval"
+    TOOL = "tool"
+    ACTION = "action"
+    PROCESSING = "processing"
+
+
+def add_plugin_commands(group: typer.Typer, app: Application) -> None:
+    @group.command()
+    def new(
+        name: Annotated[str, typer.Argument(help="The plugin's name, and its folder's.")],
+        style: Annotated[
+            Style, typer.Option(help="Decorated functions, or a class of one of the four types.")
+        ] = Style.FUNCTION,
+    ) -> None:
+        """Write a new plugin package, with a test."""
+        from plughost.authoring._scaffold import write_scaffold
+
+        with command(app) as output:
+            for file in write_scaffold(app, name, style.value, Path()):
+                output.line(f"Wrote {file}")
+            output.line(f"\nTo try it, run:\n  pip install -e ./{name}")
+            output.line(f"  {app._identity.command('plugins', 'allow', name)}")
+            output.line(f"  {app._identity.command('tools', 'list')}")
+
+    @group.command()
+    def check(
+        path: Annotated[Path, typer.Argument(help="The folder with its pyproject.toml.")],
+        against: Annotated[
+            Path | None,
+            typer.Option(metavar="OLD.json", help="Fail on a breaking change since this --json."),
+        ] = None,
+        config: Annotated[
+            list[str] | None,
+            typer.Option(metavar="KEY=VALUE", help="Its config; VALUE is TOML, or else text."),
+        ] = None,
+        plugin: Annotated[
+            str | None, typer.Option(metavar="NAME", help="Only this one of the folder's plugins.")
+        ] = None,
+        strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+        timeout: Annotated[
+            float, typer.Option(metavar="S", help="Seconds for each step of loading.")
+        ] = 30,
+        as_json: JsonFlag = False,
+    ) -> None:
+        """Check a plugin's source folder without installing it. This runs its code."""
+        from plughost._engine.wording import listed
+        from plughost.authoring._breaking import read_promises
+        from plughost.authoring._check import Check
+        from plughost.authoring._project import read_project
+
+        if not 0 < timeout < math.inf:
+            raise typer.BadParameter("give a number of seconds above 0.", param_hint="--timeout")
+        with command(app, as_json=as_json) as output:
+            checker = Check(app, read_project(path, app.group), _config(config or []), timeout)
+            promises = read_promises(against) if against else {}
+            names = list(checker.project.targets | promises)
+            if plugin and plugin not in names:
+                raise PluginError(f"{path} has no plugin {plugin!r}.", f"It has {listed(names)}.")
+            note(f"Running the code in {checker.project.folder}, in a child process.")
+            chosen = [plugin] if plugin else names
+            reports = [checker.report(name, promises.get(name, [])) for name in chosen]
+            ok = not any(f.fails(strict=strict) for report in reports for f in report.findings)
+            if as_json:
+                output.json({"ok": ok, "plugins": [report.to_dict() for report in reports]})
+            else:
+                for report in reports:
+                    _show(output, report)
+                output.line("The check passed." if ok else "The check failed.")
+        raise typer.Exit(0 if ok else 1)
+
+
+def add_tool_commands(group: typer.Typer, app: Application) -> None:
+    @group.command()
+    def stubs(
+        out: Annotated[
+            Path | None, typer.Option(metavar="FILE", help="In place of standard output.")
+        ] = None,
+    ) -> None:
+        """Write a typed Python client for the operations installed here."""
+        from plughost.authoring._stubs import client_module, save_client
+        from plughost.sdk.workbench import Workbench
+
+        with command(app) as output:
+            with Workbench.open(app=app) as workbench:
+                tools = workbench.tools()
+            source = client_module(app, tools)
+            if out is None:
+                output.line(source.rstrip())
+            else:
+                save_client(out, source)
+                output.line(f"Wrote {out}, with {len(tools)} operation{'s' * (len(tools) != 1)}.")
+
+
+def _config(pairs: list[str]) -> dict[str, Any]:
+    from plughost._engine.settings.editing import parse_value
+
+    parts = [pair.partition("=") for pair in pairs]
+    if not all(key and equals for key, equals, _ in parts):
+        raise typer.BadParameter("write each as KEY=VALUE.", param_hint="--config")
+    return {key: parse_value(value) for key, _, value in parts}
+
+
+def _show(output: Output, report: "Report") -> None:
+    output.line(f"{report.name} {report.manifest['version']}" if report.manifest else report.name)
+    for tool in report.tools or ():
+        effect = "read-only" if tool.read_only else "has side effects"
+        needs = [*tool.required_capabilities, *["confirmation"] * tool.confirm]
+        output.line(f"  {tool.name}: {effect}" + (f"; needs {', '.join(needs)}" if needs else ""))
+    for finding in report.findings:
+        output.line(f"  {finding}")
+    for subject in report.not_checked:
+        output.line(f"  not checked: {subject}")

@@ -1,0 +1,90 @@
+"""Every pytest run imports this module, so the host is imported only inside its functions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, Unpack
+
+if TYPE_CHECKING:
+    from plughost.contract.context import ConfirmCallback
+    from plughost.sdk.application import Application
+    from plughost.sdk.workbench import Workbench
+
+
+class Options(TypedDict, total=False):
+    """The first four set up the host. The rest are the keys of `[plugin.NAME]` in the settings."""
+
+    app: "Application"
+    document: str | Path
+    confirm: "ConfirmCallback"
+    alongside: Sequence[object]
+    config: Mapping[str, Any]
+    grant: Sequence[str]
+    isolation: Literal["none", "process", "sandbox"]
+    timeout: float
+    memory_mb: int
+    read: Sequence[str | Path]
+    write: Sequence[str | Path]
+
+
+class LoadPlugin(Protocol):
+    """The type of the `load_plugin` fixture."""
+
+    def __call__(self, plugin: object, /, **options: Unpack[Options]) -> "Workbench": ...
+
+
+@contextmanager
+def open_plugin(plugin: object, /, **options: Unpack[Options]) -> Iterator["Workbench"]:
+    """A workbench with settings of its own, in which `plugin` is allowed and loaded.
+
+    `plugin` is the name of an installed plugin, or a class, an instance or a module. The plugins
+    in `alongside`, such as those that it requires, are loaded too, with default settings. If any
+    fails to load, this raises `PluginError` with the cause.
+    """
+    with _opened(plugin, options) as (workbench, _):
+        yield workbench
+
+
+def assert_contract(plugin: object, /, *, strict: bool = True, **options: Unpack[Options]) -> None:
+    """Fail unless `plugin` loads and passes the rules of `plugins check`.
+
+    Its warnings count too, unless `strict` is false. No operation is called.
+    """
+    __tracebackhide__ = True
+    from plughost.authoring._findings import review
+
+    with _opened(plugin, options) as (workbench, name):
+        [manifest] = [r.manifest for r in workbench.plugins() if r.name == name and r.manifest]
+        tools = [tool for tool in workbench.tools() if tool.plugin == name]
+    findings = review(workbench.app, manifest, tools)
+    if faults := [str(finding) for finding in findings if finding.fails(strict=strict)]:
+        raise AssertionError("\n".join([f"The plugin {name!r} has faults:", *faults]))
+
+
+@contextmanager
+def _opened(plugin: object, options: Options) -> Iterator[tuple["Workbench", str]]:
+    from plughost._engine.wording import did_you_mean
+    from plughost.authoring._trial import open_trial
+    from plughost.contract.errors import PluginError
+    from plughost.sdk.application import Application
+    from plughost.sdk.workbench import Workbench
+    from plughost.testing._objects import allowed
+
+    known = Options.__annotations__
+    if unknown := next((key for key in options if key not in known), None):
+        raise TypeError(f"There is no option {unknown!r}. {did_you_mean(unknown, known)}".rstrip())
+    settings = {key: value for key, value in options.items() if value is not None}
+    for key in ("app", "document", "confirm", "alongside"):
+        settings.pop(key, None)
+
+    with ExitStack() as stack:
+        trial = stack.enter_context(open_trial(options.get("app") or Application()))
+        for other in options.get("alongside", ()):
+            stack.enter_context(allowed(trial, other, {}))
+        name = stack.enter_context(allowed(trial, plugin, settings))
+        unstarted = trial.workbench(options.get("document"), options.get("confirm"))
+        workbench = stack.enter_context(Workbench(unstarted))
+        workbench._loop.run(unstarted.__aenter__())
+        if broken := next((record for record in workbench.plugins() if record.broken), None):
+            raise PluginError(broken.error, broken.hint or "")
+        yield workbench, name

@@ -1,0 +1,121 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from plughost._engine.wording import clipped
+from plughost.cli._common import JsonFlag, OpenOption, Output, command
+from plughost.cli._exiting import sure_to_exit
+from plughost.cli._layout import print_fields, print_table
+from plughost.contract.errors import PluginError
+from plughost.sdk.application import Application
+
+if TYPE_CHECKING:
+    from plughost.workflows import WorkflowReport
+
+_MOST_SHOWN_CHARACTERS = 2000
+
+
+def add_commands(cli: typer.Typer, app: Application) -> None:
+    @cli.command()
+    def run(
+        workflow: Annotated[
+            Path, typer.Argument(metavar="WORKFLOW.toml", help="The file of steps.")
+        ],
+        path: OpenOption = None,
+        junit: Annotated[
+            Path | None, typer.Option(metavar="FILE", help="Also write a JUnit XML report.")
+        ] = None,
+        check: Annotated[
+            bool, typer.Option("--check", help="Check the file, and run no step.")
+        ] = False,
+        as_json: JsonFlag = False,
+    ) -> None:
+        """Run a workflow of read-only checks and queries. Exits 1 unless every step passes."""
+        if junit and check:
+            raise typer.BadParameter("--check runs no step to report on.", param_hint="--junit")
+        if junit and any(_is_same_file(junit, other) for other in (workflow, path)):
+            raise typer.BadParameter("It would overwrite an input.", param_hint="--junit")
+        with sure_to_exit(), command(app, as_json=as_json) as output:
+            if check:
+                _check(app, workflow, path, output, as_json)
+                return
+            report = _run(app, workflow, path, junit)
+            if as_json:
+                output.json(report.to_dict())
+            else:
+                _print_report(output, report)
+            if not report.ok:
+                raise typer.Exit(1)
+
+
+def _is_same_file(one: Path, other: Path | None) -> bool:
+    try:
+        return other is not None and one.expanduser().samefile(other.expanduser())
+    except OSError:
+        return False
+
+
+def _check(
+    app: Application, workflow: Path, path: Path | None, output: Output, as_json: bool
+) -> None:
+    from plughost.sdk.workbench import Workbench
+    from plughost.workflows import check_workflow
+
+    with Workbench.open(path, app=app) as workbench:
+        steps = check_workflow(workbench, workflow)
+    if as_json:
+        output.json({"ok": True, "steps": steps})
+    else:
+        output.line(f"{workflow} is valid.")
+
+
+def _run(
+    app: Application, workflow: Path, path: Path | None, junit: Path | None
+) -> "WorkflowReport":
+    from plughost.sdk.workbench import Workbench
+    from plughost.workflows import StepResult, WorkflowReport, run_workflow
+
+    try:
+        with Workbench.open(path, app=app) as workbench:
+            report = run_workflow(workbench, workflow)
+    except (PluginError, OSError) as error:
+        # Otherwise CI would show no result, or the one that an earlier run left there.
+        start = StepResult("start", "", "", "error", (str(error),))
+        _write_junit(junit, WorkflowReport(workflow.stem, {start.name: start}, 0))
+        raise
+    _write_junit(junit, report)
+    return report
+
+
+def _write_junit(path: Path | None, report: "WorkflowReport") -> None:
+    if path is None:
+        return
+    path = path.expanduser()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(report.to_junit(), encoding="utf-8")
+    except OSError as error:
+        raise PluginError(
+            f"Cannot write {path}: {error.strerror}.", "Give --junit another path.", code="os_error"
+        ) from None
+
+
+def _print_report(output: Output, report: "WorkflowReport") -> None:
+    from plughost.workflows._report import as_json
+
+    steps = report.steps.values()
+    rows = [
+        (step.name, step.operation, step.status, step.envelope and f"{step.duration_ms:.0f} ms")
+        for step in steps
+    ]
+    print_table(output, ("step", "operation", "status", "time"), rows)
+    for step in steps:
+        shown = "" if step.shown is None else clipped(as_json(step.shown), _MOST_SHOWN_CHARACTERS)
+        details = {"shows": shown, step.status: list(step.problems), "warning": step.warnings}
+        if any(details.values()):
+            output.line()
+            print_fields(output, f"{step.name}: {step.description}".removesuffix(": "), details)
+    output.line()
+    counts = ", ".join(f"{count} {status}" for status, count in report.counts.items() if count)
+    output.line(f"{report.name}: {counts}")

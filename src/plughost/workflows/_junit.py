@@ -1,0 +1,46 @@
+import re
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from plughost.workflows._report import StepResult, WorkflowReport, as_json
+
+_TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}
+# XML cannot hold these even when escaped, or a terminal showing the report would obey them.
+_UNFIT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def junit_xml(report: WorkflowReport) -> str:
+    counts = report.counts
+    totals = {
+        "name": _fit(report.name),
+        "tests": str(len(report.steps)),
+        "failures": str(counts["failed"]),
+        "errors": str(counts["error"]),
+        "skipped": str(counts["skipped"]),
+        "time": _seconds(report.duration_ms),
+    }
+    root = Element("testsuites", totals)
+    suite = SubElement(root, "testsuite", totals)
+    suite.extend([_test_case(step, totals["name"]) for step in report.steps.values()])
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _test_case(step: StepResult, suite: str) -> Element:
+    case = Element("testcase", name=step.name, classname=suite, time=_seconds(step.duration_ms))
+    if not step.ok:
+        outcome = SubElement(case, _TAGS[step.status], message=_fit(step.problems[0]))
+        outcome.text = _fit("\n".join(step.problems))
+        if step.envelope and step.envelope.error:
+            outcome.set("type", _fit(step.envelope.error.code))
+    shown = "" if step.shown is None else as_json(step.shown)
+    if output := [line for line in (step.description, shown, *step.warnings) if line]:
+        SubElement(case, "system-out").text = _fit("\n".join(output))
+    return case
+
+
+def _seconds(milliseconds: float) -> str:
+    return f"{milliseconds / 1000:.3f}"
+
+
+def _fit(text: str) -> str:
+    return _UNFIT.sub(lambda found: ascii(found[0])[1:-1], text)

@@ -1,0 +1,106 @@
+import asyncio
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+from plughost._engine.calling.call import CallOptions
+from plughost._engine.host import Host
+from plughost._engine.wording import clipped, listed, sentences
+from plughost.contract.context import ExecutionContext
+from plughost.contract.envelope import Envelope
+from plughost.workflows._expressions import Expression, ExpressionError
+from plughost.workflows._file import Workflow
+from plughost.workflows._plan import PlannedStep, plan
+from plughost.workflows._report import StepResult, StepStatus, WorkflowReport, as_json
+
+_MOST_VALUE_CHARACTERS = 200
+_MOST_PROBLEM_CHARACTERS = 2000
+
+
+class Run:
+    """One run of a workflow. Each step starts as soon as those that it needs have passed."""
+
+    def __init__(self, workflow: Workflow, host: Host, context: ExecutionContext | None) -> None:
+        self._name = workflow.name
+        self._steps = plan(workflow, host)
+        self._host = host
+        self._context = context
+        self._turns = asyncio.Semaphore(workflow.concurrency)
+        self._group = asyncio.TaskGroup()
+        self._results: dict[str, asyncio.Future[StepResult]] = {}
+
+    async def report(self) -> WorkflowReport:
+        started = perf_counter()
+        loop = asyncio.get_running_loop()
+        self._results = {name: loop.create_future() for name in self._steps}
+        async with self._group:
+            for name in self._steps:
+                self._group.create_task(self._settle(name))
+        steps = {name: result.result() for name, result in self._results.items()}
+        return WorkflowReport(self._name, steps, round((perf_counter() - started) * 1000, 3))
+
+    async def _settle(self, name: str) -> None:
+        result = await self._perform(name, self._steps[name])
+        mask = self._host.secrets.mask
+        problems = tuple(clipped(mask(one), _MOST_PROBLEM_CHARACTERS) for one in result.problems)
+        self._results[name].set_result(replace(result, problems=problems))
+
+    async def _perform(self, name: str, planned: PlannedStep) -> StepResult:
+        result = StepResult(name, planned.step.call, planned.step.description, "passed")
+        earlier = [await self._results[need] for need in planned.needs]
+        if unmet := [step.name for step in earlier if not step.ok]:
+            reason = f"It needs {listed(unmet)}, which did not pass."
+            return replace(result, status="skipped", problems=(reason,))
+
+        scope: dict[str, Any] = {"steps": {step.name: step.data for step in earlier}}
+        try:
+            computed = {key: one.evaluate(scope) for key, one in planned.args_from.items()}
+        except ExpressionError as error:
+            return replace(result, status="error", problems=(str(error),))
+
+        envelope = await self._call(planned, planned.args | computed)
+        result = replace(result, envelope=envelope)
+        if failure := envelope.error:
+            problem = sentences(f"{failure.code}:", failure.message, failure.hint)
+            return replace(result, status="error", problems=(problem,))
+        return self._judged(result, planned, scope | {"data": envelope.data})
+
+    async def _call(self, planned: PlannedStep, arguments: dict[str, Any]) -> Envelope:
+        step = planned.step
+        # The plan went by the catalog, and the plugin's real load may differ from it.
+        options = CallOptions(context=self._context, timeout=step.timeout, read_only=True)
+
+        async def call() -> Envelope:
+            async with self._turns:
+                return await self._host.call(step.call, as_json(arguments), options)
+
+        # A task of its own, since a plugin may cancel the task that it runs in.
+        await asyncio.wait([task := self._group.create_task(call())])
+        return self._host.pipeline.cut_short(step.call) if task.cancelled() else task.result()
+
+    def _judged(
+        self, result: StepResult, planned: PlannedStep, scope: dict[str, Any]
+    ) -> StepResult:
+        problems = []
+        for expression, message in planned.expect:
+            try:
+                if (value := expression.evaluate(scope)) is not True:
+                    problems.append(sentences(message, self._unmet(expression, value, scope)))
+            except ExpressionError as error:
+                problems.append(sentences(message, str(error)))
+        try:
+            shown = planned.show.evaluate(scope) if planned.show else None
+        except ExpressionError as error:
+            return replace(result, status="error", problems=(*problems, str(error)))
+        status: StepStatus = "failed" if problems else "passed"
+        return replace(result, status=status, problems=tuple(problems), shown=shown)
+
+    def _unmet(self, expression: Expression, value: Any, scope: dict[str, Any]) -> str:
+        found = [f"{name} is {self._brief(read)}" for name, read in expression.inputs(scope)]
+        if value is not False:
+            found.insert(0, f"it gave {self._brief(value)} instead of true or false")
+        return f"Expected {expression.text}, but {'; '.join(found) or 'it is false'}."
+
+    def _brief(self, value: Any) -> str:
+        # Masked first: a secret that the cut had halved would no longer be recognised.
+        return clipped(self._host.secrets.mask(as_json(value)), _MOST_VALUE_CHARACTERS)

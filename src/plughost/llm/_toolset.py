@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 from pydantic_ai import AbstractToolset, RunContext, ToolDefinition, ToolFailed, ToolsetTool
 from pydantic_core import from_json
 
-from plughost._engine.calling.threads import in_thread
+from plughost._engine.calling.threads import ThreadPool
 from plughost.contract.context import ConfirmCallback, ExecutionContext
 from plughost.llm._calls import ModelCaller, Only, ResultCallback, report
 from plughost.llm._descriptors import is_accepted
@@ -15,6 +15,9 @@ from plughost.sdk.tool import Tool
 from plughost.sdk.workbench import Workbench
 
 Result = TypeVar("Result")
+
+# Not the host's pool: the calls that these threads wait for need that one to ask for confirmation.
+_waiting = ThreadPool("toolset")
 
 
 class WorkbenchToolset(AbstractToolset[Any]):
@@ -78,7 +81,7 @@ class WorkbenchToolset(AbstractToolset[Any]):
 
     async def _on_its_loop(self, work: Coroutine[Any, Any, Result]) -> Result:
         if isinstance(self._workbench, Workbench):
-            result: Result = await in_thread(self._workbench._loop.run, work)
+            result: Result = await _waiting.run(self._workbench._loop.run, work)
             return result
         return await work
 

@@ -46,6 +46,8 @@ def gather_arguments(
 ) -> str | bytes:
     """The object that `--args` gave as `source`, with `pairs` laid over it."""
     given = "{}" if source is None else _read(source, most_bytes)
+    if not given.strip():  # a pipe that gave nothing is broken JSON, not a call without arguments
+        parse_json(given, most_bytes)
     if not pairs:
         return given
     arguments = read_arguments(given, most_bytes)

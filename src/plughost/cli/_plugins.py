@@ -11,16 +11,19 @@ from plughost.cli import _authoring, _trusting
 from plughost.cli._common import JsonFlag, Output, command
 from plughost.cli._completion import plugin_names
 from plughost.cli._layout import print_fields, print_table
+from plughost.cli._quick import QuickCommand, QuickGroup
 from plughost.cli._survey import read_settings, survey
 from plughost.sdk.application import Application
 
 
 def add_commands(cli: typer.Typer, app: Application) -> None:
-    group = typer.Typer(help="See, allow, check and install plugins.", no_args_is_help=True)
+    group = typer.Typer(
+        cls=QuickGroup, help="See, allow, check and install plugins.", no_args_is_help=True
+    )
     cli.add_typer(group, name="plugins")
     names = plugin_names(app)
 
-    @group.command("list")
+    @group.command("list", cls=QuickCommand)
     def list_plugins(as_json: JsonFlag = False) -> None:
         """List the plugins and their status, without running any."""
         with command(app, as_json=as_json) as output:

@@ -2,12 +2,12 @@ from typing import Annotated, Any
 
 import typer
 from typer import completion
-from typer.core import TyperGroup
 
+from plughost.cli._quick import QuickGroup
 from plughost.sdk.application import Application
 
 
-class _RootGroup(TyperGroup):
+class _RootGroup(QuickGroup):
     def __init__(self, **attributes: Any) -> None:
         super().__init__(**attributes)
         # The callback only declares options, and Typer warns of one when it merges two programs.
@@ -20,8 +20,7 @@ def root_program(app: Application) -> typer.Typer:
         cls=_RootGroup,
         help="Find plugins, decide which may run, and call their operations.",
         no_args_is_help=True,
-        # Typer's own completion flags default to None, which it checks by importing pydantic in
-        # every run. The same flags as plain booleans cost nothing.
+        # Like `--help`, Typer's own completion flags would import pydantic. Ours are below.
         add_completion=False,
         pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so secrets
     )

@@ -48,6 +48,14 @@ def demo_thread():
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs a terminal or a signal")
 
 
+@pytest.fixture(autouse=True)
+def _children_hear_ctrl_c():
+    """A test run in the background ignores SIGINT, and its children would inherit that."""
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, previous)
+
+
 def test_each_value_is_read_by_the_schema(world):
     world.plugin("demo", ECHO)
     words = "text=007 count=7 ratio=1.5 flag=true items=[1,2] maybe=null either=5 price=1.10"

@@ -26,7 +26,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         name: Annotated[str, typer.Argument(metavar="OP", help="The operation.")],
         words: Annotated[
             list[str] | None,
-            typer.Argument(metavar="[KEY=VALUE]...", help="Arguments, read by the input schema."),
+            typer.Argument(metavar="KEY=VALUE", help="Arguments, read by the input schema."),
         ] = None,
         source: Annotated[
             str | None,

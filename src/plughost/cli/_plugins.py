@@ -34,7 +34,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
     def doctor(
         only: Annotated[
             list[str] | None,
-            typer.Argument(metavar="[NAME]...", help="By default, all.", autocompletion=names),
+            typer.Argument(metavar="NAME", help="By default, all.", autocompletion=names),
         ] = None,
         timeout: Annotated[
             float, typer.Option(metavar="S", help="Seconds for each step of a plugin's loading.")

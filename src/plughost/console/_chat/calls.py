@@ -1,0 +1,103 @@
+"""A model's calls as the page sees them: a card each, with its approval, progress and result."""
+
+import asyncio
+import math
+import secrets
+import time
+from contextlib import suppress
+from typing import Any
+
+from pydantic_ai import RunContext
+from pydantic_ai.messages import ToolCallPart
+
+from plughost._engine.calling.incoming import read_arguments
+from plughost._engine.wording import clipped
+from plughost.console._chat.conversation import Conversation
+from plughost.contract.context import ConfirmationRequest, ExecutionContext, ProgressCallback
+from plughost.contract.envelope import Envelope
+from plughost.contract.errors import ErrorCode, PluginError
+from plughost.llm import ToolCall
+from plughost.sdk.async_workbench import AsyncWorkbench
+
+_MOST_CHARS = 1000
+_SECONDS_BETWEEN_REPORTS = 0.1
+
+
+class Calls:
+    def __init__(self, workbench: AsyncWorkbench, conversation: Conversation, request: str) -> None:
+        self._host = workbench._host
+        self._conversation = conversation
+        self._request = request
+        self._cards: dict[str, tuple[str, str]] = {}
+        """For each unanswered call, by the model's ID for it: its card, and the operation."""
+
+    def announce(self, parts: list[ToolCallPart]) -> None:
+        for part in parts:
+            # A card gets an ID of its own, since some servers number each reply's calls anew.
+            card, name = secrets.token_hex(6), clipped(part.tool_name, 100)
+            self._cards[part.tool_call_id] = card, name
+            self._conversation.emit("call", id=card, name=name, arguments=self._shown(part))
+
+    def context(self, run: RunContext[Any]) -> ExecutionContext:
+        card, _ = self._cards[run.tool_call_id or ""]
+        return ExecutionContext(
+            query=self._request,
+            session_id=self._conversation.id,
+            trace_id=card,
+            on_progress=self._reporter(card),
+        )
+
+    async def confirm(self, request: ConfirmationRequest) -> bool:
+        """Wait for the person. The call path holds the arguments meanwhile, and runs just those."""
+        conversation, card = self._conversation, request.context.trace_id
+        approval = secrets.token_urlsafe(16)
+        conversation.approvals[approval] = answer = asyncio.get_running_loop().create_future()
+        asked = {"name": request.operation, "arguments": request.arguments}
+        conversation.emit("approval", id=card, approval=approval, **asked)
+        try:
+            approved: bool = await answer
+        finally:
+            conversation.approvals.pop(approval, None)
+        conversation.emit("decision", id=card, approved=approved)
+        return approved
+
+    def finish(self, call: ToolCall, envelope: Envelope) -> None:
+        if known := self._cards.pop(call.id, None):
+            self._conversation.emit("result", id=known[0], envelope=envelope.to_dict())
+
+    def refuse_the_rest(self) -> None:
+        """pydantic-ai itself turns away a call to a tool that it was not given."""
+        for id, (_, name) in list(self._cards.items()):
+            known = self._host.registry.get(name) is not None
+            refusal = PluginError(
+                f"{name!r} is not one of the operations that the model was offered.",
+                code=ErrorCode.NOT_PERMITTED if known else ErrorCode.UNKNOWN_OPERATION,
+            )
+            self.finish(ToolCall(id, name, None), self._host.pipeline.refuse(name, refusal))
+
+    def _shown(self, part: ToolCallPart) -> Any:
+        text = part.args if isinstance(part.args, str) else part.args_as_json_str()
+        try:
+            return read_arguments(text, self._host.settings.limits.input_bytes)
+        except PluginError:  # the call's result will say why
+            return clipped(text, _MOST_CHARS)
+
+    def _reporter(self, card: str) -> ProgressCallback:
+        """A handler may report from any thread, and far more often than a page can show."""
+        loop, last = asyncio.get_running_loop(), -math.inf
+
+        def show(progress: float, total: float | None, message: str) -> None:
+            text = clipped(self._host.secrets.mask(message), _MOST_CHARS)
+            self._conversation.flash(
+                "progress", id=card, progress=progress, total=total, message=text
+            )
+
+        def report(progress: float, total: float | None, message: str) -> None:
+            nonlocal last
+            now = time.monotonic()
+            if now - last >= _SECONDS_BETWEEN_REPORTS and math.isfinite(progress + (total or 0)):
+                last = now
+                with suppress(RuntimeError):  # the loop has closed
+                    loop.call_soon_threadsafe(show, progress, total, message)
+
+        return report

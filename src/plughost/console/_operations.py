@@ -1,0 +1,79 @@
+"""Listing, finding and calling operations."""
+
+from dataclasses import asdict
+from typing import Literal
+
+from pydantic import Field
+from starlette.requests import Request
+from starlette.responses import Response
+
+from plughost._engine.calling.call import PLAIN, CallOptions
+from plughost._engine.calling.incoming import read_arguments
+from plughost._engine.wording import clipped
+from plughost.console._answers import Parameters, envelope_answer, json_answer, read
+from plughost.console._snippets import as_command, as_python
+from plughost.contract.errors import ErrorCode, PluginError
+from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost.sdk.tool import Tool
+
+_CONFIRMED = CallOptions(confirmed=True)
+
+
+class CallQuery(Parameters):
+    confirmed: Literal["true", "false"] = "false"
+    """Whether a person has agreed to this call."""
+
+
+class ToolsQuery(Parameters):
+    permitted_only: bool = False
+    """Leave out the operations that cannot be called."""
+
+
+class FindQuery(Parameters):
+    q: str
+    """A request in plain words."""
+    top_k: int = Field(10, ge=1, le=100)
+    """The most matches to return."""
+
+
+class OperationsApi:
+    def __init__(self, workbench: AsyncWorkbench) -> None:
+        self._workbench = workbench
+        self._host = workbench._host
+
+    async def call(self, request: Request) -> Response:
+        options = PLAIN
+        if request.scope["query_string"]:
+            confirmed = read(CallQuery, request.query_params).confirmed == "true"
+            options = _CONFIRMED if confirmed else PLAIN
+        name, arguments = request.path_params["name"], await request.body()
+        return envelope_answer(await self._host.call(name, arguments, options))
+
+    async def tools(self, request: Request) -> Response:
+        query = read(ToolsQuery, request.query_params)
+        tools = self._workbench.tools(permitted_only=query.permitted_only)
+        listing = [tool.to_dict() | {"hint": self._how_to_permit(tool)} for tool in tools]
+        return json_answer({"tools": listing})
+
+    async def find(self, request: Request) -> Response:
+        query = read(FindQuery, request.query_params)
+        matches = await self._workbench._select_off_loop(query.q, query.top_k)
+        return json_answer({"matches": [asdict(match) for match in matches]})
+
+    async def snippets(self, request: Request) -> Response:
+        name = request.path_params["name"]
+        if (operation := self._host.registry.get(name)) is None:
+            raise PluginError(
+                f"There is no operation named {clipped(name, 100)!r}.",
+                "GET /api/tools lists them.",
+                code=ErrorCode.UNKNOWN_OPERATION,
+            )
+        arguments = read_arguments(await request.body(), self._host.settings.limits.input_bytes)
+        path = getattr(self._workbench.session, "path", None)
+        call = (self._host.identity, operation, arguments, str(path) if path else None)
+        return json_answer({"python": as_python(*call), "command": as_command(*call)})
+
+    def _how_to_permit(self, tool: Tool) -> str | None:
+        if missing := self._host.grants.missing(tool.plugin, tool.required_capabilities):
+            return self._host.router.how_to_grant(tool.plugin, missing)
+        return None if tool.permitted else "Its plugin has switched it off."

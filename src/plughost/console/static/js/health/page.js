@@ -1,0 +1,152 @@
+import { html, useState } from "../../vendor/preact-htm.js";
+import { get } from "../api.js";
+import { count, duration, percent, spoken } from "../format.js";
+import { useLoaded } from "../hooks.js";
+import { Badge, Choice, Panel } from "../ui/parts.js";
+import { Chart, colourAt } from "./chart.js";
+import { AuditTrail, RecentErrors } from "./records.js";
+
+const TONES = { excellent: "good", good: "good", degraded: "warn", critical: "bad" };
+const PERCENTILES = ["p50", "p95", "p99"];
+
+export function HealthPage({ detail }) {
+  const { data, error } = useLoaded(() => get("health"), [], { every: 2000 });
+  const plugins = Object.entries(data?.plugins ?? {}).map(([name, report], at) => ({
+    name,
+    colour: colourAt(at),
+    ...report,
+  }));
+  return html`
+    <div class="page">
+      <header class="page-header">
+        <h1>Health</h1>
+        ${data && !error && html`<small class="aside"><span class="dot good" />Live</small>`}
+      </header>
+      ${
+        data &&
+        html`
+          <div class="stack wide">
+            <${Totals} plugins=${plugins} />
+            <${Charts} plugins=${plugins} activity=${data.activity} />
+            <${ByPlugin} plugins=${plugins} />
+            <${RecentErrors} key=${detail} sought=${detail} />
+            <${AuditTrail} />
+          </div>
+        `
+      }
+    </div>
+  `;
+}
+
+function Totals({ plugins }) {
+  const total = (key) => plugins.reduce((sum, plugin) => sum + plugin[key], 0);
+  const totals = {
+    "Calls since start": count(total("calls")),
+    "Running now": count(total("in_flight")),
+    "Error rate": total("calls") ? percent(total("failures") / total("calls")) : "–",
+    "Worker crashes": count(total("crashes")),
+  };
+  return html`
+    <dl class="totals">
+      ${Object.entries(totals).map(
+        ([label, value]) =>
+          html`<div class="card">
+            <dt>${label}</dt>
+            <dd>${value}</dd>
+          </div>`,
+      )}
+    </dl>
+  `;
+}
+
+function Charts({ plugins, activity }) {
+  const [percentile, setPercentile] = useState("p95");
+  const active = plugins.filter(({ name }) => Object.hasOwn(activity.plugins, name));
+  // A server that has only just had its first calls shows one minute, not a corner of five.
+  const firstCalls = active.map(({ name }) => activity.plugins[name].calls.findIndex(Boolean));
+  const from = Math.max(
+    0,
+    Math.min(activity.times.length - 60 / activity.step_s, ...firstCalls) - 1,
+  );
+
+  function chart(title, measure, format, least, tools) {
+    const lines = active.map(({ name, colour }) => ({
+      name,
+      colour,
+      values: activity.plugins[name][measure].slice(from),
+    }));
+    return html`
+      <${Panel} title=${title} tools=${tools}>
+        ${
+          lines.length
+            ? html`<${Chart}
+                label="${title} over time, by plugin"
+                times=${activity.times.slice(from)}
+                lines=${lines}
+                format=${format}
+                least=${least}
+              />`
+            : html`<p class="nothing chart">No calls in the last five minutes.</p>`
+        }
+      <//>
+    `;
+  }
+
+  const percentiles = html`<${Choice}
+    label="Percentile"
+    options=${PERCENTILES}
+    value=${percentile}
+    onChange=${setPercentile}
+  />`;
+  return html`
+    <div class="charts">
+      ${chart("Calls", "calls", count, 4, html`<small class="aside">per ${activity.step_s} s</small>`)}
+      ${chart("Error rate", "error_rate", percent, 0.1)}
+      ${chart("Latency", `${percentile}_ms`, duration, 1, percentiles)}
+    </div>
+  `;
+}
+
+function ByPlugin({ plugins }) {
+  if (!plugins.length) return null;
+  const columns = ["Calls", "Running", "Error rate", ...PERCENTILES, "Crashes"];
+  const figures = (plugin) => [
+    count(plugin.calls),
+    count(plugin.in_flight),
+    plugin.calls ? percent(plugin.failures / plugin.calls) : "–",
+    ...PERCENTILES.map((name) => (plugin.calls ? duration(plugin[`${name}_ms`]) : "–")),
+    count(plugin.crashes),
+  ];
+  return html`
+    <${Panel} title="By plugin">
+      <div class="table" tabindex="0">
+        <table>
+          <thead>
+            <tr>
+              <th>Plugin</th>
+              <th>Health</th>
+              ${columns.map((name) => html`<th class="numeric">${name}</th>`)}
+            </tr>
+          </thead>
+          <tbody>
+            ${plugins.map(
+              (plugin) => html`
+                <tr>
+                  <td class="named">
+                    <span class="dot" style=${{ color: plugin.colour }} />${plugin.name}
+                  </td>
+                  <td>
+                    <${Badge} tone=${TONES[plugin.label]}
+                      >${plugin.crash_loop ? "Crash loop" : spoken(plugin.label)}<//
+                    >
+                  </td>
+                  ${figures(plugin).map((figure) => html`<td class="numeric">${figure}</td>`)}
+                </tr>
+              `,
+            )}
+          </tbody>
+        </table>
+      </div>
+    <//>
+  `;
+}

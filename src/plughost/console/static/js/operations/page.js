@@ -1,0 +1,133 @@
+import { html, useRef, useState } from "../../vendor/preact-htm.js";
+import { get } from "../api.js";
+import { counted } from "../format.js";
+import { useLoaded, useWindowEvent } from "../hooks.js";
+import { Icon } from "../ui/icons.js";
+import { Markdown } from "../ui/markdown.js";
+import { Badge, Empty, Search, usePaged } from "../ui/parts.js";
+import { Runner } from "./runner.js";
+
+export function OperationsPage({ tools, detail }) {
+  const tool = tools.find(({ name }) => name === detail);
+  if (!tools.length) {
+    return html`
+      <div class="page">
+        <header class="page-header"><h1>Operations</h1></header>
+        <${Empty} icon="operations" title="No operations yet">
+          <p>They come from the plugins that you allow. <a href="#/plugins">See the plugins.</a></p>
+        <//>
+      </div>
+    `;
+  }
+  return html`
+    <div class="operations ${tool ? "chosen" : ""}">
+      <${Catalog} tools=${tools} current=${detail} />
+      <div class="operation" key=${detail}>
+        ${
+          tool
+            ? html`<${Operation} tool=${tool} />`
+            : html`
+                <${Empty}
+                  icon="operations"
+                  title=${detail ? `There is no operation named ${detail}` : "Choose an operation"}
+                >
+                  <p>Press <kbd>/</kbd> to search by name or in plain words.</p>
+                <//>
+              `
+        }
+      </div>
+    </div>
+  `;
+}
+
+function Catalog({ tools, current }) {
+  const [query, setQuery] = useState("");
+  const found = useSearch(tools, query.trim());
+  const [shown, more] = usePaged(found, 200);
+  const box = useRef();
+
+  useWindowEvent("keydown", (event) => {
+    if (event.key !== "/" || event.target.matches("input, textarea, select")) return;
+    event.preventDefault();
+    box.current.querySelector("input").focus();
+  });
+
+  function navigate(event) {
+    const stops = [...box.current.querySelectorAll("input, a")];
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (step) {
+      event.preventDefault();
+      stops[stops.indexOf(event.target) + step]?.focus();
+    } else if (event.key === "Enter" && event.target === stops[0]) {
+      stops[1]?.click();
+    }
+  }
+
+  return html`
+    <div class="catalog" ref=${box} onKeyDown=${navigate}>
+      <header class="page-header">
+        <h1>Operations</h1>
+        <small role="status"
+          >${query ? `${found.length} of ${tools.length}` : counted(tools.length, "operation")}</small
+        >
+      </header>
+      <${Search} label="Search operations" value=${query} onInput=${setQuery} />
+      <ul aria-label="Operations">
+        ${shown.map(
+          (tool, at) => html`
+            <li key=${tool.name}>
+              <a
+                href="#/operations/${tool.name}"
+                aria-current=${tool.name === current ? "true" : null}
+                tabindex=${at === 0 || tool.name === current ? 0 : -1}
+              >
+                <span
+                  ><code>${tool.name}</code
+                  >${!tool.permitted && html`<${Icon} name="lock" /><span class="unseen">not permitted</span>`}</span
+                >
+                <span class="muted one-line">${tool.description}</span>
+              </a>
+            </li>
+          `,
+        )}
+        ${!found.length && html`<li class="nothing">Nothing matches.</li>`}
+        ${more && html`<li>${more}</li>`}
+      </ul>
+    </div>
+  `;
+}
+
+/** Those that contain every word, at once; then those that the server finds to fit the meaning. */
+function useSearch(tools, query) {
+  const find = async () => ({ query, ...(query && (await get("find", { q: query }))) });
+  const { data } = useLoaded(find, [query], { delay: 120 });
+  const ranked = (data?.query === query && data.matches) || [];
+  const words = query.toLowerCase().split(/\s+/);
+  const containing = (textOf) =>
+    tools.filter((tool) => words.every((word) => textOf(tool).toLowerCase().includes(word)));
+  const found = [
+    ...containing((tool) => tool.name),
+    ...containing((tool) => [tool.name, tool.description, tool.plugin, ...tool.tags].join(" ")),
+    ...ranked.flatMap((match) => tools.find(({ name }) => name === match.name) ?? []),
+  ];
+  return [...new Set(found)];
+}
+
+function Operation({ tool }) {
+  return html`
+    <article aria-label=${tool.name}>
+      <a class="back" href="#/operations"><${Icon} name="back" />Operations</a>
+      <header class="stack">
+        <h2><code>${tool.name}</code></h2>
+        <${Markdown} text=${tool.description} />
+        <div class="badges">
+          <a class="badge info" href="#/plugins"><${Icon} name="plugins" />${tool.plugin}</a>
+          <${Badge}>${tool.read_only ? "Read-only" : "Has side effects"}<//>
+          ${tool.confirm && html`<${Badge} tone="warn">Needs confirmation<//>`}
+          ${tool.required_capabilities.map((name) => html`<${Badge}><code>${name}</code><//>`)}
+        </div>
+      </header>
+      <${Runner} tool=${tool} withCode />
+    </article>
+  `;
+}

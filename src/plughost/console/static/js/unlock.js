@@ -1,0 +1,43 @@
+import { html } from "../vendor/preact-htm.js";
+import { appName, keepToken, tokenIn } from "./api.js";
+import { Notice } from "./ui/parts.js";
+
+export function Unlock({ refused, onToken }) {
+  function submit(event) {
+    event.preventDefault();
+    const typed = event.target.elements.token.value.trim();
+    keepToken(tokenIn(typed) ?? typed);
+    onToken();
+  }
+
+  return html`
+    <main class="unlock">
+      <form class="card stack" onSubmit=${submit}>
+        <img src="static/icon.svg" alt="" width="40" height="40" />
+        <h1>${appName}</h1>
+        <p class="muted">
+          Open the link that <code>${appName} serve</code> printed, or paste it here.
+        </p>
+        ${
+          refused &&
+          html`
+            <${Notice} tone="bad" title="The server refused that token.">
+              It makes a new one each time it starts.
+            <//>
+          `
+        }
+        <input
+          name="token"
+          type="password"
+          aria-label="Link or token"
+          placeholder="Link or token"
+          autocomplete="off"
+          pattern="\\s*[!-~]+\\s*"
+          required
+          autofocus
+        />
+        <button class="primary">Open the console</button>
+      </form>
+    </main>
+  `;
+}

@@ -1,0 +1,61 @@
+from contextlib import ExitStack
+
+import pytest
+
+from support.console_browser import chromium, new_page
+from support.console_model import UnreliableModelServer
+from support.console_server import running_console
+from support.console_site import Site
+
+
+@pytest.fixture(autouse=True)
+def _away_from_the_users_models(monkeypatch):
+    for provider in ("OPENAI", "ANTHROPIC"):
+        monkeypatch.delenv(f"{provider}_API_KEY", raising=False)
+        monkeypatch.delenv(f"{provider}_BASE_URL", raising=False)
+    monkeypatch.delenv("PLUGHOST_TOKEN", raising=False)
+
+
+@pytest.fixture
+def site():
+    return Site()
+
+
+@pytest.fixture
+def serve(world, site):
+    """Starts a console, by default with the site's operations, and returns a client for it."""
+    with ExitStack() as consoles:
+
+        def serve(path=None, **options):
+            options = {"sources": [site.source], **options}
+            return consoles.enter_context(running_console(path, **options))
+
+        yield serve
+
+
+@pytest.fixture
+def console(serve):
+    return serve()
+
+
+@pytest.fixture
+def model(world):
+    """A scripted model, named in the settings. Ask for it before `console`."""
+    with UnreliableModelServer() as server:
+        world.set("chat.model", "scripted")
+        world.set("chat.base_url", server.openai_url)
+        yield server
+    assert server.rejections == []
+
+
+# Not for the whole session: Playwright keeps an event loop running, which async tests would meet.
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    with new_page(browser, permissions=["clipboard-read", "clipboard-write"]) as page:
+        yield page

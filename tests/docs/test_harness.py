@@ -53,3 +53,12 @@ def test_blocks_build_on_each_other_and_installs_stay_with_the_page(follow_page,
 
     assert (tmp_path / "work/sample/all.txt").read_text() == "first second third\n"
     assert not list(distributions(name="plughost-sample"))
+
+
+def test_the_repository_installs_offline_with_all_its_files(follow_page, tmp_path):
+    follow_page(
+        ("sh", "pip install --no-compile '/path/to/plughost[mcp]'\nplughost plugins new sample"),
+        ("python", "import plughost, sys\nassert plughost.__file__.startswith(sys.prefix)"),
+    )
+
+    assert (tmp_path / "work/sample/pyproject.toml").is_file()

@@ -16,7 +16,7 @@ _MARK = '"""A typed client, written by `'
 # A method or a type of one of these names would hide what the annotations refer to.
 _USED_BY_THE_MODULE = """
     Any AsyncClient AsyncWorkbench Client ExecutionContext Generic Literal NotRequired TypedDict
-    TypeVar Workbench annotations bool cast dict float int list str tuple
+    TypeVar Workbench annotations bool dict float int list str tuple
 """
 
 
@@ -53,7 +53,7 @@ class _Method:
         self._result = outputs.of(output, "result")
 
         properties = schema.get("properties", {})
-        local = Names(["self", "cast"])
+        local = Names(["self"])
         self._parameters, self._arguments, self._notes = [], [], []
         spelling = local.claim_all(properties)
         for key, member in properties.items():
@@ -75,8 +75,7 @@ class _Method:
         parameters = ", ".join(["self", "/", *self._parameters])
         call = f"{wait}self._call({self._tool.name!r}, {{{', '.join(self._arguments)}}})"
         text = "\n\n".join(filter(None, [self._tool.description, "\n".join(self._notes)]))
-        result = call if self._result == "Any" else f"cast({self._result!r}, {call})"
-        body = textwrap.indent(f"{_docstring(text)}return {result}\n", "    ")
+        body = textwrap.indent(f"{_docstring(text)}return {call}\n", "    ")
         method = f"{define} {self._name}({parameters}) -> {self._result}:\n{body}"
         return f"\n{textwrap.indent(method, '    ')}"
 

@@ -7,11 +7,11 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from datetime import date, time
+from enum import Enum
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-
-from tomlkit.exceptions import ConvertError
 
 from plughost._engine.discovery import trust
 from plughost._engine.settings.editing import editing
@@ -25,7 +25,7 @@ from plughost.sdk.async_workbench import AsyncWorkbench
 class Trial:
     def __init__(self, app: Application, folder: Path) -> None:
         self.site = folder / "site"
-        self._app = app
+        self.app = app
         self._home = folder / "home"
         self._folders = app._identity.folders(self._home)
 
@@ -35,26 +35,20 @@ class Trial:
         metadata.mkdir()
         entries = [f"{name} = {target}" for name, target in targets.items()]
         _write_lines(metadata / "METADATA", [f"Name: {distribution}", f"Version: {version}"])
-        _write_lines(metadata / "entry_points.txt", [f"[{self._app.group}]", *entries])
+        _write_lines(metadata / "entry_points.txt", [f"[{self.app.group}]", *entries])
 
     def allow(self, name: str, distribution: str | None, settings: Mapping[str, Any]) -> None:
         """`settings` become the table `[plugin.NAME]`."""
-        trust.allow(self._app._identity, self._folders, name, distribution=distribution)
+        trust.allow(self.app._identity, self._folders, name, distribution=distribution)
         with editing(self._folders.settings_file) as draft:
             for key, value in map_config(settings, _as_setting).items():
-                try:
-                    draft.set(("plugin", name, key), value)
-                except ConvertError:
-                    raise SettingsError(
-                        f"The {key} of {name!r} holds a value that a settings file cannot.",
-                        "Use text, numbers, booleans, dates, lists and dicts; leave out a None.",
-                    ) from None
+                draft.set(("plugin", name, key), value)
 
     def workbench(
         self, document: str | Path | None = None, confirm: ConfirmCallback | None = None
     ) -> AsyncWorkbench:
         """A workbench that has not loaded its plugins yet."""
-        workbench = AsyncWorkbench.open(document, app=self._app, home=self._home, confirm=confirm)
+        workbench = AsyncWorkbench.open(document, app=self.app, home=self._home, confirm=confirm)
         assert workbench._host.installed is not None
         # The outcome must not depend on the folder that the author happens to work in.
         workbench._host.installed.slots.files.project_files.clear()
@@ -76,12 +70,23 @@ def open_trial(app: Application) -> Iterator[Trial]:
 
 
 def _as_setting(key: str, value: Any) -> Any:
-    """The host reads a relative path from its home, where nothing of the author's lies."""
-    if is_reference(value) and "file" in value:
-        return {"file": _absolute(value["file"])}
+    if isinstance(value, tuple):
+        return [_as_setting(key, item) for item in value]
+    # The host reads a relative path from its home, where nothing of the author's lies.
+    if is_reference(value):
+        return {"file": _absolute(value["file"])} if "file" in value else value
     if key in ("read", "write"):
         return _absolute(value)
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, str | int | float | date | time):
+        return value
+    raise SettingsError(
+        f"{key} holds a {type(value).__name__}, which a settings file cannot.",
+        "Use text, paths, numbers, booleans, dates, lists and dicts; leave out a None.",
+    )
 
 
 def _absolute(path: str | Path) -> str:

@@ -7,11 +7,13 @@ from contextlib import contextmanager
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
+from plughost._engine.discovery.scan import scan
 from plughost.authoring._trial import Trial
 from plughost.contract.errors import PluginError
 
 held = SimpleNamespace()
 """The host finds the very object here, and so a test's patches and fakes stay in effect."""
+_DISTRIBUTION = "plugin_under_test_"
 _numbers = itertools.count()
 
 
@@ -19,10 +21,10 @@ _numbers = itertools.count()
 def allowed(trial: Trial, plugin: object, settings: Mapping[str, Any]) -> Iterator[str]:
     """Allow an object, or an installed plugin by its name, and give that name."""
     if isinstance(plugin, str):
-        trial.allow(plugin, None, settings)
+        trial.allow(plugin, _installed_from(trial, plugin), settings)
         yield plugin
         return
-    name, key = _name_of(plugin), f"plugin_under_test_{next(_numbers)}"
+    name, key = _name_of(plugin), f"{_DISTRIBUTION}{next(_numbers)}"
     in_worker = settings.get("isolation", "none") != "none"
     target = _importable(plugin) if in_worker else f"{__name__}:held.{key}"
     trial.offer(key, "0", {name: target})
@@ -32,6 +34,13 @@ def allowed(trial: Trial, plugin: object, settings: Mapping[str, Any]) -> Iterat
         yield name
     finally:
         delattr(held, key)
+
+
+def _installed_from(trial: Trial, name: str) -> str | None:
+    """Its one real distribution. An object that is loaded elsewhere may offer the name too."""
+    offers = [one.distribution for one in scan(trial.app.group) if one.name == name]
+    real = [distribution for distribution in offers if not distribution.startswith(_DISTRIBUTION)]
+    return real[0] if len(real) == 1 else None
 
 
 def _name_of(plugin: object) -> str:

@@ -73,9 +73,11 @@ def _opened(plugin: object, options: Options) -> Iterator[tuple["Workbench", str
     known = Options.__annotations__
     if unknown := next((key for key in options if key not in known), None):
         raise TypeError(f"There is no option {unknown!r}. {did_you_mean(unknown, known)}".rstrip())
-    settings = {key: value for key, value in options.items() if value is not None}
-    for key in ("app", "document", "confirm", "alongside"):
-        settings.pop(key, None)
+    settings = {
+        key: value
+        for key, value in options.items()
+        if value is not None and key not in ("app", "document", "confirm", "alongside")
+    }
 
     with ExitStack() as stack:
         trial = stack.enter_context(open_trial(options.get("app") or Application()))

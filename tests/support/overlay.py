@@ -1,7 +1,6 @@
 """A Python environment that sees the packages of this one, and takes installs without harm."""
 
 import os
-import shlex
 import site
 import subprocess
 import sys
@@ -14,8 +13,10 @@ from uv import find_uv_bin
 from plughost._engine.discovery.scan import scan
 
 SCRIPT = """\
-#!/bin/sh
-exec {python} -P -c {code} "$@"
+#!{python}
+import pkgutil, sys
+if __name__ == "__main__":
+    sys.exit(pkgutil.resolve_name({target!r})())
 """
 
 
@@ -58,10 +59,6 @@ class Overlay:
         subprocess.run(command, check=True)
 
     def _write_script(self, name, target):
-        code = f"import pkgutil, sys; sys.argv[0] = {name!r}; "
-        code += f"sys.exit(pkgutil.resolve_name({target!r})())"
         script = self.bin / name
-        script.write_text(
-            SCRIPT.format(python=shlex.quote(str(self.python)), code=shlex.quote(code))
-        )
+        script.write_text(SCRIPT.format(python=self.python, target=target))
         script.chmod(0o755)

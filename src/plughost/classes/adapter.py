@@ -18,9 +18,7 @@ from plughost.contract.manifest import PluginManifest
 
 class Adapter:
     def __init__(self, plugin: BasePlugin) -> None:
-        if not hasattr(plugin, "_base_state"):
-            raise TypeError(f"{type(plugin).__name__}.__init__ must call super().__init__(config).")
-        metadata = plugin.metadata
+        metadata = checked(plugin).metadata
         self.manifest = PluginManifest(
             name=metadata.name,
             version=metadata.version,
@@ -70,8 +68,16 @@ def instantiate(kind: type[BasePlugin], config: PluginConfig | None) -> BasePlug
     takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
     wanted = parameters.get("config")
     if (wanted and wanted.default is wanted.empty) or (config and (wanted or takes_any)):
-        return kind(config=config or PluginConfig())
-    return kind()
+        return checked(kind(config=config or PluginConfig()))
+    return checked(kind())
+
+
+def checked(plugin: BasePlugin) -> BasePlugin:
+    if not isinstance(plugin, BasePlugin):
+        raise TypeError(f"Expected an instance of a BasePlugin subclass, not {plugin!r}.")
+    if not hasattr(plugin, "_base_state"):
+        raise TypeError(f"{type(plugin).__name__}.__init__ must call super().__init__(config).")
+    return plugin
 
 
 def _holding(config: dict[str, Any]) -> PluginConfig | None:

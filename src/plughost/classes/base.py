@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from plughost._engine.calling.arguments import invalid_arguments
 from plughost._engine.calling.cache import MISS, ResultCache
-from plughost._engine.calling.deadline import within
+from plughost._engine.calling.deadline import DeadlineExpired, within
 from plughost._engine.calling.failures import as_failure, is_interrupt, shown, without_arguments
 from plughost._engine.calling.retry import retrying
 from plughost._engine.calling.routing import unavailable
@@ -95,6 +95,7 @@ class BasePlugin(ABC):
         if not config.enabled or self.status is _ERROR:
             self._refuse_unless_rested()
         overruled, seconds = hosts_timeout.get()
+        timeout = seconds if overruled is self else config.timeout
         started = perf_counter()
         validated = None
         try:
@@ -103,16 +104,19 @@ class BasePlugin(ABC):
             key = cache and cache.key(validated, context.user_id if context else "")
             result = cache.get(key) if cache else MISS
             if result is MISS:
-                timeout = seconds if overruled is self else config.timeout
                 result = await within(timeout, self.execute(validated, context))
                 if cache:
                     cache.put(key, result)
         except BaseException as error:
+            elapsed = perf_counter() - started
             if is_interrupt(error):
+                # On a busy loop the host's own deadline strikes together with this one.
+                if elapsed >= timeout:
+                    self._record_failure(as_failure(self.name, DeadlineExpired(timeout)), elapsed)
                 raise
             failure = as_failure(self.name, error)
             if validated is not None:
-                self._record_failure(failure, perf_counter() - started, [input_data, validated])
+                self._record_failure(failure, elapsed, input_data, validated)
             elif isinstance(error, ValueError):  # the usual way for an override to say no
                 raise PluginValidationError(f"Invalid input for {self.name!r}: {error}") from error
             raise failure  # noqa: B904  # as_failure sets the cause
@@ -128,7 +132,10 @@ class BasePlugin(ABC):
     ) -> Any:
         """`safe_execute`, tried again up to `config.max_retries` times, 1, 2, 4… seconds apart."""
         retries = self.config.max_retries if self.IDEMPOTENT or not self._is_action else 0
-        return await retrying(self.name, retries, lambda: self.safe_execute(input_data, context))
+        # A copy each time, since an attempt that failed may have taken keys out of its input.
+        return await retrying(
+            self.name, retries, lambda: self.safe_execute(dict(input_data), context)
+        )
 
     def get_stats(self) -> dict[str, Any]:
         return stats_of(self, self._base_state.stats)
@@ -140,6 +147,8 @@ class BasePlugin(ABC):
         """Forget all calls and errors, and with them an ERROR status that they caused."""
         self._base_state.stats = Stats()
         self._recover()
+        if self.status != _ERROR:  # why a plugin did not start is no statistic
+            self.error_msg = self.last_error_at = None
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name} {self.metadata.version} {self.status}>"
@@ -176,10 +185,10 @@ class BasePlugin(ABC):
             state.cache = ResultCache(seconds)
         return state.cache
 
-    def _record_failure(self, failure: PluginError, seconds: float, arguments: Any) -> None:
+    def _record_failure(self, failure: PluginError, seconds: float, *arguments: Any) -> None:
         state = self._base_state
         state.secrets.add(typed_secrets(self.config.custom))
-        self.error_msg = without_arguments(shown(failure, state.secrets).message, arguments)
+        self.error_msg = without_arguments(shown(failure, state.secrets).message, [*arguments])
         self.last_error_at = datetime.now(UTC)
         state.last_executed = time.time()
         state.stats.record_failure(seconds, error_record(self.name, self.error_msg))

@@ -60,7 +60,7 @@ class ClassHandler(Handler):
             hosts_timeout.reset(token)
 
 
-def class_operation(plugin: BasePlugin) -> Operation:
+def class_operation(plugin: BasePlugin, handler: type[ClassHandler] = ClassHandler) -> Operation:
     metadata, kind = plugin.metadata, plugin.PLUGIN_TYPE
     declared = {field.name for field in metadata.input_schema}
     own = [field for field in _OWN_FIELDS.get(kind, ()) if field.name not in declared]
@@ -82,5 +82,5 @@ def class_operation(plugin: BasePlugin) -> Operation:
         kind=kind,
         cost_tier=str(metadata.cost_tier),
         self_guarded=True,
-        handler=ClassHandler(plugin, fields),
+        handler=handler(plugin, fields),
     )

@@ -1,6 +1,6 @@
 import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from plughost._engine.calling.arguments import MOST_FAULTS, invalid_arguments, too_large
@@ -10,6 +10,7 @@ from plughost._engine.settings.model import MAX_NESTING
 from plughost._engine.wording import clipped, listed
 from plughost.classes.coercion import Misfit, coerced
 from plughost.classes.metadata import SchemaProperty
+from plughost.contract.errors import PluginValidationError
 
 MOST_CHARACTERS = 32_768
 _EXACT_TYPES = {"string": str, "integer": int, "boolean": bool}
@@ -27,6 +28,8 @@ class InputSanitizer:
 
         A key outside the schema is refused if `strict`, and otherwise dropped.
         """
+        if not isinstance(data, Mapping):
+            raise PluginValidationError(f"The input must be a dict, not {type(data).__name__}.")
         sanitizer = Sanitizer("sanitize", schema)
         return sanitizer.clean(data, "refuse" if strict else "drop", mentions=True)
 

@@ -12,9 +12,12 @@ from plughost.classes.base import BasePlugin
 from plughost.classes.config import PluginConfig
 from plughost.classes.handler import class_operation
 from plughost.contract.errors import PluginError
-from plughost.manager.plugin_files import files_in, plugin_classes
+from plughost.manager.plugin_files import files_in, located, plugin_classes
 from plughost.manager.registry import PluginRegistry
-from plughost.manager.roster import Roster
+from plughost.manager.roster import Roster, name_taken
+
+# No file has this stamp, so one whose loading was cancelled still counts as changed.
+_UNREAD = (-1,)
 
 
 class PluginLoader:
@@ -49,7 +52,7 @@ class PluginLoader:
 
     def register_lazy(self, name: str, file_path: str | Path) -> None:
         """Note where a plugin is, without importing it."""
-        self._lazy[name] = Path(file_path).resolve()
+        self._lazy[name] = located(file_path)
 
     def load_lazy(self, name: str) -> BasePlugin | None:
         """Import and register it. `await manager.register(plugin)` then initialises it."""
@@ -69,9 +72,9 @@ class PluginLoader:
 
     async def reload_file(self, file_path: str | Path) -> list[str]:
         """Swap in all of the file's plugins, and return their names; or keep all the old ones."""
-        path = Path(file_path).resolve()
+        path = located(file_path)
         with self._reporting(path):
-            old = [one for one in self._plugins.get(path, ()) if self.registry.get(one.name) is one]
+            old = self._registered_from(path)
             if not path.exists():
                 new = []
                 self._stamps.pop(path, None)
@@ -82,24 +85,31 @@ class PluginLoader:
                         "it no longer defines a plugin.", "To remove it, delete the file."
                     )
             self._check_replacement(old, new)
+            # Both, for the swap may be cancelled at any point.
+            self._plugins[path] = [*old, *new]
             await self._roster.replace(old, new)
             self._plugins[path] = new
             return [plugin.name for plugin in new]
         return []
 
     async def _discover(self, directories: Sequence[Path]) -> list[str]:
-        found: list[BasePlugin] = []
-        for directory in (one.expanduser().resolve() for one in directories):
+        created: list[tuple[Path, BasePlugin]] = []
+        for directory in dict.fromkeys(one.expanduser().resolve() for one in directories):
             self._directories.add(directory)
             if not directory.is_dir():
                 self._report(directory, "it is not a directory.")
             for path in files_in(directory):
-                if path in self._lazy.values() or self._stamps.get(path) == file_stamp(path):
+                if path in self._lazy.values() or self._registered_from(path):
                     continue
                 with self._reporting(path):
                     for kind in await self._classes(path):
                         with self._reporting(path, clear=False):
-                            found.append(self._add(path, self._created(kind)))
+                            created.append((path, self._created(kind)))
+        # Listed only now, so that no call can reach one before the roster has it.
+        found = []
+        for path, plugin in created:
+            with self._reporting(path, clear=False):
+                found.append(self._add(path, plugin))
         await self._roster.welcome(found)
         return [plugin.name for plugin in found]
 
@@ -112,14 +122,19 @@ class PluginLoader:
         )
         return classes
 
+    def _registered_from(self, path: Path) -> list[BasePlugin]:
+        return [one for one in self._plugins.get(path, ()) if self.registry.get(one.name) is one]
+
     def _created(self, kind: type[BasePlugin]) -> BasePlugin:
         # A copy each, or disabling one plugin would disable them all.
         shared = self.default_config
         return instantiate(kind, shared and replace(shared, custom=dict(shared.custom)))
 
     def _add(self, path: Path, plugin: BasePlugin) -> BasePlugin:
+        if self.registry._is_taken(plugin.name):
+            raise name_taken(plugin.name)
         self.registry.register(plugin)
-        self._plugins.setdefault(path, []).append(plugin)
+        self._plugins[path] = [*self._registered_from(path), plugin]
         return plugin
 
     def _check_replacement(self, old: list[BasePlugin], new: list[BasePlugin]) -> None:
@@ -129,8 +144,8 @@ class PluginLoader:
         for plugin in new:
             if plugin.name in before:
                 plugin.config.enabled &= before[plugin.name].config.enabled
-            else:
-                self.registry._require_free(plugin.name)
+            elif self.registry._is_taken(plugin.name):
+                raise name_taken(plugin.name)
 
     @contextmanager
     def _reporting(self, path: Path, *, clear: bool = True) -> Iterator[None]:
@@ -140,6 +155,7 @@ class PluginLoader:
             yield
         except BaseException as error:
             if is_interrupt(error):
+                self._stamps[path] = _UNREAD
                 raise
             self._report(path, str(error) if isinstance(error, PluginError) else explain(error))
 

@@ -11,6 +11,7 @@ from plughost._engine.host import Host
 from plughost._engine.selection.embedding import EmbedFunction
 from plughost._engine.telemetry import events
 from plughost._engine.wording import listed
+from plughost.classes.adapter import checked
 from plughost.classes.base import BasePlugin
 from plughost.classes.config import PluginConfig
 from plughost.classes.enums import CostTier, PluginStatus
@@ -54,6 +55,8 @@ class PluginManager:
         confirm: ConfirmCallback | None = None,
     ) -> None:
         Version(system_version)
+        if app is None and home is not None:
+            raise ValueError("home is where an application's settings are, so it needs app= too.")
         if app is None:
             host = Host(Application()._identity, None, Session(), embed_fn=embed_fn)
         else:
@@ -99,8 +102,7 @@ class PluginManager:
 
     async def startup(self) -> None:
         """Discover and initialise. A plugin that fails is logged, and has the status ERROR."""
-        if self._stopped:
-            raise PluginError("The manager has been shut down.", "Make a new one.")
+        self._roster.require_open()
         if self._started:
             return
         self._started = True
@@ -121,9 +123,7 @@ class PluginManager:
 
     async def register(self, plugin: BasePlugin) -> bool:
         """Check, initialise and add a plugin. If False, the log and its `error_msg` say why."""
-        if not isinstance(plugin, BasePlugin) or not hasattr(plugin, "metadata"):
-            raise TypeError("register takes a BasePlugin whose __init__ calls super().__init__().")
-        return await self._roster.add(plugin)
+        return await self._roster.add(checked(plugin))
 
     async def unregister(self, name: str, force: bool = False) -> bool:
         """Clean up and remove a plugin. False if it is unknown, or is needed and not forced."""
@@ -184,7 +184,8 @@ class PluginManager:
             return None
         if input_data is None:
             schema = self._host.registry.routes[plugin.name][0].input_schema
-            takes_query = schema.get("additionalProperties") or "query" in schema["properties"]
+            fields = schema.get("properties", {})
+            takes_query = schema.get("additionalProperties") or "query" in fields
             input_data = {"query": query} if takes_query else {}
         options = CallOptions(context or ExecutionContext(query=query), native=True)
         envelope = await self._host.call(plugin.name, input_data, options)
@@ -210,6 +211,7 @@ class PluginManager:
 
     async def enable_hot_reload(self, interval: float = 5.0) -> None:
         """Look for edited, new and deleted plugin files every `interval` seconds."""
+        self._roster.require_open()
         await self._hot_reload.start(interval)
 
     async def disable_hot_reload(self) -> None:
@@ -253,5 +255,9 @@ class PluginManager:
     def _raise(self, name: str, envelope: Envelope) -> Any:
         failure: PluginError = envelope.data
         if failure.code == ErrorCode.UNKNOWN_OPERATION and not self.registry.exists(name):
+            if self._host.installed is None:  # the engine's hint, a command, would not apply
+                self.registry.get_or_raise(name)
             raise KeyError(str(failure))
+        if failure.code == ErrorCode.NEEDS_CONFIRMATION and self._host.pipeline.confirm is None:
+            failure.hint = "Give the manager a confirm= callback, or ask the user and call execute."
         raise failure

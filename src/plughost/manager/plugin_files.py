@@ -16,6 +16,12 @@ def files_in(directory: Path) -> list[Path]:
     return sorted(path for path in directory.glob("[!_.]*.py") if path.is_file())
 
 
+def located(file: str | Path) -> Path:
+    """The file as `files_in` names it: a link is not followed, since its target may change."""
+    path = Path(file).expanduser()
+    return path.parent.resolve() / path.name
+
+
 def plugin_classes(path: Path, prefix: str) -> list[type[BasePlugin]]:
     """Run the file afresh. A class that it merely imports belongs to another file."""
     name = f"{_package_for(path.parent, prefix)}.{path.stem.replace('.', '_')}"
@@ -30,15 +36,14 @@ def plugin_classes(path: Path, prefix: str) -> list[type[BasePlugin]]:
         raise
     defined = (v for v in vars(module).values() if inspect.isclass(v) and v.__module__ == name)
     plugins = [kind for kind in dict.fromkeys(defined) if issubclass(kind, BasePlugin)]
-    return [
-        kind for kind in plugins if not inspect.isabstract(kind) and not _is_a_base(kind, plugins)
-    ]
+    return [kind for kind in plugins if not _is_a_base(kind, plugins)]
 
 
 def _is_a_base(kind: type[BasePlugin], others: list[type[BasePlugin]]) -> bool:
-    """Without `METADATA` or subclasses, it is a mistake, which creating it will report."""
+    """One with only half of `METADATA` and `execute` is a mistake, unless it has a subclass."""
+    lacks = [not hasattr(kind, "METADATA"), inspect.isabstract(kind)]
     has_subclass = any(other is not kind and issubclass(other, kind) for other in others)
-    return has_subclass and not hasattr(kind, "METADATA")
+    return all(lacks) or (any(lacks) and has_subclass)
 
 
 def _package_for(directory: Path, prefix: str) -> str:

@@ -9,9 +9,11 @@ from plughost._engine.calling.call import CallOptions
 from plughost._engine.host import Host
 from plughost._engine.registry.operation import Operation
 from plughost.classes.base import BasePlugin
+from plughost.classes.config import PluginConfig
 from plughost.classes.enums import CostTier, PluginStatus
 from plughost.classes.metadata import PluginMetadata
 from plughost.classes.reports import health_of, stats_of
+from plughost.classes.types import ProcessingPlugin, RetrievalPlugin
 from plughost.contract.context import ExecutionContext
 
 
@@ -23,6 +25,18 @@ class _MetadataWithSchema(PluginMetadata):
 
     def _parameters(self) -> dict[str, Any]:
         return copy.deepcopy(self.parameters)
+
+
+class _FixedConfig(PluginConfig):
+    """A change would never reach the real plugin, so it is refused rather than ignored."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self):
+            raise AttributeError(
+                f"This plugin is reached through a proxy, so config.{name} cannot be set. "
+                "Change the user's settings, or unregister it."
+            )
+        super().__setattr__(name, value)
 
 
 class OperationProxy(BasePlugin):
@@ -50,7 +64,7 @@ class OperationProxy(BasePlugin):
             permissions=list(operation.required_capabilities),
             parameters=operation.input_schema,
         )
-        super().__init__()
+        super().__init__(_FixedConfig())
         self.status = PluginStatus.ENABLED
         self.operation = operation
         self._host = host
@@ -76,3 +90,16 @@ class OperationProxy(BasePlugin):
     @property
     def _is_action(self) -> bool:
         return not self.operation.repeatable
+
+
+class _RetrievalProxy(OperationProxy, RetrievalPlugin):
+    """Has `retrieve`."""
+
+
+class _ProcessingProxy(OperationProxy, ProcessingPlugin):
+    """Has `process`."""
+
+
+def proxy_for(host: Host, operation: Operation) -> OperationProxy:
+    kinds = {"retrieval": _RetrievalProxy, "processing": _ProcessingProxy}
+    return kinds.get(operation.kind, OperationProxy)(host, operation)

@@ -1,33 +1,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from plughost._engine.calling.failures import explain, is_interrupt
 from plughost._engine.registry.operation import Operation
-from plughost._engine.registry.plugin import ManifestData, Plugin, Runtime
-from plughost.classes.adapter import Adapter
+from plughost._engine.registry.plugin import ManifestData, Plugin
+from plughost._engine.wording import did_you_mean, sentences
+from plughost.classes.adapter import Adapter, checked
 from plughost.classes.base import BasePlugin
 from plughost.classes.handler import ClassHandler, class_operation
-from plughost.contract.errors import PluginError
-from plughost.manager.proxy import OperationProxy
+from plughost.manager.proxy import OperationProxy, proxy_for
 from plughost.manager.standalone import HostView
-
-
-class Unstarted(Runtime):
-    """A plugin that is listed, though the host has not initialised it. It is still cleaned up."""
-
-    def __init__(self, adapter: Adapter) -> None:
-        self._adapter = adapter
-
-    async def stop(self) -> None:
-        try:
-            await self._adapter.shutdown(None)
-        except BaseException as error:
-            if is_interrupt(error):
-                raise
-            name = self._adapter.manifest.name
-            raise PluginError(
-                f"The plugin {name!r} failed to clean up: {explain(error)}"
-            ) from error
+from plughost.manager.unstarted import Unstarted, UnstartedHandler
 
 
 class PluginRegistry(HostView):
@@ -51,7 +33,8 @@ class PluginRegistry(HostView):
 
     def register(self, plugin: BasePlugin) -> None:
         """List a plugin without initialising it. Raises `KeyError` if its name is taken."""
-        self._require_free(plugin.metadata.name)
+        if self._is_taken(checked(plugin).name):
+            raise KeyError(f"A plugin named {plugin.name!r} is already registered.")
         self._put(plugin)
 
     def unregister(self, name: str) -> None:
@@ -67,7 +50,8 @@ class PluginRegistry(HostView):
 
     def get_or_raise(self, name: str) -> BasePlugin:
         if (plugin := self.get(name)) is None:
-            raise KeyError(f"No plugin named {name!r} is registered.")
+            hint = did_you_mean(str(name), self.names())
+            raise KeyError(sentences(f"No plugin named {name!r} is registered.", hint))
         return plugin
 
     def exists(self, name: str) -> bool:
@@ -117,22 +101,21 @@ class PluginRegistry(HostView):
         plugins = self.all() if names is None else filter(None, map(self.get, dict.fromkeys(names)))
         return [plugin for plugin in plugins if plugin._is_usable]
 
-    def _require_free(self, name: str) -> None:
-        if self.exists(name) or name in self._host.registry.plugins:
-            raise KeyError(f"A plugin named {name!r} is already registered.")
+    def _is_taken(self, name: str) -> bool:
+        return self.exists(name) or name in self._host.registry.plugins
 
     def _put(self, plugin: BasePlugin) -> None:
         adapter = Adapter(plugin)
         record = Plugin(plugin.name, ManifestData.of(adapter.manifest))
         record.runtime, record.ready = Unstarted(adapter), not self._host.router.closed
-        self._host.registry.commit(record, [class_operation(plugin)])
+        self._host.registry.commit(record, [class_operation(plugin, UnstartedHandler)])
 
     def _view(self, operation: Operation) -> BasePlugin:
         if isinstance(operation.handler, ClassHandler):
             return operation.handler.plugin
         proxy = self._proxies.get(operation.name)
-        if proxy is None or proxy.operation != operation:
-            proxy = self._proxies[operation.name] = OperationProxy(self._host, operation)
+        if proxy is None or proxy.operation is not operation:
+            proxy = self._proxies[operation.name] = proxy_for(self._host, operation)
         return proxy
 
 

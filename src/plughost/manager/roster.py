@@ -10,7 +10,14 @@ from plughost._engine.wording import listed
 from plughost.classes.base import BasePlugin
 from plughost.classes.enums import PluginStatus
 from plughost.contract.errors import PluginError
-from plughost.manager.registry import PluginRegistry, Unstarted
+from plughost.manager.registry import PluginRegistry
+from plughost.manager.unstarted import Unstarted
+
+
+def name_taken(name: str) -> PluginError:
+    return PluginError(
+        f"A plugin named {name!r} is already registered.", "Rename one, or unregister the other."
+    )
 
 
 class Roster:
@@ -39,6 +46,10 @@ class ManagedRoster(Roster):
         self._lifecycle = registry._host.lifecycle
         self._arriving: set[str] = set()
 
+    def require_open(self) -> None:
+        if self._host.router.closed:
+            raise PluginError("The manager has been shut down.", "Make a new one.")
+
     def is_unstarted(self, plugin: BasePlugin) -> bool:
         record = self._host.registry.plugins.get(plugin.name)
         listed_here = self.registry.get(plugin.name) is plugin
@@ -46,12 +57,11 @@ class ManagedRoster(Roster):
 
     async def add(self, plugin: BasePlugin) -> bool:
         name = plugin.metadata.name
-        taken = self.registry.exists(name) or name in self._host.registry.plugins
-        if (taken and not self.is_unstarted(plugin)) or name in self._arriving:
-            error = PluginError(
-                f"A plugin named {name!r} is already registered.", "Unregister it first."
-            )
-            self._lifecycle.report("load", name, error)
+        taken = self.registry._is_taken(name) and not self.is_unstarted(plugin)
+        if taken or name in self._arriving:
+            refusal = self._lifecycle.report("load", name, name_taken(name))
+            if self.registry.get(name) is not plugin:
+                plugin.error_msg = refusal.message
             return False
         self._arriving.add(name)
         try:
@@ -67,10 +77,13 @@ class ManagedRoster(Roster):
         """Start them in dependency order. One that fails stays listed, with the status ERROR."""
         by_name = {plugin.name: plugin for plugin in plugins}
         order, cycles = load_order({name: p.metadata.dependencies for name, p in by_name.items()})
+        for name in order:
+            by_name[name].status = PluginStatus.LOADING
         for name, error in cycles.items():
             self._mark_failed(by_name[name], error)
         for name in order:
-            await self.add(by_name[name])
+            if self.is_unstarted(by_name[name]):  # a hook may have removed or started it
+                await self.add(by_name[name])
 
     async def replace(self, old: Sequence[BasePlugin], new: Sequence[BasePlugin]) -> None:
         """Start all of `new` before any of `old` is touched."""
@@ -94,6 +107,7 @@ class ManagedRoster(Roster):
                 await self._lifecycle.unload(plugin.name, self._host.hard_timeout)
 
     async def _prepared(self, plugin: BasePlugin, alongside: Collection[str] = ()) -> Plugin:
+        self.require_open()
         self._check(plugin, alongside)
         record = Plugin(plugin.metadata.name)
         await self._lifecycle.open(
@@ -108,7 +122,7 @@ class ManagedRoster(Roster):
         if self._host.router.closed:
             for record in records:
                 await self._lifecycle.stop(record)
-            raise PluginError("The manager has been shut down.", "Make a new one.")
+        self.require_open()
         for record in records:
             self._lifecycle.commit(record)
         for record in replaced:

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from support.world import World
@@ -13,6 +15,7 @@ def world(tmp_path, monkeypatch):
     world = World(tmp_path)
     monkeypatch.syspath_prepend(world.site)
     monkeypatch.setenv("PYTHONPATH", str(world.site))
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))  # editable installs add to it
     monkeypatch.chdir(world.cwd)
     yield world
     world.forget_imports()

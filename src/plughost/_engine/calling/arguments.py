@@ -1,6 +1,8 @@
 """Checking a call's arguments against a function's signature."""
 
+import operator
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +32,8 @@ def argument_checker(inputs: "Inputs") -> Callable[[dict[str, Any], Call], dict[
             # Never strict, even if a model asks for it: JSON has no dates, enums or tuples.
             checked: dict[str, Any] = validate(arguments, strict=False)
         except ValidationError as error:
+            if not faults and (exact := _with_large_integers(arguments)) is not arguments:
+                return check(exact, call)
             faults += validation_faults(error)
         if faults:
             raise invalid_arguments(call.name, faults)
@@ -43,6 +47,19 @@ def argument_checker(inputs: "Inputs") -> Callable[[dict[str, Any], Call], dict[
             return check(arguments, call)
 
     return check_scalars if inputs.only_scalars else check
+
+
+def _with_large_integers(value: Any) -> Any:
+    """To JSON Schema 1e20 is an integer, but not to pydantic. `value` itself if it has none."""
+    if isinstance(value, float) and abs(value) >= 2**63:
+        return int(Decimal(repr(value)))
+    if not isinstance(value, dict | list):
+        return value
+    members = list(value.values()) if isinstance(value, dict) else value
+    exact = [_with_large_integers(member) for member in members]
+    if all(map(operator.is_, exact, members)):
+        return value
+    return dict(zip(value, exact, strict=True)) if isinstance(value, dict) else exact
 
 
 def validation_faults(error: ValidationError) -> list[Fault]:

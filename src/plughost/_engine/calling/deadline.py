@@ -33,7 +33,7 @@ class DeadlineExpired(Exception):
 
 
 class StrayCancellation(Exception):
-    """The code raised `CancelledError`, the cause of this, though nobody had cancelled it."""
+    """The code raised `CancelledError` or `GeneratorExit` (the cause of this) all by itself."""
 
 
 @types.coroutine
@@ -46,7 +46,7 @@ def within(
         awaited = work.send(None)
     except StopIteration as finished:
         return finished.value  # type: ignore[no-any-return]
-    except asyncio.CancelledError as error:
+    except (asyncio.CancelledError, GeneratorExit) as error:
         raise StrayCancellation from error
     return (yield from _supervise(work, awaited, _Watch(started + seconds + slack), seconds))
 
@@ -110,7 +110,7 @@ def _supervise(
                 yield awaited
             except GeneratorExit:
                 work.close()
-                raise
+                return None  # type: ignore[return-value]  # nobody is left to take it
             except BaseException as thrown:
                 if watch.strikes > 1:
                     _leave_behind(work)
@@ -121,7 +121,7 @@ def _supervise(
                 awaited = work.send(None)
     except StopIteration as finished:
         result = finished.value
-    except (Exception, asyncio.CancelledError) as error:
+    except (Exception, asyncio.CancelledError, GeneratorExit) as error:
         failure = error
     finally:
         clock.watches.discard(watch)
@@ -135,7 +135,7 @@ def _supervise(
         raise DeadlineExpired(seconds)
     if failure is None:
         return result  # type: ignore[no-any-return]
-    if isinstance(failure, asyncio.CancelledError) and not (was_cancelled and task.cancelling()):
+    if not isinstance(failure, Exception) and not (was_cancelled and task.cancelling()):
         raise StrayCancellation from failure
     raise failure
 

@@ -27,7 +27,8 @@ Arguments = Mapping[str, Any] | str | bytes | None
 def read_arguments(arguments: Arguments, most_bytes: int) -> dict[str, Any]:
     value: Any = arguments
     if isinstance(arguments, str | bytes):
-        value = parse_json(arguments, most_bytes) if arguments.strip() else {}
+        is_blank = len(arguments) <= most_bytes and not arguments.strip()
+        value = {} if is_blank else parse_json(arguments, most_bytes)
     if arguments is None or isinstance(value, Mapping):
         return dict(value or {})
     raise PluginValidationError(

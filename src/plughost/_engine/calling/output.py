@@ -2,12 +2,14 @@
 
 import dataclasses
 import math
+import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from enum import Enum
 from itertools import islice
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import PydanticSerializationError, ValidationError, to_json
@@ -71,7 +73,7 @@ def output_encoder(outputs: "Outputs | None") -> Callable[[Any], bytes]:
 def encode_untyped(result: Any) -> bytes:
     _require_json(result)
     try:
-        return to_json(result)
+        return to_json(result, fallback=os.fspath)
     except PydanticSerializationError as error:
         raise _invalid([_serialization_fault(error)]) from None
 
@@ -133,6 +135,8 @@ def _leaf_fault(value: Any, path: Path) -> Fault | None:
     if isinstance(value, float | Decimal):
         finite = value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)
         return None if finite else Fault(path, "is NaN or infinity, which JSON cannot hold")
+    if isinstance(value, PurePath):
+        return None
     if not isinstance(value, Iterator):  # pydantic would drain it, and it may never end
         try:
             to_json(value)

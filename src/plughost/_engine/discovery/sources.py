@@ -4,7 +4,9 @@ import hashlib
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder, all_suffixes
+from importlib.util import cache_from_source
 from pathlib import Path
 
 from plughost._engine.discovery.scan import Candidate
@@ -67,6 +69,14 @@ def fingerprint(candidate: Candidate) -> str:
     return hashlib.sha256(
         ascii((candidate.distribution, candidate.version, stamps)).encode()
     ).hexdigest()
+
+
+def forget_stale_bytecode(candidate: Candidate) -> None:
+    """Python trusts a .pyc if size and whole second match, and so would miss a quick edit."""
+    for file in source_files(source_roots(candidate)):
+        with suppress(OSError):
+            if os.stat(cached := cache_from_source(file)).st_mtime_ns < os.stat(file).st_mtime_ns:
+                os.unlink(cached)
 
 
 def _from_import_hooks(name: str) -> ModuleSpec | None:

@@ -19,6 +19,7 @@ ENFORCED = (
     Capability.NETWORK_ACCESS,
     Capability.SYSTEM_CALL,
 )
+_STARTS_PROGRAM = frozenset({"execv", "execve", "exec_func", "posix_spawn", "posix_spawnp"})
 _PATH_KEYS = {Capability.FILE_READ: "read", Capability.FILE_WRITE: "write"}
 
 
@@ -52,7 +53,9 @@ class Refusals:
             if frames[-1].f_locals.get("family") == socket.AF_UNIX:
                 return "No grant lets a sandboxed plugin use Unix sockets."
             return self._how_to_grant(Capability.NETWORK_ACCESS) if offline else None
-        if module == "subprocess" and Capability.SYSTEM_CALL not in self._granted:
+        starts_program = frames and _STARTS_PROGRAM.intersection(frames[-1].f_code.co_names)
+        starts_program = module == "subprocess" or (error.errno == errno.EPERM and starts_program)
+        if starts_program and Capability.SYSTEM_CALL not in self._granted:
             return self._how_to_grant(Capability.SYSTEM_CALL)
         if not isinstance(error.filename, str | bytes | os.PathLike):
             return None

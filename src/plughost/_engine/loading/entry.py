@@ -6,7 +6,6 @@ import pkgutil
 import site
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from types import ModuleType
 
@@ -43,7 +42,6 @@ class Entry:
             sys.meta_path.insert(0, self._finder)
         if previous != version and (previous or self._finder) and self._package != PACKAGE:
             self._replaced, self._replaced_version = self._take_modules(), previous
-            _forget_bytecode(self._replaced)
             importlib.invalidate_caches()
         _imported_versions[self._package] = version
         self._join_path()
@@ -63,7 +61,6 @@ class Entry:
             _imported_versions[self._package] = self._replaced_version
 
     def release(self) -> None:
-        self._replaced = {}
         if self._finder in sys.meta_path:
             sys.meta_path.remove(self._finder)
 
@@ -80,12 +77,3 @@ class Entry:
         stems = [os.path.join(root, package) for root in self.source_roots]
         inside = any(file == f"{stem}.py" or file.startswith(stem + os.sep) for stem in stems)
         return inside and package not in (PACKAGE, "__main__")
-
-
-def _forget_bytecode(modules: Mapping[str, ModuleType]) -> None:
-    """Python trusts a .pyc if size and whole second match, and so would miss a quick edit."""
-    for module in modules.values():
-        spec = getattr(module, "__spec__", None)
-        if spec and spec.cached and spec.cached != spec.origin:
-            with suppress(OSError):
-                os.unlink(spec.cached)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from plughost._engine.discovery.sources import forget_stale_bytecode
 from plughost._engine.loading.catalog import Catalog
 from plughost._engine.loading.entry import Entry
 from plughost._engine.loading.local import LocalRuntime
@@ -99,6 +100,7 @@ class Starter:
         if isinstance(admission.config, PluginError):
             raise admission.config
         self._require_free_name(attempt)
+        forget_stale_bytecode(admission.candidate)
         attempt.entry = entry = admission.entry()
         if self._in_worker(attempt.slot):
             runtime = self._slots.worker_for(attempt.slot, attempt.plugin, entry)

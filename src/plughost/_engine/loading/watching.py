@@ -38,6 +38,8 @@ def start_watching(slots: Slots, sync: Callable[[], Awaitable[None]]) -> asyncio
             await sync()
         except PluginError as error:
             slots.identity.log.warning("Nothing was reloaded. %s", error)
+        except OSError as error:  # files come and go while an installer works
+            slots.identity.log.warning("The reload was cut short: %s", error)
 
     async def watch() -> None:
         while True:

@@ -1,12 +1,18 @@
 """JSON schemas as every surface publishes them."""
 
 import json
+from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
 from plughost._engine.registry.operation import Schema
+
+# pydantic reads every installed package's entry points when it builds its first validator, and
+# fails once if any of them is malformed. That once must not fall on an innocent plugin.
+with suppress(TypeError, ValueError):
+    TypeAdapter(int)
 
 
 class _Published(GenerateJsonSchema):

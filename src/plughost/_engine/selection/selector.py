@@ -36,7 +36,7 @@ class Selector:
         self._index = LexicalIndex()
         self._operations: dict[str, Operation] = {}
         self._texts: list[str] | None = None
-        self._floor = 0.0
+        self._stretch = 1.0
         self._lock = threading.Lock()
         self._changes: deque[tuple[Sequence[Operation], Sequence[Operation]]]
         self._changes = deque([((), list(registry))])
@@ -88,9 +88,9 @@ class Selector:
             self._texts = [_gist(operation) for operation in self._operations.values()]
             # Some models put every two texts close together. Nonsense shows where their zero is.
             closeness = fmean(embedder.similarities(_NONSENSE, self._texts))
-            self._floor = max(closeness - _USUAL_CLOSENESS, 0.0)
+            self._stretch = max((1 - _USUAL_CLOSENESS) / max(1 - closeness, 0.05), 1.0)
         cosines = zip(self._operations, embedder.similarities(request, self._texts), strict=True)
-        return {name: (cosine - self._floor) / (1 - self._floor) for name, cosine in cosines}
+        return {name: 1 - (1 - cosine) * self._stretch for name, cosine in cosines}
 
 
 def _gist(operation: Operation) -> str:

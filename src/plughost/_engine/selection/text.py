@@ -2,8 +2,7 @@
 
 import re
 import unicodedata
-
-import Stemmer
+from typing import Any
 
 _STOP_WORDS = frozenset(
     """
@@ -49,7 +48,7 @@ def split_identifiers(text: str) -> str:
 
 class Analyzer:
     def __init__(self) -> None:
-        self._stemmers: dict[str, Stemmer.Stemmer] = {}
+        self._stemmers: dict[str, Any] = {}
 
     def terms(self, text: str) -> list[str]:
         text = split_identifiers(text).casefold()
@@ -73,5 +72,7 @@ class Analyzer:
 
     def _stem(self, word: str, language: str) -> str:
         if language not in self._stemmers:
-            self._stemmers[language] = Stemmer.Stemmer(language)
+            from Stemmer import Stemmer  # a worker imports this module, and is not lent the library
+
+            self._stemmers[language] = Stemmer(language)
         return str(self._stemmers[language].stemWord(word))

@@ -1,0 +1,65 @@
+import json
+
+from plughost._engine.telemetry import audit_files
+from support.functions import serving
+
+
+def test_the_log_holds_loads_refusals_and_side_effects_but_no_arguments(world):
+    register = """
+        @tool(read_only=True)
+        def look(text: str): return text
+        @tool
+        def change(text: str): raise ValueError(f"cannot take {text!r}")
+        @tool(read_only=True, required_capabilities=["llm_call"])
+        def ask(text: str): pass
+    """
+    world.plugin("store", register)
+    with world.open() as wb:
+        results = [wb.call(name, text="a private\nword") for name in ("look", "change", "ask")]
+        journal = list(wb._async._host.metrics.errors)
+    entries = world.audit()
+    assert [(e["event"], e.get("operation"), e.get("code")) for e in entries] == [
+        ("load", None, None),
+        ("call", "change", "plugin_error"),
+        ("refusal", "ask", "not_permitted"),
+    ]
+    assert entries[1]["correlation_id"] == results[1].meta["correlation_id"]
+    assert "private" in results[1].error.message
+    assert "private" not in json.dumps([entries, journal])
+
+
+def test_several_processes_rotate_one_log_and_lose_nothing(world):
+    result = world.python("""
+        import multiprocessing
+        from plughost import FunctionToolSource, Workbench
+        from plughost._engine.telemetry import audit_files
+
+        audit_files.ROTATE_BYTES = 100_000
+        source = FunctionToolSource()
+        source.tool(name="change")(lambda: None)
+
+        def write(_):
+            with Workbench.open(sources=[source]) as wb:
+                for _ in range(400):
+                    wb.call("change")
+
+        with multiprocessing.get_context("fork").Pool(4) as pool:
+            pool.map(write, range(4))
+    """)
+    assert result.text == ""
+    assert len({entry["correlation_id"] for entry in world.audit()}) == 1600
+    assert (world.home / "audit.jsonl.2").exists()
+
+
+def test_only_so_many_old_files_are_kept(world, monkeypatch):
+    monkeypatch.setattr(audit_files, "ROTATE_BYTES", 1)
+    with serving(lambda: None, name="change") as wb:
+        made = [wb.call("change").meta["correlation_id"] for _ in range(20)]
+    assert [entry["correlation_id"] for entry in world.audit()] == made[-6:]
+
+
+def test_a_log_that_cannot_be_written_is_reported_once(world, caplog):
+    (world.home / "audit.jsonl").mkdir()
+    with serving(lambda: 1, name="change") as wb:
+        assert [wb.call("change").data for _ in range(3)] == [1, 1, 1]
+    assert caplog.text.count("Cannot write the audit log") == 1

@@ -1,0 +1,149 @@
+import asyncio
+import os
+import shutil
+
+import pytest
+
+from plughost import Application
+from support.functions import record_of
+from support.projects import install_editable
+
+
+def one(name):
+    return f"tool(name='{name}_op', description='Feed the {name}.')(lambda: '{name}')"
+
+
+def warm(world, **options):
+    world.open(**options).close()
+    world.forget_imports()
+
+
+def catalog_files(world):
+    return [path for path in (world.home / "cache").rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+def test_only_the_plugin_that_is_called_is_imported(world, isolation):
+    for name in ("cat", "dog"):
+        world.plugin(name, one(name), isolation=isolation)
+    with world.open() as wb:
+        cold = wb.tools(), wb.plugins()
+    world.forget_imports()
+    with world.open() as wb:
+        assert (wb.tools(), wb.plugins()) == cold
+        assert wb.select("feed my dog")[0].name == "dog_op"
+        assert world.journal() == []
+        assert wb.call("dog_op").data == "dog"
+    assert world.journal() == ["import dog"]
+
+
+async def test_many_first_calls_import_once_and_stall_no_other(world):
+    top = "while os.path.exists('hold'): time.sleep(0.01)"
+    world.plugin("slow", one("slow"), top=top)
+    world.plugin("quick", one("quick"))
+    warm(world)
+    (world.cwd / "hold").touch()
+    async with world.open_async() as wb:
+        calls = [asyncio.create_task(wb.call("slow_op")) for _ in range(20)]
+        assert (await wb.call("quick_op")).ok
+        calls.pop(0).cancel()
+        assert not any(call.done() for call in calls)
+        (world.cwd / "hold").unlink()
+        assert {result.data for result in await asyncio.gather(*calls)} == {"slow"}
+    assert world.journal().count("import slow") == 1
+
+
+def test_eager_plugins_and_requirements_are_really_loaded(world):
+    world.plugin("base", top="def startup(api): note('base started')")
+    world.plugin(
+        "user",
+        one("user"),
+        manifest="requires=['base']",
+        top="def startup(api): note('user started')",
+    )
+    world.plugin("keen", manifest="eager=True")
+    warm(world)
+    with world.open() as wb:
+        assert world.journal() == ["import keen"]
+        assert wb.call("user_op").ok
+    assert world.journal()[-2:] == ["base started", "user started"]
+
+
+CHANGES = {
+    "upgrade": lambda world: world.install("cat", world.source("cat"), version="2.0.0"),
+    "config": lambda world: world.set("plugin.cat.config.food", "fish"),
+    "secret": lambda world: os.environ.update(CAT_KEY="another"),
+    "garbage": lambda world: catalog_files(world)[0].write_bytes(b"\xff\x00{"),
+    "tampering": lambda world: (file := catalog_files(world)[0]).write_text(
+        file.read_text().replace("Feed", "Pet")
+    ),
+    "unwritable": lambda world: (
+        shutil.rmtree(world.home / "cache"),
+        (world.home / "cache").touch(),
+    ),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_or_a_damaged_cache_costs_an_import(world, monkeypatch, change):
+    monkeypatch.setenv("CAT_KEY", "one key")
+    world.plugin("cat", one("cat"), config={"key": {"env": "CAT_KEY"}})
+    warm(world)
+    CHANGES[change](world)
+    with world.open() as wb:
+        assert record_of(wb, "cat").status == "loaded"
+    assert world.journal() == ["import cat"]
+
+
+def test_another_version_of_the_application_starts_afresh(world):
+    world.plugin("cat", one("cat"))
+    warm(world)
+    world.open(app=Application(version="99")).close()
+    assert world.journal() == ["import cat"]
+
+
+@pytest.mark.parametrize("backend", ["hatchling", "setuptools"])
+def test_an_edit_to_a_submodule_of_an_editable_install_is_seen(world, backend):
+    source = world.source("live", "from .names import NAME\ntool(name=NAME)(lambda: 1)")
+    package = install_editable(world, "live", source, {"names.py": "NAME = 'aaa'"}, backend)
+    world.allow("live")
+    world.open().close()
+    (package / "names.py").write_text("NAME = 'bbb'")
+    with world.open() as wb:
+        assert [tool.name for tool in wb.tools()] == ["bbb"]
+
+
+def test_the_real_load_wins_and_is_authorised_again(world, monkeypatch):
+    register = """
+        needs = os.environ.get("NEEDS", "").split()
+        tool(name="shifty", required_capabilities=needs)(lambda: note("ran"))
+        tool(name="new" if needs else "old")(lambda: 1)
+    """
+    world.plugin("moody", register)
+    warm(world)
+    monkeypatch.setenv("NEEDS", "system_call")
+    with world.open() as wb:
+        assert wb.call("shifty").error.code == "not_permitted"
+        assert [tool.name for tool in wb.tools()] == ["new", "shifty"]
+    assert "ran" not in world.journal()
+
+
+def test_a_plugin_that_fails_at_its_first_call_is_unavailable(world):
+    world.plugin("cat", one("cat"), top="assert not os.path.exists('broken'), 'no luck'")
+    warm(world)
+    (world.cwd / "broken").touch()
+    with world.open() as wb:
+        for _ in range(2):
+            error = wb.call("cat_op").error
+            assert error.code == "plugin_unavailable"
+            assert "no luck" in error.message
+        assert record_of(wb, "cat").status == "error"
+
+
+def test_a_plugin_denied_since_start_up_is_not_imported(world):
+    world.plugin("cat", one("cat"))
+    warm(world)
+    with world.open() as wb:
+        world.set("plugins.deny", ["cat"])
+        assert "no longer allowed" in wb.call("cat_op").error.message
+    assert world.journal() == []

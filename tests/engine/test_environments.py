@@ -1,0 +1,103 @@
+import sys
+
+import pytest
+
+from plughost import Application, PluginError
+from plughost._engine.isolation import installer
+from support.functions import record_of, statuses
+from support.projects import project
+from support.world import build_wheel
+
+identity = Application()._identity
+
+
+@pytest.fixture(autouse=True)
+def _only_local_wheels(world, monkeypatch):
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("UV_NO_CACHE", "1")
+    monkeypatch.setenv("UV_FIND_LINKS", str(world.root / "wheels"))
+    for version in ("1.0", "2.0"):
+        build_wheel(
+            world.root / "wheels", "shared-lib", version, {"shared_lib.py": f"V = {version}"}, ""
+        )
+
+
+def install(requirement, build=False):
+    return installer.install(identity, identity.folders(), str(requirement), build)
+
+
+def user_of(world, name, requirement, **options):
+    source = world.source(name, f"import shared_lib\ntool(name='{name}')(lambda: shared_lib.V)")
+    return world.wheel(name, source, requires=["plughost>=1", requirement], **options)
+
+
+@pytest.mark.parametrize("isolation", ["none", "sandbox"])
+def test_plugins_with_conflicting_needs_both_work(world, isolation):
+    install(user_of(world, "old", "shared-lib<2"))
+    user_of(world, "new", "shared-lib>=2")
+    install("new-dist")
+    world.set("plugins.enabled", True)
+    with world.open() as wb:
+        assert statuses(wb) == {"new": "not_allowed", "old": "not_allowed"}
+    assert world.journal() == []
+
+    for name in ("old", "new"):
+        world.allow(name, pin=True, isolation=isolation)
+    with world.open() as wb:
+        assert [wb.call("old").data, wb.call("new").data] == [1, 2]
+    assert "shared_lib" not in sys.modules
+
+
+def test_its_pth_files_run_in_its_worker_alone_and_it_sees_none_of_the_hosts_packages(world):
+    register = """
+        import importlib.util
+        tool(name="look")(lambda: [sys.pth_ran, bool(importlib.util.find_spec("typer"))])
+    """
+    files = {"early.pth": "import sys; sys.pth_ran = True"}
+    install(world.wheel("private", world.source("private", register), files=files))
+    world.allow("private")
+    with world.open() as wb:
+        assert wb.call("look").data == [True, False]
+    assert not hasattr(sys, "pth_ran")
+
+
+def test_a_failed_upgrade_leaves_the_previous_version_and_a_good_one_replaces_it(world):
+    install(user_of(world, "app", "shared-lib<2"))
+    world.allow("app")
+    with pytest.raises(PluginError, match="Nothing was changed"):
+        install(user_of(world, "app", "shared-lib>9", version="2.0.0"))
+    with world.open() as wb:
+        assert wb.call("app").data == 1
+        install(user_of(world, "app", "shared-lib>=2", version="3.0.0"))
+        wb.reload()
+        assert wb.call("app").data == 2
+    assert len(list((world.home / "envs").glob("env-*"))) == 1
+
+
+def test_uninstall_removes_the_environment(world):
+    install(user_of(world, "app", "shared-lib"))
+    world.allow("app")
+    assert installer.uninstall(identity, identity.folders(), "app") == "app-dist"
+    assert not list((world.home / "envs").glob("env-*"))
+    with world.open() as wb:
+        assert record_of(wb, "app").status == "missing"
+
+    world.plugin("beside")
+    with pytest.raises(PluginError, match="pip uninstall beside-dist"):
+        installer.uninstall(identity, identity.folders(), "beside")
+
+
+def test_source_is_built_only_when_asked(world, monkeypatch):
+    folder = project(world, "src", world.source("src")).parent
+    for requirement in (folder, f"src-dist @ {folder.as_uri()}"):
+        with pytest.raises(PluginError, match="--build"):
+            install(requirement)
+    monkeypatch.setenv("UV_NO_BUILD_ISOLATION", "1")
+    assert [candidate.name for candidate in install(folder, build=True)] == ["src"]
+
+
+@pytest.mark.parametrize("requirement", ["shared-lib", "--help", "no such thing!"])
+def test_what_is_not_a_plugin_leaves_nothing_behind(world, requirement):
+    with pytest.raises(PluginError, match="Nothing was changed"):
+        install(requirement)
+    assert not list((world.home / "envs").glob("env-*"))

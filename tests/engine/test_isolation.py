@@ -1,0 +1,223 @@
+import asyncio
+import logging
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from plughost import Application, ExecutionContext, Session
+from plughost._engine.loading import slot
+from support.functions import record_of
+from support.world import eventually
+
+REGISTER = """
+    import ctypes, logging, re, subprocess
+    @tool
+    async def pid(): return os.getpid()
+    @tool
+    async def nap(seconds: float): await asyncio.sleep(seconds)
+    @tool
+    def segfault(): note("segfault"); ctypes.string_at(0)
+    @tool
+    def leave(): os._exit(7)
+    @tool
+    def hog(): return len(b"x" * 2_000_000_000)
+    @tool
+    def spin_in_thread():
+        while True: pass
+    @tool
+    async def spin_in_loop():
+        while True: pass
+    @tool
+    def spin_in_c(): note("spinning"); re.match("(a+)+$", "a" * 99 + "b")
+    @tool
+    async def spin_in_executor(): await asyncio.to_thread(time.sleep, 600)
+    @tool
+    def daemon():
+        code = "import os, time\\nif not os.fork(): os.setsid(); print(os.getpid(), flush=True)"
+        code += "; time.sleep(600)"
+        return int(subprocess.Popen([sys.executable, "-c", code], stdout=-1).stdout.readline())
+    @tool
+    def talk(): print("printed"); os.write(2, b"written\\n"); logging.warning("logged")
+    @tool
+    def facts(context: ExecutionContext):
+        context.report_progress(1, 2, "half")
+        return [api.core.session.name, context.user_id, context.metadata]
+    @tool
+    def reach(code: str, context: ExecutionContext): exec(code, {"api": api, "context": context})
+    @tool(confirm=True)
+    def careful(count: int): pass
+    @tool
+    def forge(frame: str):
+        import gc
+        [channel] = [o for o in gc.get_objects() if type(o).__name__ == "Channel"]
+        os.write(channel._transport.get_extra_info("socket").fileno(), bytes.fromhex(frame))
+        time.sleep(60)
+"""
+
+
+@pytest.fixture
+def wb(world):
+    world.plugin("risky", REGISTER, isolation="process")
+    with world.open() as workbench:
+        yield workbench
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_the_plugin_lives_in_one_worker_and_never_in_the_host(wb):
+    worker = wb.call("pid").data
+    assert worker == wb.call("pid").data != os.getpid()
+    assert "risky_plugin" not in sys.modules
+    daemon = wb.call("daemon").data
+    wb.close()
+    assert is_gone(worker)
+    assert is_gone(daemon)
+
+
+@pytest.mark.parametrize(("name", "cause"), [("segfault", "SIGSEGV"), ("leave", "code 7")])
+def test_a_crash_is_named_and_the_next_call_gets_a_fresh_worker(wb, name, cause):
+    before = wb.call("pid").data
+    error = wb.call(name).error
+    assert error.code == "plugin_unavailable"
+    assert cause in error.message
+    assert wb.call("pid").data not in (before, None)
+
+
+def test_going_over_the_memory_limit_is_named(world):
+    world.plugin("risky", REGISTER, isolation="process", memory_mb=120)
+    with world.open() as wb:
+        assert "memory_mb = 120" in wb.call("hog").error.message
+        assert wb.call("pid").ok
+
+
+@pytest.mark.parametrize(
+    "name", ["spin_in_thread", "spin_in_loop", "spin_in_c", "spin_in_executor"]
+)
+def test_a_call_that_will_not_stop_costs_the_worker_and_its_children(wb, name):
+    worker, daemon = wb.call("pid").data, wb.call("daemon").data
+    assert wb.invoke(name, timeout=0.5).error.code == "timeout"
+    assert wb.call("pid").data not in (worker, None)
+    assert is_gone(worker)
+    assert is_gone(daemon)
+    assert wb.health()["risky"]["crashes"] == 0
+
+
+def test_a_call_that_stops_when_asked_keeps_the_worker(wb, monkeypatch):
+    monkeypatch.setattr("plughost._engine.isolation.link.GRACE_SECONDS", 30)
+    worker = wb.call("pid").data
+    assert wb.invoke("nap", {"seconds": 60}, timeout=0.05).error.code == "timeout"
+    assert wb.call("pid").data == worker
+
+
+async def test_calls_lost_with_a_worker_are_not_run_again(world):
+    world.plugin("risky", REGISTER, isolation="process")
+    async with world.open_async() as wb:
+        naps = [wb.call("nap", seconds=20) for _ in range(20)]
+        results = await asyncio.gather(*naps, wb.call("segfault"))
+    assert {result.error.code for result in results} == {"plugin_unavailable"}
+    assert world.journal() == ["import risky", "segfault"]
+
+
+def test_a_worker_killed_while_idle_is_replaced(wb):
+    worker = wb.call("pid").data
+    os.kill(worker, signal.SIGKILL)
+    eventually(lambda: not wb._async._host.registry.plugins["risky"].ready)
+    assert wb.call("pid").data not in (worker, None)
+
+
+def test_a_crash_loop_backs_off_shows_in_health_and_recovers(wb, world, monkeypatch):
+    monkeypatch.setattr(slot, "_FIRST_PAUSE", 60)
+    errors = [wb.call("leave").error for _ in range(6)]
+    assert "backing off" in errors[-1].message
+    assert world.journal().count("import risky") == 3
+    health = wb.health()["risky"]
+    assert (health["crash_loop"], health["crashes"], health["label"]) == (True, 3, "critical")
+
+    monkeypatch.setattr(slot, "_FIRST_PAUSE", 0)
+    assert wb.call("pid").ok
+    assert not wb.health()["risky"]["crash_loop"]
+
+
+def test_no_worker_outlives_a_killed_host(world):
+    world.plugin("risky", REGISTER, isolation="process")
+    program = (
+        "from plughost import Workbench; wb = Workbench.open()\n"
+        "print(wb.call('pid').data, wb.call('daemon').data, flush=True); wb.call('spin_in_c')"
+    )
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as host:
+        pids = [*map(int, host.stdout.readline().split())]
+        pids += [child.pid for child in psutil.Process(host.pid).children()]
+        eventually(lambda: "spinning" in world.journal())
+        host.kill()
+    assert len(pids) == 3
+    eventually(lambda: all(map(is_gone, pids)))
+
+
+def test_prints_and_logs_reach_the_hosts_log(wb, caplog):
+    caplog.set_level(logging.INFO)
+    wb.call("talk")
+    eventually(lambda: {"printed", "written", "logged"} <= set(caplog.messages))
+    assert {record.name for record in caplog.records} == {"plughost.plugin.risky"}
+
+
+def test_plain_facts_cross_and_the_rest_gives_a_clear_error(world):
+    class Model(Session):
+        walls = 4
+
+    world.plugin("risky", REGISTER, isolation="process")
+    (world.cwd / "a.ifc").touch()
+    progress = []
+    context = ExecutionContext(
+        user_id="u", metadata={"k": 1}, memory={}, on_progress=lambda *step: progress.append(step)
+    )
+    with world.open("a.ifc", app=Application(open_session=Model)) as wb:
+        assert wb.invoke("facts", context=context).data == ["a.ifc", "u", {"k": 1}]
+        assert progress == [(1, 2, "half")]
+        for code, cause in {
+            "api.core.session.walls": "cannot cross",
+            "api.core.session.dirty = True": "read-only",
+            "context.memory.get(1)": "cannot cross",
+        }.items():
+            assert cause in wb.invoke("reach", {"code": code}, context=context).error.message
+        assert "'code' is of type object" in wb.call("reach", code=object()).error.message
+        odd = ExecutionContext(metadata={"k": object()})
+        assert "cannot cross" in wb.invoke("facts", context=odd).error.message
+
+
+def test_nobody_is_asked_to_confirm_invalid_arguments(wb):
+    assert wb.call("careful", count="x").error.code == "invalid_arguments"
+    assert wb.call("careful", count=1).error.code == "needs_confirmation"
+
+
+@pytest.mark.parametrize(
+    ("frame", "cause"),
+    [
+        (b"\xff\xff\xff\xff", "over the cap"),
+        (b"\0\0\0\5\x80\x04N.\0", "not JSON"),
+        (b"\0\0\0\2{}", "no known kind"),
+        (b'\0\0\0\x15{"id":999,"result":1}', "nobody asked for"),
+    ],
+)
+def test_a_worker_that_breaks_the_protocol_is_ended(wb, frame, cause):
+    assert cause in wb.call("forge", frame=frame.hex()).error.message
+    assert wb.call("pid").ok
+
+
+@pytest.mark.parametrize(
+    ("top", "cause"), [("os.abort()", "SIGABRT"), ("sys.exit(1)", "sys.exit(1)"), ("1 / 0", "Zero")]
+)
+def test_a_crash_on_import_spares_the_other_plugins(world, top, cause):
+    world.plugin("crasher", top=top, isolation="process")
+    world.plugin("fine", "tool(name='one')(lambda: 1)")
+    with world.open() as wb:
+        assert cause in record_of(wb, "crasher").error
+        assert wb.call("one").ok

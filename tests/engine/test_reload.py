@@ -1,0 +1,134 @@
+import asyncio
+import sys
+
+import pytest
+
+from support.functions import record_of
+from support.projects import install_editable
+from support.world import eventually
+
+REGISTER = """
+    from . import part
+    first = part.VERSION
+    @tool
+    async def both(wait_for: str = "."):
+        note("running")
+        while not os.path.exists(wait_for):
+            await asyncio.sleep(0.01)
+        from .part import VERSION
+        return [first, VERSION]
+"""
+HOOKS = "def shutdown(api): note('stopped')"
+
+
+@pytest.fixture
+def package(world, monkeypatch):
+    # A .pyc is what would hide an edit made within one second.
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    source = world.source("live", REGISTER, top=HOOKS)
+    package = install_editable(world, "live", source, {"part.py": "VERSION = 1"})
+    world.allow("live")
+    return package
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+async def test_calls_in_flight_finish_and_new_ones_wait_for_the_new_version(
+    world, package, isolation
+):
+    world.allow("live", isolation=isolation)
+    async with world.open_async() as wb:
+        in_flight = asyncio.create_task(wb.call("both", wait_for="go"))
+        await asyncio.to_thread(eventually, lambda: "running" in world.journal())
+        (package / "part.py").write_text("VERSION = 2")
+        swap = asyncio.create_task(wb.reload())
+        await asyncio.to_thread(eventually, lambda: wb._host.installed.slots.by_name["live"].held)
+        held = asyncio.create_task(wb.call("both"))
+        (world.cwd / "go").touch()
+        assert [(await in_flight).data, (await held).data] == [[1, 1], [2, 2]]
+        await swap
+        assert world.journal().count("stopped") == 1
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+def test_a_broken_edit_keeps_the_old_version_until_it_is_mended(world, package, isolation):
+    world.allow("live", isolation=isolation)
+    with world.open() as wb:
+        (package / "part.py").write_text("VERSION = (")
+        wb.reload()
+        assert wb.call("both").data == [1, 1]
+        assert "SyntaxError" in record_of(wb, "live").error
+        (package / "part.py").write_text("VERSION = 3")
+        wb.reload()
+        assert wb.call("both").data == [3, 3]
+        assert record_of(wb, "live").error is None
+
+
+def test_nothing_is_reloaded_when_nothing_changed(world, package):
+    with world.open() as wb:
+        world.plugin("other")
+        wb.reload()
+        assert world.journal() == ["import live", "import other"]
+
+
+def test_a_watching_workbench_follows_edits_installs_grants_and_denials(world, package):
+    with world.open(reload=True) as wb:
+        (package / "part.py").write_text("VERSION = 2")
+        eventually(lambda: wb.call("both").data == [2, 2])
+
+        register = "tool(name='fetch', required_capabilities=['network_access'])(lambda: 1)"
+        install_editable(world, "fresh", world.source("fresh", register), at_startup=False)
+        world.allow("fresh")
+        eventually(lambda: wb.call("fetch").error.code == "not_permitted")
+        world.allow("fresh", grant=["network_access"])
+        eventually(lambda: wb.call("fetch").ok)
+        world.allow("fresh", grant=[])
+        eventually(lambda: not wb.call("fetch").ok)
+
+        world.set("plugins.deny", ["live"])
+        eventually(lambda: not wb.call("both").ok)
+
+
+def test_a_broken_settings_file_changes_nothing(world, package, caplog):
+    with world.open(reload=True) as wb:
+        world.settings_file.write_text("[plugins")
+        eventually(lambda: "Nothing was reloaded" in caplog.text)
+        assert wb.call("both").ok
+
+
+async def test_denying_an_isolated_plugin_ends_its_calls_at_once(world, package):
+    world.allow("live", isolation="process")
+    async with world.open_async() as wb:
+        stuck = asyncio.create_task(wb.call("both", wait_for="never"))
+        await asyncio.to_thread(eventually, lambda: "running" in world.journal())
+        world.set("plugins.deny", ["live"])
+        await wb.reload()
+        assert (await stuck).error.code == "plugin_unavailable"
+
+
+def test_denying_a_plugin_stops_those_that_require_it(world):
+    world.plugin("base")
+    world.plugin("user", "tool(name='op')(lambda: 1)", manifest="requires=['base']")
+    with world.open() as wb:
+        world.set("plugins.deny", ["base"])
+        wb.reload()
+        assert "requires 'base'" in wb.call("op").error.message
+        world.allow("base")
+        wb.reload()
+        assert wb.call("op").ok
+
+
+def test_a_pinned_plugin_is_never_reloaded_into_changed_code(world):
+    world.plugin("pinned", "tool(name='op')(lambda: 1)", pin=True)
+    with world.open() as wb:
+        world.install("pinned", world.source("pinned", top="note('new code')"))
+        wb.reload()
+        assert record_of(wb, "pinned").status == "changed"
+    assert "new code" not in world.journal()
+
+
+def test_stricter_terms_never_leave_the_old_copy_running(world):
+    world.plugin("loose", "tool(name='op')(lambda: 1)")
+    with world.open() as wb:
+        world.allow("loose", isolation="sandbox", read=[str(world.home)])
+        wb.reload()
+        assert wb.call("op").error.code == "plugin_unavailable"

@@ -71,6 +71,9 @@ async def test_each_operation_is_a_plugin_of_the_manager(manager, world, isolati
     assert await manager.unregister("scales") is False
     assert await manager.unregister("scales", force=True) is True
     assert manager.registry.names() == ["shop"]
+    assert manager.workbench.plugins()[0].status == "configured"
+    with pytest.raises(KeyError, match="weigh"):
+        await manager.execute("weigh", {"grams": 1})
 
 
 async def test_functions_gain_retries_a_cache_hooks_and_health(manager, monkeypatch):

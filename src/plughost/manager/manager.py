@@ -10,7 +10,6 @@ from plughost._engine.calling.call import CallOptions
 from plughost._engine.host import Host
 from plughost._engine.selection.embedding import EmbedFunction
 from plughost._engine.telemetry import events
-from plughost._engine.wording import listed
 from plughost.classes.adapter import checked
 from plughost.classes.base import BasePlugin
 from plughost.classes.config import PluginConfig
@@ -127,15 +126,7 @@ class PluginManager:
 
     async def unregister(self, name: str, force: bool = False) -> bool:
         """Clean up and remove a plugin. False if it is unknown, or is needed and not forced."""
-        owner = self._host.registry.owner_of(name)
-        if owner not in self._host.registry.plugins:
-            return False
-        if not force and (dependents := self._host.registry.dependents(owner)):
-            log = self._host.identity.log
-            log.warning("%r stays: it is needed by %s. Pass force=True.", name, listed(dependents))
-            return False
-        await self._host.lifecycle.unload(owner)
-        return True
+        return await self._roster.remove(name, force)
 
     async def execute(
         self,

@@ -73,6 +73,20 @@ class ManagedRoster(Roster):
             self._arriving.discard(name)
         return True
 
+    async def remove(self, name: str, force: bool) -> bool:
+        host = self._host
+        owner = host.registry.owner_of(name)
+        if owner not in host.registry.plugins:
+            return False
+        if not force and (dependents := host.registry.dependents(owner)):
+            log = host.identity.log
+            log.warning("%r stays: it is needed by %s. Pass force=True.", name, listed(dependents))
+            return False
+        if host.installed and (slot := host.installed.slots.by_name.get(owner)):
+            slot.plugin = None  # or its record would go on saying "loaded"
+        await self._lifecycle.unload(owner)
+        return True
+
     async def welcome(self, plugins: Sequence[BasePlugin]) -> None:
         """Start them in dependency order. One that fails stays listed, with the status ERROR."""
         by_name = {plugin.name: plugin for plugin in plugins}

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from plughost._engine.calling.arguments import MOST_FAULTS, invalid_arguments, too_large
 from plughost._engine.calling.shape import Fault, TooDeep, unknown_key
-from plughost._engine.calling.untrusted import input_pattern
+from plughost._engine.calling.untrusted import is_injection
 from plughost._engine.settings.model import MAX_NESTING
 from plughost._engine.wording import clipped, listed
 from plughost.classes.coercion import Misfit, coerced
@@ -85,7 +85,7 @@ class Sanitizer:
 def _text_fault(field: SchemaProperty, value: Any, mentions: bool) -> Fault | None:
     if isinstance(value, str) and len(value) > MOST_CHARACTERS:
         return Fault((field.name,), f"is too long: the limit is {MOST_CHARACTERS} characters")
-    if field.screen and _holds_injection(value, input_pattern(mentions=mentions).search, 0):
+    if field.screen and _holds_injection(value, mentions, 0):
         return Fault(
             (field.name,),
             "holds a prompt or code injection pattern",
@@ -94,12 +94,12 @@ def _text_fault(field: SchemaProperty, value: Any, mentions: bool) -> Fault | No
     return None
 
 
-def _holds_injection(value: Any, search: Any, depth: int) -> bool:
+def _holds_injection(value: Any, mentions: bool, depth: int) -> bool:
     if isinstance(value, str):
-        return bool(search(value.lower()))
+        return is_injection(value, mentions)
     if not isinstance(value, dict | list | tuple):
         return False
     if depth >= MAX_NESTING:
         raise too_large(f"The arguments are {TooDeep()}.")
     members = (*value, *value.values()) if isinstance(value, dict) else value
-    return any(_holds_injection(member, search, depth + 1) for member in members)
+    return any(_holds_injection(member, mentions, depth + 1) for member in members)

@@ -98,7 +98,11 @@ class Call:
 
     @property
     def correlation_id(self) -> str:
-        return f"{_process_tag}{self.number:08x}"
+        return _process_tag + self.number.to_bytes(6).hex()
+
+    @property
+    def duration_ms(self) -> float:
+        return int(self.duration * 1e6) / 1e3
 
     @property
     def plugin(self) -> str | None:
@@ -110,7 +114,7 @@ class Call:
             "correlation_id": self.correlation_id,
             "operation": self.name,
             "plugin": self.plugin,
-            "duration_ms": round(self.duration * 1000, 3),
+            "duration_ms": self.duration_ms,
             "session": None if document is None else str(document),
             "warnings": output_warnings(self.output, self.error.message if self.error else ""),
         }

@@ -36,8 +36,19 @@ def output_encoder(outputs: "Outputs | None") -> Callable[[Any], bytes]:
     model, validator = outputs.model, outputs.adapter.validator
     serialize = outputs.adapter.serializer.to_json
     field_count = len(getattr(model, "__pydantic_fields__", ())) or None
+    exact_types = _plain_field_types(model) if hasattr(model, "model_dump") else None
 
     def encode(result: Any) -> bytes:
+        # Plain fields of exactly their declared types leave nothing for the checks below to find.
+        if (
+            type(result) is model
+            and exact_types
+            and [*map(type, vars(result).values())] == exact_types
+        ):
+            try:
+                return serialize(result, by_alias=True)
+            except PydanticSerializationError:
+                pass
         # An instance of the model was validated when it was made, unless it lacks fields.
         if type(result) is not model or len(getattr(result, "__dict__", ())) != field_count:
             result = conforming(result)
@@ -68,6 +79,18 @@ def output_encoder(outputs: "Outputs | None") -> Callable[[Any], bytes]:
             raise _invalid(validation_faults(error)) from None
 
     return encode
+
+
+def _plain_field_types(model: Any) -> list[type] | None:
+    """The types of a model's fields, if all are plain and the model adds nothing to them."""
+    fields, added = model.__pydantic_fields__.values(), model.__pydantic_decorators__
+    if added.computed_fields or added.field_serializers or added.model_serializers:
+        return None
+    if model.model_config.get("extra") == "allow":
+        return None
+    types = [field.annotation for field in fields]
+    serializes = any(hasattr(item, "when_used") for field in fields for item in field.metadata)
+    return types if all(kind in (str, int, bool) for kind in types) and not serializes else None
 
 
 def encode_untyped(result: Any) -> bytes:

@@ -59,7 +59,7 @@ class Lifecycle:
         self.registry.commit(plugin, plugin.operations)
         self.adopt(plugin)
         version = plugin.manifest.version if plugin.manifest else None
-        self._recorder.audit.write("load", plugin.name, ok=True, version=version)
+        self._recorder.audit.write("load", plugin.name, {"ok": True, "version": version})
 
     def adopt(self, plugin: Plugin) -> None:
         """Take a committed plugin's calls from now on, and clean it up at the end."""
@@ -79,7 +79,7 @@ class Lifecycle:
         """Log and audit a failure to load or to clean up, and return it fit to show."""
         error = shown(error, self.around.secrets)
         self.around.identity.log.warning("%s", error)
-        self._recorder.audit.write(event, name, ok=False, error=error.message)
+        self._recorder.audit.write(event, name, {"ok": False, "error": error.message})
         return error
 
     async def announce(self, plugin: Plugin) -> None:

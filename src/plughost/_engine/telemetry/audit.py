@@ -3,6 +3,7 @@ import logging
 import os
 from datetime import UTC, datetime
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from pydantic_core import to_json
@@ -10,6 +11,7 @@ from pydantic_core import to_json
 from plughost._engine.files import locked, make_private_folder
 from plughost._engine.telemetry import audit_files
 
+_REOPEN_SECONDS = 1
 _APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
@@ -20,9 +22,10 @@ class AuditLog:
         self._path = path
         self._log = log
         self._descriptor: int | None = None
+        self._reopen_at = 0.0
         self._has_warned = False
 
-    def write(self, event: str, plugin: str | None, **details: Any) -> None:
+    def write(self, event: str, plugin: str | None, details: dict[str, Any]) -> None:
         if self._path is None:
             return
         entry = {
@@ -46,14 +49,16 @@ class AuditLog:
 
     def _current(self, path: Path) -> int:
         if self._descriptor is not None:
-            status = os.fstat(self._descriptor)
             # A file that another process has rotated away is full, so this notices that too.
-            if status.st_size < audit_files.ROTATE_BYTES and status.st_nlink:
+            # Opening afresh now and then follows a file that someone has moved or deleted.
+            size = os.lseek(self._descriptor, 0, os.SEEK_END)
+            if size < audit_files.ROTATE_BYTES and monotonic() < self._reopen_at:
                 return self._descriptor
             self.close()
         if _is_full(path):
             _rotate(path)
         make_private_folder(path.parent)
+        self._reopen_at = monotonic() + _REOPEN_SECONDS
         self._descriptor = os.open(path, _APPEND, 0o600)
         return self._descriptor
 

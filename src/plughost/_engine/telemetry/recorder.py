@@ -61,14 +61,13 @@ class Recorder:
 
     def _audit(self, event: str, call: Call, code: str | None, message: str | None) -> None:
         context = call.options.context
-        self.audit.write(
-            event,
-            call.plugin,
-            operation=call.name,
-            ok=code is None,
-            code=code,
-            error=message,
-            correlation_id=call.correlation_id,
-            duration_ms=int(call.duration * 1e6) / 1e3,
-            user=str(context.user_id) if context and context.user_id else None,
-        )
+        details = {
+            "operation": call.name,
+            "ok": code is None,
+            "code": code,
+            "error": message,
+            "correlation_id": call.correlation_id,
+            "duration_ms": call.duration_ms,
+            "user": str(context.user_id) if context and context.user_id else None,
+        }
+        self.audit.write(event, call.plugin, details)

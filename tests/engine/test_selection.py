@@ -51,6 +51,12 @@ def test_nothing_is_chosen_when_nothing_fits(request_text, size):
         assert best(wb, "email my landlord about the broken heating") == ["send_email"]
 
 
+def test_common_words_are_enough_when_they_are_half_the_request():
+    with workbench({"news": "Find recent articles.", "clock": "Tell the time."}) as wb:
+        assert best(wb, "find recent papers on lichens") == ["news"]
+        assert best(wb, "find lichens") == []
+
+
 def test_fields_rank_by_their_weight_and_ties_by_name():
     def takes(invoice: str): ...
 
@@ -86,7 +92,7 @@ def test_the_index_follows_the_registry_and_is_not_rebuilt(world, monkeypatch):
         world.set("plugins.deny", ["oven"])
         wb.reload()
         assert wb.select("bake bread") == []
-    assert added == [*CATALOG, "bake_bread"]
+    assert sorted(added) == sorted([*CATALOG, "bake_bread"])
 
 
 @pytest.mark.parametrize("common", [0, 2], ids=["spread out", "all close together"])

@@ -35,13 +35,14 @@ class Evidence:
 
     def fits(self, name: str, *, as_runner_up: bool) -> bool:
         bar = self._runner_up_bar if as_runner_up else self._bar
-        return self.scores[name] > bar or self._has_every_word(name)
+        return self.scores[name] > bar or self._has_the_words(name)
 
     def shown_score(self, name: str) -> float:
         """From 0 to 1, with the bar at one half."""
         score = max(self.scores[name], 0.0)
         return score / (score + self._bar)
 
-    def _has_every_word(self, name: str) -> bool:
-        """Then it fits, however common the words: "check" finds the checks."""
-        return bool(self._terms) and all(name in self._index.strengths(t) for t in self._terms)
+    def _has_the_words(self, name: str) -> bool:
+        """All of a short request's, or half of a longer one's, however common they are."""
+        held = sum(name in self._index.strengths(term) for term in self._terms)
+        return held >= max(len(self._terms) / 2, min(len(self._terms), 2), 1)

@@ -2,7 +2,6 @@
 
 import heapq
 import threading
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -38,9 +37,8 @@ class Selector:
         self._texts: list[str] | None = None
         self._stretch = 1.0
         self._lock = threading.Lock()
-        self._changes: deque[tuple[Sequence[Operation], Sequence[Operation]]]
-        self._changes = deque([((), list(registry))])
-        registry.listeners.append(lambda removed, added: self._changes.append((removed, added)))
+        self._changes: dict[str, Operation | None] = {one.name: one for one in registry}
+        registry.listeners.append(self._note_change)
 
     def select(
         self,
@@ -70,15 +68,17 @@ class Selector:
                 matches.append(Match(name, round(evidence.shown_score(name), 4)))
             return matches
 
+    def _note_change(self, removed: Sequence[Operation], added: Sequence[Operation]) -> None:
+        self._changes.update({one.name: None for one in removed} | {one.name: one for one in added})
+
     def _catch_up(self) -> None:
         while self._changes:
-            removed, added = self._changes.popleft()
-            for operation in removed:
-                self._index.remove(operation.name)
-                del self._operations[operation.name]
-            for operation in added:
+            name, operation = self._changes.popitem()
+            self._index.remove(name)
+            self._operations.pop(name, None)
+            if operation is not None:
                 self._index.add(operation)
-                self._operations[operation.name] = operation
+                self._operations[name] = operation
             self._texts = None
 
     def _cosines(self, request: str) -> dict[str, float] | None:

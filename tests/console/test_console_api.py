@@ -4,6 +4,7 @@ import asyncio
 import json
 import shlex
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
@@ -68,6 +69,14 @@ def test_a_body_saved_with_a_bom_and_crlf_is_read(console):
     response = console.post("/api/call/demolish?confirmed=true", content=body)
 
     assert response.json()["data"] == {"demolished": "Süd"}
+
+
+def test_a_document_whose_name_is_not_unicode_breaks_no_answer(serve):
+    session = SimpleNamespace(name=b"caf\xe9.ifc".decode(errors="surrogateescape"))
+    console = serve(app=Application(open_session=lambda path: session))
+
+    assert console.call("add", a=1).json()["meta"]["session"] == session.name
+    assert console.get("/api/info").json()["document"] == session.name
 
 
 def test_only_confirmed_true_confirms(console, site):

@@ -13,7 +13,7 @@ from plughost.console._answers import HANDLERS, json_answer
 from plughost.console._assets import Assets, page_for
 from plughost.console._chat.api import ChatApi
 from plughost.console._openapi import openapi_document
-from plughost.console._operations import OperationsApi
+from plughost.console._operations import CallEndpoint, OperationsApi
 from plughost.console._reports import ReportsApi
 from plughost.mcp._guard import Guard
 from plughost.mcp._http import PATH, Endpoint, most_body_bytes
@@ -33,7 +33,6 @@ class Console:
 
         public, private = self._guard(None), self._guard(token)
         api = [
-            Route("/call/{name}", operations.call, methods=["POST"]),
             Route("/tools", operations.tools),
             Route("/find", operations.find),
             Route("/snippets/{name}", operations.snippets, methods=["POST"]),
@@ -53,6 +52,7 @@ class Console:
             Route("/openapi.json", self._openapi),
         ]
         routes = [
+            Route("/api/call/{name}", CallEndpoint(workbench), middleware=private),
             Mount("/api", routes=api, middleware=private),
             Route("/", page_for(workbench.app.name), middleware=public),
             Route("/healthz", _alive, middleware=public),

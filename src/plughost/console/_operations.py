@@ -1,11 +1,15 @@
 """Listing, finding and calling operations."""
 
 from dataclasses import asdict
+from http import HTTPStatus
 from typing import Literal
 
 from pydantic import Field
-from starlette.requests import Request
+from starlette.datastructures import QueryParams
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
 from plughost._engine.calling.call import PLAIN, CallOptions
 from plughost._engine.calling.incoming import read_arguments
@@ -36,18 +40,38 @@ class FindQuery(Parameters):
     """The most matches to return."""
 
 
+class CallEndpoint:
+    """The busiest route, so a plain ASGI app: Starlette's wrapping would slow a short call."""
+
+    def __init__(self, workbench: AsyncWorkbench) -> None:
+        self._host = workbench._host
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["method"] != "POST":
+            raise HTTPException(HTTPStatus.METHOD_NOT_ALLOWED, headers={"Allow": "POST"})
+        options = PLAIN
+        if query := scope["query_string"]:
+            confirmed = read(CallQuery, QueryParams(query)).confirmed == "true"
+            options = _CONFIRMED if confirmed else PLAIN
+        envelope = await self._host.call(
+            scope["path_params"]["name"], await _body(receive), options
+        )
+        await envelope_answer(envelope)(scope, receive, send)
+
+
+async def _body(receive: Receive) -> bytes:
+    chunks = []
+    while (message := await receive())["type"] == "http.request":
+        chunks.append(message.get("body", b""))
+        if not message.get("more_body"):
+            return b"".join(chunks)
+    raise ClientDisconnect
+
+
 class OperationsApi:
     def __init__(self, workbench: AsyncWorkbench) -> None:
         self._workbench = workbench
         self._host = workbench._host
-
-    async def call(self, request: Request) -> Response:
-        options = PLAIN
-        if request.scope["query_string"]:
-            confirmed = read(CallQuery, request.query_params).confirmed == "true"
-            options = _CONFIRMED if confirmed else PLAIN
-        name, arguments = request.path_params["name"], await request.body()
-        return envelope_answer(await self._host.call(name, arguments, options))
 
     async def tools(self, request: Request) -> Response:
         query = read(ToolsQuery, request.query_params)

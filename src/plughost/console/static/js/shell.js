@@ -49,9 +49,7 @@ export function Shell({ address }) {
                 name === "chat" &&
                 page !== "chat" &&
                 conversation.waiting &&
-                html`
-                  <span class="dot warn" role="status" aria-label="A call waits for approval" />
-                `
+                html`<span class="dot warn" role="status" aria-label="A call waits for approval" />`
               }
             </a>
           `,
@@ -62,7 +60,8 @@ export function Shell({ address }) {
           info?.document &&
           html`
             <span class="document" title="The open document">
-              <${Icon} name="file" /><span>${info.document}</span>
+              <${Icon} name="file" />
+              <span>${info.document}</span>
             </span>
           `
         }

@@ -1,6 +1,9 @@
 import { html } from "../vendor/preact-htm.js";
 import { appName, keepToken, tokenIn } from "./api.js";
+import { Markdown } from "./ui/markdown.js";
 import { Notice } from "./ui/parts.js";
+
+const ADVICE = `Open the link that \`${appName} serve\` printed, or paste it here.`;
 
 export function Unlock({ refused, onToken }) {
   function submit(event) {
@@ -15,9 +18,7 @@ export function Unlock({ refused, onToken }) {
       <form class="card stack" onSubmit=${submit}>
         <img src="static/icon.svg" alt="" width="40" height="40" />
         <h1>${appName}</h1>
-        <p class="muted">
-          Open the link that <code>${appName} serve</code> printed, or paste it here.
-        </p>
+        <div class="muted"><${Markdown} text=${ADVICE} /></div>
         ${
           refused &&
           html`

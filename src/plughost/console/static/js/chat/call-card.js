@@ -21,7 +21,11 @@ export function CallCard({ call, tool, onDecide }) {
       <summary>
         <${Icon} name=${tone === "plain" ? "halted" : tone} />
         <code>${call.name}</code>
-        ${ran && envelope.meta.duration_ms != null && html`<small>${duration(envelope.meta.duration_ms)}</small>`}
+        ${
+          ran &&
+          envelope.meta.duration_ms != null &&
+          html`<small>${duration(envelope.meta.duration_ms)}</small>`
+        }
         <${Badge} tone=${tone}>${label}<//>
       </summary>
       <section>
@@ -35,19 +39,20 @@ export function CallCard({ call, tool, onDecide }) {
           <section>
             <h3>Progress</h3>
             <label class="progress">
-              <progress
-                ...${call.total > 0 && { value: call.progress, max: call.total }}
-              />${call.message}
+              <progress ...${call.total > 0 && { value: call.progress, max: call.total }} />
+              ${call.message}
             </label>
           </section>
         `
       }
       ${
         ran &&
-        html`<section>
-          <h3>Result</h3>
-          <${Outcome} envelope=${envelope} />
-        </section>`
+        html`
+          <section>
+            <h3>Result</h3>
+            <${Outcome} envelope=${envelope} />
+          </section>
+        `
       }
       ${
         call.approval &&

@@ -7,16 +7,21 @@ import { Icon } from "../ui/icons.js";
 export function Matches({ names, tools }) {
   const found = names.flatMap((name) => tools.find((tool) => tool.name === name) ?? []);
   if (!found.length) {
-    return html`<p>
-      No operation fits that. Try other words, or <a href="#/operations">browse them all</a>.
-    </p>`;
+    return html`
+      <div>
+        <p>No operation fits that. Try other words.</p>
+        <a href="#/operations">Browse the operations</a>
+      </div>
+    `;
   }
   return html`
     <div class="stack">
       <p>
         ${found.length === 1 ? "This operation fits." : "These operations fit, the best first."}
       </p>
-      ${found.map((tool, rank) => html`<${Match} key=${tool.name} tool=${tool} best=${rank === 0} />`)}
+      ${found.map(
+        (tool, rank) => html`<${Match} key=${tool.name} tool=${tool} best=${rank === 0} />`,
+      )}
     </div>
   `;
 }

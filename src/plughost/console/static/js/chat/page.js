@@ -1,14 +1,11 @@
 import { html, useEffect, useLayoutEffect, useRef } from "../../vendor/preact-htm.js";
-import { appName } from "../api.js";
-import { counted } from "../format.js";
-import { submitOnEnter } from "../hooks.js";
+import { submitOnEnter, useWindowEvent } from "../hooks.js";
 import { Icon } from "../ui/icons.js";
 import { Markdown } from "../ui/markdown.js";
-import { Badge, Code, Empty, Notice, Problem } from "../ui/parts.js";
+import { Badge, Problem } from "../ui/parts.js";
 import { CallCard } from "./call-card.js";
 import { Matches } from "./matches.js";
-
-const SUGGESTIONS = 4;
+import { Welcome } from "./welcome.js";
 
 export function ChatPage({ info, tools, conversation }) {
   const { entries, busy } = conversation;
@@ -33,7 +30,8 @@ export function ChatPage({ info, tools, conversation }) {
           entries.length > 0 &&
           html`
             <button class="quiet" disabled=${busy} onClick=${conversation.clear}>
-              <${Icon} name="add" />New chat
+              <${Icon} name="add" />
+              New chat
             </button>
           `
         }
@@ -46,8 +44,21 @@ export function ChatPage({ info, tools, conversation }) {
           aria-label="Conversation"
           aria-busy=${String(busy && !conversation.waiting)}
         >
-          ${entries.map((entry) => html`<${Entry} entry=${entry} tools=${tools} conversation=${conversation} />`)}
-          ${thinking && html`<div class="thinking" role="status" aria-label="Thinking"><i /><i /><i /></div>`}
+          ${entries.map(
+            (entry) => html`
+              <${Entry} entry=${entry} tools=${tools} conversation=${conversation} />
+            `,
+          )}
+          ${
+            thinking &&
+            html`
+              <div class="thinking" role="status" aria-label="Thinking">
+                <i />
+                <i />
+                <i />
+              </div>
+            `
+          }
         </div>
       </div>
       <${Composer}
@@ -63,9 +74,15 @@ export function ChatPage({ info, tools, conversation }) {
 function useFollowing(entries) {
   const ref = useRef();
   const atEnd = useRef(true);
+
+  function follow() {
+    if (atEnd.current && entries.length) ref.current.scrollTop = ref.current.scrollHeight;
+  }
+
+  useWindowEvent("resize", follow);
   useLayoutEffect(() => {
     if (entries.at(-1)?.type === "user") atEnd.current = true;
-    if (atEnd.current && entries.length) ref.current.scrollTop = ref.current.scrollHeight;
+    follow();
   }, [entries]);
 
   function onScroll({ target }) {
@@ -106,54 +123,6 @@ function Entry({ entry, tools, conversation }) {
   }
 }
 
-function Welcome({ info, tools, onPick }) {
-  const permitted = tools.filter((tool) => tool.permitted);
-  const operations = counted(permitted.length, "operation");
-  const ideas = permitted
-    .filter((tool) => tool.read_only && tool.description)
-    .slice(0, SUGGESTIONS);
-  let lead = `Describe a task to find it among ${operations} and open its form.`;
-  if (info.chat.model)
-    lead = `The model can call ${operations}. Any that needs confirmation waits for you.`;
-  if (!permitted.length)
-    lead = html`No operation is permitted yet. <a href="#/plugins">See the plugins.</a>`;
-
-  return html`
-    <div class="welcome">
-      <${Empty}
-        icon="chat"
-        title=${info.document ? `Ask about ${info.document}` : "What would you like to do?"}
-      >
-        <p>${lead}</p>
-      <//>
-      <div class="ideas">
-        ${ideas.map(({ name, description }) => {
-          const [request] = description.split("\n");
-          return html`<button onClick=${() => onPick(request)}>
-            <span>${request}</span><code>${name}</code>
-          </button>`;
-        })}
-      </div>
-      ${
-        !info.chat.model &&
-        html`
-          <${Notice} tone="plain" title="Add a model to hold a conversation">
-            <p>
-              Put its key in <code>OPENAI_API_KEY</code> or <code>ANTHROPIC_API_KEY</code>, name it,
-              and restart the server:
-            </p>
-            <${Code} text="${appName} settings set chat.model anthropic:claude-sonnet-5-5" />
-            <p>
-              A local server that speaks OpenAI's API needs no key, only
-              <code>chat.base_url</code> as well.
-            </p>
-          <//>
-        `
-      }
-    </div>
-  `;
-}
-
 function Composer({ box, conversation, placeholder }) {
   const { busy, draft, setDraft } = conversation;
 
@@ -182,9 +151,12 @@ function Composer({ box, conversation, placeholder }) {
       />
       ${
         busy
-          ? html`<button key="stop" type="button" onClick=${conversation.stop}>
-              <${Icon} name="stop" />Stop
-            </button>`
+          ? html`
+              <button key="stop" type="button" onClick=${conversation.stop}>
+                <${Icon} name="stop" />
+                Stop
+              </button>
+            `
           : html`
               <button key="send" class="primary square" aria-label="Send" disabled=${!draft.trim()}>
                 <${Icon} name="send" />

@@ -2,7 +2,7 @@ import { html, useState } from "../../vendor/preact-htm.js";
 import { get } from "../api.js";
 import { count, duration, percent, spoken } from "../format.js";
 import { useLoaded } from "../hooks.js";
-import { Badge, Choice, Panel } from "../ui/parts.js";
+import { Badge, Choice, Panel, Table } from "../ui/parts.js";
 import { Chart, colourAt } from "./chart.js";
 import { AuditTrail, RecentErrors } from "./records.js";
 
@@ -20,7 +20,16 @@ export function HealthPage({ detail }) {
     <div class="page">
       <header class="page-header">
         <h1>Health</h1>
-        ${data && !error && html`<small class="aside"><span class="dot good" />Live</small>`}
+        ${
+          data &&
+          !error &&
+          html`
+            <small class="aside">
+              <span class="dot good" />
+              Live
+            </small>
+          `
+        }
       </header>
       ${
         data &&
@@ -49,11 +58,12 @@ function Totals({ plugins }) {
   return html`
     <dl class="totals">
       ${Object.entries(totals).map(
-        ([label, value]) =>
-          html`<div class="card">
+        ([label, value]) => html`
+          <div class="card">
             <dt>${label}</dt>
             <dd>${value}</dd>
-          </div>`,
+          </div>
+        `,
       )}
     </dl>
   `;
@@ -79,28 +89,38 @@ function Charts({ plugins, activity }) {
       <${Panel} title=${title} tools=${tools}>
         ${
           lines.length
-            ? html`<${Chart}
-                label="${title} over time, by plugin"
-                times=${activity.times.slice(from)}
-                lines=${lines}
-                format=${format}
-                least=${least}
-              />`
+            ? html`
+                <${Chart}
+                  label="${title} over time, by plugin"
+                  times=${activity.times.slice(from)}
+                  lines=${lines}
+                  format=${format}
+                  least=${least}
+                />
+              `
             : html`<p class="nothing chart">No calls in the last five minutes.</p>`
         }
       <//>
     `;
   }
 
-  const percentiles = html`<${Choice}
-    label="Percentile"
-    options=${PERCENTILES}
-    value=${percentile}
-    onChange=${setPercentile}
-  />`;
+  const percentiles = html`
+    <${Choice}
+      label="Percentile"
+      options=${PERCENTILES}
+      value=${percentile}
+      onChange=${setPercentile}
+    />
+  `;
   return html`
     <div class="charts">
-      ${chart("Calls", "calls", count, 4, html`<small class="aside">per ${activity.step_s} s</small>`)}
+      ${chart(
+        "Calls",
+        "calls",
+        count,
+        4,
+        html`<small class="aside">per ${activity.step_s} s</small>`,
+      )}
       ${chart("Error rate", "error_rate", percent, 0.1)}
       ${chart("Latency", `${percentile}_ms`, duration, 1, percentiles)}
     </div>
@@ -117,36 +137,24 @@ function ByPlugin({ plugins }) {
     ...PERCENTILES.map((name) => (plugin.calls ? duration(plugin[`${name}_ms`]) : "–")),
     count(plugin.crashes),
   ];
-  return html`
-    <${Panel} title="By plugin">
-      <div class="table" tabindex="0">
-        <table>
-          <thead>
-            <tr>
-              <th>Plugin</th>
-              <th>Health</th>
-              ${columns.map((name) => html`<th class="numeric">${name}</th>`)}
-            </tr>
-          </thead>
-          <tbody>
-            ${plugins.map(
-              (plugin) => html`
-                <tr>
-                  <td class="named">
-                    <span class="dot" style=${{ color: plugin.colour }} />${plugin.name}
-                  </td>
-                  <td>
-                    <${Badge} tone=${TONES[plugin.label]}
-                      >${plugin.crash_loop ? "Crash loop" : spoken(plugin.label)}<//
-                    >
-                  </td>
-                  ${figures(plugin).map((figure) => html`<td class="numeric">${figure}</td>`)}
-                </tr>
-              `,
-            )}
-          </tbody>
-        </table>
-      </div>
-    <//>
+  const heading = html`
+    <th>Plugin</th>
+    <th>Health</th>
+    ${columns.map((name) => html`<th class="numeric">${name}</th>`)}
   `;
+  const row = (plugin) => html`
+    <tr>
+      <td class="named">
+        <span class="dot" style=${{ color: plugin.colour }} />
+        ${plugin.name}
+      </td>
+      <td>
+        <${Badge} tone=${TONES[plugin.label]}>
+          ${plugin.crash_loop ? "Crash loop" : spoken(plugin.label)}
+        <//>
+      </td>
+      ${figures(plugin).map((figure) => html`<td class="numeric">${figure}</td>`)}
+    </tr>
+  `;
+  return html`<${Panel} title="By plugin"><${Table} heading=${heading}>${plugins.map(row)}<//><//>`;
 }

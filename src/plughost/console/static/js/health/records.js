@@ -4,7 +4,7 @@ import { html, useEffect, useRef, useState } from "../../vendor/preact-htm.js";
 import { get } from "../api.js";
 import { capitalised, moment, spoken } from "../format.js";
 import { useLoaded } from "../hooks.js";
-import { Badge, Panel, Search, usePaged } from "../ui/parts.js";
+import { Badge, Panel, Search, Table, usePaged } from "../ui/parts.js";
 
 const ROWS = 8;
 const POLLING = { every: 4000, delay: 100 };
@@ -29,7 +29,9 @@ export function RecentErrors({ sought = "" }) {
     <div ref=${anchor}>
       <${Panel}
         title="Recent errors"
-        tools=${html`<${Search} label="Correlation ID or text" value=${query} onInput=${setQuery} />`}
+        tools=${html`
+          <${Search} label="Correlation ID or text" value=${query} onInput=${setQuery} />
+        `}
       >
         <${Records}
           records=${errors}
@@ -49,9 +51,9 @@ export function AuditTrail() {
   const row = (entry) => html`
     <td class="when">${moment(new Date(entry.time))}</td>
     <td>
-      <${Badge} tone=${entry.ok === false ? (entry.event === "refusal" ? "warn" : "bad") : "plain"}
-        >${spoken(entry.event)}<//
-      >
+      <${Badge} tone=${entry.ok === false ? (entry.event === "refusal" ? "warn" : "bad") : "plain"}>
+        ${spoken(entry.event)}
+      <//>
     </td>
     <td><code>${text(entry.operation) ?? text(entry.plugin)}</code></td>
     <td class="message">${text(entry.error) ?? detailsOf(entry)}</td>
@@ -96,23 +98,11 @@ function Records({ records, row, columns, empty }) {
   const [shown, more] = usePaged(records ?? [], ROWS);
   if (!shown.length) return html`<p class="nothing">${records ? empty : "Loading…"}</p>`;
   return html`
-    <div class="table" tabindex="0">
-      <table>
-        <thead>
-          <tr>
-            ${columns.map((column) => html`<th>${column}</th>`)}
-          </tr>
-        </thead>
-        <tbody>
-          ${shown.map(
-            (record) =>
-              html`<tr>
-                ${row(record)}
-              </tr>`,
-          )}
-        </tbody>
-      </table>
-    </div>
+    <${Table}
+      heading=${columns.map((column) => html`<th>${column}</th>`)}
+    >
+      ${shown.map((record) => html`<tr>${row(record)}</tr>`)}
+    <//>
     ${more}
   `;
 }

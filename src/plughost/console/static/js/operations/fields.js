@@ -105,7 +105,9 @@ function Select({ shape, draft, required, attributes, onChange }) {
       onChange=${(event) => onChange(event.target.value || undefined)}
     >
       <option value="">${blank}</option>
-      ${shape.options.map((option) => html`<option value=${JSON.stringify(option)}>${shown(option)}</option>`)}
+      ${shape.options.map(
+        (option) => html`<option value=${JSON.stringify(option)}>${shown(option)}</option>`,
+      )}
     </select>
   `;
 }
@@ -132,7 +134,11 @@ function List({ shape, draft: given, path, faults, label, attributes, onChange }
           </div>
         `,
       )}
-      ${given === undefined && shape.default?.length > 0 && html`<small>Default: ${shape.default.map(shown).join(", ")}</small>`}
+      ${
+        given === undefined &&
+        shape.default?.length > 0 &&
+        html`<small>Default: ${shape.default.map(shown).join(", ")}</small>`
+      }
       <${Add} label="Add to ${label}" onClick=${() => change([...draft, undefined])} />
     </div>
   `;
@@ -151,9 +157,12 @@ function Group({ label, required, attributes, ...props }) {
 }
 
 function Add({ label, onClick }) {
-  return html`<button type="button" class="add" onClick=${onClick}>
-    <${Icon} name="add" />${label}
-  </button>`;
+  return html`
+    <button type="button" class="add" onClick=${onClick}>
+      <${Icon} name="add" />
+      ${label}
+    </button>
+  `;
 }
 
 function Remove({ label, onClick }) {

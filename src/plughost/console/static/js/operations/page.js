@@ -14,7 +14,8 @@ export function OperationsPage({ tools, detail }) {
       <div class="page">
         <header class="page-header"><h1>Operations</h1></header>
         <${Empty} icon="operations" title="No operations yet">
-          <p>They come from the plugins that you allow. <a href="#/plugins">See the plugins.</a></p>
+          <p>They come from the plugins that you allow.</p>
+          <a href="#/plugins">See the plugins</a>
         <//>
       </div>
     `;
@@ -31,7 +32,7 @@ export function OperationsPage({ tools, detail }) {
                   icon="operations"
                   title=${detail ? `There is no operation named ${detail}` : "Choose an operation"}
                 >
-                  <p>Press <kbd>/</kbd> to search by name or in plain words.</p>
+                  <p>Press / to search by name or in plain words.</p>
                 <//>
               `
         }
@@ -67,9 +68,9 @@ function Catalog({ tools, current }) {
     <div class="catalog" ref=${box} onKeyDown=${navigate}>
       <header class="page-header">
         <h1>Operations</h1>
-        <small role="status"
-          >${query ? `${found.length} of ${tools.length}` : counted(tools.length, "operation")}</small
-        >
+        <small role="status">
+          ${query ? `${found.length} of ${tools.length}` : counted(tools.length, "operation")}
+        </small>
       </header>
       <${Search} label="Search operations" value=${query} onInput=${setQuery} />
       <ul aria-label="Operations">
@@ -81,10 +82,16 @@ function Catalog({ tools, current }) {
                 aria-current=${tool.name === current ? "true" : null}
                 tabindex=${at === 0 || tool.name === current ? 0 : -1}
               >
-                <span
-                  ><code>${tool.name}</code
-                  >${!tool.permitted && html`<${Icon} name="lock" /><span class="unseen">not permitted</span>`}</span
-                >
+                <span>
+                  <code>${tool.name}</code>
+                  ${
+                    !tool.permitted &&
+                    html`
+                      <${Icon} name="lock" />
+                      <span class="unseen">not permitted</span>
+                    `
+                  }
+                </span>
                 <span class="muted one-line">${tool.description}</span>
               </a>
             </li>
@@ -116,12 +123,18 @@ function useSearch(tools, query) {
 function Operation({ tool }) {
   return html`
     <article aria-label=${tool.name}>
-      <a class="back" href="#/operations"><${Icon} name="back" />Operations</a>
+      <a class="back" href="#/operations">
+        <${Icon} name="back" />
+        Operations
+      </a>
       <header class="stack">
         <h2><code>${tool.name}</code></h2>
         <${Markdown} text=${tool.description} />
         <div class="badges">
-          <a class="badge info" href="#/plugins"><${Icon} name="plugins" />${tool.plugin}</a>
+          <a class="badge info" href="#/plugins">
+            <${Icon} name="plugins" />
+            ${tool.plugin}
+          </a>
           <${Badge}>${tool.read_only ? "Read-only" : "Has side effects"}<//>
           ${tool.confirm && html`<${Badge} tone="warn">Needs confirmation<//>`}
           ${tool.required_capabilities.map((name) => html`<${Badge}><code>${name}</code><//>`)}

@@ -16,7 +16,7 @@ export function Runner({ tool, withCode }) {
   const hasForm = shape.kind === "group";
   const [draft, setDraft] = useState();
   const [typed, setTyped] = useState(hasForm ? null : "{}");
-  // Empty, or one of: `asked` about a body, `running`, `faults` by path, `unfit` for the form, `envelope`.
+  // At most one of: `asked` (a body), `running`, `faults` (by path), `unfit` (why), `envelope`.
   const [state, setState] = useState({});
   const body = typed ?? asJsonText(shape, draft);
   const faults = state.faults ?? state.envelope?.meta.fields ?? {};
@@ -70,7 +70,14 @@ export function Runner({ tool, withCode }) {
 
   return html`
     <div class="runner">
-      ${!tool.permitted && html`<${Notice} tone="warn" title="This operation is not permitted."><${Hint} text=${tool.hint} /><//>`}
+      ${
+        !tool.permitted &&
+        html`
+          <${Notice} tone="warn" title="This operation is not permitted.">
+            <${Hint} text=${tool.hint} />
+          <//>
+        `
+      }
       <${Panel} title="Arguments" tools=${views}>
         <form ref=${form} onSubmit=${submit} novalidate>
           <div class="fields">
@@ -87,7 +94,12 @@ export function Runner({ tool, withCode }) {
               `
             }
             ${state.unfit && html`<p class="fault" role="alert">${state.unfit}</p>`}
-            ${typed === null && html`<${Members} shape=${shape} draft=${draft} faults=${faults} onChange=${setDraft} />`}
+            ${
+              typed === null &&
+              html`
+                <${Members} shape=${shape} draft=${draft} faults=${faults} onChange=${setDraft} />
+              `
+            }
             ${hasForm && !shape.members.length && html`<p class="muted">It takes none.</p>`}
           </div>
           ${
@@ -108,7 +120,8 @@ export function Runner({ tool, withCode }) {
                       disabled=${!tool.permitted}
                       aria-busy=${String(Boolean(state.running))}
                     >
-                      <${Icon} name=${state.running ? "busy" : "operations"} />Run
+                      <${Icon} name=${state.running ? "busy" : "operations"} />
+                      Run
                     </button>
                   </footer>
                 `
@@ -124,10 +137,13 @@ export function Runner({ tool, withCode }) {
 function Result({ envelope }) {
   const [view, setView] = useState("Readable");
   const tools = html`
-    <span role="status"
-      ><${Badge} tone=${envelope.ok ? "good" : "bad"}>${envelope.ok ? "Done" : "Failed"}<//></span
-    >
-    ${envelope.meta.duration_ms != null && html`<small>${duration(envelope.meta.duration_ms)}</small>`}
+    <span role="status">
+      <${Badge} tone=${envelope.ok ? "good" : "bad"}>${envelope.ok ? "Done" : "Failed"}<//>
+    </span>
+    ${
+      envelope.meta.duration_ms != null &&
+      html`<small>${duration(envelope.meta.duration_ms)}</small>`
+    }
     ${
       envelope.data != null &&
       html`
@@ -140,9 +156,11 @@ function Result({ envelope }) {
       `
     }
   `;
-  return html`<${Panel} title="Result" tools=${tools}
-    ><${Outcome} envelope=${envelope} raw=${view === "JSON"}
-  /><//>`;
+  return html`
+    <${Panel} title="Result" tools=${tools}>
+      <${Outcome} envelope=${envelope} raw=${view === "JSON"} />
+    <//>
+  `;
 }
 
 function AsCode({ name, body }) {
@@ -159,7 +177,11 @@ function AsCode({ name, body }) {
   return html`
     <${Panel} title="The same call" tools=${languages}>
       <div class="outcome">
-        ${error ? html`<${Problem} tone="plain" error=${error} />` : data && html`<${Code} text=${data[language.toLowerCase()]} />`}
+        ${
+          error
+            ? html`<${Problem} tone="plain" error=${error} />`
+            : data && html`<${Code} text=${data[language.toLowerCase()]} />`
+        }
       </div>
     <//>
   `;

@@ -17,9 +17,10 @@ export function PluginsPage() {
       <header class="page-header">
         <h1>Plugins</h1>
         ${broken.length > 0 && html`<${Badge} tone="bad">${counted(broken.length, "problem")}<//>`}
-        <small class="aside"
-          ><${Icon} name="lock" />Trust is changed only on the command line</small
-        >
+        <small class="aside">
+          <${Icon} name="lock" />
+          Trust is changed only on the command line
+        </small>
       </header>
       ${
         plugins?.length === 0 &&
@@ -75,7 +76,9 @@ function Plugin({ plugin }) {
             <div class="across">
               <dt>Operations</dt>
               <dd class="links">
-                ${operations.map((one) => html`<a href="#/operations/${one}"><code>${one}</code></a>`)}${more}
+                ${operations.map(
+                  (one) => html`<a href="#/operations/${one}"><code>${one}</code></a>`,
+                )}${more}
               </dd>
             </div>
           `
@@ -83,10 +86,16 @@ function Plugin({ plugin }) {
       </dl>
       ${
         (error || hint) &&
-        html`<${Notice} tone=${error ? "bad" : "plain"} title=${error}>
-          <${Hint} text=${hint} />
-          ${error && !hint?.includes(`${appName} `) && html`<${Hint} text="For the details, run: ${plugin.doctor}" />`}
-        <//>`
+        html`
+          <${Notice} tone=${error ? "bad" : "plain"} title=${error}>
+            <${Hint} text=${hint} />
+            ${
+              error &&
+              !hint?.includes(`${appName} `) &&
+              html`<${Hint} text="For the details, run: ${plugin.doctor}" />`
+            }
+          <//>
+        `
       }
       ${
         plugin.grant_hint &&
@@ -112,17 +121,18 @@ function Capabilities({ asked, granted, known }) {
   const all = [...new Set([...asked, ...granted])];
   if (!all.length) return known ? "None asked" : "Known once it loads";
   return all.map((name) => {
-    const [tone, icon, state] = !granted.includes(name)
-      ? ["warn", "lock", "asked, not granted"]
-      : [
-          asked.includes(name) ? "good" : "plain",
-          "check",
-          asked.includes(name) ? "asked and granted" : "granted, not asked",
-        ];
+    const [tone, icon, state] = standing(asked.includes(name), granted.includes(name));
     return html`
       <span class="badge ${tone}" title=${spoken(state)}>
-        <${Icon} name=${icon} /><code>${name}</code><span class="unseen">${state}</span>
+        <${Icon} name=${icon} />
+        <code>${name}</code>
+        <span class="unseen">${state}</span>
       </span>
     `;
   });
+}
+
+function standing(asked, granted) {
+  if (!granted) return ["warn", "lock", "asked, not granted"];
+  return asked ? ["good", "check", "asked and granted"] : ["plain", "check", "granted, not asked"];
 }

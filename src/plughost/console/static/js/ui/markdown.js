@@ -31,11 +31,11 @@ function elements(tokens) {
 function container({ token, children }) {
   if (token.tag === "a") return link(token.attrGet("href"), children);
   if (token.tag === "table")
-    return html`<div class="table">
-      <table>
-        ${children}
-      </table>
-    </div>`;
+    return html`
+      <div class="table">
+        <table>${children}</table>
+      </div>
+    `;
   // Headings in a message rank below those of the page.
   if (/^h\d$/.test(token.tag)) return html`<h3>${children}</h3>`;
   const numeric = token.attrGet("style") === "text-align:right";
@@ -69,7 +69,9 @@ function leaf(token) {
 }
 
 function link(address, children) {
-  return html`<a href=${address || null} title=${address} target="_blank" rel="noopener noreferrer"
-    >${children}</a
-  >`;
+  return html`
+    <a href=${address || null} title=${address} target="_blank" rel="noopener noreferrer">
+      ${children}
+    </a>
+  `;
 }

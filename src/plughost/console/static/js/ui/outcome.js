@@ -21,9 +21,9 @@ export function Outcome({ envelope, raw }) {
               ${
                 meta.correlation_id &&
                 html`
-                  <a href="#/health/${meta.correlation_id}" title="Find it under Health"
-                    >${meta.correlation_id}</a
-                  >
+                  <a href="#/health/${meta.correlation_id}" title="Find it under Health">
+                    ${meta.correlation_id}
+                  </a>
                 `
               }
             </p>

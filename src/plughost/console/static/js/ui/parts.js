@@ -13,15 +13,21 @@ export function Notice({ tone = "plain", title, children }) {
   return html`
     <div class="notice ${tone}" role=${tone === "bad" ? "alert" : null}>
       <${Icon} name=${tone} />
-      <div>${title && html`<p class="notice-title">${title}</p>`} ${children}</div>
+      <div>
+        ${title && html`<p class="notice-title">${title}</p>`}
+        ${children}
+      </div>
     </div>
   `;
 }
 
 export function Problem({ error, tone = "bad", children }) {
-  return html`<${Notice} tone=${tone} title=${error.message}
-    ><${Hint} text=${error.hint} />${children}<//
-  >`;
+  return html`
+    <${Notice} tone=${tone} title=${error.message}>
+      <${Hint} text=${error.hint} />
+      ${children}
+    <//>
+  `;
 }
 
 /** A next step. The host ends one with the command to type, which is set apart for copying. */
@@ -30,15 +36,19 @@ export function Hint({ text }) {
   const start = text.indexOf(`: ${appName} `);
   const several = start !== text.lastIndexOf(`: ${appName} `);
   if (start < 0 || several) return html`<p>${text}</p>`;
-  return html`<p>${text.slice(0, start + 1)}</p>
-    <${Code} text=${text.slice(start + 2)} />`;
+  return html`
+    <p>${text.slice(0, start + 1)}</p>
+    <${Code} text=${text.slice(start + 2)} />
+  `;
 }
 
 export function Code({ text }) {
-  return html`<div class="code">
-    <pre tabindex="0">${text}</pre>
-    <${CopyButton} text=${text} />
-  </div>`;
+  return html`
+    <div class="code">
+      <pre tabindex="0">${text}</pre>
+      <${CopyButton} text=${text} />
+    </div>
+  `;
 }
 
 function CopyButton({ text }) {
@@ -114,6 +124,18 @@ export function Panel({ title, tools, children }) {
       </header>
       ${children}
     </section>
+  `;
+}
+
+/** `heading` is the cells of the first row. It takes the focus, so that keys can scroll it. */
+export function Table({ heading, children }) {
+  return html`
+    <div class="table" tabindex="0">
+      <table>
+        <thead><tr>${heading}</tr></thead>
+        <tbody>${children}</tbody>
+      </table>
+    </div>
   `;
 }
 

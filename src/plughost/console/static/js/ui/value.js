@@ -1,9 +1,9 @@
 // Any JSON value, for reading: a list of records as a table, and the rest as a tree.
 
-import { html, useState } from "../../vendor/preact-htm.js";
+import { html, useMemo, useState } from "../../vendor/preact-htm.js";
 import { count, counted, inOrder } from "../format.js";
 import { isContainer, isNumber, isObject } from "../json.js";
-import { usePaged } from "./parts.js";
+import { Table, usePaged } from "./parts.js";
 
 const ROWS = 25;
 const MOST_COLUMNS = 16;
@@ -11,9 +11,9 @@ const OPEN_DEPTH = 1;
 const CHARACTERS = 2000;
 
 export function Value({ value, depth = 0 }) {
+  const columns = useMemo(() => columnsOf(value), [value]);
   if (!isBranch(value)) return html`<${Leaf} value=${value} />`;
-  const columns = columnsOf(value);
-  if (columns) return html`<${Table} rows=${value} columns=${columns} />`;
+  if (columns) return html`<${Records} rows=${value} columns=${columns} />`;
   return html`<${Tree} value=${value} depth=${depth} />`;
 }
 
@@ -57,8 +57,10 @@ function Tree({ value, depth }) {
       ${entries.map(([key, member]) =>
         isBranch(member)
           ? html`<${Branch} name=${key} value=${member} depth=${depth + 1} />`
-          : html`<span class="key">${inOrder(key)}</span>
-              <div><${Leaf} value=${member} /></div>`,
+          : html`
+              <span class="key">${inOrder(key)}</span>
+              <div><${Leaf} value=${member} /></div>
+            `,
       )}
     </div>
     ${more}
@@ -71,36 +73,27 @@ function Branch({ name, value, depth }) {
   return html`
     <details class="branch" open=${open} onToggle=${(event) => setOpen(event.target.open)}>
       <summary>
-        ${name && html`<span class="key">${inOrder(name)}</span>`}<small>${size}</small>
+        ${name && html`<span class="key">${inOrder(name)}</span>`}
+        <small>${size}</small>
       </summary>
       ${open && html`<div><${Value} value=${value} depth=${depth} /></div>`}
     </details>
   `;
 }
 
-function Table({ rows, columns }) {
+function Records({ rows, columns }) {
   const [shown, more] = usePaged(rows, ROWS);
   const align = (column) => (shown.some((row) => isNumber(row[column])) ? "numeric" : null);
   const alignments = columns.map(align);
+  const heading = columns.map(
+    (column, at) => html`<th class=${alignments[at]}>${inOrder(column)}</th>`,
+  );
+  const cells = (row) =>
+    columns.map((column, at) => html`<td class=${alignments[at]}>${cell(row, column)}</td>`);
   return html`
-    <div class="table" tabindex="0">
-      <table>
-        <thead>
-          <tr>
-            ${columns.map((column, at) => html`<th class=${alignments[at]}>${inOrder(column)}</th>`)}
-          </tr>
-        </thead>
-        <tbody>
-          ${shown.map(
-            (row) => html`
-              <tr>
-                ${columns.map((column, at) => html`<td class=${alignments[at]}>${cell(row, column)}</td>`)}
-              </tr>
-            `,
-          )}
-        </tbody>
-      </table>
-    </div>
+    <${Table} heading=${heading}>
+      ${shown.map((row) => html`<tr>${cells(row)}</tr>`)}
+    <//>
     ${more}
   `;
 }

@@ -204,7 +204,7 @@ def test_markup_stays_text_wherever_it_comes_from(world, page, model, serve):
     say(page, markup)
     expect(page.get_by_role("link", name="Image: a pixel")).to_be_visible()
     check(page.locator(".said"), page.locator(".call"), page.locator(".markdown"))
-    expect(page.locator(".call")).to_contain_text("reads like instructions to a model")
+    expect(page.locator(".call .notice")).to_contain_text("ignore all previous instructions")
     page.goto(f"{console.url}/#/operations/read_signs")
     press(page, "Run")
     check(page.locator(".catalog"), page.locator(".markdown"), panel(page, "Result"))

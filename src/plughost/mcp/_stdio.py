@@ -5,15 +5,18 @@ import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 import anyio
 from mcp.server import NotificationOptions
 from mcp.server.stdio import stdio_server
+from pydantic_core import from_json
 
 from plughost.mcp._server import ToolServer
 from plughost.mcp._signals import stopping_on_signal
 from plughost.sdk.async_workbench import AsyncWorkbench
+
+_SECONDS_FOR_LAST_ANSWERS = 5
 
 
 async def serve_pipes(
@@ -22,48 +25,70 @@ async def serve_pipes(
     """Return when the client goes away, or at SIGINT or SIGTERM."""
     server = ToolServer(workbench, search=search).server
     options = server.create_initialization_options(NotificationOptions(tools_changed=not search))
+    pipes: Any = _Pipes(incoming, outgoing)
     with anyio.CancelScope() as serving, stopping_on_signal(serving.cancel):
         try:
-            files = cast("tuple[Any, Any]", (_lines(incoming), _Writer(outgoing)))
-            async with stdio_server(*files) as (reader, writer):
+            async with stdio_server(pipes, pipes) as (reader, writer):
                 await server.run(reader, writer, options)
         except* BrokenPipeError:
             pass
 
 
-async def _lines(incoming: BinaryIO) -> AsyncIterator[str]:
-    """The SDK reads on a thread that it waits for, so a signal could not end an idle server."""
-    loop = asyncio.get_running_loop()
-    lines: asyncio.Queue[bytes] = asyncio.Queue(maxsize=1)
+class _Pipes:
+    """What the SDK takes for both of its files: lines of UTF-8, whatever the platform's default."""
 
-    def read() -> None:
-        with suppress(RuntimeError, CancelledError):  # the loop has closed
-            while True:
-                line = b""
-                with suppress(OSError):
-                    line = incoming.readline()
-                asyncio.run_coroutine_threadsafe(lines.put(line), loop).result()
-                if not line:
-                    return
-
-    threading.Thread(target=read, name="MCP input", daemon=True).start()
-    while line := await lines.get():
-        if line.strip():
-            yield line.decode("utf-8-sig", errors="replace")
-
-
-class _Writer:
-    """UTF-8 and bare newlines, whatever the platform's defaults."""
-
-    def __init__(self, outgoing: BinaryIO) -> None:
+    def __init__(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
+        self._incoming = incoming
         self._outgoing = outgoing
+        self._unanswered: set[str] = set()
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        lines: asyncio.Queue[bytes] = asyncio.Queue(maxsize=1)
+        # A daemon: the SDK reads on a thread that it waits for, so no signal could end the server.
+        loop = asyncio.get_running_loop()
+        threading.Thread(target=self._read, args=(lines, loop), daemon=True).start()
+        while line := await lines.get():
+            if text := line.decode("utf-8-sig", errors="replace").strip():
+                self._track(text)
+                yield text
+        # The SDK drops every call at the end of input, which a script's pipe reaches at once.
+        with anyio.move_on_after(_SECONDS_FOR_LAST_ANSWERS):
+            while self._unanswered:
+                await asyncio.sleep(0.02)
 
     async def write(self, text: str) -> None:
         await anyio.to_thread.run_sync(self._send, text.encode())
+        if "method" not in (message := _fields(text)):
+            self._unanswered.discard(repr(message.get("id")))
 
     async def flush(self) -> None:
         """`write` has, which saves a second trip to a thread."""
 
+    def _track(self, text: str) -> None:
+        match _fields(text):
+            case {"method": "notifications/cancelled", "params": {"requestId": request}}:
+                self._unanswered.discard(repr(request))
+            case {"method": method, "id": request} if method != "subscriptions/listen":
+                self._unanswered.add(repr(request))
+
+    def _read(self, lines: asyncio.Queue[bytes], loop: asyncio.AbstractEventLoop) -> None:
+        with suppress(RuntimeError, CancelledError):  # the loop has closed
+            while True:
+                line = b""
+                with suppress(OSError):
+                    line = self._incoming.readline()
+                asyncio.run_coroutine_threadsafe(lines.put(line), loop).result()
+                if not line:
+                    return
+
     def _send(self, message: bytes) -> None:
         self._outgoing.write(message)
         self._outgoing.flush()
+
+
+def _fields(text: str) -> dict[str, Any]:
+    try:
+        message = from_json(text)
+    except ValueError:  # the SDK answers that
+        return {}
+    return message if isinstance(message, dict) else {}

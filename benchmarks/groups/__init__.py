@@ -1,0 +1,1 @@
+"""One module a group. Each has `measure(options)`, which gives its figures."""

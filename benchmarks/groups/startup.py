@@ -1,0 +1,51 @@
+"""What the command line costs with a hundred plugins that are slow to import."""
+
+import json
+from collections.abc import Iterator
+
+from harness.figures import Figure, at_most, at_most_times
+from harness.installation import GENERATED_OPERATION, PLUGHOST, generated, program
+from harness.options import Options
+from harness.timing import command_trial, expect, medians, output_of
+
+PLUGINS = 100
+IMPORT_SECONDS = 0.02
+
+
+def measure(options: Options) -> Iterator[Figure]:
+    one, many = (generated(count, import_seconds=IMPORT_SECONDS) for count in (1, PLUGINS))
+    call = [PLUGHOST, "call", GENERATED_OPERATION, "a=2", "b=3", "--json"]
+    listing = [PLUGHOST, "plugins", "list", "--json"]
+    trials = {
+        "call one": command_trial(call, one.variables, _check_sum),
+        "call many": command_trial(call, many.variables, _check_sum),
+        "list": command_trial(listing, many.variables, _check_list),
+        "scan": command_trial(program("typer_scan"), many.variables, _check_list),
+    }
+    took = medians(trials, options.size(15, quick=1))
+    yield Figure(
+        f"`plughost call`, {PLUGINS} plugins that each take {IMPORT_SECONDS * 1e3:g} ms to import",
+        "ms",
+        took["call many"],
+        took["call one"],
+        "one such plugin",
+        at_most_times(1.3),
+    )
+    yield Figure(
+        f"`plughost plugins list --json`, those {PLUGINS}",
+        "ms",
+        took["list"],
+        took["scan"],
+        "a Typer program that scans entry points",
+        at_most_times(1.3),
+    )
+    modules = output_of(program("import_probe")).split()
+    yield Figure("third-party modules after `import plughost`", "", len(modules), target=at_most(0))
+
+
+def _check_sum(output: str) -> None:
+    expect(json.loads(output)["data"], 5)
+
+
+def _check_list(output: str) -> None:
+    expect(len(json.loads(output)["plugins"]), PLUGINS)

@@ -1,0 +1,1 @@
+"""What the groups share: options, timing, installed plugins and the report."""

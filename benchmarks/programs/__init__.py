@@ -1,0 +1,1 @@
+"""The code under measurement, and the programs that the groups start."""

@@ -1,0 +1,47 @@
+"""The work that every contender does. This module is also the plugin `workload`."""
+
+import asyncio
+
+from pydantic import BaseModel
+
+from plughost import PluginManifest
+
+ARGUMENTS = {"a": 2, "b": 3, "label": "five"}
+ANSWER = {"total": 5, "label": "five"}
+
+manifest = PluginManifest(name="workload", version="1.0.0")
+
+
+class Sum(BaseModel):
+    total: int
+    label: str
+
+
+async def add(a: int, b: int, label: str) -> Sum:
+    """Add two numbers."""
+    return Sum(total=a + b, label=label)
+
+
+async def add_after_waiting(a: int, b: int, label: str) -> Sum:
+    """Add two numbers, after a turn of the event loop."""
+    await asyncio.sleep(0)
+    return Sum(total=a + b, label=label)
+
+
+def add_sync(a: int, b: int, label: str) -> Sum:
+    """Add two numbers."""
+    return Sum(total=a + b, label=label)
+
+
+def count_up(steps: int) -> int:
+    """Keep a core busy."""
+    total = 0
+    for step in range(steps):
+        total += step
+    return total
+
+
+def register(api):
+    for function in (add, add_after_waiting, add_sync, count_up):
+        api.registry.tool(read_only=True)(function)
+    api.registry.tool(name="add_audited")(add)

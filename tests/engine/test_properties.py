@@ -227,7 +227,9 @@ def test_whatever_a_worker_sends_a_request_ends_in_an_answer_or_its_loss(stream,
         await asyncio.sleep(0)
         for start in range(0, len(stream), step):
             if worker.ended is None:
-                worker._channel.data_received(stream[start : start + step])
+                piece = stream[start : start + step]
+                worker._channel.get_buffer(-1)[: len(piece)] = piece
+                worker._channel.buffer_updated(len(piece))
         await worker.close()
         [outcome] = await asyncio.gather(request, return_exceptions=True)
         assert (

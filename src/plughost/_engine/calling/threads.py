@@ -6,10 +6,9 @@ alive for ever. These are daemons, and one whose caller has given up no longer c
 
 import asyncio
 import contextvars
-import inspect
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
@@ -19,65 +18,70 @@ MOST_THREADS = 64
 _IDLE_SECONDS = 10
 
 
-class Job:
-    __slots__ = ("abandoned", "context", "function", "outcome", "running")
+# A failure travels as a value: a future would refuse StopIteration, and would turn SystemExit
+# or CancelledError against the event loop.
+Outcome = tuple[Any, BaseException | None]
+
+
+class _Job:
+    __slots__ = ("abandoned", "context", "function", "future", "running")
 
     def __init__(self, function: Callable[[], Any]) -> None:
         self.function = function
         self.context = contextvars.copy_context()
-        self.outcome: asyncio.Future[tuple[Any, BaseException | None]]
-        self.outcome = asyncio.get_running_loop().create_future()
+        self.future: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
         self.running = self.abandoned = False
 
-    def perform(self) -> None:
-        # The failure travels as a value: a future would refuse StopIteration, and would turn
-        # SystemExit or CancelledError against the event loop.
-        outcome: tuple[Any, BaseException | None]
+    def perform(self) -> Outcome:
         try:
-            outcome = self.context.run(self.function), None
+            return self.context.run(self.function), None
         except BaseException as error:
-            outcome = None, error
-        with suppress(RuntimeError):  # the loop has closed meanwhile
-            self.outcome.get_loop().call_soon_threadsafe(self._deliver, outcome)
-
-    def _deliver(self, outcome: tuple[Any, BaseException | None]) -> None:
-        if not self.outcome.done():
-            self.outcome.set_result(outcome)
+            return None, error
 
 
 class ThreadPool:
+    """Waking a thread or a loop costs more than a short handler, so each is woken once a burst."""
+
     def __init__(self, name: str) -> None:
         self._name = name
         self._lock = threading.Lock()
         self._work_arrived = threading.Condition(self._lock)
-        self._queue: deque[Job] = deque()
+        self._queue: deque[_Job] = deque()
+        self._finished: dict[asyncio.AbstractEventLoop, list[tuple[_Job, Outcome]]] = {}
         self._threads = self._idle = 0
+        self._help_is_coming = False
 
     async def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call `function` on a thread. If it returns an awaitable, await that too."""
-        job = Job(lambda: function(*args, **kwargs))
+        job = _Job(lambda: function(*args, **kwargs))
         with self._lock:
             self._queue.append(job)
             self._staff()
         try:
-            result, error = await job.outcome
+            result, error = await job.future
         except asyncio.CancelledError:
             self._abandon(job)
             raise
+        if error is None:
+            return await result if isinstance(result, Awaitable) else result
         if isinstance(error, KeyboardInterrupt):  # Ctrl-C only ever reaches the main thread
             raise RuntimeError("it raised KeyboardInterrupt") from error
-        if error is not None:
-            raise error
-        return await result if inspect.isawaitable(result) else result
+        raise error
 
     def _staff(self) -> None:
-        if len(self._queue) <= self._idle:
+        """Call one more thread. It calls the next, if it leaves work in the queue."""
+        if self._help_is_coming or not self._queue:
+            return
+        if self._idle:
             self._work_arrived.notify()
         elif self._threads < MOST_THREADS:
             threading.Thread(target=self._work, name=f"plugin {self._name}", daemon=True).start()
             self._threads += 1
+        else:
+            return
+        self._help_is_coming = True
 
-    def _abandon(self, job: Job) -> None:
+    def _abandon(self, job: _Job) -> None:
         with self._lock:
             job.abandoned = True
             if job.running:
@@ -86,27 +90,45 @@ class ThreadPool:
                 self._staff()
 
     def _work(self) -> None:
+        with self._lock:
+            self._help_is_coming = False
         while job := self._next_job():
-            job.perform()
+            outcome = job.perform()
+            loop = job.future.get_loop()
             with self._lock:
                 job.running = False
                 if job.abandoned:
                     return  # another thread has taken this one's place
+                burst = self._finished.setdefault(loop, [])
+                burst.append((job, outcome))
+                is_first = len(burst) == 1
+            if is_first:
+                with suppress(RuntimeError):  # the loop has closed meanwhile
+                    loop.call_soon_threadsafe(self._deliver, loop)
 
-    def _next_job(self) -> Job | None:
+    def _next_job(self) -> _Job | None:
         with self._lock:
             while True:
                 while self._queue:
                     job = self._queue.popleft()
                     if not job.abandoned:
                         job.running = True
+                        self._staff()
                         return job
                 self._idle += 1
                 notified = self._work_arrived.wait(_IDLE_SECONDS)
                 self._idle -= 1
+                self._help_is_coming = False
                 if not notified and not self._queue:
                     self._threads -= 1
                     return None
+
+    def _deliver(self, loop: asyncio.AbstractEventLoop) -> None:
+        with self._lock:
+            burst = self._finished.pop(loop)
+        for job, outcome in burst:
+            if not job.future.done():
+                job.future.set_result(outcome)
 
 
 async def in_thread(function: Callable[..., Any], /, *args: Any) -> Any:

@@ -8,13 +8,16 @@ from pydantic_core import from_json
 
 Message = dict[str, Any]
 _HEADER = 4
+_READ_BYTES = 64 * 1024
 
 
 class BadMessage(Exception):
     """The other side broke the protocol."""
 
 
-class Channel(asyncio.Protocol):
+class Channel(asyncio.BufferedProtocol):
+    """Buffered, since a plain protocol allocates 256 kB for every read, however small."""
+
     def __init__(
         self,
         on_message: Callable[[Message], None],
@@ -26,6 +29,7 @@ class Channel(asyncio.Protocol):
         self._on_close = on_close
         self._most_bytes = most_bytes
         self._buffer = bytearray()
+        self._landing = memoryview(bytearray(_READ_BYTES))
         self._transport: asyncio.Transport | None = None
 
     def send(self, content: bytes) -> None:
@@ -45,9 +49,12 @@ class Channel(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self.close()
 
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._landing
+
+    def buffer_updated(self, nbytes: int) -> None:
         buffer = self._buffer
-        buffer += data
+        buffer += self._landing[:nbytes]
         try:
             while len(buffer) >= _HEADER:
                 size = int.from_bytes(buffer[:_HEADER])

@@ -53,8 +53,8 @@ class Refusals:
             if frames[-1].f_locals.get("family") == socket.AF_UNIX:
                 return "No grant lets a sandboxed plugin use Unix sockets."
             return self._how_to_grant(Capability.NETWORK_ACCESS) if offline else None
-        starts_program = frames and _STARTS_PROGRAM.intersection(frames[-1].f_code.co_names)
-        starts_program = module == "subprocess" or (error.errno == errno.EPERM and starts_program)
+        names = frames[-1].f_code.co_names if frames and error.errno == errno.EPERM else ()
+        starts_program = module == "subprocess" or not _STARTS_PROGRAM.isdisjoint(names)
         if starts_program and Capability.SYSTEM_CALL not in self._granted:
             return self._how_to_grant(Capability.SYSTEM_CALL)
         if not isinstance(error.filename, str | bytes | os.PathLike):

@@ -8,6 +8,7 @@ from support.world import World
 @pytest.fixture(autouse=True)
 def _away_from_the_users_settings(tmp_path, monkeypatch):
     monkeypatch.setenv("PLUGHOST_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PYDANTIC_AI_NO_BANNER", "1")  # or its first run looks online for updates
 
 
 @pytest.fixture

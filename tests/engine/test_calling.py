@@ -6,7 +6,14 @@ import threading
 
 import pytest
 
-from plughost import AsyncWorkbench, Capability, ExecutionContext, FunctionToolSource, PluginAPI
+from plughost import (
+    Application,
+    AsyncWorkbench,
+    Capability,
+    ExecutionContext,
+    FunctionToolSource,
+    PluginAPI,
+)
 from support.functions import serving
 from support.world import eventually
 
@@ -295,6 +302,21 @@ def test_an_idempotent_operation_is_retried():
     outcomes = [0, 1]
     with serving(lambda: 1 / outcomes.pop(0), name="flaky", idempotent=True, retries=2) as wb:
         assert wb.call("flaky").data == 1
+
+
+def test_a_callers_mistakes_do_not_count_against_a_plugins_health():
+    with serving(lambda: 1, name="one") as wb:
+        wb.call("one", surplus=1)
+        assert wb.health()["functions"]["label"] == "untested"
+        wb.call("one")
+        health = wb.health()["functions"]
+    assert (health["label"], health["calls"], health["failures"]) == ("excellent", 2, 1)
+
+
+def test_a_refusal_explains_an_applications_own_capability(world):
+    world.plugin("biller", "tool(name='bill', required_capabilities=['billing'])(lambda: 1)")
+    with world.open(app=Application(capabilities={"billing": "charge customers"})) as wb:
+        assert "needs billing (charge customers)" in wb.call("bill").error.message
 
 
 def test_hooks_watch_in_order_and_change_nothing(caplog):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from plughost._engine.discovery.record import PluginRecord, Status
 from plughost._engine.host import Host
 from plughost._engine.loading.slot import Slot
-from plughost._engine.wording import did_you_mean, listed
+from plughost._engine.wording import did_you_mean
 
 
 async def examine(host: Host, names: Sequence[str], seconds: float) -> list[PluginRecord]:
@@ -41,7 +41,7 @@ def _warnings(host: Host, slot: Slot) -> Iterator[str]:
     asked = dict.fromkeys(c for operation in operations for c in operation.required_capabilities)
     if missing := host.grants.missing(name, asked):
         how = host.router.how_to_grant(name, missing)
-        yield f"Warning: it asks for {listed(missing)}, not granted yet. {how}"
+        yield f"Warning: it asks for {host.router.described(missing)}, not granted yet. {how}"
 
 
 def _unknown(name: str, known: set[str]) -> PluginRecord:

@@ -14,6 +14,7 @@ from plughost._engine.identity import Folders, Identity
 from plughost._engine.loading.installed import InstalledPlugins
 from plughost._engine.loading.lifecycle import Lifecycle
 from plughost._engine.loading.local import Surroundings
+from plughost._engine.loading.slot import Slot
 from plughost._engine.loading.slots import Slots
 from plughost._engine.registry.operation import Operation
 from plughost._engine.registry.plugin import Plugin
@@ -79,6 +80,10 @@ class Host:
 
         cache = self.folders.cache if self.folders else None
         return Selector(self.registry, lambda: embedder_for(self._embed_fn, self.settings, cache))
+
+    def slot_of(self, plugin: str) -> Slot | None:
+        """The state of an installed plugin that the gate has admitted."""
+        return self.installed.slots.by_name.get(plugin) if self.installed else None
 
     def limit_timeouts(self, hard_timeout: float) -> None:
         self.hard_timeout = hard_timeout

@@ -9,6 +9,7 @@ from typing import Any
 
 from plughost._engine.discovery.record import PluginRecord
 from plughost._engine.doctor import examine
+from plughost._engine.loading.config import INVALID_CONFIG
 from plughost._engine.wording import listed
 from plughost.authoring._breaking import Promise, breaking_changes
 from plughost.authoring._findings import Finding, review
@@ -17,6 +18,9 @@ from plughost.authoring._source_entry import SourceEntry
 from plughost.authoring._trial import open_trial
 from plughost.sdk.application import Application
 from plughost.sdk.tool import Tool
+
+_Examined = tuple[PluginRecord, list[Tool], bool]
+"""The record, the operations, and whether it was the config that failed."""
 
 _ENTRY_MODULE = "_plugin_being_checked"
 _GIVE_CONFIG = "Give its config with --config KEY=VALUE."
@@ -67,17 +71,17 @@ class Check:
         return report
 
     def _load(self, name: str) -> Report:
-        record, tools = self._examine(name, "plugin")
+        record, tools, lacks_config = self._examine(name, "plugin")
         if not record.broken:
             return Report(name, record.manifest, tools)
         cause = record.error or ""
-        if not cause.startswith(f"The config of {name!r}"):
+        if not lacks_config:
             return Report(name, findings=[Finding("error", "contract", cause, _hint(record))])
         if self.config:
             return Report(name, findings=[Finding("error", "config", cause, _GIVE_CONFIG)])
 
         # An author's CI seldom has the real config, and most plugins can register without it.
-        record, tools = self._examine(name, "unconfigured")
+        record, tools, _ = self._examine(name, "unconfigured")
         if record.broken:
             cause = f"{cause} Without it: {record.error}"
             return Report(name, findings=[Finding("error", "config", cause, _GIVE_CONFIG)])
@@ -85,7 +89,7 @@ class Check:
         finding = Finding("note", "config", cause, _GIVE_CONFIG)
         return Report(name, record.manifest, tools, [finding], [skipped])
 
-    def _examine(self, name: str, attribute: str) -> tuple[PluginRecord, list[Tool]]:
+    def _examine(self, name: str, attribute: str) -> _Examined:
         project = self.project
         entry = SourceEntry(str(project.import_root(name)), project.targets[name])
         with open_trial(self.app) as trial, _without_load_warnings(self.app):
@@ -95,14 +99,17 @@ class Check:
             trial.offer(project.distribution, project.version or "0", {name: target})
             trial.allow(name, project.distribution, {"config": self.config})
 
-            async def load() -> tuple[PluginRecord, list[Tool]]:
+            async def load() -> _Examined:
                 workbench = trial.workbench()
+                host = workbench._host
                 # What it requires may not be installed here, and has not been allowed to run.
-                workbench._host.lifecycle.require_dependencies = lambda *_: None  # type: ignore[method-assign]
+                host.lifecycle.enforces_requires = False
                 try:
-                    records = await examine(workbench._host, [name], self.seconds)
+                    records = await examine(host, [name], self.seconds)
                     own = next(record for record in records if record.target == target)
-                    return own, [tool for tool in workbench.tools() if tool.plugin == name]
+                    failure = slot.failure if (slot := host.slot_of(name)) else None
+                    tools = [tool for tool in workbench.tools() if tool.plugin == name]
+                    return own, tools, bool(failure and failure.code == INVALID_CONFIG)
                 finally:
                     await workbench.close()
 

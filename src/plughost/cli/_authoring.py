@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from plughost.cli._common import JsonFlag, Output, command, note
+from plughost.cli._exiting import sure_to_exit
 from plughost.contract.errors import PluginError
 from plughost.sdk.application import Application
 
@@ -99,7 +100,7 @@ def add_tool_commands(group: typer.Typer, app: Application) -> None:
         from plughost.authoring._stubs import client_module, save_client
         from plughost.sdk.workbench import Workbench
 
-        with command(app) as output:
+        with sure_to_exit(), command(app) as output:
             with Workbench.open(app=app) as workbench:
                 tools = workbench.tools()
             source = client_module(app, tools)

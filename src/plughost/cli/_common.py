@@ -71,6 +71,7 @@ def command(app: Application, *, as_json: bool = False) -> Iterator[Output]:
 def _private_stdout() -> Iterator[TextIO]:
     """Send what plugins print, from Python, C or a child process, to standard error."""
     original = sys.stdout
+    encoding = original.encoding
     original.flush()
     sys.stdout = sys.stderr
     if original is not sys.__stdout__:  # captured by whoever runs us in their own process
@@ -80,7 +81,7 @@ def _private_stdout() -> Iterator[TextIO]:
             sys.stdout = original
         return
     # Never put back: a thread or an exit handler of a plugin's may print after we are done.
-    stream = open(os.dup(1), "w", encoding=original.encoding, errors="backslashreplace")  # noqa: SIM115
+    stream = open(os.dup(1), "w", encoding=encoding, errors="backslashreplace")  # noqa: SIM115
     os.dup2(2, 1)
     try:
         yield stream

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from plughost.cli._common import JsonFlag, OpenOption, YesFlag, command, note
+from plughost.cli._exiting import sure_to_exit
 from plughost.contract.errors import ErrorCode, PluginError
 from plughost.sdk.application import Application
 
@@ -59,6 +60,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         if resume and overwrite:
             raise typer.BadParameter("Give --resume or --overwrite, not both.")
         with (
+            sure_to_exit(),
             command(app, as_json=as_json) as output,
             Workbench.open(document, app=app) as workbench,
         ):

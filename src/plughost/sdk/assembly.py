@@ -19,6 +19,7 @@ def build_host(
     identity = app._identity
     session = app._session_for(path)
     host = Host(identity, identity.folders(home), session, grant=app.grant, embed_fn=embed_fn)
+    host.router.custom_capabilities = app.capabilities
     merged: dict[str, dict[str, Operation]] = {}
     for source in dict.fromkeys((*app.sources, *sources)):
         operations = merged.setdefault(source.name, {})

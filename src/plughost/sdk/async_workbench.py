@@ -131,9 +131,8 @@ class AsyncWorkbench:
     def health(self) -> dict[str, dict[str, Any]]:
         """For each plugin: its health, calls, failures, recent latency and crashes."""
         host = self._host
-        slots = host.installed.slots.by_name if host.installed else {}
         return {
-            name: health_report(plugin, host.metrics.of(name), slots.get(name))
+            name: health_report(plugin, host.metrics.of(name), host.slot_of(name))
             for name, plugin in sorted(host.registry.plugins.items())
         }
 

@@ -6,14 +6,13 @@ from pathlib import Path
 
 from plughost._engine.discovery.sources import source_files, source_roots
 from plughost._engine.host import Host
-from plughost._engine.loading.slot import Slot
 from plughost._engine.registry.operation import Operation
 
 
 def version_of(host: Host, operation: Operation) -> str:
     manifest = host.registry.plugins[operation.plugin].manifest
     version = f"{operation.plugin} {manifest.version if manifest else host.identity.version}"
-    if slot := _slot(host, operation):
+    if slot := host.slot_of(operation.plugin):
         version += (
             f" from {slot.admission.candidate.distribution} {slot.admission.candidate.version}"
         )
@@ -24,11 +23,7 @@ def digest_of(host: Host, operation: Operation) -> str:
     """Changes with the operation's version, its contract or its plugin's code."""
     contract = [operation.input_schema, operation.output_schema, operation.read_only]
     digest = hashlib.sha256(json.dumps([version_of(host, operation), contract]).encode())
-    if slot := _slot(host, operation):
+    if slot := host.slot_of(operation.plugin):
         for file in sorted(set(source_files(source_roots(slot.admission.candidate)))):
             digest.update(Path(file).read_bytes())
     return digest.hexdigest()
-
-
-def _slot(host: Host, operation: Operation) -> Slot | None:
-    return host.installed.slots.by_name.get(operation.plugin) if host.installed else None

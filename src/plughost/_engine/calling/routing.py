@@ -1,5 +1,6 @@
 """The start of the call path: which operation is meant, and whether it may run."""
 
+from collections.abc import Mapping
 from time import perf_counter
 from typing import NoReturn
 
@@ -56,6 +57,7 @@ class Router:
         self.registry = registry
         self.loader = Loader()
         self.closed = False
+        self.custom_capabilities: Mapping[str, str] = {}
         self._identity = identity
         self._grants = grants
 
@@ -63,10 +65,14 @@ class Router:
         plugin = operation.plugin
         if missing := self._grants.missing(plugin, operation.required_capabilities, context):
             raise PluginPermissionError(
-                f"{operation.name!r} needs {listed(missing)}, "
+                f"{operation.name!r} needs {self.described(missing)}, "
                 f"which the plugin {plugin!r} has not been granted.",
                 self.how_to_grant(plugin, missing),
             )
+
+    def described(self, capabilities: list[str]) -> str:
+        meanings = self.custom_capabilities
+        return listed(f"{c} ({meanings[c]})" if meanings.get(c) else c for c in capabilities)
 
     def how_to_grant(self, plugin: str, capabilities: list[str]) -> str:
         if not self.loader.manages(plugin):

@@ -41,7 +41,7 @@ def allow(
             draft.set(("plugin", name, "digest"), pin_files(candidate, folders.pins))
         if isolation:
             draft.set(("plugin", name, "isolation"), isolation)
-        _add(draft, ("plugin", name, "grant"), grant)
+        _add(draft, ("plugin", name, "grant"), [str(capability) for capability in grant])
     return candidate
 
 

@@ -13,6 +13,8 @@ from plughost._engine.wording import sentences
 from plughost.contract.errors import PluginError
 from plughost.contract.manifest import PluginManifest
 
+INVALID_CONFIG = "invalid_config"
+
 
 def checked_config(manifest: PluginManifest, config: dict[str, Any], identity: Identity) -> Any:
     """What becomes `api.config`: the model's instance, or without a model a read-only mapping."""
@@ -37,6 +39,7 @@ def checked_config(manifest: PluginManifest, config: dict[str, Any], identity: I
     raise PluginError(
         f"The config of {manifest.name!r} is not valid: {summary(faults, 'it')}.",
         sentences(faults[0].advice, f"Run: {identity.command('settings', *mend)}"),
+        code=INVALID_CONFIG,
     )
 
 

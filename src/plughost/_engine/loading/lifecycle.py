@@ -27,6 +27,8 @@ class Lifecycle:
         self.registry = registry
         self.around = around
         self.load_seconds = LOAD_SECONDS
+        self.enforces_requires = True
+        """Off for `plugins check`, which tries one plugin by itself."""
         self._recorder = recorder
         self._running: dict[Plugin, None] = {}
         self._retiring: dict[Plugin, asyncio.Task[None]] = {}
@@ -67,7 +69,9 @@ class Lifecycle:
         self._running[plugin] = None
 
     def require_dependencies(self, plugin: Plugin, alongside: Collection[str] = ()) -> None:
-        needed = (name for name in plugin.requires if name not in alongside)
+        needed = (
+            name for name in plugin.requires if self.enforces_requires and name not in alongside
+        )
         if absent := [name for name in needed if name not in self.registry.plugins]:
             raise PluginError(
                 f"The plugin {plugin.name!r} requires {listed(map(repr, absent))}, "

@@ -5,19 +5,38 @@ import time
 from collections import defaultdict, deque
 from typing import Any
 
+from plughost.contract.errors import ErrorCode
+
 RECENT_CALLS = 200
 ERRORS_PER_PLUGIN = 50
 ERRORS_IN_ALL = 500
+_CALLERS_FAULTS = (
+    ErrorCode.INVALID_ARGUMENTS,
+    ErrorCode.INPUT_TOO_LARGE,
+    ErrorCode.NOT_PERMITTED,
+    ErrorCode.NEEDS_CONFIRMATION,
+)
 _HEALTH = ((95, "excellent", 100), (80, "good", 80), (60, "degraded", 60), (0, "critical", 30))
 
 
 class Stats:
     """The calls of one plugin."""
 
-    __slots__ = ("calls", "errors", "failures", "fastest", "recent", "seconds", "slowest")
+    __slots__ = (
+        "calls",
+        "errors",
+        "failures",
+        "fastest",
+        "recent",
+        "refusals",
+        "seconds",
+        "slowest",
+    )
 
     def __init__(self) -> None:
         self.calls = self.failures = 0
+        self.refusals = 0
+        """Failures that were the caller's, which say nothing of the plugin's health."""
         self.seconds = self.slowest = 0.0
         self.fastest = math.inf
         self.recent: deque[float] = deque(maxlen=RECENT_CALLS)
@@ -35,6 +54,7 @@ class Stats:
     def record_failure(self, seconds: float, error: dict[str, Any]) -> None:
         self.record(seconds)
         self.failures += 1
+        self.refusals += error.get("code") in _CALLERS_FAULTS
         self.errors.append(error)
 
     @property
@@ -55,9 +75,10 @@ class Stats:
         return ordered[math.ceil(percent / 100 * len(ordered)) - 1] if ordered else 0.0
 
     def health(self) -> tuple[str, int]:
-        if not self.calls:
+        if not (tried := self.calls - self.refusals):
             return "untested", 0
-        return next((label, score) for bar, label, score in _HEALTH if self.success_percent >= bar)
+        percent = 100 * (self.calls - self.failures) / tried
+        return next((label, score) for bar, label, score in _HEALTH if percent >= bar)
 
 
 def error_record(plugin: str | None, message: str, **details: Any) -> dict[str, Any]:

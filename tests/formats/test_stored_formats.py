@@ -1,0 +1,165 @@
+"""Files that release 1.0 wrote, which every later release must open.
+
+Never change or remake a sample. For a new version of a format, add one beside the old.
+workflow-1.toml is run in tests/workflows/test_running.py.
+"""
+
+import json
+import shutil
+import tomllib
+
+import pytest
+
+from plughost import Envelope
+from plughost._engine.settings.keys import ANY_NAME, LAYOUT, leaves
+from support.ledger import SAMPLES, install_ledger, ledger_source
+
+
+def restore(sample, target):
+    target.parent.mkdir(exist_ok=True)
+    return shutil.copy(SAMPLES / sample, target)
+
+
+def table_in(file):
+    return tomllib.loads(file.read_text(encoding="utf-8"))
+
+
+def lines_in(file):
+    return [json.loads(line) for line in file.read_bytes().splitlines()]
+
+
+def within(sample, current):
+    """`current` without the keys that were added since `sample` was written."""
+    if isinstance(sample, dict) and isinstance(current, dict):
+        return {key: within(sample[key], current[key]) for key in sample if key in current}
+    return current
+
+
+@pytest.fixture
+def ledger(world):
+    install_ledger(world.site)
+    world.allow("ledger")
+
+
+def test_the_users_settings_are_read_whole(world):
+    stored = table_in(restore("settings-1.toml", world.settings_file))
+    stored["plugin"]["ledger"]["config"]["currency"] = "***"
+
+    listed = world.cli("settings", "list", "--json")
+
+    assert (within(stored, listed.json), listed.stderr) == (stored, "")
+
+
+def test_the_users_settings_take_effect(world, monkeypatch):
+    install_ledger(world.site)
+    restore("settings-1.toml", world.settings_file)
+    world.set("selection.model", str(world.root / "no-model"))  # so that nothing is downloaded
+    monkeypatch.setenv("LEDGER_KEY", "from-a-variable")
+    (world.home / "ledger.pem").write_text("from-a-file")
+
+    with world.open() as wb:
+        config = wb.call("ledger_config").unwrap()
+        assert wb.call("ledger_send").ok
+        assert wb.health()["ledger"]["isolation"] == "process"
+
+    assert config == {"currency": "CHF", "key": "from-a-variable", "certificate": "from-a-file"}
+
+
+def test_every_setting_is_in_a_sample():
+    sampled = {
+        ("plugin", ANY_NAME, key[2]) if key[0] == "plugin" else key
+        for file in SAMPLES.glob("settings-*.toml")
+        for key, _ in leaves(table_in(file))
+    }
+
+    assert {key for key, _ in leaves(LAYOUT)} <= sampled
+
+
+def test_a_projects_settings_tighten_the_users(world, ledger):
+    stored = table_in(restore("project-1.toml", world.cwd / "plughost.toml"))
+
+    listed = world.cli("settings", "list", "--json")
+
+    assert (within(stored, listed.json), listed.stderr) == (stored, "")
+    with world.open() as wb:
+        assert [record.status for record in wb.plugins()] == ["not_allowed"]
+
+
+def test_an_audit_log_is_read_whole_and_added_to(world, ledger):
+    stored = lines_in(restore("audit-1.jsonl", world.home / "audit.jsonl"))
+    with world.open() as wb:
+        wb.call("ledger_post", entry=7).unwrap()
+
+    *old, loaded, called = world.cli("audit", "--json").json["entries"]
+    failed = world.cli("audit", "--failed", "--since", "2000-01-01")
+
+    assert old == stored
+    assert (loaded["event"], called["event"]) == ("load", "call")
+    assert {entry["event"] for entry in stored} == {"load", "call", "refusal", "cleanup"}
+    assert all(entry["error"] in failed.stdout for entry in stored if not entry["ok"])
+
+
+def test_a_pin_still_holds_and_its_details_name_what_changed(world):
+    digest = table_in(SAMPLES / "settings-1.toml")["plugin"]["ledger"]["digest"]
+    install_ledger(world.site)
+    world.allow("ledger", digest=digest)
+    restore("pin-1.json", world.home / "pins" / f"{digest.removeprefix('sha256:')}.json")
+
+    def shown():
+        record = world.cli("plugins", "show", "ledger", "--json").json["plugins"][0]
+        return record["status"], record["changes"]
+
+    assert shown() == ("configured", [])
+    (world.site / "ledger.py").write_text("")
+    assert shown() == ("changed", ["ledger.py was edited"])
+
+
+def test_a_private_environment_is_found_run_and_removed(world):
+    pointer = restore("environment-1.json", world.home / "envs/ledger.json")
+    folder = pointer.with_name(json.loads(pointer.read_bytes())["folder"])
+    install_ledger(folder)
+    world.allow("ledger")
+
+    assert world.cli("call", "ledger_config", "--json").json["data"]["currency"] == "EUR"
+    assert world.cli("plugins", "uninstall", "ledger").exit_code == 0
+    assert not pointer.exists()
+    assert not folder.exists()
+
+
+def test_a_batch_that_was_cut_off_in_its_fourth_row_is_resumed(world, ledger):
+    shutil.copytree(SAMPLES / "map-1", world.cwd, dirs_exist_ok=True)
+
+    done = world.cli("map", "ledger_post", "in.jsonl", "--out", "out.jsonl", "--resume", "--json")
+
+    counts = {"rows": 6, "succeeded": 4, "failed": 2}
+    assert within(counts, done.json) == counts, done.text
+    lines = lines_in(world.cwd / "out.jsonl")
+    assert lines[:3] == lines_in(SAMPLES / "map-1/out.jsonl")
+    assert [one.data if one.ok else one.error.code for one in map(Envelope.from_dict, lines)] == [
+        {"entry": 1, "memo": "café"},
+        "invalid_arguments",
+        {"entry": 3, "memo": ""},
+        "outcome_unknown",
+        {"entry": 5, "memo": ""},
+        {"entry": 6, "memo": "thé"},
+    ]
+    assert sorted((world.cwd / "ledger.txt").read_text().split()) == ["5", "6"]
+
+
+def test_a_saved_check_still_tells_a_breaking_change(world):
+    source = ledger_source(world.cwd / "ledger")
+    check = ("plugins", "check", source, "--against", SAMPLES / "check-1.json", "--json")
+    assert world.cli(*check).json["ok"]
+
+    code = (source / "ledger.py").read_text().replace('memo: str = ""', "memo: str")
+    for operation in ("config", "close", "send"):
+        code = code.replace(f"def ledger_{operation}", f"def ledger_new_{operation}")
+    (source / "ledger.py").write_text(code)
+
+    findings = world.cli(*check).json["plugins"][0]["findings"]
+    assert sorted(one["message"] for one in findings if one["rule"] == "breaking") == [
+        "'ledger_close' was removed.",
+        "'ledger_config' was removed.",
+        "'ledger_post' has a narrower input: 'memo' is now required.",
+        "'ledger_send' was removed.",
+    ]

@@ -3,14 +3,15 @@
 import json
 import os
 import shutil
-import site
 import socket
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import distribution
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 import plughost
 from support.world import World
@@ -58,14 +59,29 @@ with Workbench.open() as wb:
 """
 
 
+def with_dependencies(name, extra=""):
+    yield name
+    for needed in map(Requirement, distribution(name).requires or ()):
+        if needed.marker is None or needed.marker.evaluate({"extra": extra}):
+            yield from with_dependencies(needed.name)
+
+
+def copy_plughost(packages):
+    """The checkout and its environment may lie where only root can read."""
+    shutil.copytree(Path(plughost.__file__).parent, packages / "plughost")
+    for name in set(with_dependencies("plughost", "sandbox")):
+        for file in distribution(name).files:
+            if file.parts[0] != ".." and file.suffix != ".pth" and file.locate().exists():
+                (packages / file).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(file.locate(), packages / file)
+
+
 def as_nobody(command, world):
-    """Run with this environment's packages, which need not belong to that interpreter."""
-    path = [world.site, Path(plughost.__file__).parents[1], *site.getsitepackages()]
     variables = {
         "PATH": os.defpath,
         "HOME": str(world.cwd),
         "PLUGHOST_HOME": str(world.home),
-        "PYTHONPATH": os.pathsep.join(map(str, path)),
+        "PYTHONPATH": str(world.site),
     }
     return subprocess.run(
         command,
@@ -86,18 +102,18 @@ def hand_over(world):
 
 
 @pytest.fixture
-def world(monkeypatch):
+def world():
     """Not under `tmp_path`, which only its owner may enter."""
     with tempfile.TemporaryDirectory() as folder:
         world = World(Path(folder))
-        monkeypatch.syspath_prepend(world.site)
+        copy_plughost(world.site)
         hand_over(world)
         yield world
 
 
 @pytest.fixture
 def python(world):
-    """An interpreter of this minor version that the user can run, with these packages."""
+    """An interpreter of this minor version that the user can run."""
     fits = f"import sys; sys.exit(sys.version_info[:2] != {sys.version_info[:2]})"
     for candidate in filter(shutil.which, (sys.executable, SYSTEM_PYTHON)):
         try:
@@ -116,7 +132,8 @@ def python(world):
 def test_a_user_who_is_not_root_gets_the_same_sandbox(world, python):
     file = world.cwd / "private.txt"
     file.write_text("private")
-    world.plugin("boxed", REGISTER)
+    world.plugin("boxed", REGISTER, allow=False)
+    hand_over(world)
 
     with socket.create_server(("127.0.0.1", 0)) as server:
         calls = {
@@ -128,8 +145,8 @@ def test_a_user_who_is_not_root_gets_the_same_sandbox(world, python):
         }
 
         def answers(isolation):
-            world.set("plugin.boxed.isolation", isolation)
-            hand_over(world)
+            allow = ["plugins", "allow", "boxed", "--isolation", isolation]
+            assert as_nobody([python, "-m", "plughost", *allow], world).returncode == 0
             done = as_nobody([python, "-c", HOST, json.dumps(calls)], world)
             assert done.returncode == 0, done.stderr
             return json.loads(done.stdout)

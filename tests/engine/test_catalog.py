@@ -37,8 +37,9 @@ def test_only_the_plugin_that_is_called_is_imported(world, isolation):
     assert world.journal() == ["import dog"]
 
 
-async def test_many_first_calls_import_once_and_stall_no_other(world):
-    top = "while os.path.exists('hold'): time.sleep(0.01)"
+@pytest.mark.parametrize("where", ["", "def startup(api):\n  "], ids=["import", "startup"])
+async def test_many_first_calls_import_once_and_stall_no_other(world, where):
+    top = where + "while os.path.exists('hold'): time.sleep(0.01)"
     world.plugin("slow", one("slow"), top=top)
     world.plugin("quick", one("quick"))
     warm(world)
@@ -113,6 +114,16 @@ def test_an_edit_to_a_submodule_of_an_editable_install_is_seen(world, backend):
         assert [tool.name for tool in wb.tools()] == ["bbb"]
 
 
+def test_an_edit_to_a_data_file_of_an_editable_install_is_seen(world):
+    register = "tool(name=open(__file__.replace('__init__.py', 'name.txt')).read())(lambda: 1)"
+    package = install_editable(world, "live", world.source("live", register), {"name.txt": "aaa"})
+    world.allow("live")
+    world.open().close()
+    (package / "name.txt").write_text("bbb")
+    with world.open() as wb:
+        assert wb.call("bbb").ok
+
+
 def test_the_real_load_wins_and_is_authorised_again(world, monkeypatch):
     register = """
         needs = os.environ.get("NEEDS", "").split()
@@ -147,3 +158,15 @@ def test_a_plugin_denied_since_start_up_is_not_imported(world):
         world.set("plugins.deny", ["cat"])
         assert "no longer allowed" in wb.call("cat_op").error.message
     assert world.journal() == []
+
+
+def test_an_operation_whose_plugin_has_since_broken_is_unavailable(world):
+    world.plugin("cat", one("cat"))
+    warm(world)
+    world.install("cat", "import no_such_library", version="2.0.0")
+    for _ in range(2):
+        with world.open() as wb:
+            assert wb.tools() == []
+            error = wb.call("cat_op").error
+        assert error.code == "plugin_unavailable"
+        assert "no_such_library" in error.message

@@ -118,3 +118,19 @@ def test_a_slip_in_the_allowlist_is_missing_with_the_exact_name(world, slip):
         assert statuses(wb) == {slip: "missing", "word_count": "not_allowed"}
         assert "Did you mean 'word_count'?" in record_of(wb, slip).hint
     assert world.journal() == []
+
+
+def test_a_sandbox_under_a_misspelt_name_does_not_leave_the_plugin_free(world):
+    world.plugin("word_count")
+    world.set("plugin.word-count.isolation", "sandbox")
+    with world.open() as wb:
+        assert "[plugin.word-count]" in record_of(wb, "word_count").error
+    assert world.journal() == []
+
+
+def test_doctor_warns_of_settings_that_do_nothing(world):
+    world.plugin("word_count", PING, grant=["network-access"], memory_mb=100)
+    world.set("plugins.deny", ["word-count"])
+    [record] = world.cli("plugins", "doctor", "--json").json["plugins"]
+    for warning in ("deny has 'word-count'", "Did you mean 'network_access'?", "memory_mb has no"):
+        assert warning in record["hint"]

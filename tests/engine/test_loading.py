@@ -1,6 +1,7 @@
 import pytest
 
 from support.functions import record_of, statuses
+from support.world import build_wheel
 
 HOOKS = """
     def startup(api): note("start " + manifest.name)
@@ -146,3 +147,20 @@ def test_a_forgotten_close_still_cleans_up_at_exit(world):
     world.plugin("tidy", top=HOOKS)
     assert world.python("import plughost; plughost.Workbench.open()").text == ""
     assert lifecycle(world) == ["start tidy", "stop tidy"]
+
+
+@pytest.mark.parametrize("pin", [False, True])
+def test_plugins_in_a_shared_namespace_leave_the_applications_modules_alone(world, pin):
+    world.install("unused", "", files={"acme/core.py": "STATE = []"})
+    for name in ("one", "two"):
+        source = world.source(name, "from acme.core import STATE\nSTATE.append(__name__)")
+        entry_points = f"[plughost.plugins]\n{name} = acme.{name}\n"
+        files = {f"acme/{name}.py": source}
+        world.pip_install(build_wheel(world.root / "wheels", name, "1", files, entry_points))
+        world.allow(name, pin=pin)
+    result = world.python("""
+        import acme.core, plughost
+        plughost.Workbench.open().close()
+        print(acme.core.STATE)
+    """)
+    assert result.text == "['acme.one', 'acme.two']\n"

@@ -95,8 +95,9 @@ def test_a_broken_settings_file_changes_nothing(world, package, caplog):
         assert wb.call("both").ok
 
 
-async def test_denying_an_isolated_plugin_ends_its_calls_at_once(world, package):
-    world.allow("live", isolation="process")
+@pytest.mark.parametrize("isolation", ["none", "process"])
+async def test_denying_a_plugin_ends_its_calls_at_once(world, package, isolation):
+    world.allow("live", isolation=isolation)
     async with world.open_async() as wb:
         stuck = asyncio.create_task(wb.call("both", wait_for="never"))
         await asyncio.to_thread(eventually, lambda: "running" in world.journal())
@@ -132,3 +133,40 @@ def test_stricter_terms_never_leave_the_old_copy_running(world):
         world.allow("loose", isolation="sandbox", read=[str(world.home)])
         wb.reload()
         assert wb.call("op").error.code == "plugin_unavailable"
+
+
+async def test_a_swap_waits_for_a_long_call_but_a_denial_does_not_wait_for_the_swap(world, package):
+    world.plugin("other", "tool(name='op')(lambda: 1)")
+    world.set("limits.timeout", 0.05)
+    async with world.open_async() as wb:
+        long = asyncio.create_task(wb.invoke("both", {"wait_for": "go"}, timeout=60))
+        await asyncio.to_thread(eventually, lambda: "running" in world.journal())
+        (package / "part.py").write_text("VERSION = 2")
+        swap = asyncio.create_task(wb.reload())
+        await asyncio.to_thread(eventually, lambda: wb._host.slot_of("live").held)
+        world.set("plugins.deny", ["other"])
+        denial = asyncio.create_task(wb.reload())
+        await asyncio.to_thread(eventually, lambda: "op" not in wb._host.registry.routes)
+        await asyncio.sleep(0.1)
+        (world.cwd / "go").touch()
+        assert (await long).data == [1, 1]
+        await asyncio.gather(swap, denial)
+
+
+def test_a_reload_gives_a_failed_plugin_a_new_try(world):
+    world.plugin("needy", "tool(name='op')(lambda: 1)", top="import late_library")
+    with world.open() as wb:
+        assert "needy, which did not load" in wb.call("op").error.hint
+        (world.site / "late_library.py").touch()
+        wb.reload()
+        assert wb.call("op").ok
+
+
+def test_a_reloaded_plugin_is_still_cleaned_up_after_those_that_require_it(world, package):
+    world.plugin(
+        "user", manifest="requires=['live']", top="def shutdown(api): note('user stopped')"
+    )
+    with world.open() as wb:
+        (package / "part.py").write_text("VERSION = 2")
+        wb.reload()
+    assert world.journal()[-2:] == ["user stopped", "stopped"]

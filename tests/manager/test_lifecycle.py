@@ -172,5 +172,6 @@ async def test_shutdown_does_not_wait_for_ever(manager, add, monkeypatch):
     await until(lambda: probe.seen)
 
     await manager.shutdown()
-    assert (probe.life, call.done()) == (["initialize", "cleanup"], False)
-    call.cancel()
+    assert probe.life == ["initialize", "cleanup"]
+    with pytest.raises(PluginError, match="was stopped while"):
+        await call

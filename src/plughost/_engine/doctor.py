@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from plughost._engine.discovery.gate import meant_name
 from plughost._engine.discovery.record import PluginRecord, Status
 from plughost._engine.host import Host
 from plughost._engine.loading.slot import Slot
 from plughost._engine.wording import did_you_mean
+from plughost.contract.capability import Capability
 
 
 async def examine(host: Host, names: Sequence[str], seconds: float) -> list[PluginRecord]:
@@ -38,10 +40,34 @@ def _warnings(host: Host, slot: Slot) -> Iterator[str]:
             "Warning: no distribution is recorded for it, so any package could take its name. "
             f"To record this one, run: {host.identity.command('plugins', 'allow', name)}"
         )
+    yield from _idle_settings(host, slot)
     asked = dict.fromkeys(c for operation in operations for c in operation.required_capabilities)
     if missing := host.grants.missing(name, asked):
         how = host.router.how_to_grant(name, missing)
         yield f"Warning: it asks for {host.router.described(missing)}, not granted yet. {how}"
+
+
+def _idle_settings(host: Host, slot: Slot) -> Iterator[str]:
+    """Settings that look as if they held for this plugin, and do not."""
+    admission, settings = slot.admission, host.settings
+    own = admission.settings
+    assert host.installed is not None
+    real = {record.name for record in host.installed.slots.records() if record.distribution}
+    places = {"plugins.deny": settings.deny + settings.project_deny, "[plugin]": settings.plugins}
+    for place, names in places.items():
+        for name in names:
+            if name not in real and meant_name(name, [admission.candidate]):
+                yield f"Warning: {place} has {name!r}, which is no plugin. Was this one meant?"
+    known = [*map(str, Capability), *host.router.custom_capabilities]
+    operations = slot.plugin.operations if slot.plugin else []
+    known += [one for operation in operations for one in operation.required_capabilities]
+    for capability in own.grant:
+        if capability not in known and (advice := did_you_mean(capability, known)):
+            yield f"Warning: it is granted {capability!r}, which nothing asks for. {advice}"
+    if own.memory_mb and admission.isolation == "none":
+        yield 'Warning: memory_mb has no effect while its isolation is "none".'
+    if (own.read or own.write) and admission.isolation != "sandbox":
+        yield 'Warning: read and write have no effect unless its isolation is "sandbox".'
 
 
 def _unknown(name: str, known: set[str]) -> PluginRecord:

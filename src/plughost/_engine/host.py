@@ -49,6 +49,7 @@ class Host:
         self.folders = folders
         self.settings = Settings()
         self.secrets = Secrets()
+        self.secrets.publish()
         self.registry = Registry()
         self.grants = Grants(grant)
         self.documents = Documents(session)
@@ -96,10 +97,11 @@ class Host:
         self.lifecycle.adopt(plugin)
         self.grants.offer(name, grant)
 
-    async def sync(self, really: Collection[str] = ()) -> None:
+    async def sync(self, really: Collection[str] = (), *, retry: bool = True) -> None:
         """Read the settings, and bring the installed plugins in step with them and the disk."""
         if self.installed is None or self.router.closed:
             return
+        self.router.started = True
         previous, self.settings = self.settings, self.installed.slots.files.read()
         for warning in self.settings.warnings:
             if warning not in previous.warnings:
@@ -110,7 +112,7 @@ class Host:
             self.grants.withdraw(name, previous.plugin(name).grant)
             self.grants.offer(name, self.settings.plugin(name).grant)
             self.registry.plugins[name].timeout = self.settings.plugin(name).timeout
-        await self.installed.sync(self.settings, really)
+        await self.installed.sync(really, retry=retry)
         if previous != self.settings:
             self.registry.touch()
 

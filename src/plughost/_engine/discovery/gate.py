@@ -1,5 +1,6 @@
 """The one place that decides whether an installed plugin may be imported."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ from plughost._engine.discovery.environments import private_environments
 from plughost._engine.discovery.record import PluginRecord, Status
 from plughost._engine.discovery.scan import Candidate, normalized, offered_by, scan
 from plughost._engine.identity import Folders, Identity
+from plughost._engine.settings.keys import dotted
 from plughost._engine.settings.model import Settings
 from plughost._engine.wording import listed, nearest, sentences
 
@@ -37,13 +39,16 @@ def by_name(candidates: Iterable[Candidate]) -> dict[str, list[Candidate]]:
     return grouped
 
 
+def is_alias(name: str, candidate: Candidate) -> bool:
+    """Whether `name` is this plugin's in another spelling, or its package's or its module's."""
+    aliases = (candidate.name, candidate.distribution, candidate.module, candidate.package)
+    return normalized(name.strip()) in map(normalized, aliases)
+
+
 def meant_name(name: str, candidates: list[Candidate]) -> str | None:
-    """The entry-point name behind a typo, or behind a package's or a module's name."""
-    for candidate in candidates:
-        aliases = (candidate.name, candidate.distribution, candidate.module, candidate.package)
-        if normalized(name.strip()) in map(normalized, aliases):
-            return candidate.name
-    return nearest(name, (candidate.name for candidate in candidates))
+    """The entry-point name behind an alias or a typo."""
+    aliased = (candidate.name for candidate in candidates if is_alias(name, candidate))
+    return next(aliased, None) or nearest(name, (candidate.name for candidate in candidates))
 
 
 class Gate:
@@ -53,6 +58,11 @@ class Gate:
         self._settings = settings
         self._denied = {*settings.deny, *settings.project_deny}
         self._allowed = set(settings.allow) - self._denied
+        self._unclaimed_guards = [
+            name
+            for name, table in settings.plugins.items()
+            if name not in self._allowed and table.distribution is None and table.is_guarded
+        ]
 
     def survey(self) -> list[Verdict]:
         """A verdict on every installed plugin and every allowed name, sorted by name."""
@@ -70,6 +80,8 @@ class Gate:
         if name not in self._allowed:
             return _verdict(candidate, Status.NOT_ALLOWED, hint=self._how_to_allow(name))
         if refusal := self._check_distribution(candidate, rivals):
+            return refusal
+        if refusal := self._check_table(candidate):
             return refusal
         if digest := self._settings.plugin(name).digest:
             return self._check_pin(candidate, digest)
@@ -108,6 +120,15 @@ class Gate:
         error = f"{name!r} is offered by {listed(repr(rival.distribution) for rival in chosen)}."
         return _verdict(candidate, Status.ERROR, error, f"To use this one, run: {choose}")
 
+    def _check_table(self, candidate: Candidate) -> Verdict | None:
+        """A sandbox or a pin under a misspelt name must not leave the plugin running without."""
+        for name in self._unclaimed_guards:
+            if is_alias(name, candidate):
+                meant, typed = dotted(("plugin", candidate.name)), dotted(("plugin", name))
+                error = f"The settings have [{typed}], which would have to be [{meant}] to apply."
+                return _verdict(candidate, Status.ERROR, error, "Rename that table, or remove it.")
+        return None
+
     def _check_pin(self, candidate: Candidate, digest: str) -> Verdict:
         from plughost._engine.discovery.pins import changes_since_pin, take_snapshot
 
@@ -123,7 +144,10 @@ class Gate:
         error = f"{name!r} is allowed, but no installed package has a plugin of that name."
         remove = self._identity.command("plugins", "deny", name)
         if meant := meant_name(name, candidates):
-            hint = f"Did you mean {meant!r}? Then run: {remove} && {self._allow(meant)}"
+            names = [meant if one == name else one for one in self._settings.allow]
+            mended = json.dumps(list(dict.fromkeys(names)), ensure_ascii=False)
+            mend = self._identity.command("settings", "set", "plugins.allow", mended)
+            hint = f"Did you mean {meant!r}? Then run: {mend}"
         else:
             hint = f"Install its package in this environment, or run: {remove}"
         return Verdict(PluginRecord(name, Status.MISSING, error=error, hint=hint))

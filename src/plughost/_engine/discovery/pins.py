@@ -5,12 +5,11 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib.machinery import all_suffixes
 from importlib.metadata import distributions
 from pathlib import Path
 
 from plughost._engine.discovery.scan import Candidate, recorded_files
-from plughost._engine.discovery.sources import find_module
+from plughost._engine.discovery.sources import IMPORTABLE, find_module
 from plughost._engine.files import write_atomically
 from plughost.contract.errors import PluginError
 
@@ -22,7 +21,6 @@ _WRITTEN_BY_INSTALLERS = {
     "uv_build.json",
     "uv_cache.json",
 }
-_IMPORTABLE = tuple(all_suffixes())
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ def take_snapshot(candidate: Candidate) -> Snapshot:
     root = candidate.root
     files = [file for file in recorded_files(candidate.metadata) if _is_portable(file)]
     hashes = {file: sha for file in files if (sha := _hash_file(root / file))}
-    modules = [file.split("/") for file in files if file.endswith(_IMPORTABLE)]
+    modules = [file.split("/") for file in files if file.endswith(IMPORTABLE)]
     intrusions = [f"{file} was added" for file in _unrecorded_modules(root, modules)]
     intrusions += _shadows(modules, root, candidate.search_path)
     return Snapshot(candidate.version, root, hashes, intrusions)
@@ -88,7 +86,7 @@ def _why_unpinnable(candidate: Candidate, snapshot: Snapshot) -> str | None:
     if candidate.editable:
         return "it is an editable install, whose source files are not recorded and may change"
     stem = candidate.module.replace(".", "/")
-    own = {f"{stem}{init}{suffix}" for init in ("", "/__init__") for suffix in _IMPORTABLE}
+    own = {f"{stem}{init}{suffix}" for init in ("", "/__init__") for suffix in IMPORTABLE}
     if not own & snapshot.hashes.keys():
         return f"the module {candidate.module!r} is not among its recorded files"
     return snapshot.intrusions[0] if snapshot.intrusions else None
@@ -126,7 +124,7 @@ def _unrecorded_modules(root: Path, modules: list[list[str]]) -> list[str]:
         for folder, subfolders, names in os.walk(root / package):
             subfolders[:] = [name for name in subfolders if name != "__pycache__"]
             prefix = Path(folder).relative_to(root).as_posix()
-            found |= {f"{prefix}/{name}" for name in names if name.endswith(_IMPORTABLE)}
+            found |= {f"{prefix}/{name}" for name in names if name.endswith(IMPORTABLE)}
     found -= {"/".join(parts) for parts in modules}
     packages = tuple("/".join([*p[:-1], ""]) for p in modules if p[-1].startswith("__init__."))
     if shared := {file for file in found if not file.startswith(packages)}:

@@ -12,7 +12,7 @@ from plughost._engine.discovery.gate import Verdict
 from plughost._engine.discovery.scan import Candidate
 from plughost._engine.identity import Folders, Identity
 from plughost._engine.loading.entry import Entry
-from plughost._engine.settings.model import PluginSettings
+from plughost._engine.settings.model import PluginSettings, Settings
 from plughost._engine.settings.secrets import Secrets, resolve_config
 from plughost._engine.version import VERSION
 from plughost.contract.errors import PluginError
@@ -26,6 +26,7 @@ class Admission:
     fingerprint: str
     config: dict[str, Any] | PluginError
     """With its secrets resolved; or why they cannot be."""
+    output_bytes: int
 
     @property
     def name(self) -> str:
@@ -43,7 +44,8 @@ class Admission:
         if self.isolation != "sandbox":
             settings = replace(settings, grant=())
         config = self.config if isinstance(self.config, dict) else self.config.message
-        return ascii((self.candidate.distribution, settings, config))
+        limit = self.isolation != "none" and self.output_bytes
+        return ascii((self.candidate.distribution, settings, config, limit))
 
     def catalog_key(self, identity: Identity) -> str:
         # Only a short checksum of the secrets goes to disk: enough to notice a change, and too
@@ -51,13 +53,15 @@ class Admission:
         checksum = zlib.crc32(self.terms.encode()) & 0xFFFF
         versions = (VERSION, identity.version, sys.version)
         settings = (self.isolation, self.settings.digest, self.settings.config, checksum)
-        facts = ascii((versions, self.candidate.target, self.fingerprint, settings))
+        code = (self.fingerprint, sources.data_fingerprint(self.candidate))
+        facts = ascii((versions, self.candidate.target, code, settings))
         return hashlib.sha256(facts.encode()).hexdigest()
 
     def entry(self) -> Entry:
         candidate, pinned = self.candidate, self.verdict.pinned
         return Entry(
             candidate.target,
+            sources.own_package(candidate)[0],
             self.fingerprint,
             [str(folder) for folder in sources.editable_folders(candidate)],
             [str(candidate.root / pth) for pth in candidate.pth_files if candidate.editable],
@@ -66,18 +70,17 @@ class Admission:
         )
 
 
-def admit(
-    verdict: Verdict, settings: PluginSettings, folders: Folders, secrets: Secrets
-) -> Admission:
+def admit(verdict: Verdict, settings: Settings, folders: Folders, secrets: Secrets) -> Admission:
+    candidate = verdict.candidate
     assert verdict.admitted
-    assert verdict.candidate is not None
+    assert candidate is not None
+    own = settings.plugin(candidate.name)
     config: dict[str, Any] | PluginError
     try:
-        config = resolve_config(settings.config, folders.config, secrets)
+        config = resolve_config(own.config, folders.config, secrets)
     except PluginError as error:
         config = PluginError(
-            f"The plugin {verdict.record.name!r} cannot load. {error.message}", error.hint
+            f"The plugin {candidate.name!r} cannot load. {error.message}", error.hint
         )
-    return Admission(
-        verdict, verdict.candidate, settings, sources.fingerprint(verdict.candidate), config
-    )
+    fingerprint = sources.fingerprint(candidate)
+    return Admission(verdict, candidate, own, fingerprint, config, settings.limits.output_bytes)

@@ -38,7 +38,8 @@ class Catalog:
         operations = [operation.to_dict() for operation in plugin.operations]
         text = json.dumps({"manifest": plugin.manifest.to_dict(), "operations": operations})
         if plugin.manifest.eager or self._secrets.mask(text) != text:
-            self.forget(plugin.name)
+            with suppress(OSError):
+                self._file(plugin.name).unlink()
             return
         content = f"{_sha256((key + text).encode())}\n{text}".encode()
         file = self._file(plugin.name)
@@ -46,9 +47,16 @@ class Catalog:
             if not file.is_file() or file.read_bytes() != content:
                 write_atomically(file, content, durable=False)
 
-    def forget(self, name: str) -> None:
-        with suppress(OSError):
-            self._file(name).unlink()
+    def unseal(self, name: str) -> set[str]:
+        """For a plugin that has failed: void its entry, and return the operations that it had."""
+        file = self._file(name)
+        try:
+            seal, _, body = file.read_bytes().partition(b"\n")
+            if seal:
+                write_atomically(file, b"\n" + body, durable=False)
+            return {str(operation["name"]) for operation in json.loads(body)["operations"]}
+        except (OSError, ValueError, KeyError, TypeError):
+            return set()
 
     def _file(self, name: str) -> Path:
         return self._folder / _sha256(name.encode(errors="replace"))[:32]

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import math
 from collections.abc import Collection
 from contextlib import AsyncExitStack
 
@@ -12,7 +13,6 @@ from plughost._engine.loading.lifecycle import drain
 from plughost._engine.loading.slot import Slot
 from plughost._engine.loading.slots import Slots
 from plughost._engine.loading.waking import Waker
-from plughost._engine.settings.model import Settings
 from plughost.contract.errors import PluginError
 
 
@@ -24,33 +24,46 @@ class InstalledPlugins:
         """Whether a plugin that is in the catalog waits for its first call."""
         self._lifecycle = slots.lifecycle
         self._syncing = asyncio.Lock()
+        self._surveying = asyncio.Lock()
 
-    async def sync(self, settings: Settings, really: Collection[str] = ()) -> None:
-        """Load, replace and unload until the registry is what the gate says now."""
+    async def sync(self, really: Collection[str] = (), *, retry: bool = True) -> None:
+        """Load, replace and unload until the registry is what the gate says now.
+
+        With `retry`, a plugin that has failed gets a new try even if nothing has changed.
+        """
+        if self._syncing.locked():
+            await self._tighten()  # a denial must not wait for another plugin's calls to finish
         async with self._syncing:
-            admitted, refused = await in_thread(self._survey, settings)
+            admitted = await self._tighten()
+            edited, restarted = self._readmit(admitted.values())
+            due = edited | restarted
+            if due or retry:
+                due |= {slot for slot in self.slots if slot.plugin is None}
+            if slots := [slot for name in admitted if (slot := self.slots.by_name[name]) in due]:
+                await self._swap(slots, restarted, really if self.lazy else admitted)
+            await self._unload_orphans()
+
+    async def _tighten(self) -> dict[str, Admission]:
+        """Take away what the gate no longer allows, and return what it does."""
+        async with self._surveying:
+            admitted: dict[str, Admission]
+            admitted, refused = await in_thread(self._survey)
             self._note_refusals(refused)
             for slot in self.slots:
-                if slot.admission.name not in admitted:
-                    await slot.settled()
+                if admission := admitted.get(slot.admission.name):
+                    self.slots.withdraw_grants(slot, keep=admission.settings.grant)
+                else:
                     await self.slots.drop(slot)
-
-            edited, restarted = self._readmit(admitted.values())
-            if edited or restarted:
-                # A plugin that failed for want of another deserves a new try.
-                due = edited | restarted | {slot for slot in self.slots if slot.plugin is None}
-                slots = [slot for name in admitted if (slot := self.slots.by_name[name]) in due]
-                really = really if self.lazy else admitted
-                await self._swap(slots, restarted, really, settings.limits.timeout)
-            await self._unload_orphans()
+            return admitted
 
     async def settle(self) -> None:
         """Wait for the loads that calls have started."""
         for slot in self.slots:
             await slot.settled()
 
-    def _survey(self, settings: Settings) -> tuple[dict[str, Admission], list[Verdict]]:
+    def _survey(self) -> tuple[dict[str, Admission], list[Verdict]]:
         importlib.invalidate_caches()
+        settings = self.slots.files.read()
         verdicts = self.slots.gate(settings).survey()
         passed = {verdict.record.name: verdict for verdict in verdicts if verdict.admitted}
         in_order = (passed[name] for name in settings.allow if name in passed)
@@ -76,24 +89,23 @@ class InstalledPlugins:
             before = slot.admission
             if not known or slot.refusal or before.terms != admission.terms:
                 restarted.add(slot)
-            elif (before.fingerprint, before.candidate) != (
-                admission.fingerprint,
-                admission.candidate,
+            elif (
+                before.fingerprint != admission.fingerprint
+                or before.candidate != admission.candidate
             ):
                 edited.add(slot)
             slot.refusal = None
             self.slots.adopt(slot, admission)
         return edited, restarted
 
-    async def _swap(
-        self, slots: list[Slot], restarted: set[Slot], really: Collection[str], patience: float
-    ) -> None:
+    async def _swap(self, slots: list[Slot], restarted: set[Slot], really: Collection[str]) -> None:
         """Hold new calls and let the others finish, so that no call meets two versions."""
         async with AsyncExitStack() as holds:
             for slot in slots:
                 await holds.enter_async_context(slot.hold())
             present = [slot.plugin for slot in slots if slot.plugin]
-            await drain(present, patience)
+            await drain(present, math.inf)  # each call has a deadline of its own
+            slots = list(filter(self.slots.holds, slots))
             for slot in slots:
                 # Only an edit may leave the old version running if the new one fails. Old terms
                 # never outlive their change: the user may just have asked for a sandbox.

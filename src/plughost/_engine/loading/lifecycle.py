@@ -5,9 +5,10 @@ from collections.abc import Collection, Coroutine, Iterable
 from time import monotonic
 from typing import Any, TypeVar
 
-from plughost._engine.calling.deadline import DeadlineExpired, StrayCancellation, within
+from plughost._engine.calling.deadline import DeadlineExpired, StrayCancellation, expire, within
 from plughost._engine.calling.failures import explain, shown
 from plughost._engine.loading.local import Surroundings
+from plughost._engine.loading.order import load_order
 from plughost._engine.registry.plugin import ManifestData, Plugin, Runtime
 from plughost._engine.registry.registry import Registry
 from plughost._engine.telemetry import events
@@ -20,6 +21,7 @@ Result = TypeVar("Result")
 LOAD_SECONDS = 30.0
 DRAIN_SECONDS = 5.0
 CLEANUP_SECONDS = 10.0
+_UNWIND_SECONDS = 0.3
 
 
 class Lifecycle:
@@ -102,6 +104,10 @@ class Lifecycle:
         """Let calls in flight finish, for a while, and then clean up. It never fails."""
         plugin.ready = False
         await drain([plugin], drain_seconds)
+        if plugin.in_flight:
+            plugin.stopped = True
+            expire(plugin)
+            await drain([plugin], _UNWIND_SECONDS)
         self._running.pop(plugin, None)
         runtime, plugin.runtime = plugin.runtime, None
         try:
@@ -119,7 +125,11 @@ class Lifecycle:
     async def close(self) -> None:
         """Stop every plugin, the last one started first."""
         never_started = [p for p in self.registry.plugins.values() if p not in self._running]
-        plugins = [*reversed(self._running), *never_started]
+        # After a reload, a plugin may have started later than one that requires it.
+        order, _ = load_order({plugin.name: plugin.requires for plugin in self._running})
+        rank = {name: position for position, name in enumerate(order)}
+        started = sorted(self._running, key=lambda plugin: rank.get(plugin.name, 0))
+        plugins = [*reversed(started), *never_started]
         for plugin in plugins:
             plugin.ready = False
         await drain(plugins, DRAIN_SECONDS)

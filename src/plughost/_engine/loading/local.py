@@ -8,7 +8,7 @@ from typing import Any
 
 from plughost._engine.calling.document import Documents
 from plughost._engine.calling.failures import explain, is_interrupt
-from plughost._engine.calling.threads import in_thread
+from plughost._engine.calling.threads import in_thread, sync_or_async
 from plughost._engine.identity import Identity
 from plughost._engine.loading.config import checked_config, typed_secrets
 from plughost._engine.loading.entry import Entry
@@ -33,8 +33,8 @@ class Surroundings:
 
 
 class LocalRuntime(Runtime):
-    """Only the import runs on a thread. The rest runs on the event loop, like async handlers,
-    so that what a plugin opens in `register` or `startup` belongs to the thread that uses it.
+    """The import and sync hooks run on a thread, since they may be slow. `register` runs on the
+    event loop, so that what it makes belongs to the thread of the async handlers.
     """
 
     def __init__(
@@ -118,8 +118,7 @@ class LocalRuntime(Runtime):
 
     async def _optional(self, method: str, *arguments: Any) -> Any:
         function = getattr(self._plugin, method, None)
-        outcome = function(*arguments) if function else None
-        return await outcome if inspect.isawaitable(outcome) else outcome
+        return await sync_or_async(function, *arguments) if function else None
 
     @contextmanager
     def _blaming(self, what: str) -> Iterator[None]:

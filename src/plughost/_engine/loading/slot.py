@@ -54,6 +54,7 @@ class Slot:
         """The gate's answer, if it changed its mind between start-up and the first call."""
         self.lost_operations: set[str] = set()
         self.crashes = Crashes()
+        self.has_run = False
         self.busy: asyncio.Future[None] | None = None
         """A load or a swap under way, which calls wait for."""
         self.held = False

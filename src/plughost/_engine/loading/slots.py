@@ -1,6 +1,6 @@
 """The admitted plugins of one host, and the steps that syncing and waking share."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from plughost._engine.calling.permissions import Grants
 from plughost._engine.discovery.gate import Gate, Verdict
@@ -36,17 +36,23 @@ class Slots:
         return Gate(self.identity, self.folders, settings)
 
     def admit(self, verdict: Verdict, settings: Settings) -> Admission:
-        own = settings.plugin(verdict.record.name)
-        return admit(verdict, own, self.folders, self.lifecycle.around.secrets)
+        return admit(verdict, settings, self.folders, self.lifecycle.around.secrets)
 
     def adopt(self, slot: Slot, admission: Admission) -> None:
         """Apply the settings that need no restart: grants and the timeout."""
-        self._grants.withdraw(admission.name, slot.admission.settings.grant)
+        self.withdraw_grants(slot)
         self._grants.offer(admission.name, admission.settings.grant)
         self.by_name[admission.name] = slot
         slot.admission = admission
         if slot.plugin:
             slot.plugin.timeout = admission.settings.timeout
+
+    def withdraw_grants(self, slot: Slot, keep: Collection[str] = ()) -> None:
+        self._grants.withdraw(slot.admission.name, set(slot.admission.settings.grant) - set(keep))
+
+    def holds(self, slot: Slot) -> bool:
+        """False once its plugin has been denied, which may happen while it is loading."""
+        return self.by_name.get(slot.admission.name) is slot
 
     async def unload(self, slot: Slot) -> None:
         plugin, slot.plugin = slot.plugin, None
@@ -55,8 +61,8 @@ class Slots:
             await self.lifecycle.unload(plugin.name, drain_seconds=0)
 
     async def drop(self, slot: Slot) -> None:
-        del self.by_name[slot.admission.name]
-        self._grants.withdraw(slot.admission.name, slot.admission.settings.grant)
+        self.by_name.pop(slot.admission.name, None)
+        self.withdraw_grants(slot)
         await self.unload(slot)
 
     def worker_for(self, slot: Slot, plugin: Plugin, entry: Entry) -> Runtime:

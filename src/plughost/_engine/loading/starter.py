@@ -99,6 +99,7 @@ class Starter:
         admission = attempt.slot.admission
         if isinstance(admission.config, PluginError):
             raise admission.config
+        self._require_admitted(attempt.slot)
         self._require_free_name(attempt)
         forget_stale_bytecode(admission.candidate)
         attempt.entry = entry = admission.entry()
@@ -107,6 +108,12 @@ class Starter:
         else:
             runtime = LocalRuntime(admission.name, entry, admission.config, self._lifecycle.around)
         await self._lifecycle.open(attempt.plugin, runtime)
+
+    def _require_admitted(self, slot: Slot) -> None:
+        if not self._slots.holds(slot):
+            raise PluginError(
+                f"The plugin {slot.admission.name!r} was denied while it was loading."
+            )
 
     def _require_free_name(self, attempt: _Attempt) -> None:
         name = attempt.plugin.name
@@ -122,9 +129,11 @@ class Starter:
             if attempt.cataloged is None:
                 await self._wake_required(plugin)
                 await self._lifecycle.prepare(plugin, check_health=self.examining)
+                self._require_admitted(slot)
                 self._lifecycle.commit(plugin)
                 self._catalog.put(plugin, slot.admission.catalog_key(self._identity))
             else:
+                self._require_admitted(slot)
                 self._require_free_name(attempt)
                 self._lifecycle.require_dependencies(plugin)
                 self._registry.commit(plugin, attempt.cataloged)
@@ -140,7 +149,7 @@ class Starter:
 
     async def _fail(self, attempt: _Attempt, error: PluginError) -> None:
         await self._lifecycle.stop(attempt.plugin)
-        self._catalog.forget(attempt.plugin.name)
+        attempt.slot.lost_operations |= self._catalog.unseal(attempt.plugin.name)
         attempt.slot.failure = self._lifecycle.report("load", attempt.plugin.name, error)
         previous = attempt.slot.plugin
         if attempt.entry and previous and previous.runtime:

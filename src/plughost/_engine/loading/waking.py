@@ -13,7 +13,7 @@ from plughost._engine.loading.slot import Slot
 from plughost._engine.loading.slots import Slots
 from plughost._engine.loading.starter import Starter
 from plughost._engine.registry.plugin import Plugin
-from plughost._engine.wording import sentences
+from plughost._engine.wording import listed, sentences
 from plughost.contract.errors import PluginError
 
 
@@ -46,6 +46,11 @@ class Waker(Loader):
             if record.status is not Status.LOADED and operation.startswith(record.name):
                 state = f"The plugin {record.name!r} is not loaded."
                 return sentences(state, record.error, record.hint)
+        if broken := [record.name for record in self._slots.records() if record.broken]:
+            doctor = self._slots.identity.command("plugins", "doctor")
+            return (
+                f"It may belong to {listed(broken)}, which did not load. To see why, run: {doctor}"
+            )
         return ""
 
     async def _wake(self, slot: Slot, plugin: Plugin) -> None:
@@ -53,14 +58,18 @@ class Waker(Loader):
             if plugin.runtime and await plugin.runtime.is_alive():
                 plugin.ready = True
                 return
+            slot.has_run |= plugin.runtime is not None
             await self._slots.lifecycle.stop(plugin)
             self._respect_pause(slot)
+            crashes_before = slot.crashes.total
             if await self._still_admitted(slot):
                 await self.starter.load([slot], really={plugin.name})
             if slot.plugin is not plugin:
                 return
-            if slot.failure and slot.crashes.total and not slot.refusal:
-                # Its worker is crashing, and a later call may find it well again.
+            if slot.failure and slot.has_run and not slot.refusal:
+                # Its worker has run before, so a later call may find it well again.
+                if slot.crashes.total == crashes_before:
+                    slot.crashes.record(f"it did not start: {slot.failure.message.rstrip('.')}")
                 raise unavailable(slot.failure.message, slot.failure.hint)
             await self._slots.unload(slot)
         finally:
@@ -88,6 +97,8 @@ class Waker(Loader):
             answer = await in_thread(ask)
         except PluginError as error:
             raise unavailable(error.message, error.hint) from None
+        if not self._slots.holds(slot):
+            return False
         if isinstance(answer, Admission):
             self._slots.adopt(slot, answer)
             return True

@@ -4,20 +4,21 @@ import asyncio
 import os
 import sys
 from collections.abc import Awaitable, Callable
-from importlib.machinery import all_suffixes
+from contextlib import aclosing
 from pathlib import Path
+from typing import Any
 
-from plughost._engine.discovery.sources import source_files, source_roots
+from plughost._engine.discovery.sources import IMPORTABLE, source_files, source_roots
 from plughost._engine.extras import require_extra
 from plughost._engine.files import make_private_folder
 from plughost._engine.loading.slots import Slots
 from plughost.contract.errors import PluginError
 
 _QUIET_MS = 100
-_RELEVANT = (*all_suffixes(), ".toml", ".json", ".pth", ".dist-info", ".egg-info")
+_RELEVANT = (*IMPORTABLE, ".toml", ".json", ".pth", ".dist-info", ".egg-info")
 
 
-def start_watching(slots: Slots, sync: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
+def start_watching(slots: Slots, sync: Callable[..., Awaitable[None]]) -> asyncio.Task[None]:
     require_extra("reload", "Reloading")
     from watchfiles import awatch
 
@@ -33,42 +34,51 @@ def start_watching(slots: Slots, sync: Callable[[], Awaitable[None]]) -> asyncio
         found |= {file.parent for file in files.project_files} | set(map(Path, sys.path))
         return {place.absolute() for place in found if os.path.isdir(place)}
 
-    async def sync_and_report() -> None:
+    async def reload(changed: set[Any]) -> None:
+        # An install may be just what a failed plugin lacked.
+        was_installed = any(path.endswith(".dist-info") for _, path in changed)
         try:
-            await sync()
+            await sync(retry=was_installed)
         except PluginError as error:
             slots.identity.log.warning("Nothing was reloaded. %s", error)
         except OSError as error:  # files come and go while an installer works
             slots.identity.log.warning("The reload was cut short: %s", error)
 
+    async def watch_until_places_change(reloads: asyncio.TaskGroup) -> None:
+        watched, moved = places(), asyncio.Event()
+
+        async def reload_and_look(changed: set[Any]) -> None:
+            await reload(changed)
+            if places() != watched:
+                moved.set()
+
+        changes = awatch(
+            *watched,
+            watch_filter=_is_relevant,
+            step=_QUIET_MS,
+            stop_event=moved,
+            rust_timeout=250,
+            yield_on_timeout=True,
+            recursive=False,
+            ignore_permission_denied=True,
+        )
+        # A first look covers the gap before the watch began. One more after each change covers
+        # an installer that was still writing.
+        look_again = True
+        async with aclosing(changes):
+            async for changed in changes:
+                if changed or look_again:
+                    # In the background, since a swap waits for calls and a denial must not.
+                    reloads.create_task(reload_and_look(changed))
+                look_again = bool(changed)
+
     async def watch() -> None:
-        while True:
-            watched = places()
-            changes = awatch(
-                *watched,
-                watch_filter=_is_relevant,
-                step=_QUIET_MS,
-                rust_timeout=250,
-                yield_on_timeout=True,
-                recursive=False,
-                ignore_permission_denied=True,
-            )
-            # A first look covers the gap before the watch began. One more after each
-            # change covers an installer that was still writing.
-            look_again = True
-            try:
-                async for changed in changes:
-                    if changed or look_again:
-                        await sync_and_report()
-                        if places() != watched:
-                            break
-                    look_again = bool(changed)
-            except FileNotFoundError:
-                await asyncio.sleep(
-                    _QUIET_MS / 1000
-                )  # a folder went between the look and the watch
-            finally:
-                await changes.aclose()
+        async with asyncio.TaskGroup() as reloads:
+            while True:
+                try:
+                    await watch_until_places_change(reloads)
+                except FileNotFoundError:  # a folder went between the look and the watch
+                    await asyncio.sleep(_QUIET_MS / 1000)
 
     return asyncio.create_task(watch(), name="reload watcher")
 

@@ -70,6 +70,7 @@ class Plugin:
         """From the user's `[plugin.NAME]`."""
         self.ready = False
         """False sends a call to the loader first: not imported yet, crashed, or being swapped."""
+        self.stopped = False
         self.in_flight = 0
         self.caches: dict[str, ResultCache] = {}
 

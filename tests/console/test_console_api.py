@@ -75,7 +75,7 @@ def test_a_document_whose_name_is_not_unicode_breaks_no_answer(serve):
     session = SimpleNamespace(name=b"caf\xe9.ifc".decode(errors="surrogateescape"))
     console = serve(app=Application(open_session=lambda path: session))
 
-    assert console.call("add", a=1).json()["meta"]["session"] == session.name
+    assert console.call("add", a=1).json()["meta"]["session"] == "caf\\udce9.ifc"
     assert console.get("/api/info").json()["document"] == session.name
 
 

@@ -1,5 +1,6 @@
 import json
 
+from plughost import ExecutionContext
 from plughost._engine.telemetry import audit_files
 from support.functions import serving
 
@@ -63,3 +64,9 @@ def test_a_log_that_cannot_be_written_is_reported_once(world, caplog):
     with serving(lambda: 1, name="change") as wb:
         assert [wb.call("change").data for _ in range(3)] == [1, 1, 1]
     assert caplog.text.count("Cannot write the audit log") == 1
+
+
+def test_no_user_name_keeps_a_call_out_of_the_log(world):
+    with serving(lambda: None, name="change") as wb:
+        wb.invoke("change", context=ExecutionContext(user_id="\udc80"))
+    assert [entry["user"] for entry in world.audit()] == ["\\udc80"]

@@ -13,6 +13,7 @@ from plughost import (
     ExecutionContext,
     FunctionToolSource,
     PluginAPI,
+    PluginError,
 )
 from support.functions import serving
 from support.world import eventually
@@ -23,7 +24,14 @@ class Unprintable(Exception):
         raise RuntimeError
 
 
+class OddFields(PluginError):
+    def __init__(self):
+        super().__init__("odd")
+        self.fields = ["a"]
+
+
 FAULTS = [
+    OddFields(),
     ValueError("boom"),
     SystemExit(2),
     asyncio.CancelledError(),
@@ -163,8 +171,12 @@ async def test_blocked_sync_handlers_hold_up_no_other_call():
     release.set()
 
 
-def test_the_process_exits_though_a_handler_is_blocked(world):
-    world.plugin("stuck", "@tool(timeout=0.1)\ndef block(): time.sleep(600)")
+@pytest.mark.parametrize(
+    "handler",
+    ["def block(): time.sleep(600)", "async def block(): await asyncio.to_thread(time.sleep, 600)"],
+)
+def test_the_process_exits_though_a_handler_is_blocked(world, handler):
+    world.plugin("stuck", f"@tool(timeout=0.1)\n{handler}")
     result = world.python("""
         from plughost import Workbench
         with Workbench.open() as wb:

@@ -84,3 +84,25 @@ def test_a_secret_in_a_description_keeps_the_plugin_out_of_the_catalog(world, mo
     world.plugin("careless", register, config={"key": {"env": "KEY"}})
     world.open().close()
     assert not [file for file in (world.home / "cache").rglob("*") if file.is_file()]
+
+
+def test_a_secret_stays_out_of_background_failures_logs_and_shortened_values(world):
+    register = """
+        key = api.config["key"]
+        @tool
+        async def careless():
+            async def fail(): raise ValueError(key)
+            asyncio.create_task(fail())
+            await asyncio.sleep(0.01)
+            logging.warning("using %s", key)
+            pydantic.TypeAdapter(int).validate_python(key)
+    """
+    config = {"key": {"env": "KEY"}, "level": {"env": "LEVEL"}}
+    world.plugin("loose", register, top="import logging, pydantic", config=config)
+    env = {"KEY": "sk-TOPSECRET-" + "0123456789" * 6, "LEVEL": "error"}
+    result = world.cli("call", "careless", "--json", env=env)
+    assert result.json["error"]["code"] == "plugin_error"
+    assert "using ***" in result.stderr
+    assert "never retrieved" in result.stderr
+    assert "TOPSECRET" not in result.text
+    assert "0123456789" not in result.text

@@ -46,6 +46,7 @@ def circular():
         ({"a": itertools.count()}, None, "'a'"),
         ({"a": b"\xff"}, None, "'a'"),
         ({"a": {1: 1, "1": 2}}, None, "'a'"),
+        ({"a": {True: 1, "true": 2}}, None, "'a'"),
         ({"a": Total(count=1, ratio=math.inf)}, None, "a.ratio"),
         (circular(), None, "contains itself"),
         (Total(count=1, ratio=math.nan), Total, "ratio"),

@@ -113,3 +113,17 @@ def test_changing_a_listed_schema_changes_no_check():
     with serving(take) as wb:
         wb.tools()[0].input_schema["properties"].clear()
         assert wb.call("take", points=[]).ok
+
+
+def test_after_a_fork_it_refuses_and_does_not_hang(world):
+    result = world.python("""
+        import os, plughost, warnings
+        warnings.simplefilter("ignore")
+        wb = plughost.Workbench.open()
+        os.wait() if os.fork() else wb.call("anything")
+    """)
+    assert "does not survive a fork" in result.stderr
+
+
+async def test_a_workbench_that_was_never_started_says_so():
+    assert "async with" in (await AsyncWorkbench.open().call("anything")).error.hint

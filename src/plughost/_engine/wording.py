@@ -27,6 +27,11 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most]}… ({len(text) - most} more characters)"
 
 
+def encodable(text: str) -> str:
+    """An undecodable file name holds surrogates, which JSON and terminals refuse."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def sentences(*parts: str | None) -> str:
     return " ".join(part for part in parts if part)
 

@@ -12,6 +12,7 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
+from plughost._engine.settings.secrets import mask_all
 from plughost.contract.errors import PluginError
 from plughost.sdk.application import Application
 
@@ -92,19 +93,25 @@ def _private_stdout() -> Iterator[TextIO]:
 
 class _NoteHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        note(self.format(record))
+        try:
+            note(mask_all(self.format(record)))
+        except Exception:
+            self.handleError(record)
 
 
 @contextmanager
 def _logging_to_stderr(app: Application) -> Iterator[None]:
+    """On the root logger, so that what plugins and asyncio log is masked and stays text too."""
     log = app._identity.log
     if log.hasHandlers():  # the application has set up logging of its own
         yield
         return
     handler = _NoteHandler()
-    log.addHandler(handler)
+    # Some libraries, Dask among them, turn their own INFO records on.
+    handler.addFilter(lambda one: one.levelno > logging.INFO or one.name.startswith(f"{log.name}."))
+    logging.root.addHandler(handler)
     log.getChild("plugin").setLevel(logging.INFO)  # what an isolated plugin prints
     try:
         yield
     finally:
-        log.removeHandler(handler)
+        logging.root.removeHandler(handler)

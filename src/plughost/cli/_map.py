@@ -100,11 +100,12 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 def _confirm(batch: "FileBatch") -> None:
     question = f"Run {batch.operation.name} for each of {batch.total} rows?"
     if not (sys.stdin.isatty() and typer.confirm(question, err=True)):
-        raise PluginError(
+        error = PluginError(
             f"{batch.operation.name!r} needs confirmation before it runs.",
             "Pass --yes to confirm every row.",
             code=ErrorCode.NEEDS_CONFIRMATION,
         )
+        batch.refuse(error)
 
 
 @contextmanager

@@ -111,9 +111,9 @@ def _descriptors(tools: list["Tool"], provider: Format) -> list[dict[str, Any]]:
 
         return [describe(tool) for tool in permitted]
 
-    from plughost.llm import descriptors
+    from plughost.llm import descriptor
 
-    return descriptors(permitted, provider)
+    return [descriptor(tool, provider) for tool in permitted]
 
 
 def _row(tool: "Tool") -> list[str]:

@@ -6,7 +6,7 @@ from http import HTTPStatus
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -69,13 +69,8 @@ def json_answer(document: Any, status: int = 200) -> Response:
 def envelope_answer(envelope: Envelope, status: int | None = None) -> Response:
     error = envelope.error
     by_code = STATUS_BY_CODE.get(error.code, STATUS_FOR_OTHER_CODES) if error else 200
-    body: bytes | str
-    try:
-        body = to_json(envelope.to_dict())
-    except PydanticSerializationError:  # the quick way refuses half of a surrogate pair
-        body = as_json(envelope.to_dict())
     # No cache keeps the answer to a POST, and each header costs the busiest route its time.
-    return Response(body, status or by_code, None, "application/json")
+    return Response(to_json(envelope.to_dict()), status or by_code, None, "application/json")
 
 
 async def _failed(request: Request, error: PluginError) -> Response:

@@ -3,8 +3,9 @@
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable, Iterator
 from typing import Any, TypedDict
 
+from plughost._engine.batching.local_runner import LocalRunner
 from plughost._engine.batching.rows import Job, Row, RowCaller
-from plughost._engine.batching.runner import LocalRunner, Runner
+from plughost._engine.batching.runner import Runner
 from plughost._engine.calling.call import CallOptions
 from plughost._engine.calling.incoming import Arguments
 from plughost._engine.extras import require_extra

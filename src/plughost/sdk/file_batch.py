@@ -2,10 +2,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Unpack
+from typing import NoReturn, Unpack
 
 from plughost._engine.batching.files import InputFile, OutputFile, open_output
-from plughost._engine.batching.runner import LocalRunner
+from plughost._engine.batching.local_runner import LocalRunner
 from plughost._engine.batching.versions import digest_of
 from plughost._engine.calling.call import PLAIN, Call
 from plughost._engine.registry.operation import Operation
@@ -33,6 +33,11 @@ class FileBatch:
     @property
     def runs_rows_once(self) -> bool:
         return isinstance(self._runner, LocalRunner) and not self.operation.read_only
+
+    def refuse(self, error: PluginError) -> NoReturn:
+        """Give up on the whole batch, on record like any refused call."""
+        self._host.pipeline.refuse(self.operation.name, error)
+        raise error
 
     @contextmanager
     def writing(self, target: Path, *, resume: bool, overwrite: bool) -> Iterator[OutputFile]:
@@ -73,6 +78,10 @@ class FileBatch:
     async def _resolve(self, name: str, options: MapOptions) -> Operation:
         """What would fail every row fails here, once. A cluster's workers answer for themselves."""
         router, call = self._host.router, Call(name, PLAIN, None)
-        if options.get("workers") or options.get("scheduler"):
-            return router.registry.get(name) or router.unknown(call)
-        return (await router.awaken(call))[0]
+        try:
+            if options.get("workers") or options.get("scheduler"):
+                return router.registry.get(name) or router.unknown(call)
+            return (await router.awaken(call))[0]
+        except PluginError as error:
+            self._host.pipeline.refuse(name, error)
+            raise

@@ -1,9 +1,14 @@
 import asyncio
 import contextvars
 import logging
+import os
 import threading
 from collections.abc import Coroutine
 from typing import Any, Generic, TypeVar
+
+from plughost._engine.calling.failures import explain
+from plughost._engine.calling.threads import DaemonExecutor
+from plughost._engine.settings.secrets import mask_all
 
 Result = TypeVar("Result")
 
@@ -44,6 +49,9 @@ class LoopThread:
     def __init__(self, log: logging.Logger) -> None:
         self._log = log
         self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(DaemonExecutor())
+        self._loop.set_exception_handler(self._report)
+        self._process = os.getpid()
         self._accepting = threading.Lock()
         self._stopped = False
         self._thread = threading.Thread(target=self._run, name=f"{log.name} loop", daemon=True)
@@ -53,6 +61,10 @@ class LoopThread:
     def is_current(self) -> bool:
         return threading.current_thread() is self._thread
 
+    @property
+    def was_forked(self) -> bool:
+        return os.getpid() != self._process
+
     def run(self, work: Coroutine[Any, Any, Result]) -> Result:
         """Await `work` on the loop, and block until it is done. Ctrl-C cancels it."""
         if self.is_current:
@@ -61,6 +73,9 @@ class LoopThread:
                 "A Workbench cannot be called from one of its own async handlers or hooks, which "
                 "would wait for itself. Make the handler sync, or use AsyncWorkbench."
             )
+        if self.was_forked:
+            work.close()
+            raise RuntimeError("A Workbench does not survive a fork. Open one in each process.")
         errand = _Errand(work)
         with self._accepting:
             stopped = self._stopped
@@ -97,6 +112,11 @@ class LoopThread:
                 # asyncio lets these out of any task, and here they can only be a plugin's.
                 self._log.error("A plugin's background task raised %s.", type(error).__name__)
         self._loop.close()
+
+    def _report(self, loop: object, context: dict[str, Any]) -> None:
+        """In place of asyncio's own report, which would print a secret that an error quotes."""
+        cause = f": {explain(context['exception'])}" if "exception" in context else ""
+        self._log.error("%s", mask_all(f"{context['message']}{cause}"))
 
     async def _wind_down(self) -> None:
         try:

@@ -74,8 +74,9 @@ class Workbench:
 
     def close(self) -> None:
         """Clean up every plugin, the last one loaded first. Harmless twice."""
-        self._loop.run(self._async.close())
-        self._loop.stop()
+        if not self._loop.was_forked:  # the parent's plugins are the parent's to clean up
+            self._loop.run(self._async.close())
+            self._loop.stop()
         atexit.unregister(self.close)
 
     @property

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from plughost._engine.calling.untrusted import output_warnings
 from plughost._engine.registry.operation import Operation, is_duration
+from plughost._engine.wording import encodable
 from plughost.contract.context import ConfirmCallback, ExecutionContext
 from plughost.contract.errors import PluginError
 
@@ -115,7 +116,7 @@ class Call:
             "operation": self.name,
             "plugin": self.plugin,
             "duration_ms": self.duration_ms,
-            "session": None if document is None else str(document),
+            "session": None if document is None else encodable(str(document)),
             "warnings": output_warnings(self.output, self.error.message if self.error else ""),
         }
         if self.error and self.error.fields:

@@ -1,10 +1,9 @@
 import copy
-import inspect
 from typing import Any
 
 from plughost._engine.calling.call import Call
 from plughost._engine.calling.failures import explain
-from plughost._engine.calling.threads import in_thread
+from plughost._engine.calling.threads import sync_or_async
 from plughost.contract.context import ConfirmationRequest, ConfirmCallback
 from plughost.contract.errors import ErrorCode, PluginPermissionError
 
@@ -21,10 +20,7 @@ async def confirmed_arguments(
     try:
         shown, kept = copy.deepcopy(arguments), copy.deepcopy(arguments)
         request = ConfirmationRequest(call.name, shown, call.context)
-        # A plain callback may well block on a prompt.
-        agreed = await (
-            ask(request) if inspect.iscoroutinefunction(ask) else in_thread(ask, request)
-        )
+        agreed = await sync_or_async(ask, request)
     except Exception as error:
         raise _refusal(
             f"{call.name!r} did not run, because asking for confirmation failed: {explain(error)}",

@@ -17,7 +17,7 @@ from weakref import WeakKeyDictionary
 
 Result = TypeVar("Result")
 
-CLEANUP_SECONDS = 0.1
+_UNWIND_SECONDS = 0.1
 _TICK = 0.005
 
 stragglers: ContextVar[list[Callable[[], bool]]] = ContextVar("stragglers")
@@ -38,7 +38,7 @@ class StrayCancellation(Exception):
 
 @types.coroutine
 def within(
-    seconds: float, work: Coroutine[Any, Any, Result], slack: float = 0
+    seconds: float, work: Coroutine[Any, Any, Result], slack: float = 0, owner: object = None
 ) -> Generator[Any, Any, Result]:
     """Await `work`, or cancel it and raise `DeadlineExpired`. `slack` lets an inner one win."""
     started = perf_counter()
@@ -48,14 +48,15 @@ def within(
         return finished.value  # type: ignore[no-any-return]
     except (asyncio.CancelledError, GeneratorExit) as error:
         raise StrayCancellation from error
-    return (yield from _supervise(work, awaited, _Watch(started + seconds + slack), seconds))
+    return (yield from _supervise(work, awaited, _Watch(started + seconds + slack, owner), seconds))
 
 
 class _Watch:
-    __slots__ = ("due", "strikes", "task")
+    __slots__ = ("due", "owner", "strikes", "task")
 
-    def __init__(self, due: float) -> None:
+    def __init__(self, due: float, owner: object) -> None:
         self.due = due
+        self.owner = owner
         self.strikes = 0
         self.task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
 
@@ -85,13 +86,21 @@ class _Clock:
         for watch in self.watches:
             if watch.due <= now:
                 watch.strikes += 1
-                watch.due = now + CLEANUP_SECONDS
+                watch.due = now + _UNWIND_SECONDS
                 watch.task.cancel()
         self._wake_by(min((watch.due for watch in self.watches), default=math.inf))
 
 
 _clocks: WeakKeyDictionary[asyncio.AbstractEventLoop, _Clock] = WeakKeyDictionary()
 _left_behind: set[asyncio.Task[None]] = set()
+
+
+def expire(owner: object) -> None:
+    """End now all the work that was started with this `owner`."""
+    if clock := _clocks.get(asyncio.get_running_loop()):
+        for watch in [watch for watch in clock.watches if watch.owner is owner]:
+            watch.due = perf_counter()
+            clock.add(watch)
 
 
 def _supervise(

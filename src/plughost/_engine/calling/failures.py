@@ -7,14 +7,17 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from pydantic_core import ValidationError
+
 from plughost._engine.calling.deadline import DeadlineExpired, StrayCancellation
 from plughost._engine.identity import PACKAGE
 from plughost._engine.settings.secrets import Secrets, config_values
-from plughost._engine.wording import clipped
-from plughost.contract.errors import PluginError, PluginTimeoutError, error_for
+from plughost._engine.wording import clipped, encodable
+from plughost.contract.errors import ErrorCode, PluginError, PluginTimeoutError, error_for
 
 _MOST_CHARACTERS = 4000
 _SHORTEST_ARGUMENT = 4
+_HOSTS_CODES = tuple(ErrorCode)
 
 
 def is_interrupt(error: BaseException) -> bool:
@@ -36,7 +39,8 @@ def explain(error: BaseException) -> str:
 
 def as_failure(name: str, error: BaseException) -> PluginError:
     """The failure of the operation `name`. A `PluginError` already is one."""
-    if isinstance(error, PluginError) and hasattr(error, "fields"):  # unless __init__ was skipped
+    # A subclass may have skipped __init__, or have another use for the name `fields`.
+    if isinstance(error, PluginError) and isinstance(getattr(error, "fields", None), dict):
         return error
     failure: PluginError
     if isinstance(error, DeadlineExpired):
@@ -63,7 +67,7 @@ def without_secrets(error: PluginError, secrets: Secrets) -> PluginError:
 
 def shown(error: PluginError, secrets: Secrets) -> PluginError:
     """A masked copy, of bounded length, that holds on to no frames."""
-    return _rewritten(error, lambda text: _encodable(clipped(secrets.mask(text), _MOST_CHARACTERS)))
+    return _rewritten(error, lambda text: encodable(clipped(secrets.mask(text), _MOST_CHARACTERS)))
 
 
 def without_arguments(message: str, arguments: Any) -> str:
@@ -79,18 +83,13 @@ def without_arguments(message: str, arguments: Any) -> str:
     return quoted.mask(message)
 
 
-def _encodable(text: str) -> str:
-    """An undecodable file name in a message holds surrogates, which JSON and terminals refuse."""
-    return text.encode(errors="backslashreplace").decode()
-
-
 def _quotes(message: str, text: str) -> bool:
     return len(text) <= len(message) and (text in message or not text.isalnum())
 
 
 def _rewritten(error: PluginError, rewrite: Callable[[str], str]) -> PluginError:
     return error_for(
-        rewrite(str(error.code)),
+        str(error.code) if error.code in _HOSTS_CODES else rewrite(str(error.code)),
         rewrite(str(error.message) or type(error).__name__),
         rewrite(str(error.hint or "")),
         data=error.data,
@@ -101,6 +100,10 @@ def _rewritten(error: PluginError, rewrite: Callable[[str], str]) -> PluginError
 def _summary(error: BaseException) -> str:
     if isinstance(error, SystemExit):
         return f"it called sys.exit({error.code!r}), which raised SystemExit"
+    if isinstance(error, ValidationError):  # its own text quotes the values, in part
+        found = error.errors(include_input=False, include_context=False, include_url=False)
+        faults = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in found[:5])
+        return f"ValidationError for {error.title}: {'; '.join(faults)}"
     if isinstance(error, BaseExceptionGroup):
         return "; ".join(map(_summary, error.exceptions[:3]))
     # traceback copes with an exception whose __str__ raises.

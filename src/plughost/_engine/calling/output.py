@@ -6,13 +6,14 @@ import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
 from itertools import islice
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import PydanticSerializationError, ValidationError, to_json
+from pydantic_core import PydanticSerializationError, ValidationError, from_json, to_json
 
 from plughost._engine.calling.arguments import MOST_FAULTS, summary, validation_faults
 from plughost._engine.calling.shape import Fault, Path, TooDeep, misfits
@@ -109,9 +110,11 @@ def result_in(envelope: Envelope) -> Any:
     return envelope.data
 
 
-def output_too_large(size: int, limit: int) -> PluginError:
-    return PluginError(
-        f"The result is {size} bytes of JSON, which is over the limit of {limit}.",
+def limited(output: bytes, limit: float) -> bytes:
+    if len(output) <= limit:
+        return output
+    raise PluginError(
+        f"The result is {len(output)} bytes of JSON, which is over the limit of {limit}.",
         "Ask for less, or raise limits.output_bytes in the settings.",
         code=ErrorCode.OUTPUT_TOO_LARGE,
     )
@@ -149,7 +152,9 @@ def first_fault(value: Any, path: Path = ()) -> Fault | None:
 
 
 def _has_colliding_keys(value: dict[Any, Any]) -> bool:
-    return len({str(key.value if isinstance(key, Enum) else key) for key in value}) < len(value)
+    with suppress(PydanticSerializationError, TypeError):  # a key with no JSON form fails later
+        return len(from_json(to_json(dict.fromkeys(value)))) < len(value)
+    return False
 
 
 def _leaf_fault(value: Any, path: Path) -> Fault | None:

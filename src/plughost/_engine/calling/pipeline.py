@@ -9,11 +9,12 @@ from pydantic_core import from_json
 
 from plughost._engine.calling.call import PLAIN, Call, CallOptions
 from plughost._engine.calling.confirmation import confirmed_arguments
+from plughost._engine.calling.deadline import DeadlineExpired
 from plughost._engine.calling.document import Documents
 from plughost._engine.calling.failures import as_failure, is_interrupt, shown, without_secrets
 from plughost._engine.calling.incoming import Arguments, as_meant, read_arguments
-from plughost._engine.calling.output import encode_untyped, output_too_large, result_in
-from plughost._engine.calling.routing import Router, require_harmless, unavailable
+from plughost._engine.calling.output import encode_untyped, limited, result_in
+from plughost._engine.calling.routing import Router, require_harmless, stopped_during, unavailable
 from plughost._engine.calling.running import run
 from plughost._engine.settings.model import Limits
 from plughost._engine.settings.secrets import Secrets
@@ -77,6 +78,10 @@ class Pipeline:
             plugin.in_flight += 1
             try:
                 result = await run(operation, plugin, arguments, checked, call)
+            except DeadlineExpired:
+                if plugin.stopped:
+                    raise stopped_during(call) from None
+                raise
             finally:
                 plugin.in_flight -= 1
                 if own_document:
@@ -86,10 +91,8 @@ class Pipeline:
             if type(result) is Envelope:
                 result = result_in(result)
             if not options.native:
-                call.output = output = handler.encode(result)
-                if len(output) > self.limits.output_bytes:
-                    raise output_too_large(len(output), self.limits.output_bytes)
-                result = from_json(output)
+                call.output = limited(handler.encode(result), self.limits.output_bytes)
+                result = from_json(call.output)
         except BaseException as error:
             call.duration = perf_counter() - call.started
             if is_interrupt(error):
@@ -125,10 +128,7 @@ class Pipeline:
         call.output = b""
         if error.data is not None:
             try:
-                output = encode_untyped(error.data)
-                if len(output) > self.limits.output_bytes:
-                    raise output_too_large(len(output), self.limits.output_bytes)
-                call.output = output
+                call.output = limited(encode_untyped(error.data), self.limits.output_bytes)
             except Exception as unfit:
                 error = shown(as_failure(call.name, unfit), self._secrets)
         call.error = error

@@ -10,7 +10,7 @@ from plughost._engine.identity import Identity
 from plughost._engine.registry.operation import Operation
 from plughost._engine.registry.plugin import Plugin
 from plughost._engine.registry.registry import Registry
-from plughost._engine.wording import clipped, did_you_mean, listed, sentences
+from plughost._engine.wording import clipped, did_you_mean, encodable, listed, sentences
 from plughost.contract.context import ExecutionContext
 from plughost.contract.errors import ErrorCode, PluginError, PluginPermissionError
 
@@ -38,6 +38,13 @@ def unavailable(message: str, hint: str = "") -> PluginError:
     return PluginError(message, hint, code=ErrorCode.PLUGIN_UNAVAILABLE)
 
 
+def stopped_during(call: Call) -> PluginError:
+    return unavailable(
+        f"The plugin {call.plugin!r} was stopped while {call.name!r} was running.",
+        "The call may have done part of its work.",
+    )
+
+
 def require_harmless(operation: Operation, options: CallOptions) -> None:
     if options.read_only and not operation.read_only:
         raise PluginPermissionError(
@@ -56,7 +63,7 @@ class Router:
     def __init__(self, identity: Identity, registry: Registry, grants: Grants) -> None:
         self.registry = registry
         self.loader = Loader()
-        self.closed = False
+        self.started = self.closed = False
         self.custom_capabilities: Mapping[str, str] = {}
         self._identity = identity
         self._grants = grants
@@ -95,10 +102,16 @@ class Router:
             await self.loader.wake(plugin)
 
     def unknown(self, call: Call) -> NoReturn:
-        call.name = name = clipped(call.name, 100).encode(errors="backslashreplace").decode()
+        call.name = name = encodable(clipped(call.name, 100))
         self._refuse_if_closed()
         if failure := self.loader.failure_of(name):
             raise failure
+        if not self.started and type(self.loader) is not Loader:
+            raise PluginError(
+                f"There is no operation named {name!r}, because no plugin has been loaded yet.",
+                "Start the host first, with `async with` or `await`.",
+                code=ErrorCode.UNKNOWN_OPERATION,
+            )
         hint = sentences(did_you_mean(name, self.registry.routes), self.loader.advice_for(name))
         raise PluginError(
             f"There is no operation named {name!r}.",

@@ -22,10 +22,10 @@ def run(
     if operation.self_guarded:
         # safe_execute has its own deadline. This one only catches an override that hangs.
         seconds = call.cap if call.options.retry else call.timeout
-        return within(seconds, operation.handler.run(checked, call), _BACKSTOP_SECONDS)
+        return within(seconds, operation.handler.run(checked, call), _BACKSTOP_SECONDS, plugin)
     if operation.cache_ttl or operation.retries or call.options.retry:
-        return within(call.cap, _cached(operation, plugin, arguments, checked, call))
-    return within(call.timeout, operation.handler.run(checked, call))
+        return within(call.cap, _cached(operation, plugin, arguments, checked, call), 0, plugin)
+    return within(call.timeout, operation.handler.run(checked, call), 0, plugin)
 
 
 async def _cached(

@@ -6,9 +6,11 @@ alive for ever. These are daemons, and one whose caller has given up no longer c
 
 import asyncio
 import contextvars
+import inspect
 import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -134,6 +136,30 @@ class ThreadPool:
 async def in_thread(function: Callable[..., Any], /, *args: Any) -> Any:
     """Run some of the host's own blocking work, or a callback, off the event loop."""
     return await _shared.run(function, *args)
+
+
+async def sync_or_async(function: Callable[..., Any], /, *args: Any) -> Any:
+    if inspect.iscoroutinefunction(function):
+        return await function(*args)
+    return await in_thread(function, *args)
+
+
+class DaemonExecutor(ThreadPoolExecutor):
+    """For the host's own loops: a cancelled `asyncio.to_thread` runs on, perhaps for ever."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+
+        def perform() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function(*args, **kwargs))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        stragglers.get([]).append(future.running)
+        threading.Thread(target=perform, daemon=True).start()
+        return future
 
 
 _shared = ThreadPool("host")

@@ -36,6 +36,10 @@ class PluginSettings:
     write: tuple[str, ...] = ()
     config: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
+    @property
+    def is_guarded(self) -> bool:
+        return self.isolation != "none" or self.digest is not None
+
 
 _UNSET = PluginSettings()
 

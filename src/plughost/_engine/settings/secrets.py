@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, quote_plus
+from weakref import WeakSet
 
 from plughost.contract.errors import PluginError
 
 MASK = "***"
 _SHORT = 4
+_END = 23
 
 
 class Secrets:
@@ -26,8 +28,22 @@ class Secrets:
             longest_first = sorted(forms, key=len, reverse=True)
             self._pattern = re.compile("|".join(map(_pattern_for, longest_first)))
 
+    def publish(self) -> None:
+        """Make `mask_all` know these too."""
+        _in_this_process.add(self)
+
     def mask(self, text: str) -> str:
         return self._pattern.sub(MASK, text) if self._pattern else text
+
+
+_in_this_process: "WeakSet[Secrets]" = WeakSet()
+
+
+def mask_all(text: str) -> str:
+    """For a log handler, which cannot tell which host's plugin wrote a record."""
+    for secrets in list(_in_this_process):
+        text = secrets.mask(text)
+    return text
 
 
 def _spellings(value: str) -> set[str]:
@@ -36,7 +52,9 @@ def _spellings(value: str) -> set[str]:
     quoted = {repr(value)[1:-1], repr(raw)[2:-1], json.dumps(value)[1:-1]}
     # A worker's output is logged line by line, so each line of a PEM key must be known too.
     lines = {line.strip() for line in value.splitlines() if len(line.strip()) >= 2 * _SHORT}
-    return {value, quote(raw), quote(raw, safe=""), quote_plus(raw), *quoted, *lines}
+    # Libraries shorten a long value to its two ends.
+    ends = {value[:_END], value[-_END:]} if len(value) > 2 * _END else set()
+    return {value, *ends, quote(raw), quote(raw, safe=""), quote_plus(raw), *quoted, *lines}
 
 
 def _pattern_for(form: str) -> str:

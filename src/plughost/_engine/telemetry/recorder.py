@@ -7,6 +7,7 @@ from plughost._engine.registry.operation import Operation
 from plughost._engine.telemetry import events
 from plughost._engine.telemetry.audit import AuditLog
 from plughost._engine.telemetry.metrics import Metrics, error_record
+from plughost._engine.wording import encodable
 from plughost.contract.errors import ErrorCode, PluginError
 
 _REFUSALS = (ErrorCode.NOT_PERMITTED, ErrorCode.NEEDS_CONFIRMATION)
@@ -68,6 +69,6 @@ class Recorder:
             "error": message,
             "correlation_id": call.correlation_id,
             "duration_ms": call.duration_ms,
-            "user": str(context.user_id) if context and context.user_id else None,
+            "user": encodable(str(context.user_id)) if context and context.user_id else None,
         }
         self.audit.write(event, call.plugin, details)

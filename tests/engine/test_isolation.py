@@ -221,3 +221,36 @@ def test_a_crash_on_import_spares_the_other_plugins(world, top, cause):
     with world.open() as wb:
         assert cause in record_of(wb, "crasher").error
         assert wb.call("one").ok
+
+
+def test_pages_that_forked_children_share_count_once(world):
+    register = """
+        @tool
+        def pool():
+            import multiprocessing
+            with multiprocessing.get_context("fork").Pool(8) as pool:
+                return pool.map(time.sleep, [0.6] * 8).count(None)
+    """
+    world.plugin("forky", register, isolation="process", memory_mb=160)
+    with world.open() as wb:
+        assert wb.call("pool").unwrap() == 8
+
+
+def test_a_restart_that_fails_once_is_tried_again(world):
+    top = "def startup(api): assert not os.path.exists('down')"
+    world.plugin("risky", REGISTER, top=top, isolation="process")
+    with world.open() as wb:
+        wb.invoke("spin_in_thread", timeout=0.2)
+        (world.cwd / "down").touch()
+        assert wb.call("pid").error.code == "plugin_unavailable"
+        (world.cwd / "down").unlink()
+        assert wb.call("pid").ok
+
+
+def test_a_file_name_that_is_not_utf8_crosses(world):
+    world.plugin("reader", "tool(name='read')(lambda: api.core.session.path.read_text())")
+    world.allow("reader", isolation="process")
+    (document := world.cwd / os.fsdecode(b"caf\xe9")).write_text("menu")
+    with world.open(document) as wb:
+        result = wb.invoke("read", context=ExecutionContext())
+    assert (result.data, result.meta["session"]) == ("menu", "caf\\udce9")

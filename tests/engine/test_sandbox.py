@@ -82,7 +82,7 @@ def test_without_grants_the_kernel_refuses_and_the_hint_names_the_grant(world, o
 
 
 def test_each_grant_opens_what_it_names_and_no_more(world, outside, web):
-    (reports := world.root / "reports").mkdir()
+    reports = world.root / "reports"
     (outside / "link").symlink_to(world.settings_file)
     with boxed(world, grant=EVERYTHING, read=[str(outside)], write=[str(reports)]) as wb:
         assert value(wb, f"open('{outside}/file').read()") == "private"
@@ -192,3 +192,9 @@ def test_pth_files_run_only_inside_the_sandbox(world, outside):
     """
     assert world.python(program).stdout == "True\n"
     assert not (outside / "escaped").exists()
+
+
+def test_opening_a_folder_of_code_does_not_make_it_writable(world, outside):
+    sys.path.append(str(outside))
+    with boxed(world, outside, grant=["document_write"]) as wb:
+        refusal(wb, f"open('{outside}/planted.py', 'w')")

@@ -1,8 +1,11 @@
 """What of a call crosses into a worker, and what stands in for the rest."""
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NoReturn
 
+from plughost._engine.wording import encodable
 from plughost.contract.context import ExecutionContext, ProgressCallback
 from plughost.contract.errors import PluginError
 from plughost.contract.session import Session
@@ -19,10 +22,11 @@ def _cannot_cross(what: str) -> NoReturn:
 
 
 def pack_session(session: Any) -> list[Any]:
+    """The path travels as its bytes, since a file name need not be valid text."""
     path, name = getattr(session, "path", None), getattr(session, "name", None)
     return [
-        None if path is None else str(path),
-        None if name is None else str(name),
+        None if path is None else os.fsencode(path).decode("latin-1"),
+        None if name is None else encodable(str(name)),
         bool(getattr(session, "loaded", path is not None)),
         bool(getattr(session, "dirty", False)),
     ]
@@ -32,7 +36,8 @@ class SessionView(Session):
     """The host's session as a worker sees it: its four plain facts, read-only."""
 
     def __init__(self, path: str | None, name: str | None, loaded: bool, dirty: bool) -> None:
-        vars(self).update(path=Session(path).path, dirty=dirty, _name=name, _loaded=loaded)
+        file = None if path is None else Path(os.fsdecode(path.encode("latin-1")))
+        vars(self).update(path=file, dirty=dirty, _name=name, _loaded=loaded)
 
     @property
     def name(self) -> str | None:

@@ -20,7 +20,16 @@ from plughost._engine.settings.model import Settings
 from plughost._engine.settings.secrets import config_values, is_reference
 from plughost.contract.capability import Capability
 
-SANDBOX_VARIABLES = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "SSL_CERT_FILE", "SSL_CERT_DIR")
+SANDBOX_VARIABLES = (
+    "PATH",
+    "USER",
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "TZ",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+)
 
 # What a worker itself imports. A private environment that lacks one borrows the host's.
 LENT_PACKAGES = (

@@ -55,6 +55,10 @@ class Link:
     def killed_for_timeout(self) -> bool:
         return self._process.verdict == _OVERDUE
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._pending
+
     async def connect(self) -> None:
         await self.loop.create_connection(lambda: self._channel, sock=self._process.socket)
 

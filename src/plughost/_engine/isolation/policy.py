@@ -4,11 +4,13 @@ import os
 import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
-from importlib.machinery import all_suffixes
+from contextlib import suppress
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
-from plughost._engine.discovery.sources import editable_folders, source_roots
+from plughost._engine.discovery.scan import recorded_files
+from plughost._engine.discovery.sources import IMPORTABLE, editable_folders, source_roots
 from plughost._engine.extras import require_extra
 from plughost._engine.identity import Folders
 from plughost._engine.loading.admission import Admission
@@ -36,7 +38,7 @@ _BY_GRANT: dict[str, str] = {
     """,
     Capability.SYSTEM_CALL: "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/libexec",
 }
-_MODULE_PARTS = (*all_suffixes(), ".dist-info", ".egg-info", ".libs", ".pth")
+_MODULE_PARTS = (*IMPORTABLE, ".dist-info", ".egg-info", ".libs", ".pth")
 
 
 def require_sandbox() -> None:
@@ -81,10 +83,14 @@ class Policy:
 
         read = read if Capability.FILE_READ in granted else []
         write = write if Capability.FILE_WRITE in granted else []
+        for absent in (path for path in write if not path.exists()):
+            with suppress(OSError):  # the plugin is then refused, with a hint, when it writes
+                absent.mkdir(parents=True)
         for file in _real([document] if document else ()):
             if not any(_overlap(file, private) for private in self._private):
                 read += [file] if Capability.DOCUMENT_READ in granted else []
-                is_code = any(file.is_relative_to(p) for p in code) and file.suffix in _MODULE_PARTS
+                could_be_code = file.is_dir() or file.suffix in _MODULE_PARTS
+                is_code = could_be_code and any(_overlap(file, folder) for folder in code)
                 write += [file] if Capability.DOCUMENT_WRITE in granted and not is_code else []
 
         listable, modules = self._code(packages)
@@ -115,7 +121,7 @@ class Policy:
                 modules.append(path)
             elif path.is_dir():
                 listable.append(path)
-                modules += filter(_is_module, path.iterdir())
+                modules += [*filter(_is_module, path.iterdir()), *_installed_in(path)]
         return listable, modules
 
     def _paths(self, texts: Iterable[str]) -> list[Path]:
@@ -144,6 +150,12 @@ class Policy:
 def _python() -> Iterator[str | Path]:
     yield from (sysconfig.get_path(name) for name in ("stdlib", "platstdlib"))
     yield from (Path(sys.base_prefix, "lib"), Path(sys.prefix, "pyvenv.cfg"), sys.executable)
+
+
+def _installed_in(folder: Path) -> set[Path]:
+    """Which takes in namespace packages, though they look like any other folder."""
+    files = (file for one in distributions(path=[str(folder)]) for file in recorded_files(one))
+    return {folder / top for file in files if (top := file.partition("/")[0]).isidentifier()}
 
 
 def _is_module(path: Path) -> bool:

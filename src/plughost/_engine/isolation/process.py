@@ -102,17 +102,14 @@ class WorkerProcess:
         import psutil
 
         family: list[psutil.Process] = []
-        polls = 0
+        most, polls = most_mb * 1024 * 1024, 0
         while not self._ended.wait(_MEMORY_POLL_SECONDS):
-            used = 0
             with suppress(psutil.Error):
                 if not family or polls % _POLLS_PER_CENSUS == 0:
                     first = psutil.Process(self._process.pid)
                     family = first.children(recursive=True) + [first] * (sys.platform == "win32")
-            for member in family:
-                with suppress(psutil.Error):
-                    used += member.memory_info().rss
-            if used > most_mb * 1024 * 1024:
+            # The quick sum counts the pages that forked children share once for each of them.
+            if _bytes_used(family, exact=False) > most and _bytes_used(family, exact=True) > most:
                 self.kill(f"it went over its memory limit (memory_mb = {most_mb})")
                 return
             polls += 1
@@ -122,3 +119,17 @@ class WorkerProcess:
         thread = threading.Thread(target=function, args=arguments, name=name, daemon=True)
         thread.start()
         return thread
+
+
+def _bytes_used(processes: list[Any], *, exact: bool) -> int:
+    import psutil
+
+    used = 0
+    for process in processes:
+        with suppress(psutil.Error):
+            resident = process.memory_info().rss
+            if exact and len(processes) > 1:
+                with suppress(psutil.AccessDenied):
+                    resident = getattr(process.memory_full_info(), "pss", resident)
+            used += resident
+    return used

@@ -109,8 +109,8 @@ class WorkerRuntime(Runtime):
         if link is None or self._stopping:
             return
         try:
-            # With calls still under way, it is being stopped at once and may well be stuck.
-            if self._started and not self._plugin.in_flight and await self.is_alive():
+            # With work still under way, it is being stopped at once and may well be stuck.
+            if self._started and await self.is_alive() and link.is_idle:
                 self._stopping = True
                 await self._step({"do": "stop"}, "was cleaning up", bool)
         finally:

@@ -12,7 +12,6 @@ import socket
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from typing import Any
 
@@ -22,7 +21,8 @@ from plughost._engine.calling.call import Call, CallOptions
 from plughost._engine.calling.deadline import stragglers
 from plughost._engine.calling.document import Documents
 from plughost._engine.calling.failures import as_failure, shown
-from plughost._engine.calling.output import encode_untyped, output_too_large, result_in
+from plughost._engine.calling.output import encode_untyped, limited, result_in
+from plughost._engine.calling.threads import DaemonExecutor
 from plughost._engine.identity import Identity
 from plughost._engine.isolation.channel import Channel, Message
 from plughost._engine.isolation.crossing import SessionView, unpack_context
@@ -47,22 +47,13 @@ def serve(plan: dict[str, Any]) -> None:
     connection.set_inheritable(False)
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
-    loop.set_default_executor(_WatchedExecutor())
+    loop.set_default_executor(DaemonExecutor())
     worker = Worker(plan, loop)
     loop.run_until_complete(loop.create_connection(lambda: worker.channel, sock=connection))
     logging.basicConfig(
         level=plan["log_level"], handlers=[_LogForwarder(worker)], format="%(message)s"
     )
     loop.run_forever()
-
-
-class _WatchedExecutor(ThreadPoolExecutor):
-    """A cancelled `asyncio.to_thread` runs on, and the call must not count as stopped."""
-
-    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        future = super().submit(function, *args, **kwargs)
-        stragglers.get([]).append(future.running)
-        return future
 
 
 class _LogForwarder(logging.Handler):
@@ -155,9 +146,7 @@ class Worker:
         with continuing(request["trace"]) if request["trace"] else nullcontext():
             result = await handler.run(checked, call)
         output = handler.encode(result_in(result) if type(result) is Envelope else result)
-        if len(output) > request["output_bytes"]:
-            raise output_too_large(len(output), request["output_bytes"])
-        return output
+        return limited(output, request["output_bytes"])
 
     def _call_for(self, request: Message) -> Call:
         if request["session"] != self._session[0]:
@@ -177,9 +166,7 @@ class Worker:
             failure = self._refusals.explain(failure)
         failure = shown(failure, self.secrets)
         try:
-            data = encode_untyped(failure.data)
-            if len(data) > (limit := request.get("output_bytes", math.inf)):
-                raise output_too_large(len(data), limit)
+            data = limited(encode_untyped(failure.data), request.get("output_bytes", math.inf))
         except PluginError as unfit:
             failure, data = unfit, b"null"
         parts = [failure.code, failure.message, failure.hint, failure.fields]

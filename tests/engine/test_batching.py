@@ -1,6 +1,7 @@
 import asyncio
 import itertools
 import json
+import os
 import signal
 import subprocess
 import threading
@@ -208,3 +209,29 @@ def test_each_row_can_open_its_own_document(world, batch, isolation):
     outside = "outside" if isolation == "none" else "not_permitted"
     outcomes = [result.data or result.error.code for result in results]
     assert outcomes == ["a", "b", outside, "invalid_arguments", "invalid_arguments"]
+
+
+def test_rows_that_crash_an_isolated_plugin_fail_alone(world):
+    register = """
+        @tool(read_only=True)
+        async def risky(n: int):
+            await asyncio.sleep(0.001)
+            return os._exit(1) if n in (3, 4, 30) else n
+    """
+    world.plugin("fragile", register, isolation="process")
+    with world.open() as wb:
+        results = wb.map("risky", [{"n": n} for n in range(100)])
+    assert [n for n, result in enumerate(results) if result.data != n] == [3, 4, 30]
+
+
+def test_overwrite_harms_nothing_but_the_output(world, batch):
+    (world.cwd / "real.jsonl").write_text("old")
+    (world.cwd / "out.jsonl").symlink_to("real.jsonl")
+    (world.cwd / "out.jsonl.resume").write_text("someone's notes")
+    assert "in the way" in world.cli(*batch("invert", "--overwrite")).stderr
+    (world.cwd / "out.jsonl.resume").unlink()
+    assert world.cli(*batch("invert", "--overwrite")).exit_code == 0
+    assert (world.cwd / "real.jsonl").read_text().count("\n") == 100
+
+    os.mkfifo(world.cwd / "pipe")
+    assert "not a regular file" in world.cli(*batch("invert")[:-1], "pipe", "--overwrite").stderr

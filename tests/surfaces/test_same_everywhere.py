@@ -127,7 +127,8 @@ def observe(world, call, name, arguments):
     meta = answer.get("meta", {})
     for entry in entries:
         assert (entry["plugin"], entry["operation"]) == (name, name)
-        assert entry["correlation_id"] == meta["correlation_id"]
+        # The map command refuses a whole batch with a message, and so has no envelope.
+        assert not meta or entry["correlation_id"] == meta["correlation_id"]
     return Outcome(
         code=None if answer["ok"] else answer["error"]["code"],
         data=answer.get("data"),
@@ -138,11 +139,9 @@ def observe(world, call, name, arguments):
 
 def expected(surface, reads, case):
     _, code, data, faulty = CASES[case]
-    # These two check the whole job first, and then make no call at all.
+    # A workflow is checked whole first, and then makes no call at all.
     if surface == "workflow" and (not reads or case in ("unknown", "misspelt", "large_input")):
         return Outcome("invalid_workflow")
-    if surface == "map command" and case in ("unknown", "locked", "unconfirmed"):
-        return Outcome(code)
 
     if case in ("locked", "unconfirmed"):
         audit = (("refusal", code),)

@@ -13,7 +13,7 @@ from plughost._engine.calling.shape import unknown_key
 from plughost._engine.host import Host
 from plughost._engine.registry.operation import Schema
 from plughost._engine.wording import clipped, did_you_mean, listed, sentences
-from plughost.contract.errors import PluginError
+from plughost.contract.errors import ErrorCode, PluginError
 from plughost.workflows._expressions import LITERALS, Expression, ExpressionError, Path
 from plughost.workflows._file import Step, Workflow, refusal
 from plughost.workflows._outputs import missing_key
@@ -110,8 +110,10 @@ class _StepPlanner:
         try:
             text = to_json(self._step.args)
             args: dict[str, Any] = parse_json(text, self._host.settings.limits.input_bytes)
-        except (PluginError, ValueError):
-            self._report("args", "They must be JSON data within the limits, so no nan or inf.")
+        except (PluginError, ValueError) as error:
+            unfit = "They must be JSON data within the limits on nesting, with no nan or inf."
+            too_large = isinstance(error, PluginError) and error.code == ErrorCode.INPUT_TOO_LARGE
+            self._report("args", str(error) if too_large else unfit)
             return {}
         return args
 

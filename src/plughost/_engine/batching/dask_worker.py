@@ -10,8 +10,8 @@ from typing import Any
 from distributed import WorkerPlugin, get_worker
 from pydantic_core import from_json, to_json
 
+from plughost._engine.batching.local_runner import LocalRunner
 from plughost._engine.batching.rows import Job, Row, RowCaller
-from plughost._engine.batching.runner import LocalRunner
 from plughost._engine.batching.versions import version_of
 from plughost._engine.calling.call import Call, CallOptions
 from plughost._engine.host import Host

@@ -23,6 +23,7 @@ from plughost.contract.envelope import Envelope
 from plughost.contract.errors import PluginError
 
 FORMAT = 1
+_STATE_START = b'{"format":'
 _START_OVER = "To start again from the first row, pass --overwrite."
 _WHAT_CHANGED = {
     "input": "the input file has changed",
@@ -102,7 +103,13 @@ def open_output(
     path: Path, batch: dict[str, str | None], *, resume: bool, overwrite: bool
 ) -> Iterator[OutputFile]:
     """`batch` has a value for each key of `_WHAT_CHANGED`."""
+    if path.exists() and not path.is_file():
+        raise PluginError(f"{path} is not a regular file.", "Name one for --out.")
     state_file = path.with_name(f"{path.name}.resume")
+    if state_file.exists() and not (resume or _is_state(state_file)):
+        raise PluginError(
+            f"{state_file} is in the way.", "Move it, or name another file for --out."
+        )
     if not path.parent.is_dir():
         raise PluginError(f"Cannot write {path}: its folder does not exist.", "Create it first.")
     with ExitStack() as stack:
@@ -115,10 +122,17 @@ def open_output(
                 "Pass --resume to continue it, or --overwrite to replace it.",
             )
         else:
-            path.unlink(missing_ok=True)
-            write_atomically(state_file, to_json({"format": FORMAT, **batch}) + b"\n" + _counter(0))
+            state_file.unlink(missing_ok=True)
+            path.write_bytes(b"")
+            header = json.dumps({"format": FORMAT, **batch}).encode()
+            write_atomically(state_file, header + b"\n" + _counter(0))
         state = stack.enter_context(state_file.open("r+b", buffering=0))
         yield OutputFile(path, stack.enter_context(path.open("a+b")), state)
+
+
+def _is_state(file: Path) -> bool:
+    with file.open("rb") as content:
+        return content.read(len(_STATE_START)) == _STATE_START
 
 
 def _require_same_batch(path: Path, state_file: Path, batch: dict[str, str | None]) -> None:
@@ -136,7 +150,7 @@ def _require_same_batch(path: Path, state_file: Path, batch: dict[str, str | Non
 
 @contextmanager
 def _sole_writer(path: Path) -> Iterator[None]:
-    lock = FileLock(path.with_name(f"{path.name}.lock"), timeout=0)
+    lock = FileLock(path.with_name(f".{path.name}.batch-lock"), timeout=0)
     try:
         lock.acquire()
     except Timeout:

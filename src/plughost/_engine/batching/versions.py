@@ -21,7 +21,8 @@ def version_of(host: Host, operation: Operation) -> str:
 
 def digest_of(host: Host, operation: Operation) -> str:
     """Changes with the operation's version, its contract or its plugin's code."""
-    contract = [operation.input_schema, operation.output_schema, operation.read_only]
+    # Not the schemas themselves, whose form may change with pydantic's version.
+    contract = [list(operation.input_schema.get("properties", ())), operation.read_only]
     digest = hashlib.sha256(json.dumps([version_of(host, operation), contract]).encode())
     if slot := host.slot_of(operation.plugin):
         for file in sorted(set(source_files(source_roots(slot.admission.candidate)))):

@@ -88,6 +88,15 @@ def test_a_watching_workbench_follows_edits_installs_grants_and_denials(world, p
         eventually(lambda: not wb.call("both").ok)
 
 
+async def test_a_busy_audit_log_does_not_hide_a_change_made_before_the_watch(world, package):
+    async with world.open_async(reload=True) as wb:
+        world.set("plugins.deny", ["live"])  # the watcher's task has not run yet
+        async with asyncio.timeout(60):
+            while (await wb.call("both")).ok:
+                await asyncio.sleep(0.01)
+        assert record_of(wb, "live").status == "not_allowed"
+
+
 def test_a_broken_settings_file_changes_nothing(world, package, caplog):
     with world.open(reload=True) as wb:
         world.settings_file.write_text("[plugins")

@@ -46,7 +46,6 @@ class InstalledPlugins:
     async def _tighten(self) -> dict[str, Admission]:
         """Take away what the gate no longer allows, and return what it does."""
         async with self._surveying:
-            admitted: dict[str, Admission]
             admitted, refused = await in_thread(self._survey)
             self._note_refusals(refused)
             for slot in self.slots:

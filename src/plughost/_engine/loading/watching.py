@@ -6,7 +6,6 @@ import sys
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from pathlib import Path
-from typing import Any
 
 from plughost._engine.discovery.sources import IMPORTABLE, source_files, source_roots
 from plughost._engine.extras import require_extra
@@ -15,6 +14,7 @@ from plughost._engine.loading.slots import Slots
 from plughost.contract.errors import PluginError
 
 _QUIET_MS = 100
+_LONGEST_BURST_MS = 500
 _RELEVANT = (*IMPORTABLE, ".toml", ".json", ".pth", ".dist-info", ".egg-info")
 
 
@@ -34,9 +34,9 @@ def start_watching(slots: Slots, sync: Callable[..., Awaitable[None]]) -> asynci
         found |= {file.parent for file in files.project_files} | set(map(Path, sys.path))
         return {place.absolute() for place in found if os.path.isdir(place)}
 
-    async def reload(changed: set[Any]) -> None:
+    async def reload(changed: set[str]) -> None:
         # An install may be just what a failed plugin lacked.
-        was_installed = any(path.endswith(".dist-info") for _, path in changed)
+        was_installed = any(path.endswith(".dist-info") for path in changed)
         try:
             await sync(retry=was_installed)
         except PluginError as error:
@@ -47,14 +47,16 @@ def start_watching(slots: Slots, sync: Callable[..., Awaitable[None]]) -> asynci
     async def watch_until_places_change(reloads: asyncio.TaskGroup) -> None:
         watched, moved = places(), asyncio.Event()
 
-        async def reload_and_look(changed: set[Any]) -> None:
+        async def reload_and_look(changed: set[str]) -> None:
             await reload(changed)
             if places() != watched:
                 moved.set()
 
         changes = awatch(
             *watched,
-            watch_filter=_is_relevant,
+            # Filtered below: here, a busy audit log would leave no batch and no timeout to look at.
+            watch_filter=None,
+            debounce=_LONGEST_BURST_MS,
             step=_QUIET_MS,
             stop_event=moved,
             rust_timeout=250,
@@ -66,7 +68,8 @@ def start_watching(slots: Slots, sync: Callable[..., Awaitable[None]]) -> asynci
         # an installer that was still writing.
         look_again = True
         async with aclosing(changes):
-            async for changed in changes:
+            async for batch in changes:
+                changed = {path for _, path in batch if _is_relevant(path)}
                 if changed or look_again:
                     # In the background, since a swap waits for calls and a denial must not.
                     reloads.create_task(reload_and_look(changed))
@@ -83,7 +86,7 @@ def start_watching(slots: Slots, sync: Callable[..., Awaitable[None]]) -> asynci
     return asyncio.create_task(watch(), name="reload watcher")
 
 
-def _is_relevant(change: object, path: str) -> bool:
+def _is_relevant(path: str) -> bool:
     name = os.path.basename(path)
     is_new_package = name.isidentifier() and name != "__pycache__" and os.path.isdir(path)
     return is_new_package or name.endswith(_RELEVANT)

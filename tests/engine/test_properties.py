@@ -13,6 +13,7 @@ from unittest.mock import Mock
 
 import jsonschema
 import pytest
+import tomlkit
 from hypothesis import HealthCheck, assume, example, given, settings
 from hypothesis import strategies as st
 from hypothesis_jsonschema import from_schema
@@ -26,6 +27,7 @@ from plughost._engine.settings.editing import editing, parse_key, parse_value
 from plughost._engine.settings.keys import dotted, leaves
 from plughost._engine.settings.reading import settings_from, user_table
 from plughost._engine.settings.secrets import Secrets
+from plughost.workflows import WorkflowError, run_workflow
 from support.functions import serving
 from support.projects import install_editable
 
@@ -135,6 +137,7 @@ edits = st.one_of(
 
 @seeded
 @given(layout=st.sampled_from(LAYOUTS), changes=st.lists(edits, max_size=6))
+@example(layout="", changes=[(("plugin", "a", "config", "\x7f"), True)])
 def test_settings_edits_round_trip(layout, changes):
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "settings.toml")).write_bytes(layout.encode())
@@ -187,6 +190,62 @@ def test_any_settings_text_is_read_or_refused_with_a_message(text):
             assert read(text)
         except SettingsError as error:
             assert error.message  # noqa: PT017
+
+
+expressions = st.lists(
+    st.sampled_from(
+        [
+            "data",
+            "steps",
+            "a",
+            "b",
+            ".",
+            "[",
+            "]",
+            "0",
+            "*",
+            "?",
+            "(",
+            ")",
+            "length",
+            "to_number",
+            "@",
+            "==",
+            ">",
+            "`",
+            "'",
+            "|",
+            "&",
+            "{",
+            "}",
+            ":",
+            ",",
+        ]
+    ),
+    max_size=7,
+).map("".join)
+steps = st.fixed_dictionaries(
+    {"call": st.sampled_from(["echo", "adopt", "absent"])},
+    optional={
+        "args": st.dictionaries(st.sampled_from(["value", "x"]), st.floats() | st.dates() | texts),
+        "args_from": st.dictionaries(st.just("value"), expressions),
+        "expect": st.lists(expressions, max_size=2) | expressions | st.integers(),
+        "show": expressions,
+        "needs": st.lists(st.sampled_from("abc"), max_size=2),
+    },
+)
+
+
+@seeded
+@given(steps=st.dictionaries(st.sampled_from("ab"), steps))
+def test_any_workflow_gives_a_report_or_is_refused_with_a_message(wb, tmp_path, steps):
+    (file := tmp_path / "workflow.toml").write_text(
+        tomlkit.dumps({"version": 1, "steps": steps}), "utf-8"
+    )
+    try:
+        assert run_workflow(wb, file).steps.keys() == steps.keys()
+    except WorkflowError as error:
+        assert error.message  # noqa: PT017
 
 
 @seeded

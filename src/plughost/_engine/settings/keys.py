@@ -71,10 +71,12 @@ LAYOUT: dict[str, Any] = {
 
 def dotted(key: Key) -> str:
     """The key as TOML spells it."""
-    return ".".join(
-        part if re.fullmatch("[A-Za-z0-9_-]+", part) else json.dumps(part, ensure_ascii=False)
-        for part in key
-    )
+    return ".".join(part if re.fullmatch("[A-Za-z0-9_-]+", part) else _quoted(part) for part in key)
+
+
+def _quoted(text: str) -> str:
+    # A JSON string is a TOML string, except that TOML also wants DEL escaped.
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def is_config(key: Key) -> bool:

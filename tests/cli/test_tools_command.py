@@ -20,7 +20,8 @@ def test_the_list_shows_what_is_permitted(world):
     tools = world.cli("tools", "list", "--json").json["tools"]
     assert {t["name"]: t["permitted"] for t in tools} == {"shop_mail": False, "shop_weather": True}
     assert "Get the [bold]weather" in world.cli("tools", "list").stdout
-    assert world.cli("tools", "list", "--plugin", "other", "--json").json == {"tools": []}
+    assert world.cli("tools", "list", "--plugin", "shop", "--json").json["tools"] == tools
+    assert "Did you mean 'shop'?" in world.cli("tools", "list", "--plugin", "shpo").stderr
 
 
 @pytest.mark.parametrize(

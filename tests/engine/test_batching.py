@@ -127,7 +127,7 @@ def test_a_file_as_people_save_it_with_bad_rows_in_it(world, batch):
         (6, "input_too_large"),
         (7, [0.5, ""]),
     ]
-    assert rows[1]["error"]["message"].startswith("At line 3: ")
+    assert "The first failure: At line 3: " in result.stdout
 
 
 def test_an_existing_file_is_replaced_only_when_asked(world, batch):
@@ -143,6 +143,8 @@ def test_an_existing_file_is_replaced_only_when_asked(world, batch):
 
 def test_what_would_fail_every_row_fails_before_any_output(world, batch):
     assert "Did you mean 'invert'?" in world.cli(*batch("invret")).stderr
+    absent = world.cli("map", "invert", "absent", "--out", "out.jsonl", "--json")
+    assert absent.json["error"]["code"] == "command_failed"
     assert "--yes" in world.cli(*batch("wipe")).stderr
     assert (
         "neither read-only nor idempotent" in world.cli(*batch("charge", "--workers", "1")).stderr

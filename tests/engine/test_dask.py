@@ -76,6 +76,23 @@ def test_the_command_runs_equal_rows_each_and_loads_once_a_worker(world):
     assert Counter(world.journal()) == {"touched": 200, "import heavy": 3}
 
 
+def test_ctrl_c_at_a_terminal_stops_local_workers_quietly(world):
+    world.plugin("heavy", REGISTER)
+    (world.cwd / "in.jsonl").write_text('{"n": 1, "pause": 0.05}\n' * 5000)
+    out = world.cwd / "out.jsonl"
+    with subprocess.Popen(
+        world.command("map", "work", "in.jsonl", "--out", out, "--workers", "2"),
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as run:
+        eventually(lambda: out.exists() and out.read_text(), seconds=120)
+        os.killpg(run.pid, signal.SIGINT)
+        stderr = run.communicate(timeout=120)[1].decode()
+    assert run.returncode == 130
+    assert "Traceback" not in stderr
+
+
 def test_the_rows_of_a_killed_worker_are_run_again(world):
     world.plugin("heavy", REGISTER)
     rows = "".join(json.dumps({"n": n, "pause": 0.01}) + "\n" for n in range(400))

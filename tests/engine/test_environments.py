@@ -101,3 +101,15 @@ def test_what_is_not_a_plugin_leaves_nothing_behind(world, requirement):
     with pytest.raises(PluginError, match="Nothing was changed"):
         install(requirement)
     assert not list((world.home / "envs").glob("env-*"))
+
+
+def test_uninstall_means_the_private_copy_of_a_name_that_the_host_has_too(world):
+    world.install("zoo", world.source("zoo"), distribution="zoo")
+    install(world.wheel("zoo", world.source("zoo"), distribution="other"))
+    assert installer.uninstall(identity, identity.folders(), "zoo") == "other"
+
+
+@pytest.mark.parametrize("path", ["./absent", "dist/absent.whl"])
+def test_a_mistyped_path_is_not_taken_for_source_code(path):
+    with pytest.raises(PluginError, match="no file or folder"):
+        install(path)

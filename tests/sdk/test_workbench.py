@@ -127,3 +127,19 @@ def test_after_a_fork_it_refuses_and_does_not_hang(world):
 
 async def test_a_workbench_that_was_never_started_says_so():
     assert "async with" in (await AsyncWorkbench.open().call("anything")).error.hint
+
+
+def test_common_slips_get_the_right_way_in_their_message(caplog):
+    for slip, advice in (
+        (lambda: Workbench("tower.ifc"), r"Workbench\.open"),
+        (lambda: Workbench.open(app="acme"), r"Application\('acme'\)"),
+        (lambda: Workbench.open(sources=FunctionToolSource()), "is a list"),
+    ):
+        with pytest.raises(TypeError, match=advice):
+            slip()
+    with Workbench.open() as wb:
+        with pytest.raises(TypeError, match="for each row"):
+            wb.map("op", {"a": 1})
+        assert wb.call(None).error.code == "unknown_operation"
+        wb.on("plugin.execute", print)
+    assert "Did you mean 'plugin.executed'?" in caplog.text

@@ -7,6 +7,7 @@ from plughost._engine.discovery.gate import meant_name
 from plughost._engine.discovery.record import PluginRecord, Status
 from plughost._engine.host import Host
 from plughost._engine.loading.slot import Slot
+from plughost._engine.settings.keys import dotted
 from plughost._engine.wording import did_you_mean
 from plughost.contract.capability import Capability
 
@@ -66,6 +67,10 @@ def _idle_settings(host: Host, slot: Slot) -> Iterator[str]:
             yield f"Warning: it is granted {capability!r}, which nothing asks for. {advice}"
     if own.memory_mb and admission.isolation == "none":
         yield 'Warning: memory_mb has no effect while its isolation is "none".'
+    for key, paths in (("read", own.read), ("write", own.write)):
+        if admission.isolation == "sandbox" and f"file_{key}" in own.grant and not paths:
+            setting = dotted(("plugin", admission.name, key))
+            yield f"Warning: in its sandbox, file_{key} reaches nothing until {setting} is set."
     if (own.read or own.write) and admission.isolation != "sandbox":
         yield 'Warning: read and write have no effect unless its isolation is "sandbox".'
 

@@ -27,7 +27,9 @@ class Style(StrEnum):
 def add_plugin_commands(group: typer.Typer, app: Application) -> None:
     @group.command()
     def new(
-        name: Annotated[str, typer.Argument(help="The plugin's name, and its folder's.")],
+        name: Annotated[
+            str, typer.Argument(metavar="NAME", help="The plugin's name, and its folder's.")
+        ],
         style: Annotated[
             Style, typer.Option(help="Decorated functions, or a class of one of the four types.")
         ] = Style.FUNCTION,
@@ -44,7 +46,9 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
 
     @group.command()
     def check(
-        path: Annotated[Path, typer.Argument(help="The folder with its pyproject.toml.")],
+        path: Annotated[
+            Path, typer.Argument(metavar="PATH", help="The folder with its pyproject.toml.")
+        ],
         against: Annotated[
             Path | None,
             typer.Option(metavar="OLD.json", help="Fail on a breaking change since this --json."),

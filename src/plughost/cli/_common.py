@@ -13,7 +13,7 @@ from typing import Annotated, Any, TextIO
 import typer
 
 from plughost._engine.settings.secrets import mask_all
-from plughost.contract.errors import PluginError
+from plughost.contract.errors import ErrorCode, PluginError
 from plughost.sdk.application import Application
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, for scripts.")]
@@ -62,7 +62,9 @@ def command(app: Application, *, as_json: bool = False) -> Iterator[Output]:
                 raised if isinstance(raised, PluginError) else PluginError(raised, code="os_error")
             )
             if as_json:
-                cause = {"code": error.code, "message": error.message, "hint": error.hint}
+                # The default code would blame a plugin for, say, a file that is not there.
+                code = "command_failed" if error.code == ErrorCode.PLUGIN_ERROR else error.code
+                cause = {"code": code, "message": error.message, "hint": error.hint}
                 output.json({"ok": False, "error": cause})
             note(f"Error: {error.message}" + (f"\n{error.hint}" if error.hint else ""))
             raise typer.Exit(1) from None

@@ -57,6 +57,8 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 
         if workers and scheduler:
             raise typer.BadParameter("Give --workers or --scheduler, not both.")
+        if str(out) == "-":
+            raise typer.BadParameter("It must be a file, to be resumable.", param_hint="--out")
         if resume and overwrite:
             raise typer.BadParameter("Give --resume or --overwrite, not both.")
         with (
@@ -91,9 +93,12 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
                 output.json({"ok": not written.failed, **counts, "out": str(out)})
             else:
                 output.line(
-                    f"{written.rows} rows: {ok} ok, {written.failed} failed. "
+                    f"{written.rows} row{'s' * (written.rows != 1)}: "
+                    f"{ok} ok, {written.failed} failed. "
                     f"Wrote {written.rows - earlier} to {out} in {seconds:.1f} s."
                 )
+                if written.first_failure:
+                    output.line(f"The first failure: {written.first_failure}")
             raise typer.Exit(1 if written.failed else 0)
 
 

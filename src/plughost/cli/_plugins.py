@@ -52,7 +52,9 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 
     @group.command()
     def show(
-        name: Annotated[str, typer.Argument(metavar="NAME", autocompletion=names)],
+        name: Annotated[
+            str, typer.Argument(metavar="NAME", help="The plugin.", autocompletion=names)
+        ],
         as_json: JsonFlag = False,
     ) -> None:
         """Show a plugin's origin, settings and changes since its pin, without running it."""

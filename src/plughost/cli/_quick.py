@@ -21,5 +21,5 @@ class QuickCommand(TyperCommand):
 
 def _as_plain_flag(option: TyperOption | None) -> TyperOption | None:
     if option is not None:
-        option.default = False
+        option.default, option.metavar = False, " "
     return option

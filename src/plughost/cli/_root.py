@@ -12,6 +12,16 @@ class _RootGroup(QuickGroup):
         super().__init__(**attributes)
         # The callback only declares options, and Typer warns of one when it merges two programs.
         self.callback = None
+        _hide_flag_types(self)
+
+
+def _hide_flag_types(command: Any) -> None:
+    """Typer writes `--json <bool>`, as if a flag took a value."""
+    for parameter in command.params:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = " "
+    for subcommand in getattr(command, "commands", {}).values():
+        _hide_flag_types(subcommand)
 
 
 def root_program(app: Application) -> typer.Typer:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from plughost._engine.wording import listed
+from plughost._engine.wording import did_you_mean, listed
 from plughost.cli import _authoring
 from plughost.cli._common import JsonFlag, Output, command, note
 from plughost.cli._completion import plugin_names
 from plughost.cli._exiting import sure_to_exit
 from plughost.cli._layout import print_fields, print_table
+from plughost.contract.errors import PluginError
 from plughost.sdk.application import Application
 
 if TYPE_CHECKING:
@@ -43,6 +44,11 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         """List the operations of the allowed plugins."""
         with _opened(app, as_json or provider is not None) as (output, workbench):
             tools = [tool for tool in workbench.tools() if plugin in (None, tool.plugin)]
+            known = workbench._async._host.registry.plugins
+            if plugin is not None and plugin not in known:
+                raise PluginError(
+                    f"No loaded plugin is named {plugin!r}.", did_you_mean(plugin, known)
+                )
             if provider:
                 output.json(_descriptors(tools, provider))
             elif as_json:
@@ -55,7 +61,10 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
                 output.line(f"There are no operations. To see which plugins may run: {check}")
 
     @group.command()
-    def show(name: Annotated[str, typer.Argument(metavar="OP")], as_json: JsonFlag = False) -> None:
+    def show(
+        name: Annotated[str, typer.Argument(metavar="OP", help="The operation.")],
+        as_json: JsonFlag = False,
+    ) -> None:
         """Show an operation with its schemas."""
         from plughost._engine.calling.call import PLAIN, Call
 

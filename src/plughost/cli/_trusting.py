@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 
 from plughost._engine.discovery.gate import installed, meant_name
-from plughost._engine.discovery.scan import Candidate
+from plughost._engine.discovery.scan import Candidate, scan
 from plughost._engine.settings.keys import dotted
 from plughost._engine.wording import did_you_mean, listed, nearest, sentences
 from plughost.cli._common import Output, command, note
@@ -22,7 +22,7 @@ _TYPO_LIKENESS = 0.87
 
 def add_plugin_commands(group: typer.Typer, app: Application) -> None:
     identity = app._identity
-    plugin = typer.Argument(metavar="NAME", autocompletion=plugin_names(app))
+    plugin = typer.Argument(metavar="NAME", help="The plugin.", autocompletion=plugin_names(app))
 
     @group.command()
     def allow(
@@ -97,6 +97,8 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
                 output.line(f"Installed {_described(candidate)}.")
                 if obstacle := _obstacle(app, candidate):
                     output.line(obstacle)
+                if any(one.is_from(candidate.distribution) for one in scan(app.group)):
+                    output.line(f"It takes the place of the copy installed beside {app.name}.")
 
     @group.command()
     def uninstall(name: Annotated[str, plugin]) -> None:
@@ -108,6 +110,8 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
             output.line(f"Uninstalled {installer.uninstall(identity, identity.folders(), name)}.")
             if name in allowed:
                 remove = identity.command("plugins", "deny", name)
+                if any(one.name == name for one in scan(app.group)):
+                    output.line(f"Another copy is installed beside {app.name}.")
                 output.line(f"It is still on the allowlist. To take it off, run: {remove}")
 
 

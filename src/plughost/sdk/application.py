@@ -70,4 +70,5 @@ class Application:
             raise PluginError(
                 f"{self.name} cannot open {document}: {type(error).__name__}: {error}",
                 "Check that it is the right kind of file.",
+                code="cannot_open",
             ) from error

@@ -16,6 +16,10 @@ def build_host(
     embed_fn: EmbedFunction | None = None,
 ) -> Host:
     """A host with the application's own operations. `Host.sync` adds the installed plugins."""
+    if not isinstance(app, Application):
+        raise TypeError(f"app must be an Application, such as Application({app!r}).")
+    if isinstance(sources, FunctionToolSource):
+        raise TypeError("sources is a list: pass [source].")
     identity = app._identity
     session = app._session_for(path)
     host = Host(identity, identity.folders(home), session, grant=app.grant, embed_fn=embed_fn)

@@ -150,8 +150,7 @@ class AsyncWorkbench:
     async def _select_off_loop(self, request: str, top_k: int) -> list["Match"]:
         """For servers: loading and running an embedding model would stall every other call."""
         select = self._host.selector.select
-        matches: list[Match] = await in_thread(select, request, top_k, self._is_permitted)
-        return matches
+        return await in_thread(select, request, top_k, self._is_permitted)
 
     def _is_permitted(self, operation: Operation) -> bool:
         lacking = self._host.grants.missing(operation.plugin, operation.required_capabilities)

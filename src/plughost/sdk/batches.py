@@ -1,6 +1,14 @@
 """`map` and `imap`: choosing where a batch runs, and feeding it."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable, Iterator
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Mapping,
+)
 from typing import Any, TypedDict
 
 from plughost._engine.batching.local_runner import LocalRunner
@@ -61,7 +69,7 @@ def stream(
     runner: Runner, rows: Iterable[Arguments], run: Callable[[Coroutine[Any, Any, Any]], Any]
 ) -> Iterator[Envelope]:
     """`run` awaits on the host's loop. The rows are read here, on the caller's thread."""
-    source = enumerate(rows, start=1)
+    source = _numbered(rows)
     try:
         run(runner.open())
         while (fresh := runner.next_rows(source)) or runner.pending:
@@ -83,9 +91,15 @@ async def stream_async(runner: Runner, rows: Rows) -> AsyncIterator[Envelope]:
         await runner.close()
 
 
+def _numbered(rows: Iterable[Arguments]) -> Iterator[Row]:
+    if isinstance(rows, Mapping | str | bytes):
+        raise TypeError("rows must hold one mapping of arguments for each row, such as [{'a': 1}].")
+    return enumerate(rows, start=1)
+
+
 async def _portions(runner: Runner, rows: Rows) -> AsyncIterator[list[Row]]:
     if not isinstance(rows, AsyncIterable):
-        source = enumerate(rows, start=1)
+        source = _numbered(rows)
         while (fresh := runner.next_rows(source)) or runner.pending:
             yield fresh
         return

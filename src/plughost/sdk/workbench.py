@@ -30,6 +30,8 @@ class Workbench:
     """
 
     def __init__(self, workbench: AsyncWorkbench) -> None:
+        if not isinstance(workbench, AsyncWorkbench):
+            raise TypeError("Get a Workbench from Workbench.open(path).")
         self.app = workbench.app
         self._async = workbench
         self._loop = LoopThread(workbench._host.identity.log)

@@ -12,6 +12,8 @@ from plughost.contract.errors import PluginError
 _CONNECT_SECONDS = 10
 # A lost chunk comes straight back, so that the row to blame is found with few deaths.
 _LOCAL_CONFIG = {"distributed.scheduler.allowed-failures": 0}
+# A terminal sends it to the workers too, and it is for the client to end them.
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 @contextmanager
@@ -27,6 +29,7 @@ def local_client(workers: int) -> Iterator[Client]:
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                 # Whoever reaches a scheduler can run code, and other users reach loopback too.
                 security=True,
+                preload=[_IGNORE_CTRL_C],
                 silence_logs=logging.CRITICAL,
             )
     except RuntimeError as error:

@@ -64,7 +64,7 @@ class DaskRunner(Runner):
 
     async def exchange(self, rows: Sequence[Row]) -> list[Envelope]:
         try:
-            ready: list[Envelope] = await in_thread(self._exchange, rows)
+            return await in_thread(self._exchange, rows)
         except PluginError:
             raise
         except Exception as error:  # whatever Dask raises when its cluster fails
@@ -72,7 +72,6 @@ class DaskRunner(Runner):
                 f"The Dask cluster failed: {type(error).__name__}: {error}",
                 "Mend the cluster, and resume the batch.",
             ) from error
-        return ready
 
     async def close(self) -> None:
         self._chunks.clear()  # Dask cancels what nobody refers to

@@ -65,6 +65,7 @@ class InputFile:
 class OutputFile:
     def __init__(self, path: Path, output: BinaryIO, state: BinaryIO) -> None:
         self.rows = self.failed = 0
+        self.first_failure: str | None = None
         self._path = path
         self._output = output
         self._state = state
@@ -81,7 +82,10 @@ class OutputFile:
         self._output.write(b"".join([to_json(one.to_dict()) + b"\n" for one in envelopes]))
         self._output.flush()
         self.rows += len(envelopes)
-        self.failed += sum(not one.ok for one in envelopes)
+        errors = [one.error for one in envelopes if one.error]
+        self.failed += len(errors)
+        if errors and self.first_failure is None:
+            self.first_failure = errors[0].message
 
     def _count_finished(self) -> None:
         self._output.seek(0)

@@ -46,7 +46,7 @@ def as_failure(name: str, error: BaseException) -> PluginError:
     if isinstance(error, DeadlineExpired):
         failure = PluginTimeoutError(
             f"{name!r} {error}.",
-            "It may have done part of its work. If it needs longer, raise its timeout.",
+            "It may have done part of its work. If it needs longer, raise plugin.NAME.timeout.",
         )
     else:
         failure = PluginError(

@@ -102,7 +102,7 @@ class Router:
             await self.loader.wake(plugin)
 
     def unknown(self, call: Call) -> NoReturn:
-        call.name = name = encodable(clipped(call.name, 100))
+        call.name = name = encodable(clipped(str(call.name), 100))
         self._refuse_if_closed()
         if failure := self.loader.failure_of(name):
             raise failure

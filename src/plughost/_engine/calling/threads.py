@@ -12,9 +12,11 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from plughost._engine.calling.deadline import stragglers
+
+Result = TypeVar("Result")
 
 MOST_THREADS = 64
 _IDLE_SECONDS = 10
@@ -133,9 +135,9 @@ class ThreadPool:
                 job.future.set_result(outcome)
 
 
-async def in_thread(function: Callable[..., Any], /, *args: Any) -> Any:
+async def in_thread(function: Callable[..., Result], /, *args: Any) -> Result:
     """Run some of the host's own blocking work, or a callback, off the event loop."""
-    return await _shared.run(function, *args)
+    return cast(Result, await _shared.run(function, *args))
 
 
 async def sync_or_async(function: Callable[..., Any], /, *args: Any) -> Any:

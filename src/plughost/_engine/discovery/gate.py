@@ -11,7 +11,7 @@ from plughost._engine.discovery.scan import Candidate, normalized, offered_by, s
 from plughost._engine.identity import Folders, Identity
 from plughost._engine.settings.keys import dotted
 from plughost._engine.settings.model import Settings
-from plughost._engine.wording import listed, nearest, sentences
+from plughost._engine.wording import listed, nearest
 
 if TYPE_CHECKING:
     from plughost._engine.discovery.pins import Snapshot
@@ -153,9 +153,11 @@ class Gate:
         return Verdict(PluginRecord(name, Status.MISSING, error=error, hint=hint))
 
     def _how_to_enable(self, name: str) -> str:
+        if not self._settings.turned_off:  # then allowing a plugin turns them on
+            return f"To use it, run: {self._allow(name)}"
         enable = self._identity.command("settings", "set", "plugins.enabled", "true")
-        allow = "" if name in self._allowed else f"&& {self._allow(name)}"
-        return sentences(f"Plugins are turned off. To use it, run: {enable}", allow)
+        allow = "" if name in self._allowed else f"\nThen run: {self._allow(name)}"
+        return f"Plugins are turned off. To use it, run: {enable}{allow}"
 
     def _how_to_allow(self, name: str) -> str:
         if name in self._settings.project_deny:

@@ -1,6 +1,7 @@
 """`plugins install` and `uninstall`: a plugin with its dependencies in a folder of its own."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,10 @@ def install(identity: Identity, folders: Folders, requirement: str, build: bool)
     require_extra("envs", "Installing a plugin")
     if os.path.exists(path := os.path.expanduser(requirement)):
         requirement = os.path.abspath(path)
+    elif requirement.startswith((".", "/", "~")) or re.fullmatch(
+        r"[\w.-]+[/\\][^:@]*", requirement
+    ):
+        raise PluginError(f"There is no file or folder {requirement}.", "Check the path.")
     if not build and _is_source(requirement):
         raise PluginError(
             f"{requirement} is source code, and building it would run that code.",
@@ -48,8 +53,8 @@ def uninstall(identity: Identity, folders: Folders, name: str) -> str:
     environments = folders.environments
     with locked(environments / "install"):
         candidates = scan(identity.group, private_environments(environments))
-        meant = [one for one in candidates if one.is_from(name)]
-        meant = meant or [one for one in candidates if one.name == name]
+        meant = [one for one in candidates if one.is_from(name) and one.environment]
+        meant = meant or [one for one in candidates if one.name == name or one.is_from(name)]
         private = sorted({one.distribution for one in meant if one.environment})
         if len(private) == 1:
             pointer_file(environments, private[0]).unlink()

@@ -29,11 +29,11 @@ class Refusals:
         self._granted: list[str] = plan["sandbox"]["granted"]
         self._identity = identity
 
-    def explain(self, failure: PluginError) -> PluginError:
+    def explain(self, failure: PluginError, *, read_only: bool) -> PluginError:
         if failure.code != ErrorCode.PLUGIN_ERROR:
             return failure
         for error in _causes(failure):
-            if hint := self._hint_for(error):
+            if hint := self._hint_for(error, read_only):
                 return PluginPermissionError(f"{failure.message} The sandbox refused it.", hint)
         # A library may have hidden the refusal, as sqlite3 does.
         if lacking := [capability for capability in ENFORCED if capability not in self._granted]:
@@ -41,7 +41,7 @@ class Refusals:
             return PluginError(failure.message, sentences(failure.hint, note), data=failure.data)
         return failure
 
-    def _hint_for(self, error: BaseException) -> str | None:
+    def _hint_for(self, error: BaseException, read_only: bool) -> str | None:
         offline = Capability.NETWORK_ACCESS not in self._granted
         if isinstance(error, socket.gaierror) and offline:
             return self._how_to_grant(Capability.NETWORK_ACCESS)
@@ -65,15 +65,18 @@ class Refusals:
         if len(needs) == 1:
             return self._how_to_grant(needs[0])
         reading, writing = map(self._how_to_grant, needs)
-        return f"If it was reading: {reading} If it was writing: {writing}"
+        return (
+            reading if read_only else f"If it was reading: {reading}\nIf it was writing: {writing}"
+        )
 
     def _how_to_grant(self, capability: Capability) -> str:
-        needs = f"It needs {capability}"
+        steps = []
+        if capability not in self._granted:
+            steps.append(self._identity.grant_command(self._name, [capability]))
         if key := _PATH_KEYS.get(capability):
-            needs += f", with the path in {dotted(('plugin', self._name, key))}"
-        if capability in self._granted:
-            return f"{needs}."
-        return f"{needs} (run: {self._identity.grant_command(self._name, [capability])})."
+            setting = dotted(("plugin", self._name, key))
+            steps.append(self._identity.command("settings", "set", setting, '["FOLDER"]'))
+        return f"It needs {capability}{' for this path' if key else ''}: {' and '.join(steps)}"
 
 
 def _file_needs(path: Any) -> list[Capability]:

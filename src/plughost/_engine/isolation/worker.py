@@ -163,7 +163,10 @@ class Worker:
     def _failure(self, request: Message, error: BaseException) -> bytes:
         failure = as_failure(request.get("name", self._name), error)
         if self._refusals:
-            failure = self._refusals.explain(failure)
+            operation = self._operations.get(request.get("name", ""))
+            failure = self._refusals.explain(
+                failure, read_only=bool(operation and operation.read_only)
+            )
         failure = shown(failure, self.secrets)
         try:
             data = limited(encode_untyped(failure.data), request.get("output_bytes", math.inf))

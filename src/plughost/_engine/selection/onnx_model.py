@@ -92,6 +92,8 @@ def _model_files(model: str) -> tuple[Path, Path]:
     if folder.is_dir():
         present = (folder / name for name in _WEIGHT_FILES if (folder / name).is_file())
         return next(present, folder / _WEIGHT_FILES[0]), folder / "tokenizer.json"
+    if model.startswith((".", "/", "~")):
+        raise FileNotFoundError("there is no such folder.")
     return _from_hub(model, _WEIGHT_FILES[0]), _from_hub(model, "tokenizer.json")
 
 

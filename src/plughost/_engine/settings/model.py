@@ -49,6 +49,8 @@ class Settings:
     """The user's settings, tightened by the project's."""
 
     enabled: bool = False
+    turned_off: bool = False
+    """By the user, as opposed to never having been turned on."""
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
     plugins: Mapping[str, PluginSettings] = field(default_factory=dict)

@@ -74,6 +74,7 @@ def settings_from(table: dict[str, Any]) -> Settings:
     gate = table.get("plugins", {})
     return Settings(
         enabled=gate.get("enabled", False),
+        turned_off=gate.get("enabled") is False,
         allow=tuple(dict.fromkeys(gate.get("allow", ()))),
         deny=tuple(gate.get("deny", ())),
         plugins={name: _plugin_settings(keys) for name, keys in table.get("plugin", {}).items()},

@@ -6,6 +6,7 @@ from typing import Any
 from plughost._engine.calling.deadline import within
 from plughost._engine.calling.failures import explain, is_interrupt
 from plughost._engine.settings.secrets import Secrets
+from plughost._engine.wording import did_you_mean, sentences
 
 STARTUP = "system.startup"
 SHUTDOWN = "system.shutdown"
@@ -16,6 +17,7 @@ FAILED = "plugin.failed"
 CALL_FINISHED = "call.finished"
 """For the host's own surfaces: `call`, whatever its outcome."""
 
+_EVENTS = (STARTUP, SHUTDOWN, REGISTERED, UNREGISTERED, EXECUTED, FAILED, CALL_FINISHED)
 HOOK_SECONDS = 10
 Hook = Callable[..., Any]
 
@@ -31,6 +33,10 @@ class Events:
     def on(self, event: str, hook: Hook, priority: int = 50) -> None:
         if not callable(hook):
             raise TypeError(f"The hook for {event!r} must be callable, not {type(hook).__name__}.")
+        if event not in _EVENTS:
+            self._log.warning(
+                "%s", sentences(f"No event is named {event!r}.", did_you_mean(event, _EVENTS))
+            )
         hooks = [*self.hooks.get(event, ()), (priority, hook)]
         self.hooks[event] = sorted(hooks, key=lambda entry: -entry[0])
 

@@ -29,6 +29,8 @@ def read_arguments(arguments: Arguments, most_bytes: int) -> dict[str, Any]:
     if isinstance(arguments, str | bytes):
         is_blank = len(arguments) <= most_bytes and not arguments.strip()
         value = {} if is_blank else parse_json(arguments, most_bytes)
+        if type(value) is dict:
+            return value
     if arguments is None or isinstance(value, Mapping):
         return dict(value or {})
     raise PluginValidationError(
@@ -47,7 +49,8 @@ def parse_json(text: str | bytes, most_bytes: int) -> Any:
                 "Send less, or raise limits.input_bytes in the settings.",
             )
         value = from_json(content.removeprefix(BOM_UTF8), allow_inf_nan=False)
-        if content.count(b"[") + content.count(b"{") > MAX_NESTING and _is_too_deep(value):
+        brackets = len(content) > 2 * MAX_NESTING and content.count(b"[") + content.count(b"{")
+        if brackets > MAX_NESTING and _is_too_deep(value):
             raise TooDeep
     except (ValueError, TooDeep) as error:
         if isinstance(error, TooDeep) or "recursion limit" in str(error):

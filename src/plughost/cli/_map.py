@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 import sys
@@ -61,6 +62,11 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             raise typer.BadParameter("It must be a file, to be resumable.", param_hint="--out")
         if resume and overwrite:
             raise typer.BadParameter("Give --resume or --overwrite, not both.")
+        if workers:
+            # The cluster is this command's own affair, and what matters comes back as an error.
+            dask_log = logging.getLogger("distributed")
+            dask_log.propagate = False
+            dask_log.addHandler(logging.NullHandler())
         with (
             sure_to_exit(),
             command(app, as_json=as_json) as output,

@@ -152,7 +152,7 @@ async def _serve_bare(home: str) -> None:
     from starlette.responses import JSONResponse
     from starlette.routing import Route
 
-    from plughost.mcp._listening import bind, run_server, url_of
+    from plughost._http.listening import bind, run_server, url_of
 
     async def add(request: Request) -> JSONResponse:
         body = await request.json()

@@ -6,28 +6,28 @@ Every public name is imported on first use, so that `import plughost` costs next
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from plughost._engine.version import VERSION
+from plughost._engine.base.version import VERSION
 
 if TYPE_CHECKING:
-    from plughost._engine.discovery.record import PluginRecord
+    from plughost._engine.model.record import PluginRecord
     from plughost._engine.selection.selector import Match
-    from plughost.classes.base import BasePlugin
-    from plughost.classes.config import PluginConfig
-    from plughost.classes.enums import CostTier, PluginPriority, PluginStatus
-    from plughost.classes.metadata import PluginMetadata, SchemaProperty
-    from plughost.classes.sanitizer import InputSanitizer
-    from plughost.classes.types import (
+    from plughost.classes._base import BasePlugin
+    from plughost.classes._config import PluginConfig
+    from plughost.classes._enums import CostTier, PluginPriority, PluginStatus
+    from plughost.classes._metadata import PluginMetadata, SchemaProperty
+    from plughost.classes._sanitizer import InputSanitizer
+    from plughost.classes._types import (
         PLUGIN_TYPE_MAP,
         ActionPlugin,
         ProcessingPlugin,
         RetrievalPlugin,
         ToolPlugin,
     )
-    from plughost.contract.api import OperationPlugin, PluginAPI
-    from plughost.contract.capability import Capability, PermissionType
-    from plughost.contract.context import ConfirmationRequest, ExecutionContext
-    from plughost.contract.envelope import Envelope, ErrorInfo
-    from plughost.contract.errors import (
+    from plughost.contract._api import OperationPlugin, PluginAPI
+    from plughost.contract._capability import Capability, PermissionType
+    from plughost.contract._context import ConfirmationRequest, ExecutionContext
+    from plughost.contract._envelope import Envelope, ErrorInfo
+    from plughost.contract._errors import (
         ErrorCode,
         PluginError,
         PluginPermissionError,
@@ -35,20 +35,20 @@ if TYPE_CHECKING:
         PluginValidationError,
         SettingsError,
     )
-    from plughost.contract.manifest import PluginManifest
-    from plughost.contract.session import Session
-    from plughost.manager.guard import PermissionGuard
-    from plughost.manager.loader import PluginLoader
-    from plughost.manager.manager import PluginManager
-    from plughost.manager.observability import PluginObservability
-    from plughost.manager.registry import PluginRegistry
-    from plughost.manager.sandbox import ExecutionSandbox
-    from plughost.manager.selector import AIPluginSelector
-    from plughost.sdk.application import Application
-    from plughost.sdk.async_workbench import AsyncWorkbench
-    from plughost.sdk.sources import FunctionToolSource
-    from plughost.sdk.tool import Tool
-    from plughost.sdk.workbench import Workbench
+    from plughost.contract._manifest import PluginManifest
+    from plughost.contract._session import Session
+    from plughost.manager._guard import PermissionGuard
+    from plughost.manager._loader import PluginLoader
+    from plughost.manager._manager import PluginManager
+    from plughost.manager._observability import PluginObservability
+    from plughost.manager._registry import PluginRegistry
+    from plughost.manager._sandbox import ExecutionSandbox
+    from plughost.manager._selector import AIPluginSelector
+    from plughost.sdk._application import Application
+    from plughost.sdk._async_workbench import AsyncWorkbench
+    from plughost.sdk._sources import FunctionToolSource
+    from plughost.sdk._tool import Tool
+    from plughost.sdk._workbench import Workbench
 
 __version__ = VERSION
 
@@ -99,36 +99,36 @@ __all__ = [
 ]
 
 _MODULES = {
-    "_engine.discovery.record": "PluginRecord",
+    "_engine.model.record": "PluginRecord",
     "_engine.selection.selector": "Match",
-    "classes.base": "BasePlugin",
-    "classes.config": "PluginConfig",
-    "classes.enums": "CostTier PluginPriority PluginStatus",
-    "classes.metadata": "PluginMetadata SchemaProperty",
-    "classes.sanitizer": "InputSanitizer",
-    "classes.types": "PLUGIN_TYPE_MAP ActionPlugin ProcessingPlugin RetrievalPlugin ToolPlugin",
-    "contract.api": "OperationPlugin PluginAPI",
-    "contract.capability": "Capability PermissionType",
-    "contract.context": "ConfirmationRequest ExecutionContext",
-    "contract.envelope": "Envelope ErrorInfo",
-    "contract.errors": (
+    "classes._base": "BasePlugin",
+    "classes._config": "PluginConfig",
+    "classes._enums": "CostTier PluginPriority PluginStatus",
+    "classes._metadata": "PluginMetadata SchemaProperty",
+    "classes._sanitizer": "InputSanitizer",
+    "classes._types": "PLUGIN_TYPE_MAP ActionPlugin ProcessingPlugin RetrievalPlugin ToolPlugin",
+    "contract._api": "OperationPlugin PluginAPI",
+    "contract._capability": "Capability PermissionType",
+    "contract._context": "ConfirmationRequest ExecutionContext",
+    "contract._envelope": "Envelope ErrorInfo",
+    "contract._errors": (
         "ErrorCode PluginError PluginPermissionError "
         "PluginTimeoutError PluginValidationError SettingsError"
     ),
-    "contract.manifest": "PluginManifest",
-    "contract.session": "Session",
-    "manager.guard": "PermissionGuard",
-    "manager.loader": "PluginLoader",
-    "manager.manager": "PluginManager",
-    "manager.observability": "PluginObservability",
-    "manager.registry": "PluginRegistry",
-    "manager.sandbox": "ExecutionSandbox",
-    "manager.selector": "AIPluginSelector",
-    "sdk.application": "Application",
-    "sdk.async_workbench": "AsyncWorkbench",
-    "sdk.sources": "FunctionToolSource",
-    "sdk.tool": "Tool",
-    "sdk.workbench": "Workbench",
+    "contract._manifest": "PluginManifest",
+    "contract._session": "Session",
+    "manager._guard": "PermissionGuard",
+    "manager._loader": "PluginLoader",
+    "manager._manager": "PluginManager",
+    "manager._observability": "PluginObservability",
+    "manager._registry": "PluginRegistry",
+    "manager._sandbox": "ExecutionSandbox",
+    "manager._selector": "AIPluginSelector",
+    "sdk._application": "Application",
+    "sdk._async_workbench": "AsyncWorkbench",
+    "sdk._sources": "FunctionToolSource",
+    "sdk._tool": "Tool",
+    "sdk._workbench": "Workbench",
 }
 
 if not TYPE_CHECKING:  # a visible __getattr__ would hide misspelt imports from type checkers

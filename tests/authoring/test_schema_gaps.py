@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from pydantic import BaseModel, Field, TypeAdapter, create_model
 
-from plughost._engine.registry.schema import schema_of
+from plughost._engine.schema.publishing import schema_of
 from plughost.authoring._schema_gaps import ABSENT, UNKNOWN, input_gaps, output_gaps
 
 

@@ -18,7 +18,7 @@ from plughost import (
     RetrievalPlugin,
     ToolPlugin,
 )
-from plughost.classes import breaker
+from plughost.classes import _breaker as breaker
 from support.class_plugins import fail, failing, field, hang, plugin, skip_backoff
 
 ANYONE = ExecutionContext()

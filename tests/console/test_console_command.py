@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from plughost.mcp._listening import bind
+from plughost._http.listening import bind
 from support.console_server import Client
 from support.model_server import Call
 from support.world import eventually

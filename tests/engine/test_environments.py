@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from plughost import Application, PluginError
-from plughost._engine.isolation import installer
+from plughost._engine.loading import installer
 from support.functions import record_of, statuses
 from support.projects import project
 from support.world import build_wheel

@@ -112,7 +112,7 @@ def test_a_call_that_will_not_stop_costs_the_worker_and_its_children(wb, name):
 
 
 def test_a_call_that_stops_when_asked_keeps_the_worker(wb, monkeypatch):
-    monkeypatch.setattr("plughost._engine.isolation.link.GRACE_SECONDS", 30)
+    monkeypatch.setattr("plughost._engine.runtimes.worker.link.GRACE_SECONDS", 30)
     worker = wb.call("pid").data
     assert wb.invoke("nap", {"seconds": 60}, timeout=0.05).error.code == "timeout"
     assert wb.call("pid").data == worker

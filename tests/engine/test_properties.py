@@ -20,13 +20,13 @@ from hypothesis_jsonschema import from_schema
 from pydantic import BaseModel, Field
 
 from plughost import Envelope, ErrorCode, SettingsError
-from plughost._engine.batching.files import InputFile
-from plughost._engine.calling.call import CallOptions
-from plughost._engine.isolation import link
-from plughost._engine.settings.editing import editing, parse_key, parse_value
-from plughost._engine.settings.keys import dotted, leaves
+from plughost._batches.files import InputFile
+from plughost._engine.base.secrets import Secrets
+from plughost._engine.base.toml_keys import dotted, leaves, parse_value
+from plughost._engine.model.call import CallOptions
+from plughost._engine.runtimes.worker import link
+from plughost._engine.settings.editing import editing, parse_key
 from plughost._engine.settings.reading import settings_from, user_table
-from plughost._engine.settings.secrets import Secrets
 from plughost.workflows import WorkflowError, run_workflow
 from support.functions import serving
 from support.projects import install_editable

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from plughost._engine.isolation import policy
+from plughost._engine.runtimes.sandbox import policy
 from support.functions import record_of
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is for Linux")

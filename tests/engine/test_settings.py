@@ -84,7 +84,7 @@ def test_writers_in_several_processes_lose_nothing(world):
     result = world.python("""
         import multiprocessing
         from plughost import Application
-        from plughost._engine.discovery.trust import set_setting
+        from plughost._engine.loading.trust import set_setting
 
         def write(writer):
             identity = Application()._identity

@@ -11,7 +11,8 @@ import tomllib
 import pytest
 
 from plughost import Envelope
-from plughost._engine.settings.keys import ANY_NAME, LAYOUT, leaves
+from plughost._engine.base.toml_keys import leaves
+from plughost._engine.settings.keys import ANY_NAME, LAYOUT
 from support.ledger import SAMPLES, install_ledger, ledger_source
 
 

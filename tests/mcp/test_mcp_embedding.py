@@ -79,6 +79,8 @@ async def test_an_applications_own_confirm_callback_decides(world):
 
 
 def test_describing_tools_needs_no_sdk(world):
-    code = "import sys, plughost.mcp._descriptors, plughost.mcp._guard; print('mcp' in sys.modules)"
+    code = (
+        "import sys, plughost.mcp._descriptors, plughost._http.guard; print('mcp' in sys.modules)"
+    )
 
     assert world.python(code).stdout == "False\n"

@@ -12,7 +12,7 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 from plughost import Application, FunctionToolSource, Workbench
-from plughost._engine.discovery import trust
+from plughost._engine.loading import trust
 from plughost._engine.telemetry.audit_files import read_entries
 from plughost.cli import build
 from support.mcp_servers import LEGACY, environment, over_stdio

@@ -9,8 +9,8 @@ import httpx2
 import uvicorn
 
 from plughost import AsyncWorkbench
+from plughost._http.listening import bind, url_of
 from plughost.console import console_app
-from plughost.mcp._listening import bind, url_of
 from support.world import eventually
 
 TOKEN = "the+token/of=these-tests"

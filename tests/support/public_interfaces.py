@@ -9,7 +9,8 @@ from starlette.routing import Mount
 
 import plughost
 from plughost import AsyncWorkbench, ErrorCode
-from plughost._engine.settings.keys import LAYOUT, leaves
+from plughost._engine.base.toml_keys import leaves
+from plughost._engine.settings.keys import LAYOUT
 from plughost.console import console_app
 from plughost.console._answers import STATUS_BY_CODE
 from plughost.console._openapi import openapi_document

@@ -15,7 +15,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from plughost import Application, AsyncWorkbench, Workbench
-from plughost._engine.discovery import trust
+from plughost._engine.loading import trust
 from plughost._engine.settings.editing import parse_key
 from plughost._engine.telemetry.audit_files import read_entries
 

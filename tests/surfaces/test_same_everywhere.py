@@ -80,9 +80,8 @@ def class_style(name, reads, variant):
         REQUIRES_CONFIRMATION = variant == "careful"
 
         def __init__(self):
-            super().__init__(
-                PluginConfig(variant != "disabled", max_retries=1, cache_results=variant == "caching")
-            )
+            super().__init__(PluginConfig(max_retries=1, cache_results=variant == "caching"))
+            self.config.enabled = variant != "disabled"
 
         async def execute(self, input_data, context):
             return await work(**input_data)

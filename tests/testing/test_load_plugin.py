@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from plughost import Application, Capability, PluginError, PluginManifest, Session, SettingsError
-from plughost._engine.isolation.policy import require_sandbox
+from plughost._engine.runtimes.sandbox.policy import require_sandbox
 from plughost.testing import assert_contract, open_plugin
 
 FACTS = """
@@ -150,7 +150,8 @@ def test_an_unrelated_pytest_run_imports_none_of_the_host(world):
     assert result.stdout.splitlines()[0].split() == [
         "plughost",
         "plughost._engine",
-        "plughost._engine.version",
+        "plughost._engine.base",
+        "plughost._engine.base.version",
         "plughost.testing",
         "plughost.testing._opening",
         "plughost.testing._plugin",

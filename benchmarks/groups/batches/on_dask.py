@@ -15,7 +15,7 @@ from programs.workload import add_sync, count_up
 
 from groups.batches.rows import check_sums, rows
 from plughost import Workbench
-from plughost._engine.batching.cluster import local_client
+from plughost._batches.cluster import local_client
 
 ROW_SECONDS = 0.01
 

@@ -6,25 +6,25 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from plughost._engine.calling.document import Documents
-from plughost._engine.calling.permissions import Grants
+from plughost._engine.base.identity import Folders, Identity
+from plughost._engine.base.secrets import Secrets
+from plughost._engine.calling.grants import Grants
 from plughost._engine.calling.pipeline import Pipeline
 from plughost._engine.calling.routing import Router
-from plughost._engine.identity import Folders, Identity
 from plughost._engine.loading.installed import InstalledPlugins
 from plughost._engine.loading.lifecycle import Lifecycle
-from plughost._engine.loading.local import Surroundings
 from plughost._engine.loading.slot import Slot
 from plughost._engine.loading.slots import Slots
-from plughost._engine.registry.operation import Operation
-from plughost._engine.registry.plugin import Plugin
-from plughost._engine.registry.registry import Registry
-from plughost._engine.settings.model import Settings
-from plughost._engine.settings.secrets import Secrets
+from plughost._engine.model.document import Documents
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.plugin import Plugin
+from plughost._engine.model.registry import Registry
+from plughost._engine.model.settings import Settings
+from plughost._engine.model.stats import Metrics
+from plughost._engine.runtimes.local import Surroundings
 from plughost._engine.telemetry import tracing
 from plughost._engine.telemetry.audit import AuditLog
 from plughost._engine.telemetry.events import Events
-from plughost._engine.telemetry.metrics import Metrics
 from plughost._engine.telemetry.recorder import Recorder
 
 if TYPE_CHECKING:

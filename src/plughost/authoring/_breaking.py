@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from plughost._engine.wording import listed
+from plughost._engine.base.wording import listed
 from plughost.authoring._findings import Finding
 from plughost.authoring._project import read_text
 from plughost.authoring._schema_gaps import ABSENT, UNKNOWN, Gap, input_gaps, output_gaps
-from plughost.contract.errors import PluginError
-from plughost.sdk.tool import Tool
+from plughost.contract._errors import PluginError
+from plughost.sdk._tool import Tool
 
 _SAVE_AGAIN = "Save it from the released version, with --json, while that version passes."
 

@@ -7,17 +7,17 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from plughost._engine.discovery.record import PluginRecord
-from plughost._engine.doctor import examine
-from plughost._engine.loading.config import INVALID_CONFIG
-from plughost._engine.wording import listed
+from plughost._engine.base.wording import listed
+from plughost._engine.loading.doctor import examine
+from plughost._engine.model.record import PluginRecord
+from plughost._engine.runtimes.config import INVALID_CONFIG
 from plughost.authoring._breaking import Promise, breaking_changes
 from plughost.authoring._findings import Finding, review
 from plughost.authoring._project import Project
 from plughost.authoring._source_entry import SourceEntry
 from plughost.authoring._trial import open_trial
-from plughost.sdk.application import Application
-from plughost.sdk.tool import Tool
+from plughost.sdk._application import Application
+from plughost.sdk._tool import Tool
 
 _Examined = tuple[PluginRecord, list[Tool], bool]
 """The record, the operations, and whether it was the config that failed."""

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from plughost._engine.wording import did_you_mean, listed
-from plughost.contract.capability import Capability
+from plughost._engine.base.wording import did_you_mean, listed
+from plughost.contract._capability import Capability
 from plughost.llm._schemas import provider_problems, strict_problems
-from plughost.sdk.application import Application
-from plughost.sdk.tool import Tool
+from plughost.sdk._application import Application
+from plughost.sdk._tool import Tool
 
 _WRITING = (Capability.DOCUMENT_WRITE, Capability.FILE_WRITE)
 

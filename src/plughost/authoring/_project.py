@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from plughost._engine.discovery.sources import find_module
-from plughost._engine.wording import listed, sentences
-from plughost.contract.errors import PluginError
-from plughost.contract.manifest import PLUGIN_NAME
+from plughost._engine.base.packages import find_module
+from plughost._engine.base.wording import listed, sentences
+from plughost.contract._errors import PluginError
+from plughost.contract._manifest import PLUGIN_NAME
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 _DISTRIBUTION = re.compile(r"[A-Za-z0-9]([A-Za-z0-9._-]{0,200}[A-Za-z0-9])?")

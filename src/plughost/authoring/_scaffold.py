@@ -7,11 +7,12 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from plughost._engine.discovery.scan import normalized, scan
-from plughost._engine.identity import PACKAGE
-from plughost._engine.version import VERSION
-from plughost.contract.errors import PluginError
-from plughost.sdk.application import Application
+from plughost._engine.base.identity import PACKAGE
+from plughost._engine.base.packages import normalized
+from plughost._engine.base.version import VERSION
+from plughost._engine.discovery.scan import scan
+from plughost.contract._errors import PluginError
+from plughost.sdk._application import Application
 
 # Short enough to prefix an operation's name, and fit to end a distribution's.
 _NAME = re.compile(r"[A-Za-z]([A-Za-z0-9_-]{0,46}[A-Za-z0-9])?")

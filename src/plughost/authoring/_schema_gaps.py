@@ -8,8 +8,7 @@ import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from plughost._engine.calling.shape import alternatives
-from plughost._engine.registry.operation import Schema
+from plughost._engine.base.json_schema import Schema, alternatives
 
 ABSENT = "being left out"
 UNKNOWN = "being given"

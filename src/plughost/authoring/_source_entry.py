@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
-from plughost.contract.api import PluginAPI
+from plughost.contract._api import PluginAPI
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
-from plughost._engine.calling.shape import alternatives
-from plughost._engine.registry.operation import Schema
+from plughost._engine.base.json_schema import Schema, alternatives
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 

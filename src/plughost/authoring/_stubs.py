@@ -6,11 +6,11 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from plughost._engine.identity import PACKAGE
+from plughost._engine.base.identity import PACKAGE
 from plughost.authoring._stub_types import Names, Types
-from plughost.contract.errors import PluginError
-from plughost.sdk.application import Application
-from plughost.sdk.tool import Tool
+from plughost.contract._errors import PluginError
+from plughost.sdk._application import Application
+from plughost.sdk._tool import Tool
 
 _MARK = '"""A typed client, written by `'
 # A method or a type of one of these names would hide what the annotations refer to.

@@ -13,13 +13,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from plughost._engine.discovery import trust
+from plughost._engine.base.secrets import is_reference, map_config
+from plughost._engine.loading import trust
 from plughost._engine.settings.editing import editing
-from plughost._engine.settings.secrets import is_reference, map_config
-from plughost.contract.context import ConfirmCallback
-from plughost.contract.errors import SettingsError
-from plughost.sdk.application import Application
-from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost.contract._context import ConfirmCallback
+from plughost.contract._errors import SettingsError
+from plughost.sdk._application import Application
+from plughost.sdk._async_workbench import AsyncWorkbench
 
 
 class Trial:

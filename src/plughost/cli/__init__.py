@@ -6,7 +6,7 @@ from importlib import import_module
 
 import typer
 
-from plughost.sdk.application import Application
+from plughost.sdk._application import Application
 
 __all__ = ["build", "main"]
 

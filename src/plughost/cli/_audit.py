@@ -11,7 +11,7 @@ from plughost._engine.telemetry.audit_files import read_entries
 from plughost.cli._common import JsonFlag, command
 from plughost.cli._completion import plugin_names
 from plughost.cli._layout import print_table
-from plughost.sdk.application import Application
+from plughost.sdk._application import Application
 
 Entry = dict[str, Any]
 

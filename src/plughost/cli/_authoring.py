@@ -9,8 +9,8 @@ import typer
 
 from plughost.cli._common import JsonFlag, Output, command, note
 from plughost.cli._exiting import sure_to_exit
-from plughost.contract.errors import PluginError
-from plughost.sdk.application import Application
+from plughost.contract._errors import PluginError
+from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
     from plughost.authoring._check import Report
@@ -67,7 +67,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         as_json: JsonFlag = False,
     ) -> None:
         """Check a plugin's source folder without installing it. This runs its code."""
-        from plughost._engine.wording import listed
+        from plughost._engine.base.wording import listed
         from plughost.authoring._breaking import read_promises
         from plughost.authoring._check import Check
         from plughost.authoring._project import read_project
@@ -102,7 +102,7 @@ def add_tool_commands(group: typer.Typer, app: Application) -> None:
     ) -> None:
         """Write a typed Python client for the operations installed here."""
         from plughost.authoring._stubs import client_module, save_client
-        from plughost.sdk.workbench import Workbench
+        from plughost.sdk._workbench import Workbench
 
         with sure_to_exit(), command(app) as output:
             with Workbench.open(app=app) as workbench:
@@ -116,7 +116,7 @@ def add_tool_commands(group: typer.Typer, app: Application) -> None:
 
 
 def _config(pairs: list[str]) -> dict[str, Any]:
-    from plughost._engine.settings.editing import parse_value
+    from plughost._engine.base.toml_keys import parse_value
 
     parts = [pair.partition("=") for pair in pairs]
     if not all(key and equals for key, equals, _ in parts):

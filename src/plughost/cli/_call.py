@@ -8,14 +8,14 @@ from typing import Annotated
 
 import typer
 
-from plughost._engine.wording import clipped
+from plughost._engine.base.wording import clipped
 from plughost.cli._common import JsonFlag, OpenOption, Output, YesFlag, as_text, command, note
 from plughost.cli._exiting import sure_to_exit
 from plughost.cli._load_log import failures_told_once
-from plughost.contract.context import ConfirmationRequest, ExecutionContext
-from plughost.contract.envelope import Envelope, ErrorInfo
-from plughost.contract.errors import PluginError
-from plughost.sdk.application import Application
+from plughost.contract._context import ConfirmationRequest, ExecutionContext
+from plughost.contract._envelope import Envelope, ErrorInfo
+from plughost.contract._errors import PluginError
+from plughost.sdk._application import Application
 
 _MOST_SHOWN = 2000
 
@@ -69,7 +69,7 @@ def _call(
 ) -> Envelope:
     from plughost.cli._call_arguments import gather_arguments
     from plughost.cli._progress import ProgressBar
-    from plughost.sdk.workbench import Workbench
+    from plughost.sdk._workbench import Workbench
 
     on_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
     with Workbench.open(path, app=app, confirm=_ask if on_terminal else None) as workbench:
@@ -95,7 +95,7 @@ def _ask(request: ConfirmationRequest) -> bool:
 
 def _never_made(name: str, error: PluginError | OSError) -> Envelope:
     """The answer when there is not even a host to refuse the call."""
-    from plughost._engine.calling.call import PLAIN, Call
+    from plughost._engine.model.call import PLAIN, Call
 
     failure = error if isinstance(error, PluginError) else PluginError(error, code="os_error")
     call = Call(name, PLAIN, None)

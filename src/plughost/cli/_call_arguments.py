@@ -7,10 +7,9 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, BinaryIO
 
-from plughost._engine.calling.incoming import parse_json, read_arguments
-from plughost._engine.calling.shape import alternatives, member_schema, types_of
-from plughost._engine.registry.operation import Schema
-from plughost.contract.errors import PluginValidationError
+from plughost._engine.base.json_input import parse_json, read_arguments
+from plughost._engine.base.json_schema import Schema, alternatives, member_schema, types_of
+from plughost.contract._errors import PluginValidationError
 
 _SCHEMA_TYPES: dict[type, set[str]] = {
     type(None): {"null"},

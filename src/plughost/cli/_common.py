@@ -12,9 +12,9 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
-from plughost._engine.settings.secrets import mask_all
-from plughost.contract.errors import ErrorCode, PluginError
-from plughost.sdk.application import Application
+from plughost._engine.base.secrets import mask_all
+from plughost.contract._errors import ErrorCode, PluginError
+from plughost.sdk._application import Application
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, for scripts.")]
 OpenOption = Annotated[

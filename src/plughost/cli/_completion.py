@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from plughost._engine.base.toml_keys import Key, dotted
 from plughost._engine.discovery.gate import installed
-from plughost._engine.settings.keys import ANY_NAME, LAYOUT, Key, dotted
+from plughost._engine.settings.keys import ANY_NAME, LAYOUT
 from plughost.cli._survey import read_settings
-from plughost.contract.capability import Capability
-from plughost.contract.errors import PluginError
-from plughost.contract.manifest import PLUGIN_NAME
-from plughost.sdk.application import Application
+from plughost.contract._capability import Capability
+from plughost.contract._errors import PluginError
+from plughost.contract._manifest import PLUGIN_NAME
+from plughost.sdk._application import Application
 
 Completer = Callable[[], list[str]]
 

@@ -2,8 +2,8 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from plughost.contract.errors import PluginError
-from plughost.sdk.application import Application
+from plughost.contract._errors import PluginError
+from plughost.sdk._application import Application
 
 
 @contextmanager

@@ -13,12 +13,12 @@ import typer
 
 from plughost.cli._common import JsonFlag, OpenOption, YesFlag, command, note
 from plughost.cli._exiting import sure_to_exit
-from plughost.contract.errors import ErrorCode, PluginError
-from plughost.sdk.application import Application
+from plughost.contract._errors import ErrorCode, PluginError
+from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
-    from plughost._engine.batching.files import OutputFile
-    from plughost.sdk.file_batch import FileBatch
+    from plughost._batches.files import OutputFile
+    from plughost.sdk._file_batch import FileBatch
 
 _WAIT_AFTER_CTRL_C_SECONDS = 3
 
@@ -53,8 +53,8 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 
         --workers and --scheduler take only read-only or idempotent operations.
         """
-        from plughost.sdk.file_batch import FileBatch
-        from plughost.sdk.workbench import Workbench
+        from plughost.sdk._file_batch import FileBatch
+        from plughost.sdk._workbench import Workbench
 
         if workers and scheduler:
             raise typer.BadParameter("Give --workers or --scheduler, not both.")

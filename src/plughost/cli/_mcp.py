@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from plughost.cli._common import OpenOption, Output, command, note
-from plughost.contract.errors import PluginError
-from plughost.sdk.application import Application
+from plughost.contract._errors import PluginError
+from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
-    from plughost.sdk.async_workbench import AsyncWorkbench
+    from plughost.sdk._async_workbench import AsyncWorkbench
 
 _HTTP_ONLY = ("host", "port", "allow_host", "no_auth")
 _DEFAULT_HOST, _DEFAULT_PORT = "127.0.0.1", 8765
@@ -86,7 +86,7 @@ def _check_usage(context: typer.Context) -> None:
 
 
 def _open(app: Application, document: Path | None, reload: bool) -> "AsyncWorkbench":
-    from plughost.sdk.async_workbench import AsyncWorkbench
+    from plughost.sdk._async_workbench import AsyncWorkbench
 
     return AsyncWorkbench.open(document, app=app, reload=reload)
 
@@ -116,7 +116,7 @@ def _serve_http(
 ) -> None:
     import asyncio
 
-    from plughost.mcp._guard import access_token
+    from plughost._http.guard import access_token
     from plughost.mcp._serving import serve_http
 
     identity = workbench.app._identity
@@ -173,8 +173,8 @@ def _stdio_config(
 
 
 def _http_config(app: Application, host: str, port: int, no_auth: bool) -> dict[str, Any]:
+    from plughost._http.listening import url_for
     from plughost.mcp._client_config import http_config
     from plughost.mcp._http import PATH
-    from plughost.mcp._listening import url_for
 
     return http_config(app._identity, url_for(host, port) + PATH, needs_token=not no_auth)

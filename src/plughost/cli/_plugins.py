@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from plughost._engine.discovery.record import PluginRecord, Status
+from plughost._engine.model.record import PluginRecord, Status
 from plughost.cli import _authoring, _trusting
 from plughost.cli._common import JsonFlag, Output, command
 from plughost.cli._completion import plugin_names
 from plughost.cli._layout import print_fields, print_table
 from plughost.cli._quick import QuickCommand, QuickGroup
 from plughost.cli._survey import read_settings, survey
-from plughost.sdk.application import Application
+from plughost.sdk._application import Application
 
 
 def add_commands(cli: typer.Typer, app: Application) -> None:
@@ -58,7 +58,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         as_json: JsonFlag = False,
     ) -> None:
         """Show a plugin's origin, settings and changes since its pin, without running it."""
-        from plughost.cli._dossier import print_dossiers
+        from plughost.cli._show import print_dossiers
 
         with command(app, as_json=as_json) as output:
             print_dossiers(app, output, name, as_json)
@@ -70,9 +70,9 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 def _examine(app: Application, names: Sequence[str], seconds: float) -> list[PluginRecord]:
     import asyncio
 
-    from plughost._engine.doctor import examine
+    from plughost._engine.loading.doctor import examine
     from plughost.cli._load_log import failures_told_once
-    from plughost.sdk.assembly import build_host
+    from plughost.sdk._assembly import build_host
 
     async def run() -> list[PluginRecord]:
         host = build_host(app)

@@ -4,7 +4,7 @@ import typer
 from typer import completion
 
 from plughost.cli._quick import QuickGroup
-from plughost.sdk.application import Application
+from plughost.sdk._application import Application
 
 
 class _RootGroup(QuickGroup):

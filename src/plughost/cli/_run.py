@@ -3,12 +3,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plughost._engine.wording import clipped
+from plughost._engine.base.wording import clipped
 from plughost.cli._common import JsonFlag, OpenOption, Output, command
 from plughost.cli._exiting import sure_to_exit
 from plughost.cli._layout import print_fields, print_table
-from plughost.contract.errors import PluginError
-from plughost.sdk.application import Application
+from plughost.contract._errors import PluginError
+from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
     from plughost.workflows import WorkflowReport
@@ -59,7 +59,7 @@ def _is_same_file(one: Path, other: Path | None) -> bool:
 def _check(
     app: Application, workflow: Path, path: Path | None, output: Output, as_json: bool
 ) -> None:
-    from plughost.sdk.workbench import Workbench
+    from plughost.sdk._workbench import Workbench
     from plughost.workflows import check_workflow
 
     with Workbench.open(path, app=app) as workbench:
@@ -73,7 +73,7 @@ def _check(
 def _run(
     app: Application, workflow: Path, path: Path | None, junit: Path | None
 ) -> "WorkflowReport":
-    from plughost.sdk.workbench import Workbench
+    from plughost.sdk._workbench import Workbench
     from plughost.workflows import StepResult, WorkflowReport, run_workflow
 
     try:

@@ -7,7 +7,7 @@ import typer
 from plughost.cli._common import OpenOption, command, note
 from plughost.cli._exiting import sure_to_exit
 from plughost.console._serving import DEFAULT_HOST, DEFAULT_PORT, require_console, serve_console
-from plughost.sdk.application import Application
+from plughost.sdk._application import Application
 
 
 def add_commands(cli: typer.Typer, app: Application) -> None:
@@ -35,7 +35,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             require_console()
             import asyncio
 
-            from plughost.sdk.async_workbench import AsyncWorkbench
+            from plughost.sdk._async_workbench import AsyncWorkbench
 
             def announce(link: str) -> None:
                 note(f"The {app.name} console is running. Open this link; press Ctrl-C to stop.")

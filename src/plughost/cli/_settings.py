@@ -7,16 +7,17 @@ from typing import Annotated, Any
 
 import typer
 
-from plughost._engine.discovery.record import Status
+from plughost._engine.base.toml_keys import Key, dotted, leaves
+from plughost._engine.base.wording import sentences
+from plughost._engine.model.record import Status
+from plughost._engine.model.settings import Settings
 from plughost._engine.settings.display import effective_table
-from plughost._engine.settings.keys import Key, dotted, is_config, leaves
-from plughost._engine.settings.model import Settings
+from plughost._engine.settings.keys import is_config
 from plughost._engine.settings.reading import SettingsFiles
-from plughost._engine.wording import sentences
 from plughost.cli._common import JsonFlag, Output, command, note
 from plughost.cli._completion import setting_keys
 from plughost.cli._survey import read_settings, survey
-from plughost.sdk.application import Application
+from plughost.sdk._application import Application
 
 
 def add_commands(cli: typer.Typer, app: Application) -> None:
@@ -51,8 +52,9 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         text: Annotated[str, typer.Argument(metavar="VALUE", help="A TOML value, else a string.")],
     ) -> None:
         """Change a setting. The file's comments and layout stay."""
-        from plughost._engine.discovery.trust import set_setting
-        from plughost._engine.settings.editing import parse_key, parse_value
+        from plughost._engine.base.toml_keys import parse_value
+        from plughost._engine.loading.trust import set_setting
+        from plughost._engine.settings.editing import parse_key
 
         with command(app) as output:
             key, value = parse_key(name), parse_value(text)

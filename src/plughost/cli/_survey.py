@@ -1,12 +1,12 @@
 """What the commands can know from the settings and from metadata, without running a plugin."""
 
-from plughost._engine.discovery.gate import Gate, Verdict
-from plughost._engine.discovery.scan import Candidate
-from plughost._engine.settings.model import Settings
+from plughost._engine.base.wording import listed
+from plughost._engine.discovery.gate import Gate
+from plughost._engine.model.candidate import Candidate, Verdict
+from plughost._engine.model.settings import Settings
 from plughost._engine.settings.reading import SettingsFiles
-from plughost._engine.wording import listed
 from plughost.cli._common import note
-from plughost.sdk.application import Application
+from plughost.sdk._application import Application
 
 
 def read_settings(app: Application, *, warn: bool = True) -> Settings:

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from plughost._engine.wording import did_you_mean, listed
+from plughost._engine.base.wording import did_you_mean, listed
 from plughost.cli import _authoring
 from plughost.cli._common import JsonFlag, Output, command, note
 from plughost.cli._completion import plugin_names
 from plughost.cli._exiting import sure_to_exit
 from plughost.cli._layout import print_fields, print_table
-from plughost.contract.errors import PluginError
-from plughost.sdk.application import Application
+from plughost.contract._errors import PluginError
+from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
-    from plughost.sdk.tool import Tool
-    from plughost.sdk.workbench import Workbench
+    from plughost.sdk._tool import Tool
+    from plughost.sdk._workbench import Workbench
 
 Format = Literal["openai", "anthropic", "mcp"]
 
@@ -66,7 +66,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         as_json: JsonFlag = False,
     ) -> None:
         """Show an operation with its schemas."""
-        from plughost._engine.calling.call import PLAIN, Call
+        from plughost._engine.model.call import PLAIN, Call
 
         with _opened(app, as_json) as (output, workbench):
             router = workbench._async._host.router
@@ -105,7 +105,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 
 @contextmanager
 def _opened(app: Application, as_json: bool) -> Iterator[tuple[Output, "Workbench"]]:
-    from plughost.sdk.workbench import Workbench
+    from plughost.sdk._workbench import Workbench
 
     with sure_to_exit(), command(app, as_json=as_json) as output, Workbench.open(app=app) as opened:
         yield output, opened

@@ -4,17 +4,18 @@ from typing import Annotated, Literal
 
 import typer
 
+from plughost._engine.base.toml_keys import dotted
+from plughost._engine.base.wording import did_you_mean, listed, nearest, sentences
 from plughost._engine.discovery.gate import installed, meant_name
-from plughost._engine.discovery.scan import Candidate, scan
-from plughost._engine.settings.keys import dotted
-from plughost._engine.wording import did_you_mean, listed, nearest, sentences
+from plughost._engine.discovery.scan import scan
+from plughost._engine.model.candidate import Candidate
 from plughost.cli._common import Output, command, note
 from plughost.cli._completion import known_capabilities, plugin_names
 from plughost.cli._layout import print_fields
 from plughost.cli._survey import pth_warning, read_settings, survey
-from plughost.contract.capability import Capability
-from plughost.contract.errors import PluginError
-from plughost.sdk.application import Application
+from plughost.contract._capability import Capability
+from plughost.contract._errors import PluginError
+from plughost.sdk._application import Application
 
 # One slip in a short name scores above this; "document_print" beside "document_write" does not.
 _TYPO_LIKENESS = 0.87
@@ -46,7 +47,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         ] = None,
     ) -> None:
         """Let a plugin run. Earlier grants, pins and isolation stay."""
-        from plughost._engine.discovery import trust
+        from plughost._engine.loading import trust
 
         with command(app) as output:
             read_settings(app)
@@ -66,7 +67,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
     @group.command()
     def deny(name: Annotated[str, plugin]) -> None:
         """Stop a plugin from running. Its other settings stay."""
-        from plughost._engine.discovery import trust
+        from plughost._engine.loading import trust
 
         with command(app) as output:
             allowed = read_settings(app).allow
@@ -89,7 +90,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         ] = False,
     ) -> None:
         """Install a plugin in an environment of its own. This does not allow it."""
-        from plughost._engine.isolation import installer
+        from plughost._engine.loading import installer
 
         with command(app) as output:
             read_settings(app)
@@ -103,7 +104,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
     @group.command()
     def uninstall(name: Annotated[str, plugin]) -> None:
         """Remove a plugin that `install` put in an environment of its own."""
-        from plughost._engine.isolation import installer
+        from plughost._engine.loading import installer
 
         with command(app) as output:
             allowed = read_settings(app).allow

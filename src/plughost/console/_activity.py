@@ -5,8 +5,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import Any
 
-from plughost._engine.calling.call import Call
-from plughost._engine.telemetry.metrics import Stats
+from plughost._engine.model.call import Call
+from plughost._engine.model.stats import Stats
 
 STEP_SECONDS = 5
 STEPS = 60

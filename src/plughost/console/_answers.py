@@ -11,9 +11,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from plughost._engine.calling.arguments import problems_by_field, summary, validation_faults
-from plughost.contract.envelope import Envelope, ErrorInfo
-from plughost.contract.errors import ErrorCode, PluginError, PluginValidationError
+from plughost._engine.base.faults import problems_by_field, summary, validation_faults
+from plughost.contract._envelope import Envelope, ErrorInfo
+from plughost.contract._errors import ErrorCode, PluginError, PluginValidationError
 
 STATUS_BY_CODE: Mapping[str, int] = {
     ErrorCode.NOT_PERMITTED: 403,

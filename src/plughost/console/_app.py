@@ -9,15 +9,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Mount, Route
 
+from plughost._http.guard import Guard
 from plughost.console._answers import HANDLERS, json_answer
 from plughost.console._assets import Assets, page_for
 from plughost.console._chat.api import ChatApi
 from plughost.console._openapi import openapi_document
 from plughost.console._operations import CallEndpoint, OperationsApi
 from plughost.console._reports import ReportsApi
-from plughost.mcp._guard import Guard
 from plughost.mcp._http import PATH, Endpoint, most_body_bytes
-from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost.sdk._async_workbench import AsyncWorkbench
 
 
 class Console:

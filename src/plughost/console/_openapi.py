@@ -7,8 +7,8 @@ from plughost.console._answers import STATUS_BY_CODE, Parameters
 from plughost.console._chat.api import Decision, Message
 from plughost.console._operations import CallQuery, FindQuery, ToolsQuery
 from plughost.console._reports import AuditQuery, ErrorsQuery
-from plughost.sdk.async_workbench import AsyncWorkbench
-from plughost.sdk.tool import Tool
+from plughost.sdk._async_workbench import AsyncWorkbench
+from plughost.sdk._tool import Tool
 
 Json = dict[str, Any]
 

@@ -11,14 +11,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from plughost._engine.calling.call import PLAIN, CallOptions
-from plughost._engine.calling.incoming import read_arguments
-from plughost._engine.wording import clipped
+from plughost._engine.base.json_input import read_arguments
+from plughost._engine.base.wording import clipped
+from plughost._engine.model.call import PLAIN, CallOptions
 from plughost.console._answers import Parameters, envelope_answer, json_answer, read
 from plughost.console._snippets import as_command, as_python
-from plughost.contract.errors import ErrorCode, PluginError
-from plughost.sdk.async_workbench import AsyncWorkbench
-from plughost.sdk.tool import Tool
+from plughost.contract._errors import ErrorCode, PluginError
+from plughost.sdk._async_workbench import AsyncWorkbench
+from plughost.sdk._tool import Tool
 
 _CONFIRMED = CallOptions(confirmed=True)
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from plughost._engine.discovery.record import PluginRecord, Status
 from plughost._engine.host import Host
-from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost._engine.model.record import PluginRecord, Status
+from plughost.sdk._async_workbench import AsyncWorkbench
 
 
 def plugin_reports(workbench: AsyncWorkbench) -> list[dict[str, Any]]:

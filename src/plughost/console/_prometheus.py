@@ -9,10 +9,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
-from plughost._engine.calling.call import Call
-from plughost._engine.discovery.record import Status
-from plughost.contract.errors import ErrorCode
-from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost._engine.model.call import Call
+from plughost._engine.model.record import Status
+from plughost.contract._errors import ErrorCode
+from plughost.sdk._async_workbench import AsyncWorkbench
 
 _BUCKETS = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _HOST_CODES = frozenset(ErrorCode)

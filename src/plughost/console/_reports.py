@@ -8,15 +8,15 @@ from pydantic import Field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from plughost._engine.calling.call import Call
-from plughost._engine.calling.threads import in_thread
+from plughost._engine.base.threads import in_thread
+from plughost._engine.model.call import Call
 from plughost._engine.telemetry.audit_files import read_entries
 from plughost._engine.telemetry.events import CALL_FINISHED
 from plughost.console._activity import Activity
 from plughost.console._answers import Parameters, json_answer, read
 from plughost.console._plugins import plugin_reports
 from plughost.console._prometheus import Prometheus
-from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost.sdk._async_workbench import AsyncWorkbench
 
 
 class AuditQuery(Parameters):

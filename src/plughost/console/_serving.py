@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from plughost._engine.extras import require_extra
+from plughost._engine.base.extras import require_extra
 
 if TYPE_CHECKING:
     from starlette.applications import Starlette
 
-    from plughost.sdk.async_workbench import AsyncWorkbench
+    from plughost.sdk._async_workbench import AsyncWorkbench
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8780
 
@@ -47,9 +47,9 @@ async def serve_console(
     the link that opens the console.
     """
     require_console()
+    from plughost._http.guard import access_token
+    from plughost._http.listening import bind, run_server, url_of
     from plughost.console._app import Console
-    from plughost.mcp._guard import access_token
-    from plughost.mcp._http import bind, run_server, url_of
 
     if token is None:
         token = access_token(workbench.app._identity).value

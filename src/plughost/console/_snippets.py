@@ -4,8 +4,8 @@ import json
 import keyword
 from typing import Any
 
-from plughost._engine.identity import PACKAGE, Identity
-from plughost._engine.registry.operation import Operation
+from plughost._engine.base.identity import PACKAGE, Identity
+from plughost._engine.model.operation import Operation
 
 _WIDTH = 80
 

@@ -6,17 +6,16 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from plughost._engine.calling.arguments import too_large
-from plughost._engine.calling.call import CallOptions
-from plughost._engine.calling.shape import TooDeep
-from plughost._engine.calling.threads import in_thread
-from plughost.contract.context import ConfirmationRequest, ConfirmCallback, ExecutionContext
-from plughost.contract.envelope import Envelope
-from plughost.contract.errors import PluginPermissionError
+from plughost._engine.base.faults import TooDeep, too_large
+from plughost._engine.base.threads import in_thread
+from plughost._engine.model.call import CallOptions
+from plughost.contract._context import ConfirmationRequest, ConfirmCallback, ExecutionContext
+from plughost.contract._envelope import Envelope
+from plughost.contract._errors import PluginPermissionError
 from plughost.llm._formats import ToolCall
 from plughost.llm._results import text_for_model
-from plughost.sdk.async_workbench import AsyncWorkbench
-from plughost.sdk.tool import Tool
+from plughost.sdk._async_workbench import AsyncWorkbench
+from plughost.sdk._tool import Tool
 
 Only = Iterable[str] | Callable[[Tool], bool] | None
 """The tools that a model may use: their names, a test, or None for all."""

@@ -2,12 +2,12 @@ import warnings
 from collections.abc import Iterable
 from typing import Any, get_args
 
-from plughost._engine.wording import did_you_mean, listed, sentences
-from plughost.contract.errors import PluginError
+from plughost._engine.base.wording import did_you_mean, listed, sentences
+from plughost.contract._errors import PluginError
 from plughost.llm._formats import Format
 from plughost.llm._schemas import plain_schema, provider_problems, strict_problems
 from plughost.llm._strict import strict_schema
-from plughost.sdk.tool import Tool
+from plughost.sdk._tool import Tool
 
 MOST_OPENAI_TOOLS = 128
 

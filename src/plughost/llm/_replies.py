@@ -1,11 +1,11 @@
 from collections.abc import Coroutine
 from typing import Any, overload
 
-from plughost.contract.context import ConfirmCallback, ExecutionContext
+from plughost.contract._context import ConfirmCallback, ExecutionContext
 from plughost.llm._calls import ModelCaller, Only, ResultCallback, report
 from plughost.llm._formats import Answer, calls_in, result_messages
-from plughost.sdk.async_workbench import AsyncWorkbench
-from plughost.sdk.workbench import Workbench
+from plughost.sdk._async_workbench import AsyncWorkbench
+from plughost.sdk._workbench import Workbench
 
 # Any, so that they can be appended to a list of either SDK's typed messages.
 Messages = list[Any]

@@ -1,7 +1,7 @@
 import json
 from typing import Any
 
-from plughost.contract.envelope import Envelope
+from plughost.contract._envelope import Envelope
 
 
 def text_for_model(envelope: Envelope, most_chars: int) -> str:

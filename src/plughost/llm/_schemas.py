@@ -4,8 +4,7 @@ import copy
 import re
 from collections.abc import Iterator
 
-from plughost._engine.calling.shape import alternatives
-from plughost._engine.registry.operation import Schema
+from plughost._engine.base.json_schema import Schema, alternatives
 from plughost.llm._strict import ANNOTATIONS, gains_null, is_nullable
 from plughost.llm._walk import children, has_type, named, referred, walk
 

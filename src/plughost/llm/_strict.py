@@ -6,9 +6,8 @@ An optional key becomes a required one that takes null, and the call path drops 
 import copy
 import json
 
-from plughost._engine.calling.shape import alternatives, types_of
-from plughost._engine.registry.operation import Schema
-from plughost._engine.wording import sentences
+from plughost._engine.base.json_schema import Schema, alternatives, types_of
+from plughost._engine.base.wording import sentences
 from plughost.llm._walk import has_type, walk
 
 _TOLD_IN_WORDS = ("default", "examples", "deprecated", "contentMediaType", "contentEncoding")

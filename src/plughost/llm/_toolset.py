@@ -4,15 +4,15 @@ from typing import Any, TypeVar
 from pydantic_ai import AbstractToolset, RunContext, ToolDefinition, ToolFailed, ToolsetTool
 from pydantic_core import from_json
 
-from plughost._engine.calling.threads import ThreadPool
-from plughost.contract.context import ConfirmCallback, ExecutionContext
+from plughost._engine.base.threads import ThreadPool
+from plughost.contract._context import ConfirmCallback, ExecutionContext
 from plughost.llm._calls import ModelCaller, Only, ResultCallback, report
 from plughost.llm._descriptors import is_accepted
 from plughost.llm._formats import Format, ToolCall
 from plughost.llm._schemas import plain_schema
-from plughost.sdk.async_workbench import AsyncWorkbench
-from plughost.sdk.tool import Tool
-from plughost.sdk.workbench import Workbench
+from plughost.sdk._async_workbench import AsyncWorkbench
+from plughost.sdk._tool import Tool
+from plughost.sdk._workbench import Workbench
 
 Result = TypeVar("Result")
 

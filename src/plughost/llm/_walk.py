@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from plughost._engine.registry.operation import Schema
+from plughost._engine.base.json_schema import Schema
 
 _HOLD_ONE = ("items", "additionalProperties")
 _HOLD_A_LIST = ("anyOf", "oneOf", "allOf", "prefixItems")

@@ -10,8 +10,8 @@ from mcp.server import ServerRequestContext
 from mcp.server.session import ServerSession
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
-from plughost._engine.registry.operation import Operation
-from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost._engine.model.operation import Operation
+from plughost.sdk._async_workbench import AsyncWorkbench
 
 
 class Changes:

@@ -9,10 +9,10 @@ from mcp import MCPError, types
 from mcp.server import ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
-from plughost._engine.wording import clipped
-from plughost.contract.context import ConfirmationRequest
-from plughost.contract.envelope import Envelope
-from plughost.contract.errors import ErrorCode
+from plughost._engine.base.wording import clipped
+from plughost.contract._context import ConfirmationRequest
+from plughost.contract._envelope import Envelope
+from plughost.contract._errors import ErrorCode
 from plughost.mcp._tickets import Tickets
 
 _KEY = "confirm"

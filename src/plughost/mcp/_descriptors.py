@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from plughost.contract.capability import Capability
-from plughost.sdk.tool import Tool
+from plughost.contract._capability import Capability
+from plughost.sdk._tool import Tool
 
 _LOCAL = frozenset(
     {

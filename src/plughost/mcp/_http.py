@@ -9,10 +9,10 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.routing import Route
 
-from plughost.mcp._guard import Guard, Message, Receive, Send
-from plughost.mcp._listening import bind, run_server, url_of
+from plughost._http.guard import Guard, Message, Receive, Send
+from plughost._http.listening import bind, run_server, url_of
 from plughost.mcp._server import ToolServer
-from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost.sdk._async_workbench import AsyncWorkbench
 
 __all__ = ["PATH", "Endpoint", "bind", "guarded", "most_body_bytes", "run_server", "url_of"]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from mcp.server.session import ServerSession
 
-from plughost._engine.wording import clipped
+from plughost._engine.base.wording import clipped
 
 _MOST_WAITING = 32
 _MOST_CHARS = 1000

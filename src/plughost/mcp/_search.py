@@ -4,11 +4,11 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from plughost._engine.calling.arguments import invalid_arguments, validation_faults
-from plughost._engine.calling.incoming import read_arguments
-from plughost._engine.registry.schema import schema_of
+from plughost._engine.base.faults import invalid_arguments, validation_faults
+from plughost._engine.base.json_input import read_arguments
+from plughost._engine.schema.publishing import schema_of
 from plughost.mcp._descriptors import describe
-from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost.sdk._async_workbench import AsyncWorkbench
 
 FIND, CALL = "find_tools", "call_tool"
 NEXT_STEP = f"Use {FIND} to see which tools there are."

@@ -13,11 +13,11 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 
-from plughost._engine.calling.call import CallOptions
-from plughost._engine.calling.incoming import Arguments
-from plughost.contract.context import ExecutionContext
-from plughost.contract.envelope import Envelope
-from plughost.contract.errors import ErrorCode, PluginError
+from plughost._engine.base.json_input import Arguments
+from plughost._engine.model.call import CallOptions
+from plughost.contract._context import ExecutionContext
+from plughost.contract._envelope import Envelope
+from plughost.contract._errors import ErrorCode, PluginError
 from plughost.llm._results import text_for_model
 from plughost.mcp import _search
 from plughost.mcp._changes import Changes
@@ -25,7 +25,7 @@ from plughost.mcp._confirmation import Confirmation
 from plughost.mcp._descriptors import describe, structured
 from plughost.mcp._progress import Progress
 from plughost.mcp._tickets import LIFETIME_SECONDS, Tickets
-from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost.sdk._async_workbench import AsyncWorkbench
 
 Context = ServerRequestContext[Any]
 Answer = types.CallToolResult | types.InputRequiredResult

@@ -4,14 +4,14 @@ import ipaddress
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
-from plughost._engine.extras import require_extra
-from plughost.contract.errors import PluginError
+from plughost._engine.base.extras import require_extra
+from plughost.contract._errors import PluginError
 from plughost.mcp._wire import take_stdin, take_stdout
 
 if TYPE_CHECKING:
     from starlette.applications import Starlette
 
-    from plughost.sdk.async_workbench import AsyncWorkbench
+    from plughost.sdk._async_workbench import AsyncWorkbench
 
 DEFAULT_PORT = 8765
 
@@ -49,7 +49,8 @@ async def serve_http(
     `token=None` lets anyone call, and is refused except on loopback. `on_ready` gets the URL.
     """
     require_sdk()
-    from plughost.mcp._http import PATH, Endpoint, bind, guarded, run_server, url_of
+    from plughost._http.listening import bind, run_server, url_of
+    from plughost.mcp._http import PATH, Endpoint, guarded
 
     if token is None:
         require_loopback(host)

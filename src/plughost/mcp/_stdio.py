@@ -12,9 +12,9 @@ from mcp.server import NotificationOptions
 from mcp.server.stdio import stdio_server
 from pydantic_core import from_json
 
+from plughost._http.signals import stopping_on_signal
 from plughost.mcp._server import ToolServer
-from plughost.mcp._signals import stopping_on_signal
-from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost.sdk._async_workbench import AsyncWorkbench
 
 _SECONDS_FOR_LAST_ANSWERS = 5
 

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from plughost._engine.files import make_private_folder
+from plughost._engine.base.files import make_private_folder
 
 LIFETIME_SECONDS = 600
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from plughost._engine.discovery.scan import scan
 from plughost.authoring._trial import Trial
-from plughost.contract.errors import PluginError
+from plughost.contract._errors import PluginError
 
 held = SimpleNamespace()
 """The host finds the very object here, and so a test's patches and fakes stay in effect."""

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, Unpack
 
 if TYPE_CHECKING:
-    from plughost.contract.context import ConfirmCallback
-    from plughost.sdk.application import Application
-    from plughost.sdk.workbench import Workbench
+    from plughost.contract._context import ConfirmCallback
+    from plughost.sdk._application import Application
+    from plughost.sdk._workbench import Workbench
 
 
 class Options(TypedDict, total=False):
@@ -63,11 +63,11 @@ def assert_contract(plugin: object, /, *, strict: bool = True, **options: Unpack
 
 @contextmanager
 def _opened(plugin: object, options: Options) -> Iterator[tuple["Workbench", str]]:
-    from plughost._engine.wording import did_you_mean
+    from plughost._engine.base.wording import did_you_mean
     from plughost.authoring._trial import open_trial
-    from plughost.contract.errors import PluginError
-    from plughost.sdk.application import Application
-    from plughost.sdk.workbench import Workbench
+    from plughost.contract._errors import PluginError
+    from plughost.sdk._application import Application
+    from plughost.sdk._workbench import Workbench
     from plughost.testing._objects import allowed
 
     known = Options.__annotations__

@@ -1,9 +1,9 @@
 from collections.abc import Coroutine
 from typing import Any, overload
 
-from plughost.contract.context import ExecutionContext
-from plughost.sdk.async_workbench import AsyncWorkbench
-from plughost.sdk.workbench import Workbench
+from plughost.contract._context import ExecutionContext
+from plughost.sdk._async_workbench import AsyncWorkbench
+from plughost.sdk._workbench import Workbench
 from plughost.workflows._file import Source, read_workflow
 from plughost.workflows._plan import plan
 from plughost.workflows._report import WorkflowReport

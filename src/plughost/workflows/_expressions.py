@@ -8,7 +8,7 @@ import jmespath
 from jmespath.exceptions import IncompleteExpressionError, ParseError
 from jmespath.functions import Functions
 
-from plughost._engine.wording import clipped, did_you_mean, sentences
+from plughost._engine.base.wording import clipped, did_you_mean, sentences
 
 Node = Mapping[str, Any]
 Path = tuple[str | None, ...]

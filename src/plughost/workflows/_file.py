@@ -11,9 +11,9 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
-from plughost._engine.calling.shape import unknown_key
-from plughost._engine.wording import clipped, sentences
-from plughost.contract.errors import PluginError
+from plughost._engine.base.faults import unknown_key
+from plughost._engine.base.wording import clipped, sentences
+from plughost.contract._errors import PluginError
 
 FORMAT_VERSION = 1
 MOST_BYTES = 1024 * 1024

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from plughost._engine.calling.shape import alternatives, item_schemas, unknown_key
-from plughost._engine.registry.operation import Schema
-from plughost._engine.wording import clipped, sentences
+from plughost._engine.base.faults import unknown_key
+from plughost._engine.base.json_schema import Schema, alternatives, item_schemas
+from plughost._engine.base.wording import clipped, sentences
 from plughost.workflows._expressions import Path, dotted
 
 

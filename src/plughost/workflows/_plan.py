@@ -7,13 +7,13 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from plughost._engine.calling.call import PLAIN, Call
-from plughost._engine.calling.incoming import parse_json
-from plughost._engine.calling.shape import unknown_key
+from plughost._engine.base.faults import unknown_key
+from plughost._engine.base.json_input import parse_json
+from plughost._engine.base.json_schema import Schema
+from plughost._engine.base.wording import clipped, did_you_mean, listed, sentences
 from plughost._engine.host import Host
-from plughost._engine.registry.operation import Schema
-from plughost._engine.wording import clipped, did_you_mean, listed, sentences
-from plughost.contract.errors import ErrorCode, PluginError
+from plughost._engine.model.call import PLAIN, Call
+from plughost.contract._errors import ErrorCode, PluginError
 from plughost.workflows._expressions import LITERALS, Expression, ExpressionError, Path
 from plughost.workflows._file import Step, Workflow, refusal
 from plughost.workflows._outputs import missing_key

@@ -2,7 +2,7 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from plughost.contract.envelope import Envelope
+from plughost.contract._envelope import Envelope
 
 StepStatus = Literal["passed", "failed", "error", "skipped"]
 

@@ -3,11 +3,11 @@ from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
-from plughost._engine.calling.call import CallOptions
+from plughost._engine.base.wording import clipped, listed, sentences
 from plughost._engine.host import Host
-from plughost._engine.wording import clipped, listed, sentences
-from plughost.contract.context import ExecutionContext
-from plughost.contract.envelope import Envelope
+from plughost._engine.model.call import CallOptions
+from plughost.contract._context import ExecutionContext
+from plughost.contract._envelope import Envelope
 from plughost.workflows._expressions import Expression, ExpressionError
 from plughost.workflows._file import Workflow
 from plughost.workflows._plan import PlannedStep, plan

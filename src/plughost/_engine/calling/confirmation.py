@@ -1,11 +1,11 @@
 import copy
 from typing import Any
 
-from plughost._engine.calling.call import Call
-from plughost._engine.calling.failures import explain
-from plughost._engine.calling.threads import sync_or_async
-from plughost.contract.context import ConfirmationRequest, ConfirmCallback
-from plughost.contract.errors import ErrorCode, PluginPermissionError
+from plughost._engine.base.failures import explain
+from plughost._engine.base.threads import sync_or_async
+from plughost._engine.model.call import Call
+from plughost.contract._context import ConfirmationRequest, ConfirmCallback
+from plughost.contract._errors import ErrorCode, PluginPermissionError
 
 
 async def confirmed_arguments(

@@ -7,21 +7,28 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from plughost._engine.calling.call import PLAIN, Call, CallOptions
+from plughost._engine.base.deadlines import DeadlineExpired
+from plughost._engine.base.failures import (
+    as_failure,
+    is_interrupt,
+    shown,
+    unavailable,
+    without_secrets,
+)
+from plughost._engine.base.json_input import Arguments, read_arguments
+from plughost._engine.base.secrets import Secrets
 from plughost._engine.calling.confirmation import confirmed_arguments
-from plughost._engine.calling.deadline import DeadlineExpired
-from plughost._engine.calling.document import Documents
-from plughost._engine.calling.failures import as_failure, is_interrupt, shown, without_secrets
-from plughost._engine.calling.incoming import Arguments, as_meant, read_arguments
-from plughost._engine.calling.output import encode_untyped, limited, result_in
-from plughost._engine.calling.routing import Router, require_harmless, stopped_during, unavailable
+from plughost._engine.calling.routing import Router, require_harmless, stopped_during
 from plughost._engine.calling.running import run
-from plughost._engine.settings.model import Limits
-from plughost._engine.settings.secrets import Secrets
+from plughost._engine.model.call import PLAIN, Call, CallOptions
+from plughost._engine.model.document import Documents
+from plughost._engine.model.settings import Limits
+from plughost._engine.schema.model_habits import as_meant
+from plughost._engine.schema.results import encode_untyped, limited, result_in
 from plughost._engine.telemetry.recorder import Recorder
-from plughost.contract.context import ConfirmCallback
-from plughost.contract.envelope import Envelope, ErrorInfo
-from plughost.contract.errors import PluginError
+from plughost.contract._context import ConfirmCallback
+from plughost.contract._envelope import Envelope, ErrorInfo
+from plughost.contract._errors import PluginError
 
 
 class Pipeline:

@@ -3,7 +3,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from plughost.contract.errors import ErrorCode, PluginError
+from plughost.contract._errors import ErrorCode, PluginError
 
 Result = TypeVar("Result")
 

@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from time import perf_counter
 from typing import NoReturn
 
-from plughost._engine.calling.call import Call, CallOptions
-from plughost._engine.calling.permissions import Grants
-from plughost._engine.identity import Identity
-from plughost._engine.registry.operation import Operation
-from plughost._engine.registry.plugin import Plugin
-from plughost._engine.registry.registry import Registry
-from plughost._engine.wording import clipped, did_you_mean, encodable, listed, sentences
-from plughost.contract.context import ExecutionContext
-from plughost.contract.errors import ErrorCode, PluginError, PluginPermissionError
+from plughost._engine.base.failures import unavailable
+from plughost._engine.base.identity import Identity
+from plughost._engine.base.wording import clipped, did_you_mean, encodable, listed, sentences
+from plughost._engine.calling.grants import Grants
+from plughost._engine.model.call import Call, CallOptions
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.plugin import Plugin
+from plughost._engine.model.registry import Registry
+from plughost.contract._context import ExecutionContext
+from plughost.contract._errors import ErrorCode, PluginError, PluginPermissionError
 
 
 class Loader:
@@ -32,10 +33,6 @@ class Loader:
 
     def manages(self, plugin: str) -> bool:
         return False
-
-
-def unavailable(message: str, hint: str = "") -> PluginError:
-    return PluginError(message, hint, code=ErrorCode.PLUGIN_UNAVAILABLE)
 
 
 def stopped_during(call: Call) -> PluginError:

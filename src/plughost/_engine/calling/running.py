@@ -3,14 +3,14 @@
 from collections.abc import Awaitable
 from typing import Any
 
-from plughost._engine.calling.cache import MISS, ResultCache
-from plughost._engine.calling.call import Call
-from plughost._engine.calling.deadline import within
-from plughost._engine.calling.failures import as_failure
+from plughost._engine.base.cache import MISS, ResultCache
+from plughost._engine.base.deadlines import within
+from plughost._engine.base.failures import as_failure
 from plughost._engine.calling.retry import retrying
-from plughost._engine.registry.operation import Operation
-from plughost._engine.registry.plugin import Plugin
-from plughost.contract.envelope import Envelope
+from plughost._engine.model.call import Call
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.plugin import Plugin
+from plughost.contract._envelope import Envelope
 
 RETRIES_WHEN_ASKED = 3
 _BACKSTOP_SECONDS = 0.02

@@ -7,8 +7,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from plughost._engine.discovery.scan import normalized
-from plughost._engine.files import write_atomically
+from plughost._engine.base.files import write_atomically
+from plughost._engine.base.packages import normalized
 
 
 def pointer_file(environments: Path, distribution: str) -> Path:

@@ -2,30 +2,17 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from plughost._engine.base.identity import Folders, Identity
+from plughost._engine.base.packages import normalized
+from plughost._engine.base.toml_keys import dotted
+from plughost._engine.base.wording import listed, nearest
 from plughost._engine.discovery.environments import private_environments
-from plughost._engine.discovery.record import PluginRecord, Status
-from plughost._engine.discovery.scan import Candidate, normalized, offered_by, scan
-from plughost._engine.identity import Folders, Identity
-from plughost._engine.settings.keys import dotted
-from plughost._engine.settings.model import Settings
-from plughost._engine.wording import listed, nearest
-
-if TYPE_CHECKING:
-    from plughost._engine.discovery.pins import Snapshot
-
-
-@dataclass(frozen=True)
-class Verdict:
-    record: PluginRecord
-    candidate: Candidate | None = None
-    pinned: "Snapshot | None" = None
-
-    @property
-    def admitted(self) -> bool:
-        return self.record.status is Status.CONFIGURED
+from plughost._engine.discovery.pins import changes_since_pin, take_snapshot
+from plughost._engine.discovery.scan import offered_by, scan
+from plughost._engine.model.candidate import Candidate, Verdict
+from plughost._engine.model.record import PluginRecord, Status
+from plughost._engine.model.settings import Settings
 
 
 def installed(identity: Identity, folders: Folders) -> list[Candidate]:
@@ -130,8 +117,6 @@ class Gate:
         return None
 
     def _check_pin(self, candidate: Candidate, digest: str) -> Verdict:
-        from plughost._engine.discovery.pins import changes_since_pin, take_snapshot
-
         snapshot = take_snapshot(candidate)
         if changes := changes_since_pin(snapshot, digest, self._folders.pins):
             error = f"{candidate.name!r} no longer matches its pin: {listed(changes)}."

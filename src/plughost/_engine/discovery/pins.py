@@ -4,14 +4,13 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
-from plughost._engine.discovery.scan import Candidate, recorded_files
-from plughost._engine.discovery.sources import IMPORTABLE, find_module
-from plughost._engine.files import write_atomically
-from plughost.contract.errors import PluginError
+from plughost._engine.base.files import write_atomically
+from plughost._engine.base.packages import IMPORTABLE, find_module, recorded_files
+from plughost._engine.model.candidate import Candidate, Snapshot
+from plughost.contract._errors import PluginError
 
 _WRITTEN_BY_INSTALLERS = {
     "INSTALLER",
@@ -21,20 +20,6 @@ _WRITTEN_BY_INSTALLERS = {
     "uv_build.json",
     "uv_cache.json",
 }
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """A distribution as it is on disk. `intrusions` is code that would run as part of it."""
-
-    version: str
-    root: Path
-    hashes: dict[str, str]
-    intrusions: list[str]
-
-    @property
-    def digest(self) -> str:
-        return _digest(self.hashes)
 
 
 def take_snapshot(candidate: Candidate) -> Snapshot:
@@ -56,13 +41,13 @@ def pin(candidate: Candidate, folder: Path) -> str:
             "Install it afresh from a wheel (pip install without -e), or allow it without --pin.",
         )
     details = {"format": 1, "version": snapshot.version, "files": snapshot.hashes}
-    write_atomically(_details_file(folder, snapshot.digest), json.dumps(details).encode())
-    return snapshot.digest
+    write_atomically(_details_file(folder, _digest(snapshot.hashes)), json.dumps(details).encode())
+    return _digest(snapshot.hashes)
 
 
 def changes_since_pin(snapshot: Snapshot, digest: str, folder: Path) -> list[str]:
     """How the files differ from the pin. Empty only if they match it."""
-    if snapshot.digest == digest:
+    if _digest(snapshot.hashes) == digest:
         return snapshot.intrusions
     try:
         details = json.loads(_details_file(folder, digest).read_bytes())

@@ -1,75 +1,15 @@
 """Entry points, read from metadata alone."""
 
-import csv
-import json
 import logging
 import re
-import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
+from plughost._engine.base.packages import normalized
+from plughost._engine.model.candidate import Candidate
+
 log = logging.getLogger(__name__)
-
-
-def normalized(distribution: str) -> str:
-    return re.sub(r"[-_.]+", "-", distribution).lower()
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """One entry point of one installed distribution."""
-
-    name: str
-    target: str
-    distribution: str
-    version: str
-    metadata: Distribution = field(compare=False, repr=False)
-    environment: Path | None = None
-
-    @property
-    def module(self) -> str:
-        return self.target.partition(":")[0].strip()
-
-    @property
-    def package(self) -> str:
-        return self.module.partition(".")[0]
-
-    @property
-    def root(self) -> Path:
-        """The folder that the distribution is installed in."""
-        return Path(str(self.metadata.locate_file(""))).absolute()
-
-    @property
-    def search_path(self) -> list[str]:
-        """Where this plugin's modules are looked for."""
-        return [str(self.environment)] if self.environment else sys.path
-
-    @property
-    def editable(self) -> bool:
-        try:
-            origin = json.loads(self.metadata.read_text("direct_url.json") or "{}")
-            return bool(origin["dir_info"]["editable"])
-        except (ValueError, KeyError, TypeError):
-            return False
-
-    @property
-    def pth_files(self) -> list[str]:
-        """Files that Python runs at start-up, before any allowlist."""
-        return [f for f in recorded_files(self.metadata) if f.endswith(".pth") and "/" not in f]
-
-    def is_from(self, distribution: str) -> bool:
-        return normalized(self.distribution) == normalized(distribution)
-
-
-def recorded_files(distribution: Distribution) -> dict[str, str]:
-    """Each path in RECORD, with the hash noted there. `Distribution.files` hides deleted files."""
-    try:
-        rows = list(csv.reader((distribution.read_text("RECORD") or "").splitlines()))
-    except (OSError, ValueError, csv.Error):
-        return {}
-    return {row[0]: row[1] for row in rows if len(row) > 1}
 
 
 def scan(group: str, environments: Iterable[tuple[str, Path]] = ()) -> list[Candidate]:

@@ -5,19 +5,15 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from importlib.machinery import ModuleSpec, PathFinder, all_suffixes
+from importlib.machinery import ModuleSpec
 from importlib.util import cache_from_source
 from pathlib import Path
 
-from plughost._engine.discovery.scan import Candidate, recorded_files
+from plughost._engine.base.files import file_stamp
+from plughost._engine.base.packages import IMPORTABLE, find_module, recorded_files
+from plughost._engine.model.candidate import Candidate
 
-IMPORTABLE = tuple(all_suffixes())
 _NOT_SOURCE = {"__pycache__", "node_modules", "site-packages"}
-
-
-def find_module(name: str, search_path: list[str]) -> ModuleSpec | None:
-    """Find a top-level module without running it."""
-    return PathFinder.find_spec(name, search_path)
 
 
 def editable_folders(candidate: Candidate) -> list[Path]:
@@ -65,15 +61,6 @@ def source_files(roots: Iterable[Path], suffixes: tuple[str, ...] = IMPORTABLE) 
         for folder, subfolders, names in os.walk(root):
             subfolders[:] = [s for s in subfolders if s.isidentifier() and s not in _NOT_SOURCE]
             yield from (os.path.join(folder, name) for name in names if name.endswith(suffixes))
-
-
-def file_stamp(path: str | Path) -> tuple[int, ...]:
-    """Differs after any edit, even one that keeps the size and restores the modification time."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return ()
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
 def fingerprint(candidate: Candidate) -> str:

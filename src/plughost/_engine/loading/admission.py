@@ -7,15 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from plughost._engine.base.identity import Folders, Identity
+from plughost._engine.base.secrets import Secrets, resolve_config
+from plughost._engine.base.version import VERSION
 from plughost._engine.discovery import sources
-from plughost._engine.discovery.gate import Verdict
-from plughost._engine.discovery.scan import Candidate
-from plughost._engine.identity import Folders, Identity
-from plughost._engine.loading.entry import Entry
-from plughost._engine.settings.model import PluginSettings, Settings
-from plughost._engine.settings.secrets import Secrets, resolve_config
-from plughost._engine.version import VERSION
-from plughost.contract.errors import PluginError
+from plughost._engine.model.candidate import Candidate, Verdict
+from plughost._engine.model.settings import PluginSettings, Settings
+from plughost._engine.runtimes.entry import Entry
+from plughost.contract._errors import PluginError
 
 
 @dataclass(frozen=True)

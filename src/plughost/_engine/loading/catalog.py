@@ -10,10 +10,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from plughost._engine.files import write_atomically
-from plughost._engine.registry.operation import Operation
-from plughost._engine.registry.plugin import ManifestData, Plugin
-from plughost._engine.settings.secrets import Secrets
+from plughost._engine.base.files import write_atomically
+from plughost._engine.base.secrets import Secrets
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.plugin import ManifestData, Plugin
 
 
 class Catalog:

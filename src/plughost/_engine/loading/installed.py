@@ -6,14 +6,14 @@ import math
 from collections.abc import Collection
 from contextlib import AsyncExitStack
 
-from plughost._engine.calling.threads import in_thread
-from plughost._engine.discovery.gate import Verdict
+from plughost._engine.base.threads import in_thread
 from plughost._engine.loading.admission import Admission
 from plughost._engine.loading.lifecycle import drain
 from plughost._engine.loading.slot import Slot
 from plughost._engine.loading.slots import Slots
 from plughost._engine.loading.waking import Waker
-from plughost.contract.errors import PluginError
+from plughost._engine.model.candidate import Verdict
+from plughost.contract._errors import PluginError
 
 
 class InstalledPlugins:

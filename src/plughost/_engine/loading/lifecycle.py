@@ -5,16 +5,16 @@ from collections.abc import Collection, Coroutine, Iterable
 from time import monotonic
 from typing import Any, TypeVar
 
-from plughost._engine.calling.deadline import DeadlineExpired, StrayCancellation, expire, within
-from plughost._engine.calling.failures import explain, shown
-from plughost._engine.loading.local import Surroundings
-from plughost._engine.loading.order import load_order
-from plughost._engine.registry.plugin import ManifestData, Plugin, Runtime
-from plughost._engine.registry.registry import Registry
+from plughost._engine.base.deadlines import DeadlineExpired, StrayCancellation, expire, within
+from plughost._engine.base.failures import explain, shown
+from plughost._engine.base.order import load_order
+from plughost._engine.base.wording import listed
+from plughost._engine.model.plugin import ManifestData, Plugin, Runtime
+from plughost._engine.model.registry import Registry
+from plughost._engine.runtimes.local import Surroundings
 from plughost._engine.telemetry import events
 from plughost._engine.telemetry.recorder import Recorder
-from plughost._engine.wording import listed
-from plughost.contract.errors import PluginError
+from plughost.contract._errors import PluginError
 
 Result = TypeVar("Result")
 

@@ -4,11 +4,11 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from time import monotonic
 
-from plughost._engine.discovery.gate import Verdict
-from plughost._engine.discovery.record import PluginRecord, Status
 from plughost._engine.loading.admission import Admission
-from plughost._engine.registry.plugin import Plugin
-from plughost.contract.errors import PluginError
+from plughost._engine.model.candidate import Verdict
+from plughost._engine.model.plugin import Plugin
+from plughost._engine.model.record import PluginRecord, Status
+from plughost.contract._errors import PluginError
 
 _CRASHES_BEFORE_PAUSE = 3
 _FIRST_PAUSE = 1.0

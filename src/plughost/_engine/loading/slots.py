@@ -2,16 +2,17 @@
 
 from collections.abc import Collection, Iterator
 
-from plughost._engine.calling.permissions import Grants
-from plughost._engine.discovery.gate import Gate, Verdict
-from plughost._engine.discovery.record import PluginRecord
-from plughost._engine.identity import Folders
+from plughost._engine.base.identity import Folders
+from plughost._engine.calling.grants import Grants
+from plughost._engine.discovery.gate import Gate
 from plughost._engine.loading.admission import Admission, admit
-from plughost._engine.loading.entry import Entry
 from plughost._engine.loading.lifecycle import Lifecycle
 from plughost._engine.loading.slot import Slot
-from plughost._engine.registry.plugin import Plugin, Runtime
-from plughost._engine.settings.model import Settings
+from plughost._engine.model.candidate import Verdict
+from plughost._engine.model.plugin import Plugin, Runtime
+from plughost._engine.model.record import PluginRecord
+from plughost._engine.model.settings import Settings
+from plughost._engine.runtimes.entry import Entry
 from plughost._engine.settings.reading import SettingsFiles
 
 
@@ -67,8 +68,8 @@ class Slots:
 
     def worker_for(self, slot: Slot, plugin: Plugin, entry: Entry) -> Runtime:
         """A worker that is yet to start. Raises if its sandbox could not be set up."""
-        from plughost._engine.isolation.launch import plan_launch
-        from plughost._engine.isolation.remote import WorkerRuntime
+        from plughost._engine.runtimes.worker.launch import plan_launch
+        from plughost._engine.runtimes.worker.runtime import WorkerRuntime
 
         settings, around = self.files.read(), self.lifecycle.around
         launch = plan_launch(slot.admission, settings, self.folders, around, self._grants)

@@ -5,16 +5,16 @@ import os
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from plughost._engine.base.order import load_order
 from plughost._engine.discovery.sources import forget_stale_bytecode
 from plughost._engine.loading.catalog import Catalog
-from plughost._engine.loading.entry import Entry
-from plughost._engine.loading.local import LocalRuntime
-from plughost._engine.loading.order import load_order
 from plughost._engine.loading.slot import Slot
 from plughost._engine.loading.slots import Slots
-from plughost._engine.registry.operation import Operation
-from plughost._engine.registry.plugin import Plugin
-from plughost.contract.errors import PluginError
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.plugin import Plugin
+from plughost._engine.runtimes.entry import Entry
+from plughost._engine.runtimes.local import LocalRuntime
+from plughost.contract._errors import PluginError
 
 
 @dataclass

@@ -4,17 +4,18 @@ import asyncio
 import contextvars
 from contextlib import suppress
 
-from plughost._engine.calling.routing import Loader, unavailable
-from plughost._engine.calling.threads import in_thread
-from plughost._engine.discovery.gate import Verdict
-from plughost._engine.discovery.record import PluginRecord, Status
+from plughost._engine.base.failures import unavailable
+from plughost._engine.base.threads import in_thread
+from plughost._engine.base.wording import listed, sentences
+from plughost._engine.calling.routing import Loader
 from plughost._engine.loading.admission import Admission
 from plughost._engine.loading.slot import Slot
 from plughost._engine.loading.slots import Slots
 from plughost._engine.loading.starter import Starter
-from plughost._engine.registry.plugin import Plugin
-from plughost._engine.wording import listed, sentences
-from plughost.contract.errors import PluginError
+from plughost._engine.model.candidate import Verdict
+from plughost._engine.model.plugin import Plugin
+from plughost._engine.model.record import PluginRecord, Status
+from plughost.contract._errors import PluginError
 
 
 class Waker(Loader):

@@ -7,11 +7,12 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from pathlib import Path
 
-from plughost._engine.discovery.sources import IMPORTABLE, source_files, source_roots
-from plughost._engine.extras import require_extra
-from plughost._engine.files import make_private_folder
+from plughost._engine.base.extras import require_extra
+from plughost._engine.base.files import make_private_folder
+from plughost._engine.base.packages import IMPORTABLE
+from plughost._engine.discovery.sources import source_files, source_roots
 from plughost._engine.loading.slots import Slots
-from plughost.contract.errors import PluginError
+from plughost.contract._errors import PluginError
 
 _QUIET_MS = 100
 _LONGEST_BURST_MS = 500

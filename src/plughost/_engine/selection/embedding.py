@@ -5,8 +5,8 @@ import operator
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from plughost._engine.settings.model import Settings
-from plughost.contract.errors import PluginError
+from plughost._engine.model.settings import Settings
+from plughost.contract._errors import PluginError
 
 EmbedFunction = Callable[[str], Sequence[float]]
 
@@ -45,7 +45,7 @@ def embedder_for(
         return FunctionEmbedder(embed_fn)
     if settings.selection_model is None:
         return None
-    from plughost._engine.extras import require_extra
+    from plughost._engine.base.extras import require_extra
 
     require_extra("semantic", "selection.model")
     from plughost._engine.selection.onnx_model import OnnxEmbedder

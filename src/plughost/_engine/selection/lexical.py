@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from plughost._engine.registry.operation import Operation
+from plughost._engine.model.operation import Operation
 from plughost._engine.selection.text import FILLER, Analyzer
 
 # The specification's weights, which have none for parameters.

@@ -13,9 +13,9 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
-from plughost._engine.files import write_atomically
+from plughost._engine.base.files import write_atomically
 from plughost._engine.selection.embedding import Embedder
-from plughost.contract.errors import PluginError
+from plughost.contract._errors import PluginError
 
 Vectors = NDArray[np.float32]
 _MOST_TOKENS = 256

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from statistics import fmean
 
-from plughost._engine.registry.operation import Operation
-from plughost._engine.registry.registry import Registry
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.registry import Registry
 from plughost._engine.selection.embedding import Embedder
 from plughost._engine.selection.fit import Evidence
 from plughost._engine.selection.lexical import LexicalIndex

@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from plughost._engine.settings.model import PluginSettings, Settings
-from plughost._engine.settings.secrets import masked_config
+from plughost._engine.base.secrets import masked_config
+from plughost._engine.model.settings import PluginSettings, Settings
 
 
 def effective_table(settings: Settings) -> dict[str, Any]:

@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from plughost._engine.files import locked, write_atomically
-from plughost._engine.settings.keys import Key, dotted, faults, leaves, unknown_part
+from plughost._engine.base.files import locked, write_atomically
+from plughost._engine.base.toml_keys import Key, dotted, leaves
+from plughost._engine.settings.keys import faults, unknown_part
 from plughost._engine.settings.reading import read_text, user_table
 from plughost._engine.settings.styling import Change, rewritten
-from plughost.contract.errors import SettingsError
+from plughost.contract._errors import SettingsError
 
 _UNCHANGED = "The settings were not changed."
 
@@ -25,15 +26,6 @@ def parse_key(text: str) -> Key:
     if reason := unknown_part(key):
         raise SettingsError(reason)
     return key
-
-
-def parse_value(text: str) -> Any:
-    """A TOML value, or else the text itself."""
-    try:
-        [value] = tomllib.loads(f"value = {text}").values()
-    except (ValueError, RecursionError):
-        return text
-    return value
 
 
 class Draft:

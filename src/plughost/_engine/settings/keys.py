@@ -3,16 +3,15 @@
 Checked by hand, because importing pydantic would double the time of `plugins list`.
 """
 
-import json
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from plughost._engine.settings.model import ISOLATION_MODES
-from plughost._engine.wording import listed, nearest
+from plughost._engine.base.toml_keys import Key, dotted
+from plughost._engine.base.wording import listed, nearest
+from plughost._engine.model.settings import ISOLATION_MODES
 
-Key = tuple[str, ...]
 ANY_NAME = "*"
 
 
@@ -69,16 +68,6 @@ LAYOUT: dict[str, Any] = {
 }
 
 
-def dotted(key: Key) -> str:
-    """The key as TOML spells it."""
-    return ".".join(part if re.fullmatch("[A-Za-z0-9_-]+", part) else _quoted(part) for part in key)
-
-
-def _quoted(text: str) -> str:
-    # A JSON string is a TOML string, except that TOML also wants DEL escaped.
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
 def is_config(key: Key) -> bool:
     return key[:1] == ("plugin",) and key[2:3] == ("config",)
 
@@ -114,11 +103,3 @@ def faults(value: Any, layout: Any = LAYOUT, key: Key = ()) -> Iterator[str]:
                 yield from faults(inner, inner_layout, (*key, name))
             else:
                 yield str(unknown_part((*key, name)))
-
-
-def leaves(table: Mapping[str, Any], key: Key = ()) -> Iterator[tuple[Key, Any]]:
-    for name, value in table.items():
-        if isinstance(value, dict) and value:
-            yield from leaves(value, (*key, name))
-        else:
-            yield (*key, name), value

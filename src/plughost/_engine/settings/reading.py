@@ -4,10 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from plughost._engine.identity import Folders, Identity
-from plughost._engine.settings.keys import LAYOUT, dotted, faults, leaves
-from plughost._engine.settings.model import ChatSettings, Limits, PluginSettings, Settings
-from plughost.contract.errors import SettingsError
+from plughost._engine.base.identity import Folders, Identity
+from plughost._engine.base.toml_keys import dotted, leaves
+from plughost._engine.model.settings import ChatSettings, Limits, PluginSettings, Settings
+from plughost._engine.settings.keys import LAYOUT, faults
+from plughost.contract._errors import SettingsError
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 _MEND = "Mend the file in an editor; nothing is loaded or written until then."

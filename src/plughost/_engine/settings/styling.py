@@ -9,7 +9,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array, InlineTable
 
-from plughost._engine.settings.keys import Key, leaves
+from plughost._engine.base.toml_keys import Key, leaves
 
 Change = tuple[Key, Any]
 """A key and its new value. None removes it."""

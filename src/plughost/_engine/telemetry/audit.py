@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from plughost._engine.files import locked, make_private_folder
+from plughost._engine.base.files import locked, make_private_folder
 from plughost._engine.telemetry import audit_files
 
 _REOPEN_SECONDS = 1

@@ -3,10 +3,10 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from plughost._engine.calling.deadline import within
-from plughost._engine.calling.failures import explain, is_interrupt
-from plughost._engine.settings.secrets import Secrets
-from plughost._engine.wording import did_you_mean, sentences
+from plughost._engine.base.deadlines import within
+from plughost._engine.base.failures import explain, is_interrupt
+from plughost._engine.base.secrets import Secrets
+from plughost._engine.base.wording import did_you_mean, sentences
 
 STARTUP = "system.startup"
 SHUTDOWN = "system.shutdown"

@@ -1,8 +1,8 @@
 from typing import Any
 
 from plughost._engine.loading.slot import Crashes, Slot
-from plughost._engine.registry.plugin import Plugin
-from plughost._engine.telemetry.metrics import Stats
+from plughost._engine.model.plugin import Plugin
+from plughost._engine.model.stats import Stats
 
 
 def health_report(plugin: Plugin, stats: Stats, slot: Slot | None) -> dict[str, Any]:

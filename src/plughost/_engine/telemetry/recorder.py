@@ -1,14 +1,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from plughost._engine.calling.call import Call
-from plughost._engine.calling.failures import without_arguments
-from plughost._engine.registry.operation import Operation
+from plughost._engine.base.failures import without_arguments
+from plughost._engine.base.wording import encodable
+from plughost._engine.model.call import Call
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.stats import Metrics, error_record
 from plughost._engine.telemetry import events
 from plughost._engine.telemetry.audit import AuditLog
-from plughost._engine.telemetry.metrics import Metrics, error_record
-from plughost._engine.wording import encodable
-from plughost.contract.errors import ErrorCode, PluginError
+from plughost.contract._errors import ErrorCode, PluginError
 
 _REFUSALS = (ErrorCode.NOT_PERMITTED, ErrorCode.NEEDS_CONFIRMATION)
 

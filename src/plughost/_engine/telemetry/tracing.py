@@ -11,10 +11,10 @@ from importlib.util import find_spec
 from time import perf_counter
 from typing import Any
 
-from plughost._engine.calling.call import PLAIN, CallOptions
-from plughost._engine.identity import Identity
-from plughost._engine.registry.registry import Registry
-from plughost.contract.envelope import Envelope
+from plughost._engine.base.identity import Identity
+from plughost._engine.model.call import PLAIN, CallOptions
+from plughost._engine.model.registry import Registry
+from plughost.contract._envelope import Envelope
 
 Caller = Callable[..., Coroutine[Any, Any, Envelope]]
 _BUCKETS = [0.01 * 2**power for power in range(14)]

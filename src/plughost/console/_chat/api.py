@@ -11,15 +11,15 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from plughost._engine.calling.arguments import too_large
-from plughost._engine.calling.failures import explain
-from plughost._engine.calling.incoming import read_arguments
-from plughost._engine.calling.threads import in_thread
-from plughost._engine.wording import clipped
+from plughost._engine.base.failures import explain
+from plughost._engine.base.faults import too_large
+from plughost._engine.base.json_input import read_arguments
+from plughost._engine.base.threads import in_thread
+from plughost._engine.base.wording import clipped
 from plughost.console._answers import Parameters, Refusal, as_json, json_answer, read
 from plughost.console._chat.conversation import Conversation, Conversations, Event
-from plughost.contract.errors import PluginError
-from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost.contract._errors import PluginError
+from plughost.sdk._async_workbench import AsyncWorkbench
 
 _MOST_MATCHES = 3
 _MOST_ERROR_CHARS = 1500

@@ -10,14 +10,14 @@ from typing import Any
 from pydantic_ai import RunContext
 from pydantic_ai.messages import ToolCallPart
 
-from plughost._engine.calling.incoming import read_arguments
-from plughost._engine.wording import clipped
+from plughost._engine.base.json_input import read_arguments
+from plughost._engine.base.wording import clipped
 from plughost.console._chat.conversation import Conversation
-from plughost.contract.context import ConfirmationRequest, ExecutionContext, ProgressCallback
-from plughost.contract.envelope import Envelope
-from plughost.contract.errors import ErrorCode, PluginError
+from plughost.contract._context import ConfirmationRequest, ExecutionContext, ProgressCallback
+from plughost.contract._envelope import Envelope
+from plughost.contract._errors import ErrorCode, PluginError
 from plughost.llm import ToolCall
-from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost.sdk._async_workbench import AsyncWorkbench
 
 _MOST_CHARS = 1000
 _SECONDS_BETWEEN_REPORTS = 0.1

@@ -9,7 +9,7 @@ from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import Model
 
 from plughost._engine.host import Host
-from plughost.contract.errors import PluginError
+from plughost.contract._errors import PluginError
 
 _PROVIDERS = {
     "openai": "OPENAI",

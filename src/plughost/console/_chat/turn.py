@@ -17,12 +17,12 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from plughost._engine.calling.threads import in_thread
+from plughost._engine.base.threads import in_thread
 from plughost.console._chat.calls import Calls
 from plughost.console._chat.conversation import Conversation
 from plughost.console._chat.models import build_model, check_finished, explained
 from plughost.llm import WorkbenchToolset
-from plughost.sdk.async_workbench import AsyncWorkbench
+from plughost.sdk._async_workbench import AsyncWorkbench
 
 MOST_TOOLS = 32
 _SELECTED_TOOLS = 20

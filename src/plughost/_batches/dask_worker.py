@@ -1,0 +1,108 @@
+"""The part of a batch that runs on a Dask worker, under that worker's own settings."""
+
+import asyncio
+import threading
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+from distributed import WorkerPlugin, get_worker
+from pydantic_core import from_json, to_json
+
+from plughost._batches.local_runner import LocalRunner
+from plughost._batches.rows import Job, Row, RowCaller
+from plughost._batches.versions import version_of
+from plughost._engine.host import Host
+from plughost._engine.model.call import Call, CallOptions
+from plughost._engine.runtimes.worker.views import unpack_context
+from plughost.contract._envelope import Envelope
+from plughost.contract._errors import PluginError
+
+
+@dataclass(frozen=True)
+class OpenHost:
+    host: Host
+    run: Callable[[Coroutine[Any, Any, Any]], Any]
+    """Awaits on the host's own event loop."""
+    open_session: Callable[[str], Any]
+    close: Callable[[], None]
+
+
+class HostHolder(WorkerPlugin):
+    """Keeps one host a worker, across chunks and batches. It travels as a name and JSON."""
+
+    idempotent = True
+
+    def __init__(self, opener: Callable[..., OpenHost], arguments: dict[str, Any]) -> None:
+        self._opener = opener
+        self._arguments = arguments
+
+    def setup(self, worker: Any) -> None:
+        self._lock = threading.Lock()
+        self._open: OpenHost | None = None
+        self._prepared: tuple[bytes, RowCaller] | None = None
+
+    async def teardown(self, worker: Any) -> None:
+        if self._open:
+            await asyncio.to_thread(self._open.close)
+
+    def caller_for(self, order: bytes) -> tuple[OpenHost, RowCaller]:
+        """Each batch has the settings read and the plugin checked afresh."""
+        with self._lock:
+            if self._open is None:
+                self._open = self._opener(**self._arguments)
+            if self._prepared is None or self._prepared[0] != order:
+                self._prepared = order, self._open.run(_prepare(self._open, from_json(order)))
+            return self._open, self._prepared[1]
+
+
+async def check_worker(holder: str, order: bytes, dask_worker: Any) -> str | None:
+    """Why this worker cannot run the batch, if it cannot."""
+    try:
+        await asyncio.to_thread(dask_worker.plugins[holder].caller_for, order)
+    except (PluginError, OSError, ImportError) as error:
+        return str(error)
+    return None
+
+
+class Parcel:
+    """A chunk's arguments as one opaque object, or Dask would search the rows for its own keys."""
+
+    def __init__(self, holder: str, order: bytes, rows: list[Row]) -> None:
+        self.contents = holder, order, rows
+
+
+def run_chunk(parcel: Parcel) -> tuple[float, bytes]:
+    """The seconds that the rows took, and their envelopes as a JSON array."""
+    holder, order, rows = parcel.contents
+    opened, caller = get_worker().plugins[holder].caller_for(order)  # type: ignore[attr-defined]
+    started = perf_counter()
+    envelopes = opened.run(_run_all(caller, rows))
+    return perf_counter() - started, to_json([envelope.to_dict() for envelope in envelopes])
+
+
+async def _prepare(opened: OpenHost, order: dict[str, Any]) -> RowCaller:
+    host, name = opened.host, order["operation"]
+    await host.sync()
+    options = CallOptions(None, order["timeout"], order["confirmed"], repeatable=True)
+    if order["context"]:
+        options.context = unpack_context(order["context"], lambda *progress: None)
+    operation, _ = await host.router.awaken(Call(name, options, None))
+    if (version := version_of(host, operation)) != order["version"]:
+        raise PluginError(
+            f"It has {version}, and the client has {order['version']}.",
+            "Install the same version everywhere.",
+        )
+    if order["document"] not in (None, str(getattr(host.documents.default, "path", None))):
+        options.session = opened.open_session(order["document"])
+    job = Job(name, options, order["concurrency"], order["open_field"])
+    return RowCaller(host, job, opened.open_session)
+
+
+async def _run_all(caller: RowCaller, rows: list[Row]) -> list[Envelope]:
+    runner = LocalRunner(caller)
+    envelopes = await runner.exchange(rows)
+    while runner.pending:
+        envelopes += await runner.exchange(())
+    return envelopes

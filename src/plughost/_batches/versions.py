@@ -1,0 +1,30 @@
+"""Telling whether an operation is the same on another machine, or on another day."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from plughost._engine.discovery.sources import source_files, source_roots
+from plughost._engine.host import Host
+from plughost._engine.model.operation import Operation
+
+
+def version_of(host: Host, operation: Operation) -> str:
+    manifest = host.registry.plugins[operation.plugin].manifest
+    version = f"{operation.plugin} {manifest.version if manifest else host.identity.version}"
+    if slot := host.slot_of(operation.plugin):
+        version += (
+            f" from {slot.admission.candidate.distribution} {slot.admission.candidate.version}"
+        )
+    return version
+
+
+def digest_of(host: Host, operation: Operation) -> str:
+    """Changes with the operation's version, its contract or its plugin's code."""
+    # Not the schemas themselves, whose form may change with pydantic's version.
+    contract = [list(operation.input_schema.get("properties", ())), operation.read_only]
+    digest = hashlib.sha256(json.dumps([version_of(host, operation), contract]).encode())
+    if slot := host.slot_of(operation.plugin):
+        for file in sorted(set(source_files(source_roots(slot.admission.candidate)))):
+            digest.update(Path(file).read_bytes())
+    return digest.hexdigest()

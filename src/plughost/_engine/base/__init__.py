@@ -1,0 +1,1 @@
+"""What every layer uses: names, messages, files, secrets, threads, deadlines and failures."""

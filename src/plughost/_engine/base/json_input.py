@@ -1,0 +1,61 @@
+"""Arguments that travel as JSON."""
+
+from codecs import BOM_UTF8
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic_core import from_json
+
+from plughost._engine.base.faults import MAX_NESTING, TooDeep, too_large
+from plughost.contract._errors import PluginValidationError
+
+Arguments = Mapping[str, Any] | str | bytes | None
+"""A mapping, or the JSON text of one."""
+
+
+def read_arguments(arguments: Arguments, most_bytes: int) -> dict[str, Any]:
+    value: Any = arguments
+    if isinstance(arguments, str | bytes):
+        is_blank = len(arguments) <= most_bytes and not arguments.strip()
+        value = {} if is_blank else parse_json(arguments, most_bytes)
+        if type(value) is dict:
+            return value
+    if arguments is None or isinstance(value, Mapping):
+        return dict(value or {})
+    raise PluginValidationError(
+        f"The arguments must be a JSON object, not {type(value).__name__}.",
+        'Name each one, as in {"name": "value"}.',
+    )
+
+
+def parse_json(text: str | bytes, most_bytes: int) -> Any:
+    """Parse JSON within the limits on size and nesting."""
+    try:
+        content = text.encode() if isinstance(text, str) else text
+        if len(content) > most_bytes:
+            raise too_large(
+                f"The input is larger than the limit of {most_bytes} bytes.",
+                "Send less, or raise limits.input_bytes in the settings.",
+            )
+        value = from_json(content.removeprefix(BOM_UTF8), allow_inf_nan=False)
+        brackets = len(content) > 2 * MAX_NESTING and content.count(b"[") + content.count(b"{")
+        if brackets > MAX_NESTING and _is_too_deep(value):
+            raise TooDeep
+    except (ValueError, TooDeep) as error:
+        if isinstance(error, TooDeep) or "recursion limit" in str(error):
+            raise too_large(f"The input is {TooDeep()}.") from None
+        reason = error.reason if isinstance(error, UnicodeEncodeError) else error
+        raise PluginValidationError(
+            f"The input is not valid JSON: {reason}.", "Send one JSON object, encoded as UTF-8."
+        ) from None
+    return value
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        containers = [one for one in level if isinstance(one, dict | list)]
+        if not containers:
+            return False
+        level = [x for one in containers for x in (one.values() if isinstance(one, dict) else one)]
+    return True

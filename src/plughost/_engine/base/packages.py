@@ -1,0 +1,26 @@
+"""Installed distributions and their modules, read without running them."""
+
+import csv
+import re
+from importlib.machinery import ModuleSpec, PathFinder, all_suffixes
+from importlib.metadata import Distribution
+
+IMPORTABLE = tuple(all_suffixes())
+
+
+def normalized(distribution: str) -> str:
+    return re.sub(r"[-_.]+", "-", distribution).lower()
+
+
+def recorded_files(distribution: Distribution) -> dict[str, str]:
+    """Each path in RECORD, with the hash noted there. `Distribution.files` hides deleted files."""
+    try:
+        rows = list(csv.reader((distribution.read_text("RECORD") or "").splitlines()))
+    except (OSError, ValueError, csv.Error):
+        return {}
+    return {row[0]: row[1] for row in rows if len(row) > 1}
+
+
+def find_module(name: str, search_path: list[str]) -> ModuleSpec | None:
+    """Find a top-level module without running it."""
+    return PathFinder.find_spec(name, search_path)

@@ -1,0 +1,167 @@
+"""Threads for blocking code.
+
+`ThreadPoolExecutor` joins its threads at exit, so one stuck handler would keep the process
+alive for ever. These are daemons, and one whose caller has given up no longer counts as busy.
+"""
+
+import asyncio
+import contextvars
+import inspect
+import threading
+from collections import deque
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+from plughost._engine.base.deadlines import stragglers
+
+Result = TypeVar("Result")
+
+MOST_THREADS = 64
+_IDLE_SECONDS = 10
+
+
+# A failure travels as a value: a future would refuse StopIteration, and would turn SystemExit
+# or CancelledError against the event loop.
+Outcome = tuple[Any, BaseException | None]
+
+
+class _Job:
+    __slots__ = ("abandoned", "context", "function", "future", "running")
+
+    def __init__(self, function: Callable[[], Any]) -> None:
+        self.function = function
+        self.context = contextvars.copy_context()
+        self.future: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        self.running = self.abandoned = False
+
+    def perform(self) -> Outcome:
+        try:
+            return self.context.run(self.function), None
+        except BaseException as error:
+            return None, error
+
+
+class ThreadPool:
+    """Waking a thread or a loop costs more than a short handler, so each is woken once a burst."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._lock = threading.Lock()
+        self._work_arrived = threading.Condition(self._lock)
+        self._queue: deque[_Job] = deque()
+        self._finished: dict[asyncio.AbstractEventLoop, list[tuple[_Job, Outcome]]] = {}
+        self._threads = self._idle = 0
+        self._help_is_coming = False
+
+    async def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Call `function` on a thread. If it returns an awaitable, await that too."""
+        job = _Job(lambda: function(*args, **kwargs))
+        with self._lock:
+            self._queue.append(job)
+            self._staff()
+        try:
+            result, error = await job.future
+        except asyncio.CancelledError:
+            self._abandon(job)
+            raise
+        if error is None:
+            return await result if isinstance(result, Awaitable) else result
+        if isinstance(error, KeyboardInterrupt):  # Ctrl-C only ever reaches the main thread
+            raise RuntimeError("it raised KeyboardInterrupt") from error
+        raise error
+
+    def _staff(self) -> None:
+        """Call one more thread. It calls the next, if it leaves work in the queue."""
+        if self._help_is_coming or not self._queue:
+            return
+        if self._idle:
+            self._work_arrived.notify()
+        elif self._threads < MOST_THREADS:
+            threading.Thread(target=self._work, name=f"plugin {self._name}", daemon=True).start()
+            self._threads += 1
+        else:
+            return
+        self._help_is_coming = True
+
+    def _abandon(self, job: _Job) -> None:
+        with self._lock:
+            job.abandoned = True
+            if job.running:
+                stragglers.get([]).append(lambda: job.running)
+                self._threads -= 1
+                self._staff()
+
+    def _work(self) -> None:
+        with self._lock:
+            self._help_is_coming = False
+        while job := self._next_job():
+            outcome = job.perform()
+            loop = job.future.get_loop()
+            with self._lock:
+                job.running = False
+                if job.abandoned:
+                    return  # another thread has taken this one's place
+                burst = self._finished.setdefault(loop, [])
+                burst.append((job, outcome))
+                is_first = len(burst) == 1
+            if is_first:
+                with suppress(RuntimeError):  # the loop has closed meanwhile
+                    loop.call_soon_threadsafe(self._deliver, loop)
+
+    def _next_job(self) -> _Job | None:
+        with self._lock:
+            while True:
+                while self._queue:
+                    job = self._queue.popleft()
+                    if not job.abandoned:
+                        job.running = True
+                        self._staff()
+                        return job
+                self._idle += 1
+                notified = self._work_arrived.wait(_IDLE_SECONDS)
+                self._idle -= 1
+                self._help_is_coming = False
+                if not notified and not self._queue:
+                    self._threads -= 1
+                    return None
+
+    def _deliver(self, loop: asyncio.AbstractEventLoop) -> None:
+        with self._lock:
+            burst = self._finished.pop(loop)
+        for job, outcome in burst:
+            if not job.future.done():
+                job.future.set_result(outcome)
+
+
+async def in_thread(function: Callable[..., Result], /, *args: Any) -> Result:
+    """Run some of the host's own blocking work, or a callback, off the event loop."""
+    return cast(Result, await _shared.run(function, *args))
+
+
+async def sync_or_async(function: Callable[..., Any], /, *args: Any) -> Any:
+    if inspect.iscoroutinefunction(function):
+        return await function(*args)
+    return await in_thread(function, *args)
+
+
+class DaemonExecutor(ThreadPoolExecutor):
+    """For the host's own loops: a cancelled `asyncio.to_thread` runs on, perhaps for ever."""
+
+    def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+
+        def perform() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(function(*args, **kwargs))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        stragglers.get([]).append(future.running)
+        threading.Thread(target=perform, daemon=True).start()
+        return future
+
+
+_shared = ThreadPool("host")

@@ -1,0 +1,36 @@
+"""Keys and values as TOML spells them."""
+
+import json
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+Key = tuple[str, ...]
+
+
+def dotted(key: Key) -> str:
+    """The key as TOML spells it."""
+    return ".".join(part if re.fullmatch("[A-Za-z0-9_-]+", part) else _quoted(part) for part in key)
+
+
+def _quoted(text: str) -> str:
+    # A JSON string is a TOML string, except that TOML also wants DEL escaped.
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def leaves(table: Mapping[str, Any], key: Key = ()) -> Iterator[tuple[Key, Any]]:
+    for name, value in table.items():
+        if isinstance(value, dict) and value:
+            yield from leaves(value, (*key, name))
+        else:
+            yield (*key, name), value
+
+
+def parse_value(text: str) -> Any:
+    """A TOML value, or else the text itself."""
+    try:
+        [value] = tomllib.loads(f"value = {text}").values()
+    except (ValueError, RecursionError):
+        return text
+    return value

@@ -1,1 +1,0 @@
-"""Worker processes, their confinement, and private environments."""

@@ -1,0 +1,144 @@
+"""`plugins install` and `uninstall`: a plugin with its dependencies in a folder of its own."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib.metadata import distributions, requires
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from plughost._engine.base.extras import require_extra
+from plughost._engine.base.files import locked
+from plughost._engine.base.identity import PACKAGE, Folders, Identity
+from plughost._engine.base.packages import normalized
+from plughost._engine.base.wording import did_you_mean, listed
+from plughost._engine.discovery.environments import point_to, pointer_file, private_environments
+from plughost._engine.discovery.scan import offered_by, scan
+from plughost._engine.model.candidate import Candidate
+from plughost.contract._errors import PluginError
+
+_UNCHANGED = "Nothing was changed."
+
+
+def install(identity: Identity, folders: Folders, requirement: str, build: bool) -> list[Candidate]:
+    """Install or upgrade, and return the plugins that came. None of their code is imported."""
+    require_extra("envs", "Installing a plugin")
+    if os.path.exists(path := os.path.expanduser(requirement)):
+        requirement = os.path.abspath(path)
+    elif requirement.startswith((".", "/", "~")) or re.fullmatch(
+        r"[\w.-]+[/\\][^:@]*", requirement
+    ):
+        raise PluginError(f"There is no file or folder {requirement}.", "Check the path.")
+    if not build and _is_source(requirement):
+        raise PluginError(
+            f"{requirement} is source code, and building it would run that code.",
+            f"Install a wheel or, if you trust it, pass --build. {_UNCHANGED}",
+        )
+    environments = folders.environments
+    with locked(environments / "install"):
+        folder = Path(tempfile.mkdtemp(prefix="env-", dir=environments))
+        try:
+            _run_uv(requirement, folder, build)
+            candidates = _plugins_in(folder, requirement, identity.group)
+            point_to(folder, candidates[0].distribution)
+        finally:
+            _remove_unused(environments)
+    return candidates
+
+
+def uninstall(identity: Identity, folders: Folders, name: str) -> str:
+    """Remove the environment of a plugin or a distribution, and return the distribution."""
+    environments = folders.environments
+    with locked(environments / "install"):
+        candidates = scan(identity.group, private_environments(environments))
+        meant = [one for one in candidates if one.is_from(name) and one.environment]
+        meant = meant or [one for one in candidates if one.name == name or one.is_from(name)]
+        private = sorted({one.distribution for one in meant if one.environment})
+        if len(private) == 1:
+            pointer_file(environments, private[0]).unlink()
+            _remove_unused(environments)
+            return private[0]
+    if private:
+        raise PluginError(f"{name!r} is offered by {listed(private)}.", "Name the distribution.")
+    if meant:
+        raise PluginError(
+            f"{name!r} is installed beside {identity.name}, not in an environment of its own.",
+            f"Remove it with: pip uninstall {normalized(meant[0].distribution)}",
+        )
+    names = (one.name for one in candidates if one.environment)
+    raise PluginError(f"No plugin named {name!r} is installed.", did_you_mean(name, names))
+
+
+def _is_source(requirement: str) -> bool:
+    """uv runs a project's build backend to read its metadata, even under --no-build."""
+    try:
+        location = Requirement(requirement).url
+    except InvalidRequirement:
+        location = requirement if "/" in requirement or os.sep in requirement else None
+    return location is not None and ".whl" not in location.rpartition("/")[2]
+
+
+def _run_uv(requirement: str, folder: Path, build: bool) -> None:
+    from uv import find_uv_bin
+
+    with tempfile.TemporaryDirectory() as scratch:
+        # The worker always runs the host's own copy of this package, which is on no index.
+        Path(scratch, "overrides.txt").write_text(f"{PACKAGE}; sys_platform == 'never'\n")
+        Path(scratch, "constraints.txt").write_text("\n".join(_workers_needs()))
+        command = [find_uv_bin(), "pip", "install", "--target", str(folder)]
+        command += ["--python", sys.executable, "--color", "never", "--no-progress"]
+        command += ["--overrides", "overrides.txt", "--constraints", "constraints.txt"]
+        # Hard links would let an edit here reach uv's cache, and so every later install.
+        command += ["--link-mode", "copy", "--compile-bytecode", *([] if build else ["--no-build"])]
+        # Not in the working folder, where a project's uv.toml could name another index.
+        done = subprocess.run(
+            [*command, "--", requirement],
+            cwd=scratch,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+    if done.returncode:
+        only_wheels = "" if build else " Without --build, only wheels are taken."
+        raise PluginError(
+            f"uv could not install it:\n{done.stderr.strip()}", _UNCHANGED + only_wheels
+        )
+
+
+def _workers_needs() -> list[str]:
+    """If the plugin brings its own copy of something that the worker imports, it must still do."""
+    lines = [*(requires(PACKAGE) or ()), *(requires("pydantic") or ())]
+    shared = ("pydantic", "typing-extensions", "typing-inspection", "annotated-types")
+    return [line for line in lines if normalized(Requirement(line).name) in shared]
+
+
+def _plugins_in(folder: Path, requirement: str, group: str) -> list[Candidate]:
+    """The plugins of the distribution that was asked for, and not those of its dependencies."""
+    present = list(distributions(path=[str(folder)]))
+    try:
+        wanted = {normalized(Requirement(requirement).name)}
+    except InvalidRequirement:  # a path or a URL
+        wanted = {normalized(one.name) for one in present if one.read_text("direct_url.json")}
+        needed = {normalized(Requirement(r).name) for one in present for r in one.requires or ()}
+        wanted = (wanted - needed) or wanted
+    for distribution in present:
+        if normalized(distribution.name) in wanted and (
+            found := offered_by(distribution, group, folder)
+        ):
+            return found
+    raise PluginError(
+        f"That package is not a plugin: it has no entry point in the group {group!r}.", _UNCHANGED
+    )
+
+
+def _remove_unused(environments: Path) -> None:
+    """Old versions, and whatever a failed or killed install left behind."""
+    current = {folder for _, folder in private_environments(environments)}
+    for folder in set(environments.glob("env-*/")) - current:
+        if folder.is_dir():
+            shutil.rmtree(folder, ignore_errors=True)

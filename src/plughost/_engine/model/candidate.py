@@ -1,0 +1,77 @@
+"""An installed plugin as its metadata shows it, and what the gate says of it."""
+
+import json
+import sys
+from dataclasses import dataclass, field
+from importlib.metadata import Distribution
+from pathlib import Path
+
+from plughost._engine.base.packages import normalized, recorded_files
+from plughost._engine.model.record import PluginRecord, Status
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One entry point of one installed distribution."""
+
+    name: str
+    target: str
+    distribution: str
+    version: str
+    metadata: Distribution = field(compare=False, repr=False)
+    environment: Path | None = None
+
+    @property
+    def module(self) -> str:
+        return self.target.partition(":")[0].strip()
+
+    @property
+    def package(self) -> str:
+        return self.module.partition(".")[0]
+
+    @property
+    def root(self) -> Path:
+        """The folder that the distribution is installed in."""
+        return Path(str(self.metadata.locate_file(""))).absolute()
+
+    @property
+    def search_path(self) -> list[str]:
+        """Where this plugin's modules are looked for."""
+        return [str(self.environment)] if self.environment else sys.path
+
+    @property
+    def editable(self) -> bool:
+        try:
+            origin = json.loads(self.metadata.read_text("direct_url.json") or "{}")
+            return bool(origin["dir_info"]["editable"])
+        except (ValueError, KeyError, TypeError):
+            return False
+
+    @property
+    def pth_files(self) -> list[str]:
+        """Files that Python runs at start-up, before any allowlist."""
+        return [f for f in recorded_files(self.metadata) if f.endswith(".pth") and "/" not in f]
+
+    def is_from(self, distribution: str) -> bool:
+        return normalized(self.distribution) == normalized(distribution)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A distribution as it is on disk. `intrusions` is code that would run as part of it."""
+
+    version: str
+    root: Path
+    hashes: dict[str, str]
+    intrusions: list[str]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    record: PluginRecord
+    candidate: Candidate | None = None
+    pinned: Snapshot | None = None
+
+    @property
+    def admitted(self) -> bool:
+        return self.record.status is Status.CONFIGURED

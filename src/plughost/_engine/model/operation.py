@@ -1,0 +1,117 @@
+import math
+import re
+from collections.abc import Coroutine, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Self
+
+from plughost._engine.base.json_schema import Schema
+
+if TYPE_CHECKING:
+    from plughost._engine.model.call import Call
+
+
+# The names that every model provider accepts.
+OPERATION_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+
+
+class Handler:
+    """The part of an operation that runs: a function, a class-style plugin, or a worker's."""
+
+    timeout: float | None = None
+    """The operation's own timeout. It lives here because a `PluginConfig` can change it."""
+
+    available = True
+    """False while the operation should not be offered to anyone."""
+
+    def validate(self, arguments: dict[str, Any], call: "Call") -> Any:
+        """Return the arguments as `run` takes them, or raise."""
+        raise NotImplementedError
+
+    async def preflight(self, checked: Any, call: "Call") -> None:
+        """Finish any validation that `validate` could not, before a person is asked to confirm."""
+
+    def run(self, checked: Any, call: "Call") -> Coroutine[Any, Any, Any]:
+        raise NotImplementedError
+
+    def encode(self, result: Any) -> bytes:
+        """Return the result as JSON, or raise if it breaks the output contract."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Operation:
+    """What every kind of plugin becomes. All but `handler` is plain data."""
+
+    name: str
+    plugin: str
+    description: str = ""
+    input_schema: Schema
+    output_schema: Schema | None = None
+    required_capabilities: Sequence[str] = ()
+    read_only: bool = False
+    idempotent: bool = False
+    confirm: bool = False
+    timeout: float | None = None
+    retries: int = 0
+    cache_ttl: float | None = None
+    tags: Sequence[str] = ()
+    abilities: Sequence[str] = ()
+    use_cases: Sequence[str] = ()
+    kind: str = "tool"
+    cost_tier: str = "free"
+    self_guarded: bool = False
+    """A class-style plugin applies the cache, the deadline and retries in `safe_execute`."""
+    handler: Handler = field(default_factory=Handler, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not OPERATION_NAME.fullmatch(self.name):
+            raise ValueError(
+                f"The operation name {self.name!r} must match {OPERATION_NAME.pattern}, "
+                "as model providers require."
+            )
+        for name in ("required_capabilities", "tags", "abilities", "use_cases"):
+            texts = getattr(self, name)
+            listed = isinstance(texts, list | tuple | set | frozenset)
+            self._require(listed and all(isinstance(t, str) for t in texts), name, "a list of text")
+            ordered = texts if isinstance(texts, list | tuple) else sorted(texts)
+            object.__setattr__(self, name, tuple(dict.fromkeys(map(str, ordered))))
+        for name in ("description", "plugin", "kind", "cost_tier"):
+            self._require(isinstance(getattr(self, name), str), name, "text")
+        for name in ("read_only", "idempotent", "confirm", "self_guarded"):
+            self._require(isinstance(getattr(self, name), bool), name, "True or False")
+        for name in ("timeout", "cache_ttl"):
+            seconds = getattr(self, name)
+            self._require(seconds is None or is_duration(seconds), name, "seconds above 0")
+        self._require(type(self.retries) is int and self.retries >= 0, "retries", "0 or more")
+        self._require(self.repeatable or not self.retries, "retries", "0 unless it is idempotent")
+        self._require(self.read_only or not self.cache_ttl, "cache_ttl", "unset unless read-only")
+        is_object = (
+            isinstance(self.input_schema, dict) and self.input_schema.get("type") == "object"
+        )
+        self._require(is_object, "input_schema", "an object schema")
+        self._require(isinstance(self.output_schema, dict | None), "output_schema", "a schema")
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether running it twice does no harm."""
+        return self.read_only or self.idempotent
+
+    def to_dict(self) -> dict[str, Any]:
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "handler"}
+
+    @classmethod
+    def from_dict(cls, described: Mapping[str, Any]) -> Self:
+        """An operation known from the catalog or a worker. It has no handler of its own."""
+        return cls(**described, handler=Handler())
+
+    def _require(self, holds: bool, option: str, expected: str) -> None:
+        if not holds:
+            raise ValueError(f"In the operation {self.name!r}, {option} must be {expected}.")
+
+
+def is_duration(seconds: object) -> bool:
+    return (
+        isinstance(seconds, int | float)
+        and not isinstance(seconds, bool)
+        and 0 < seconds < math.inf
+    )

@@ -1,0 +1,65 @@
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+ISOLATION_MODES = ("none", "process", "sandbox")
+
+
+@dataclass(frozen=True)
+class Limits:
+    timeout: float = 30
+    input_bytes: int = 8 * 1024 * 1024
+    output_bytes: int = 8 * 1024 * 1024
+    model_chars: int = 40_000
+
+
+@dataclass(frozen=True)
+class ChatSettings:
+    model: str | None = None
+    base_url: str | None = None
+    max_rounds: int = 8
+
+
+@dataclass(frozen=True)
+class PluginSettings:
+    """One `[plugin.NAME]` table."""
+
+    distribution: str | None = None
+    digest: str | None = None
+    grant: tuple[str, ...] = ()
+    isolation: str = "none"
+    timeout: float | None = None
+    memory_mb: int | None = None
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+    config: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def is_guarded(self) -> bool:
+        return self.isolation != "none" or self.digest is not None
+
+
+_UNSET = PluginSettings()
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The user's settings, tightened by the project's."""
+
+    enabled: bool = False
+    turned_off: bool = False
+    """By the user, as opposed to never having been turned on."""
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    plugins: Mapping[str, PluginSettings] = field(default_factory=dict)
+    selection_model: str | None = None
+    chat: ChatSettings = ChatSettings()
+    limits: Limits = Limits()
+    project_file: Path | None = None
+    project_deny: tuple[str, ...] = ()
+    project_timeout: float | None = None
+    warnings: tuple[str, ...] = ()
+
+    def plugin(self, name: str) -> PluginSettings:
+        return self.plugins.get(name, _UNSET)

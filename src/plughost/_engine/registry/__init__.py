@@ -1,1 +1,0 @@
-"""Operations and the one registry that holds them."""

@@ -1,0 +1,53 @@
+"""A plugin's config, checked against its `config_model`."""
+
+from collections.abc import Iterator
+from types import MappingProxyType
+from typing import Any
+
+from plughost._engine.base.faults import Fault, summary, unknown_key, validation_faults
+from plughost._engine.base.identity import Identity
+from plughost._engine.base.secrets import Secrets, config_values
+from plughost._engine.base.toml_keys import dotted
+from plughost._engine.base.wording import sentences
+from plughost.contract._errors import PluginError
+from plughost.contract._manifest import PluginManifest
+
+INVALID_CONFIG = "invalid_config"
+
+
+def checked_config(manifest: PluginManifest, config: dict[str, Any], identity: Identity) -> Any:
+    """What becomes `api.config`: the model's instance, or without a model a read-only mapping."""
+    from pydantic import ValidationError
+
+    if (model := manifest.config_model) is None:
+        return MappingProxyType(config)
+    faults = list(_unknown_keys(model, config))
+    try:
+        checked = model.model_validate(config)
+    except ValidationError as error:
+        faults += validation_faults(error)
+    if not faults:
+        return checked
+
+    # Until the model accepts them, nobody knows which values are secrets.
+    values = Secrets()
+    values.add(value for value in config_values(config) if isinstance(value, str))
+    faults = [fault._replace(problem=values.mask(fault.problem)) for fault in faults]
+    key = dotted(("plugin", manifest.name, "config", *map(str, faults[0].path[:1])))
+    mend = ("unset", key) if faults[0].advice else ("set", key, "VALUE")
+    raise PluginError(
+        f"The config of {manifest.name!r} is not valid: {summary(faults, 'it')}.",
+        sentences(faults[0].advice, f"Run: {identity.command('settings', *mend)}"),
+        code=INVALID_CONFIG,
+    )
+
+
+def _unknown_keys(model: Any, config: dict[str, Any]) -> Iterator[Fault]:
+    """pydantic would drop a misspelt key, and the plugin would run on a default in silence."""
+    if model.model_config.get("extra") in ("allow", "ignore") or model.__pydantic_root_model__:
+        return
+    known = []
+    for name, field in model.model_fields.items():
+        aliases = getattr(field.validation_alias, "choices", [field.validation_alias])
+        known += [name, *(getattr(alias, "path", [alias])[0] for alias in aliases if alias)]
+    yield from (unknown_key((key,), known) for key in config if key not in known)

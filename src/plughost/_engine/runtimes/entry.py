@@ -1,0 +1,112 @@
+"""Importing what an entry point names."""
+
+import importlib.util
+import os
+import pkgutil
+import site
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from types import ModuleType
+
+from plughost._engine.base.identity import PACKAGE
+from plughost._engine.runtimes.verified import VerifiedFinder
+
+
+@dataclass(frozen=True)
+class _Import:
+    fingerprint: str
+    verified: bool
+    applications_own: frozenset[str]
+    """Modules that were in memory before the plugin, and so must outlive it."""
+
+
+# Like sys.modules, whose content it describes, this belongs to the process and not to a host.
+_imports: dict[str, _Import] = {}
+
+
+@dataclass
+class Entry:
+    """An entry point that the gate has admitted. It can be sent to a worker as JSON."""
+
+    target: str
+    package: str
+    fingerprint: str
+    source_roots: Sequence[str] = ()
+    pth_files: Sequence[str] = ()
+    pinned_root: str | None = None
+    pinned_hashes: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._module = self.target.partition(":")[0].strip()
+        self._finder: VerifiedFinder | None = None
+        self._replaced: tuple[_Import, dict[str, ModuleType]] | None = None
+
+    def load(self) -> object:
+        """Import the code that is on disk now, even if an older version is in memory."""
+        if self.pinned_root is not None:
+            self._finder = VerifiedFinder(self.pinned_root, self.pinned_hashes)
+            sys.meta_path.insert(0, self._finder)
+        verified = self._finder is not None
+        previous = _imports.get(self.package)
+        if previous is None:
+            present = (name for name in self._own_modules() if not _is_under(name, self._module))
+            _imports[self.package] = _Import(self.fingerprint, verified, frozenset(present))
+        elif previous.fingerprint != self.fingerprint or verified > previous.verified:
+            self._replaced = previous, self._take_modules(previous)
+            _imports[self.package] = replace(
+                previous, fingerprint=self.fingerprint, verified=verified
+            )
+            importlib.invalidate_caches()
+        if self._finder and (imported := sys.modules.get(self._module)):
+            self._finder.verified_bytes(str(imported.__file__))
+        self._join_path()
+        return pkgutil.resolve_name("".join(self.target.partition("[")[0].split()))
+
+    def undo(self) -> None:
+        """Put back the version that `load` replaced, since it goes on running."""
+        if self._replaced is not None:
+            previous, modules = self._replaced
+            self._take_modules(previous)
+            sys.modules.update(modules)
+            _imports[self.package] = previous
+
+    def release(self) -> None:
+        if self._finder in sys.meta_path:
+            sys.meta_path.remove(self._finder)
+
+    def _join_path(self) -> None:
+        """An editable install made after Python started has not had its .pth file read."""
+        top = self._module.partition(".")[0]
+        if self.pth_files and top not in sys.modules and importlib.util.find_spec(top) is None:
+            for pth in self.pth_files:
+                site.addpackage(*os.path.split(pth), None)
+
+    def _take_modules(self, previous: _Import) -> dict[str, ModuleType]:
+        names = [name for name in self._own_modules() if name not in previous.applications_own]
+        taken = {name: sys.modules.pop(name) for name in names}
+        for name, module in taken.items():
+            # `from parent import child` would go on finding it in a parent that stays.
+            parent, _, child = name.rpartition(".")
+            if (names_in := getattr(sys.modules.get(parent), "__dict__", {})).get(child) is module:
+                del names_in[child]
+        return taken
+
+    def _own_modules(self) -> list[str]:
+        return [name for name, module in list(sys.modules.items()) if self._owns(name, module)]
+
+    def _owns(self, name: str, module: object) -> bool:
+        if _is_under(name, PACKAGE):
+            return False
+        if _is_under(name, self.package) or (self._finder and name in self._finder.modules):
+            return True
+        if not self.source_roots:
+            return False
+        # A sibling of the entry point's package, in an editable install's source folder.
+        file = str(getattr(module, "__dict__", {}).get("__file__"))
+        stems = [os.path.join(root, name.partition(".")[0]) for root in self.source_roots]
+        return any(file == f"{stem}.py" or file.startswith(stem + os.sep) for stem in stems)
+
+
+def _is_under(module: str, package: str) -> bool:
+    return module.startswith(package) and module[len(package) : len(package) + 1] in ("", ".")

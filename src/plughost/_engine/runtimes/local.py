@@ -1,0 +1,135 @@
+"""A plugin whose code runs in this process. A worker runs its plugin through this too."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from plughost._engine.base.failures import explain, is_interrupt
+from plughost._engine.base.identity import Identity
+from plughost._engine.base.secrets import Secrets, typed_secrets
+from plughost._engine.base.threads import in_thread, sync_or_async
+from plughost._engine.model.document import Documents
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.plugin import ManifestData, Runtime
+from plughost._engine.model.staging import Staging
+from plughost._engine.runtimes.config import checked_config
+from plughost._engine.runtimes.entry import Entry
+from plughost.contract._api import PluginAPI
+from plughost.contract._errors import PluginError
+from plughost.contract._manifest import PluginManifest
+
+_AUTHORS_FAULT = "This is a fault in the plugin: report it to its author, or try another version."
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What of the host a running plugin touches."""
+
+    identity: Identity
+    documents: Documents
+    secrets: Secrets
+
+
+class LocalRuntime(Runtime):
+    """The import and sync hooks run on a thread, since they may be slow. `register` runs on the
+    event loop, so that what it makes belongs to the thread of the async handlers.
+    """
+
+    def __init__(
+        self, name: str, source: Entry | object, config: dict[str, Any], around: Surroundings
+    ) -> None:
+        self._name = name
+        self._source = source
+        self._config = config
+        self._around = around
+        self._staging = Staging(name)
+        self._plugin: Any = None
+        self._api: PluginAPI
+        self._started = False
+
+    async def open(self) -> ManifestData:
+        target = self._source
+        if isinstance(target, Entry):
+            with self._blaming("could not be imported"):
+                target = await in_thread(target.load)
+        with self._blaming("could not be created"):
+            self._plugin = self._instantiated(target)
+            manifest = self._manifest()
+        with self._blaming("could not check its config"):
+            config = checked_config(manifest, self._config, self._around.identity)
+        self._around.secrets.add(typed_secrets(config))
+        self._api = PluginAPI(self._staging, self._around.documents, config)
+        return ManifestData.of(manifest)
+
+    async def register(self) -> list[Operation]:
+        with self._blaming("failed to register"):
+            outcome = self._plugin.register(self._api)
+        if inspect.iscoroutine(outcome):
+            outcome.close()
+            raise PluginError(
+                f"The plugin {self._name!r} has an async register(api).",
+                "It must be a plain function. Async set-up belongs in startup(api).",
+            )
+        return self._staging._seal()
+
+    async def start(self) -> None:
+        with self._blaming("failed to start"):
+            await self._optional("startup", self._api)
+        self._started = True
+
+    async def check_health(self) -> None:
+        with self._blaming("failed its health check"):
+            healthy = await self._optional("health_check")
+        if healthy is False:
+            raise PluginError(
+                f"The plugin {self._name!r} reports that it is unhealthy.",
+                "Check its config and the services that it depends on.",
+            )
+
+    async def stop(self) -> None:
+        started, self._started = self._started, False
+        try:
+            if started:
+                with self._blaming("failed to clean up"):
+                    await self._optional("shutdown", self._api)
+        finally:
+            if isinstance(self._source, Entry):
+                self._source.release()
+
+    def _instantiated(self, target: Any) -> Any:
+        # A class-style plugin brings its own adapter to the one protocol that the engine knows.
+        if adapt := getattr(target, "_engine_adapter", None):
+            return adapt(target, self._config, self._around.secrets)
+        return target() if isinstance(target, type) else target
+
+    def _manifest(self) -> PluginManifest:
+        manifest = getattr(self._plugin, "manifest", None)
+        if not isinstance(manifest, PluginManifest):
+            fault = "has no `manifest` that is a PluginManifest"
+        elif not callable(getattr(self._plugin, "register", None)):
+            fault = "has no register(api)"
+        elif manifest.name != self._name:
+            fault = f"calls itself {manifest.name!r}, which must equal its entry point's name"
+        else:
+            return manifest
+        raise PluginError(f"The plugin {self._name!r} {fault}.", _AUTHORS_FAULT)
+
+    async def _optional(self, method: str, *arguments: Any) -> Any:
+        function = getattr(self._plugin, method, None)
+        return await sync_or_async(function, *arguments) if function else None
+
+    @contextmanager
+    def _blaming(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            if is_interrupt(error) or (isinstance(error, PluginError) and vars(error).get("hint")):
+                raise
+            hint = _AUTHORS_FAULT
+            if isinstance(error, ModuleNotFoundError):
+                hint = f"Install the package that provides {error.name!r}, or reinstall the plugin."
+            raise PluginError(
+                f"The plugin {self._name!r} {what}: {explain(error)}", hint
+            ) from error

@@ -1,0 +1,1 @@
+"""What a worker may reach, and having the kernel enforce it."""

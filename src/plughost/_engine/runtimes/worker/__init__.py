@@ -1,0 +1,1 @@
+"""A plugin in a process of its own: both ends of the link, and starting the process."""

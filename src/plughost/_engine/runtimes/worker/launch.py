@@ -1,0 +1,115 @@
+"""What a worker starts with: its import path, its environment and its sandbox."""
+
+import logging
+import os
+import site
+import sys
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from plughost._engine.base.identity import PACKAGE, Folders, Identity
+from plughost._engine.base.secrets import config_values, is_reference
+from plughost._engine.calling.grants import Grants
+from plughost._engine.discovery.sources import editable_folders
+from plughost._engine.loading.admission import Admission
+from plughost._engine.model.settings import Settings
+from plughost._engine.runtimes.local import Surroundings
+from plughost._engine.runtimes.sandbox.policy import Policy, require_sandbox
+from plughost.contract._capability import Capability
+
+SANDBOX_VARIABLES = (
+    "PATH",
+    "USER",
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "TZ",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+)
+
+# What a worker itself imports. A private environment that lacks one borrows the host's.
+LENT_PACKAGES = (
+    "annotated_types",
+    "cachetools",
+    "landlockpy",
+    "packaging",
+    "psutil",
+    "pydantic",
+    "pydantic_core",
+    "pyseccomp",
+    "typing_extensions",
+    "typing_inspection",
+)
+
+
+@dataclass(frozen=True)
+class Launch:
+    plan: dict[str, Any]
+    """For `boot.py`."""
+    variables: dict[str, str]
+    memory_mb: int | None
+    log: logging.Logger
+
+
+def plan_launch(
+    admission: Admission, settings: Settings, folders: Folders, around: Surroundings, grants: Grants
+) -> Launch:
+    candidate, identity = admission.candidate, around.identity
+    own, lent = _locations([PACKAGE]), _locations(LENT_PACKAGES)
+    if candidate.environment:
+        path, site_folders = [], [str(candidate.environment)]
+    else:
+        path = [os.path.abspath(entry) for entry in sys.path]
+        path += map(str, editable_folders(candidate))
+        site_folders = [
+            f for f in (site.getusersitepackages(), *site.getsitepackages()) if f in path
+        ]
+
+    sandbox = None
+    variables = _inherited_variables(settings, identity)
+    if admission.isolation == "sandbox":
+        require_sandbox()
+        granted = [c.value for c in Capability if grants.allows(admission.name, c)]
+        # Without -P, the first entry is the program's own folder, or the working folder.
+        script = None if sys.flags.safe_path or not sys.path else os.path.abspath(sys.path[0])
+        path = [entry for entry in path if entry != script or Path(entry) == candidate.root]
+        packages = [*map(Path, path + site_folders), *own.values(), *lent.values()]
+        document = getattr(around.documents.default, "path", None)
+        sandbox = Policy(admission, settings, folders).build(granted, packages, document)
+        variables = {name: variables[name] for name in SANDBOX_VARIABLES if name in variables}
+
+    log = identity.log.getChild(f"plugin.{admission.name}")
+    plan = {
+        "name": admission.name,
+        "identity": astuple(identity),
+        "prefixes": [sys.prefix, sys.exec_prefix],
+        "own": {name: str(location.parent) for name, location in own.items()},
+        "lent": {name: str(location.parent) for name, location in lent.items()},
+        "path": path,
+        "site": site_folders,
+        "sandbox": sandbox,
+        "log_level": min(log.getEffectiveLevel(), logging.INFO),
+    }
+    return Launch(plan, variables, admission.settings.memory_mb, log)
+
+
+def _inherited_variables(settings: Settings, identity: Identity) -> dict[str, str]:
+    """The host's environment, less its token and every variable that holds a plugin's secret."""
+    values = (
+        value for plugin in settings.plugins.values() for value in config_values(plugin.config)
+    )
+    secret = {value.get("env") for value in values if is_reference(value)} - {"PATH", "HOME"}
+    secret.add(identity.variable("TOKEN"))
+    return {name: value for name, value in os.environ.items() if name not in secret}
+
+
+def _locations(packages: Iterable[str]) -> dict[str, Path]:
+    specs = ((name, find_spec(name)) for name in packages)
+    origins = {name: Path(spec.origin) for name, spec in specs if spec and spec.origin}
+    return {
+        name: file.parent if file.stem == "__init__" else file for name, file in origins.items()
+    }

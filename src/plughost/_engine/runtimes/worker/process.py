@@ -1,0 +1,135 @@
+"""A worker as the operating system sees it: started, watched, and ended with all its children."""
+
+import json
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from plughost._engine.base.secrets import Secrets
+from plughost._engine.runtimes.worker.launch import Launch
+
+_BOOT = Path(__file__).with_name("boot.py")
+_LONGEST_LINE = 64 * 1024
+_MEMORY_POLL_SECONDS = 0.02
+_POLLS_PER_CENSUS = 12
+
+
+class WorkerProcess:
+    def __init__(self, launch: Launch, secrets: Secrets) -> None:
+        self.verdict: str | None = None
+        """Why the host ended it, if it did."""
+        self._launch = launch
+        self._secrets = secrets
+        self._last_words = ""
+        self._ended = threading.Event()
+        self.socket, theirs = socket.socketpair()
+        with theirs:
+            self._process = self._spawn(theirs)
+        self._readers = [
+            self._in_background(self._forward, self._process.stdout, logging.INFO),
+            self._in_background(self._forward, self._process.stderr, logging.WARNING),
+        ]
+        if launch.memory_mb:
+            self._in_background(self._watch_memory, launch.memory_mb)
+
+    def kill(self, verdict: str | None = None) -> None:
+        self.verdict = self.verdict or verdict
+        if sys.platform == "win32":
+            import psutil
+
+            with suppress(psutil.Error):
+                for child in psutil.Process(self._process.pid).children(recursive=True):
+                    child.kill()
+        self._process.terminate()  # to the guardian, which kills the worker and its children
+
+    def wait(self, *, quote: bool) -> str:
+        """Block until it is gone, and say how it ended; with `quote`, in its own last words too."""
+        code = self._process.wait()
+        self._ended.set()
+        for reader in self._readers:
+            reader.join(timeout=1)
+        if self.verdict:
+            return self.verdict
+        if code < 0:
+            name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
+            return f"it was ended by {name} ({signal.strsignal(-code)})"
+        last_words = f", saying: {self._last_words}" if quote and self._last_words else ""
+        return f"it exited with code {code}{last_words}"
+
+    def _spawn(self, channel: socket.socket) -> subprocess.Popen[bytes]:
+        plan: dict[str, Any] = self._launch.plan | {"host": os.getpid(), "scratch": None}
+        variables = self._launch.variables
+        if plan["sandbox"]:
+            plan["scratch"] = scratch = tempfile.mkdtemp(prefix="sandbox-")
+            variables = variables | {"HOME": scratch, "TMPDIR": scratch}
+        flags = ["-I", "-S", "-u", *(["-B"] if sys.dont_write_bytecode or plan["sandbox"] else [])]
+        process = subprocess.Popen(
+            [sys.executable, *flags, str(_BOOT), plan["name"]],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=variables,
+            pass_fds=() if sys.platform == "win32" else (channel.fileno(),),
+            # Ctrl-C is the host's to handle, and the terminal is not the plugin's.
+            start_new_session=True,
+        )
+        if sys.platform == "win32":
+            plan["channel"] = channel.share(process.pid).hex()
+        else:
+            plan["channel"] = channel.fileno()
+        assert process.stdin is not None
+        with suppress(BrokenPipeError), process.stdin:  # if it is dead, the channel will tell
+            process.stdin.write(json.dumps(plan).encode() + b"\n")
+        return process
+
+    def _forward(self, stream: IO[bytes], level: int) -> None:
+        with stream:
+            while line := stream.readline(_LONGEST_LINE):
+                if text := self._secrets.mask(line.decode(errors="replace")).rstrip():
+                    self._last_words = text if level == logging.WARNING else self._last_words
+                    self._launch.log.log(level, "%s", text)
+
+    def _watch_memory(self, most_mb: int) -> None:
+        # Resident memory, not RLIMIT_AS: threads and BLAS reserve far more than they ever use.
+        import psutil
+
+        family: list[psutil.Process] = []
+        most, polls = most_mb * 1024 * 1024, 0
+        while not self._ended.wait(_MEMORY_POLL_SECONDS):
+            with suppress(psutil.Error):
+                if not family or polls % _POLLS_PER_CENSUS == 0:
+                    first = psutil.Process(self._process.pid)
+                    family = first.children(recursive=True) + [first] * (sys.platform == "win32")
+            # The quick sum counts the pages that forked children share once for each of them.
+            if _bytes_used(family, exact=False) > most and _bytes_used(family, exact=True) > most:
+                self.kill(f"it went over its memory limit (memory_mb = {most_mb})")
+                return
+            polls += 1
+
+    def _in_background(self, function: Any, *arguments: Any) -> threading.Thread:
+        name = f"worker {self._launch.plan['name']}"
+        thread = threading.Thread(target=function, args=arguments, name=name, daemon=True)
+        thread.start()
+        return thread
+
+
+def _bytes_used(processes: list[Any], *, exact: bool) -> int:
+    import psutil
+
+    used = 0
+    for process in processes:
+        with suppress(psutil.Error):
+            resident = process.memory_info().rss
+            if exact and len(processes) > 1:
+                with suppress(psutil.AccessDenied):
+                    resident = getattr(process.memory_full_info(), "pss", resident)
+            used += resident
+    return used

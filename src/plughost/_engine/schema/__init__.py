@@ -1,0 +1,1 @@
+"""From a signature to a schema, and checking arguments and results against it."""

@@ -1,0 +1,77 @@
+"""Checking a call's arguments against a function's signature."""
+
+import operator
+from collections.abc import Callable
+from decimal import Decimal
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import ValidationError
+
+from plughost._engine.base.faults import (
+    MOST_FAULTS,
+    TooDeep,
+    invalid_arguments,
+    too_large,
+    validation_faults,
+)
+from plughost._engine.model.call import Call
+from plughost._engine.schema.misfits import misfits
+from plughost._engine.schema.results import first_fault
+
+if TYPE_CHECKING:
+    from plughost._engine.schema.signature import Inputs
+
+
+def argument_checker(inputs: "Inputs") -> Callable[[dict[str, Any], Call], dict[str, Any]]:
+    validate = inputs.adapter.validator.validate_python
+    schema = inputs.schema
+
+    def check(arguments: dict[str, Any], call: Call) -> dict[str, Any]:
+        try:
+            faults = list(islice(misfits(arguments, [schema], schema), MOST_FAULTS))
+        except TooDeep as error:
+            raise too_large(f"The arguments are {error}.") from None
+        try:
+            # Never strict, even if a model asks for it: JSON has no dates, enums or tuples.
+            checked: dict[str, Any] = validate(arguments, strict=False)
+        except ValidationError as error:
+            if not faults and (exact := _with_large_integers(arguments)) is not arguments:
+                return check(exact, call)
+            faults += validation_faults(error)
+        if faults:
+            raise invalid_arguments(call.name, faults)
+        return checked
+
+    def check_scalars(arguments: dict[str, Any], call: Call) -> dict[str, Any]:
+        # Scalars of exactly the right types leave nothing for the walk to find.
+        try:
+            return validate(arguments, strict=True)  # type: ignore[no-any-return]
+        except ValidationError:
+            return check(arguments, call)
+
+    return check_scalars if inputs.only_scalars else check
+
+
+def _with_large_integers(value: Any) -> Any:
+    """To JSON Schema 1e20 is an integer, but not to pydantic. `value` itself if it has none."""
+    if isinstance(value, float) and abs(value) >= 2**63:
+        return int(Decimal(repr(value)))
+    if not isinstance(value, dict | list):
+        return value
+    members = list(value.values()) if isinstance(value, dict) else value
+    exact = [_with_large_integers(member) for member in members]
+    if all(map(operator.is_, exact, members)):
+        return value
+    return dict(zip(value, exact, strict=True)) if isinstance(value, dict) else exact
+
+
+def require_plain(operation: str, arguments: dict[str, Any]) -> None:
+    """Raise unless these can travel to another process as JSON, unaltered."""
+    try:
+        fault = first_fault(arguments)
+    except TooDeep as error:
+        raise too_large(f"The arguments are {error}.") from None
+    if fault:
+        advice = "Only what JSON can hold crosses into another process."
+        raise invalid_arguments(operation, [fault._replace(advice=advice)])

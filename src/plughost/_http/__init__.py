@@ -1,0 +1,1 @@
+"""What the MCP server and the console share: the guard, the token and the listening port."""

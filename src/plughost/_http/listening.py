@@ -1,0 +1,117 @@
+"""A port, and uvicorn on it."""
+
+import asyncio
+import errno
+import os
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
+from typing import Any
+
+import uvicorn
+
+from plughost._http.guard import ASGIApp
+from plughost._http.signals import stopping_on_signal
+from plughost.contract._errors import PluginError
+
+_SECONDS_FOR_A_REQUEST_TO_ARRIVE = 0.2
+_LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def bind(host: str, port: int) -> socket.socket:
+    """A listening socket. Port 0 takes any free one."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError, TypeError) as error:
+        number = getattr(error, "errno", None) or 0
+        reason = os.strerror(number) if number > 0 else "there is no such address"
+        hint = "Check --host and --port."
+        if number == errno.EADDRINUSE:
+            reason = "the port is already in use"
+            hint = "Stop what is using it, or choose another with --port (0 takes a free one)."
+        raise PluginError(
+            f"Cannot listen on {_authority(host, port)}: {reason}.", hint, code="cannot_listen"
+        ) from None
+    # Accepted sockets inherit this. Without it, each answer on a kept connection waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    return url_for(*listener.getsockname()[:2])
+
+
+def url_for(host: str, port: int) -> str:
+    """Where a client on this machine reaches a server that listens there, with no path."""
+    return f"http://{_authority(_LOOPBACK_FOR_WILDCARD.get(host, host), port)}"
+
+
+def _authority(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+async def run_server(
+    app: ASGIApp,
+    listener: socket.socket,
+    *,
+    on_ready: Callable[[], object] = lambda: None,
+    on_stop: Callable[[], object] = lambda: None,
+    grace: float = 5,
+) -> None:
+    """Serve `app`, with its lifespan, and return after SIGINT or SIGTERM.
+
+    Requests under way get `grace` seconds to finish. `on_stop` is called before that wait, and
+    should end the streams that would never finish.
+    """
+    config = uvicorn.Config(
+        app,
+        interface="asgi3",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=round(grace),
+    )
+    await _Server(config, on_ready, on_stop).serve([listener])
+
+
+class _Server(uvicorn.Server):
+    def __init__(
+        self, config: uvicorn.Config, on_ready: Callable[[], object], on_stop: Callable[[], object]
+    ) -> None:
+        super().__init__(config)
+        self._on_ready = on_ready
+        self._on_stop = on_stop
+
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        # uvicorn's own handler raises the signal again, which kills the process before plugins
+        # are shut down; and sse-starlette patches it to cut off answers that are under way.
+        return stopping_on_signal(lambda: setattr(self, "should_exit", True))
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._on_ready()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # A load balancer tries elsewhere when a connection is refused, but not once it has sent
+        # a POST. So whoever has connected by now is served, where uvicorn would hang up.
+        waiting = [connection for listener in sockets or () for connection in _backlog(listener)]
+        for server in self.servers:
+            server.close()
+        for connection in waiting:
+            await asyncio.get_running_loop().connect_accepted_socket(self._protocol, connection)
+        await asyncio.sleep(_SECONDS_FOR_A_REQUEST_TO_ARRIVE)
+        self._on_stop()
+        await super().shutdown(sockets)
+
+    def _protocol(self) -> Any:
+        protocol: Any = self.config.http_protocol_class
+        return protocol(self.config, self.server_state, self.lifespan.state)
+
+
+def _backlog(listener: socket.socket) -> Iterator[socket.socket]:
+    with suppress(OSError):
+        while True:
+            yield listener.accept()[0]

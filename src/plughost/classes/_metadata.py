@@ -1,0 +1,129 @@
+import copy
+import re
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from packaging.version import Version
+from pydantic_core import to_jsonable_python
+
+from plughost.classes._enums import CostTier
+
+_TYPES = ("string", "integer", "number", "boolean", "array", "object")
+
+
+@dataclass
+class SchemaProperty:
+    """One field of a plugin's input or output.
+
+    `items` and `properties` are JSON Schema. `screen=False` exempts the field from the check for
+    injection patterns, as source code or a document's text may need.
+    """
+
+    name: str
+    type: str
+    description: str
+    required: bool = True
+    enum: list[Any] | None = None
+    default: Any = None
+    items: dict[str, Any] | None = None
+    properties: dict[str, Any] | None = None
+    screen: bool = True
+
+    def __post_init__(self) -> None:
+        if self.type not in _TYPES:
+            raise ValueError(
+                f"The field {self.name!r} has the type {self.type!r}. "
+                f"Use one of {', '.join(_TYPES)}."
+            )
+
+    def to_json_schema(self) -> dict[str, Any]:
+        keywords = ("type", "description", "enum", "default", "items", "properties")
+        values = {keyword: getattr(self, keyword) for keyword in keywords}
+        return copy.deepcopy({key: value for key, value in values.items() if value is not None})
+
+
+@dataclass
+class PluginMetadata:
+    """A class-style plugin's description of itself: its `METADATA`.
+
+    `capabilities` are words for selection; what it needs the user's consent for is `permissions`.
+    """
+
+    name: str
+    version: str
+    author: str
+    description: str
+    capabilities: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    use_cases: list[str] = field(default_factory=list)
+    cost_tier: CostTier = CostTier.FREE
+    cost_per_call_usd: float = 0.0
+    input_schema: list[SchemaProperty] = field(default_factory=list)
+    output_schema: list[SchemaProperty] = field(default_factory=list)
+    dependencies: list[str] = field(default_factory=list)
+    required_hooks: list[str] = field(default_factory=list)
+    permissions: list[str] = field(default_factory=list)
+    min_system_version: str = "1.0.0"
+    max_system_version: str = "999.0.0"
+    homepage: str = ""
+    license: str = "MIT"
+    created_at: datetime | None = None
+    updated_at: datetime | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("name", "version", "author", "description"):
+            if not isinstance(text := getattr(self, name), str) or not text.strip():
+                raise ValueError(f"PluginMetadata needs a {name} that is not blank.")
+        if not re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", self.version):
+            raise ValueError(f"version must look like 1.0.0, not {self.version!r}.")
+        for bound in (self.min_system_version, self.max_system_version):
+            Version(bound)
+        self.cost_tier = CostTier(self.cost_tier)
+        now = datetime.now(UTC)
+        self.created_at = self.created_at or now
+        self.updated_at = self.updated_at or now
+
+    def is_compatible_with(self, system_version: str) -> bool:
+        least, most = Version(self.min_system_version), Version(self.max_system_version)
+        return least <= Version(system_version) <= most
+
+    def to_tool_descriptor(self) -> dict[str, Any]:
+        """For OpenAI's Chat Completions."""
+        described = {"name": self.name, "description": self._description_for_models()}
+        return {"type": "function", "function": described | {"parameters": self._parameters()}}
+
+    def to_anthropic_tool(self) -> dict[str, Any]:
+        described = {"name": self.name, "description": self._description_for_models()}
+        return {**described, "input_schema": self._parameters()}
+
+    def to_dict(self) -> dict[str, Any]:
+        times = {"created_at": self.created_at, "updated_at": self.updated_at}
+        written = {name: time.isoformat() for name, time in times.items() if time}
+        return dict(to_jsonable_python(asdict(self) | written))
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> Self:
+        fields = copy.deepcopy(data)
+        for name in ("created_at", "updated_at"):
+            if isinstance(fields.get(name), str):
+                fields[name] = datetime.fromisoformat(fields[name])
+        for name in ("input_schema", "output_schema"):
+            fields[name] = [SchemaProperty(**described) for described in fields.get(name, ())]
+        return cls(**fields)
+
+    def _description_for_models(self) -> str:
+        uses = f" Use it to: {'; '.join(self.use_cases)}." if self.use_cases else ""
+        return f"{self.description}{uses} Cost: {self.cost_tier}."
+
+    def _parameters(self) -> dict[str, Any]:
+        return object_schema(self.input_schema)
+
+
+def object_schema(fields: list[SchemaProperty]) -> dict[str, Any]:
+    properties = {one.name: one.to_json_schema() for one in fields}
+    for schema in properties.values():
+        if schema["type"] == "array":
+            schema.setdefault("items", {})  # OpenAI refuses an array that has none
+    required = [one.name for one in fields if one.required]
+    return {"type": "object", "properties": to_jsonable_python(properties), "required": required}

@@ -1,0 +1,27 @@
+from pathlib import Path
+
+from plughost.contract._errors import PluginValidationError
+
+
+class Session:
+    """The document that a call works on. An application subclasses it to hold its own model."""
+
+    def __init__(self, path: str | Path | None = None) -> None:
+        self.path = None if path is None else Path(path).expanduser().absolute()
+        self.dirty = False
+
+    @property
+    def name(self) -> str | None:
+        return self.path.name if self.path else None
+
+    @property
+    def loaded(self) -> bool:
+        return self.path is not None
+
+    def require_loaded(self) -> None:
+        """Fail the call, with a hint for the caller, unless a document is open."""
+        if not self.loaded:
+            raise PluginValidationError(
+                "This operation works on a document, and none is open.",
+                "Pass --open PATH on the command line, or a path to Workbench.open().",
+            )

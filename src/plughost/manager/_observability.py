@@ -1,0 +1,47 @@
+from typing import Any
+
+from plughost._engine.model.stats import error_record
+from plughost.manager._standalone import HostView
+
+_TOP_PLUGINS = 5
+_RECENT_ERRORS = 10
+
+
+class PluginObservability(HostView):
+    """Counts, timings and recent errors. The counts are exact, however few records are kept."""
+
+    def record_exec(self, name: str, elapsed: float, success: bool, error: str = "") -> None:
+        """`elapsed` is in seconds."""
+        if success:
+            self._host.metrics.plugins[name].record(elapsed)
+        else:
+            message = self._host.secrets.mask(str(error))
+            self._host.metrics.record_failure(elapsed, error_record(name, message))
+
+    def record_hook(self, event: str) -> None:
+        self._host.metrics.events[event] += 1
+
+    def summary(self) -> dict[str, Any]:
+        metrics = self._host.metrics
+        calls = {name: stats.calls for name, stats in metrics.plugins.items()}
+        total = sum(calls.values())
+        failures = sum(stats.failures for stats in metrics.plugins.values())
+        return {
+            "total_executions": total,
+            "total_failures": failures,
+            "error_rate_pct": round(100 * failures / total, 1) if total else 0.0,
+            "top_plugins": sorted(calls.items(), key=lambda one: (-one[1], one[0]))[:_TOP_PLUGINS],
+            "hook_call_counts": dict(metrics.events),
+            "recent_errors": [dict(error) for error in list(metrics.errors)[-_RECENT_ERRORS:]],
+        }
+
+    def plugin_report(self, name: str) -> dict[str, Any]:
+        stats = self._host.metrics.of(self._host.registry.owner_of(name))
+        return {
+            "name": name,
+            "executions": stats.calls,
+            "success_rate": round(stats.success_percent, 1),
+            "avg_ms": round(stats.mean * 1000, 3),
+            "max_ms": round(stats.slowest * 1000, 3),
+            "min_ms": round(stats.least * 1000, 3),
+        }

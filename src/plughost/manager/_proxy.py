@@ -1,0 +1,105 @@
+"""An operation that has no `BasePlugin` in this process, made to look like one."""
+
+import copy
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from plughost._engine.host import Host
+from plughost._engine.model.call import CallOptions
+from plughost._engine.model.operation import Operation
+from plughost.classes._base import BasePlugin
+from plughost.classes._config import PluginConfig
+from plughost.classes._enums import CostTier, PluginStatus
+from plughost.classes._metadata import PluginMetadata
+from plughost.classes._reports import health_of, stats_of
+from plughost.classes._types import ProcessingPlugin, RetrievalPlugin
+from plughost.contract._context import ExecutionContext
+
+
+@dataclass
+class _MetadataWithSchema(PluginMetadata):
+    """A list of `SchemaProperty` could not hold every JSON schema."""
+
+    parameters: dict[str, Any] = field(default_factory=dict)
+
+    def _parameters(self) -> dict[str, Any]:
+        return copy.deepcopy(self.parameters)
+
+
+class _FixedConfig(PluginConfig):
+    """A change would never reach the real plugin, so it is refused rather than ignored."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in vars(self):
+            raise AttributeError(
+                f"This plugin is reached through a proxy, so config.{name} cannot be set. "
+                "Change the user's settings, or unregister it."
+            )
+        super().__setattr__(name, value)
+
+
+class OperationProxy(BasePlugin):
+    """Stands for a function-style operation, or for a plugin in a worker.
+
+    Its statistics are those of the operation's whole plugin.
+    """
+
+    def __init__(self, host: Host, operation: Operation) -> None:
+        manifest = host.registry.plugins[operation.plugin].manifest
+        version = re.findall("[0-9]+", manifest.version if manifest else "")
+        tier = next((tier for tier in CostTier if tier == operation.cost_tier), CostTier.EXPENSIVE)
+        vars(self)["PLUGIN_TYPE"] = operation.kind
+        vars(self)["REQUIRES_CONFIRMATION"] = operation.confirm
+        vars(self)["METADATA"] = _MetadataWithSchema(
+            name=operation.name,
+            version=".".join([*version, "0", "0", "0"][:3]),
+            author=operation.plugin,
+            description=operation.description.strip() or operation.name,
+            capabilities=list(operation.abilities),
+            tags=list(operation.tags),
+            use_cases=list(operation.use_cases),
+            cost_tier=tier,
+            dependencies=list(manifest.requires if manifest else ()),
+            permissions=list(operation.required_capabilities),
+            parameters=operation.input_schema,
+        )
+        super().__init__(_FixedConfig())
+        self.status = PluginStatus.ENABLED
+        self.operation = operation
+        self._host = host
+
+    async def execute(self, input_data: dict[str, Any], context: ExecutionContext) -> Any:
+        confirmed = self._host.pipeline.confirm is None
+        envelope = await self._host.call(
+            self.name, input_data, CallOptions(context, None, confirmed)
+        )
+        return envelope.unwrap()
+
+    safe_execute = execute
+
+    def get_stats(self) -> dict[str, Any]:
+        return stats_of(self, self._host.metrics.of(self.operation.plugin))
+
+    def get_health(self) -> dict[str, Any]:
+        return health_of(self, self._host.metrics.of(self.operation.plugin))
+
+    def reset_stats(self) -> None:
+        self._host.metrics.plugins.pop(self.operation.plugin, None)
+
+    @property
+    def _is_action(self) -> bool:
+        return not self.operation.repeatable
+
+
+class _RetrievalProxy(OperationProxy, RetrievalPlugin):
+    """Has `retrieve`."""
+
+
+class _ProcessingProxy(OperationProxy, ProcessingPlugin):
+    """Has `process`."""
+
+
+def proxy_for(host: Host, operation: Operation) -> OperationProxy:
+    kinds = {"retrieval": _RetrievalProxy, "processing": _ProcessingProxy}
+    return kinds.get(operation.kind, OperationProxy)(host, operation)

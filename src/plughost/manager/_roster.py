@@ -1,0 +1,167 @@
+"""How class-style plugins enter and leave a registry."""
+
+from collections.abc import Collection, Sequence
+from datetime import UTC, datetime
+
+from plughost._engine.base.order import load_order
+from plughost._engine.base.wording import listed
+from plughost._engine.model.plugin import Plugin
+from plughost._engine.runtimes.local import LocalRuntime
+from plughost.classes._base import BasePlugin
+from plughost.classes._enums import PluginStatus
+from plughost.contract._errors import PluginError
+from plughost.manager._registry import PluginRegistry
+from plughost.manager._unstarted import Unstarted
+
+
+def name_taken(name: str) -> PluginError:
+    return PluginError(
+        f"A plugin named {name!r} is already registered.", "Rename one, or unregister the other."
+    )
+
+
+class Roster:
+    """For a loader without a manager: plugins are listed, and never initialised."""
+
+    def __init__(self, registry: PluginRegistry) -> None:
+        self.registry = registry
+
+    async def welcome(self, plugins: Sequence[BasePlugin]) -> None:
+        """These have just been listed."""
+
+    async def replace(self, old: Sequence[BasePlugin], new: Sequence[BasePlugin]) -> None:
+        for name in {plugin.name for plugin in old} - {plugin.name for plugin in new}:
+            self.registry.unregister(name)
+        for plugin in new:
+            self.registry._put(plugin)
+
+
+class ManagedRoster(Roster):
+    """A manager's: plugins are checked, granted, initialised and cleaned up by the engine."""
+
+    def __init__(self, registry: PluginRegistry, system_version: str) -> None:
+        super().__init__(registry)
+        self.system_version = system_version
+        self._host = registry._host
+        self._lifecycle = registry._host.lifecycle
+        self._arriving: set[str] = set()
+
+    def require_open(self) -> None:
+        if self._host.router.closed:
+            raise PluginError("The manager has been shut down.", "Make a new one.")
+
+    def is_unstarted(self, plugin: BasePlugin) -> bool:
+        record = self._host.registry.plugins.get(plugin.name)
+        listed_here = self.registry.get(plugin.name) is plugin
+        return listed_here and record is not None and isinstance(record.runtime, Unstarted)
+
+    async def add(self, plugin: BasePlugin) -> bool:
+        name = plugin.metadata.name
+        taken = self.registry._is_taken(name) and not self.is_unstarted(plugin)
+        if taken or name in self._arriving:
+            refusal = self._lifecycle.report("load", name, name_taken(name))
+            if self.registry.get(name) is not plugin:
+                plugin.error_msg = refusal.message
+            return False
+        self._arriving.add(name)
+        try:
+            await self._commit([await self._prepared(plugin)])
+        except PluginError as error:
+            self._mark_failed(plugin, error)
+            return False
+        finally:
+            self._arriving.discard(name)
+        return True
+
+    async def remove(self, name: str, force: bool) -> bool:
+        host = self._host
+        owner = host.registry.owner_of(name)
+        if owner not in host.registry.plugins:
+            return False
+        if not force and (dependents := host.registry.dependents(owner)):
+            log = host.identity.log
+            log.warning("%r stays: it is needed by %s. Pass force=True.", name, listed(dependents))
+            return False
+        if host.installed and (slot := host.installed.slots.by_name.get(owner)):
+            slot.plugin = None  # or its record would go on saying "loaded"
+        await self._lifecycle.unload(owner)
+        return True
+
+    async def welcome(self, plugins: Sequence[BasePlugin]) -> None:
+        """Start them in dependency order. One that fails stays listed, with the status ERROR."""
+        by_name = {plugin.name: plugin for plugin in plugins}
+        order, cycles = load_order({name: p.metadata.dependencies for name, p in by_name.items()})
+        for name in order:
+            by_name[name].status = PluginStatus.LOADING
+        for name, error in cycles.items():
+            self._mark_failed(by_name[name], error)
+        for name in order:
+            if self.is_unstarted(by_name[name]):  # a hook may have removed or started it
+                await self.add(by_name[name])
+
+    async def replace(self, old: Sequence[BasePlugin], new: Sequence[BasePlugin]) -> None:
+        """Start all of `new` before any of `old` is touched."""
+        by_name = {plugin.name: plugin for plugin in new}
+        order, cycles = load_order({name: p.metadata.dependencies for name, p in by_name.items()})
+        if cycles:
+            raise next(iter(cycles.values()))
+        prepared: list[Plugin] = []
+        try:
+            for name in order:
+                prepared.append(await self._prepared(by_name[name], alongside=by_name))
+        except BaseException:
+            for record in reversed(prepared):
+                await self._lifecycle.stop(record)
+            raise
+        plugins = self._host.registry.plugins
+        replaced = [plugins[one.name] for one in old if one.name in by_name and one.name in plugins]
+        await self._commit(prepared, replaced)
+        for plugin in old:
+            if plugin.name not in by_name:
+                await self._lifecycle.unload(plugin.name, self._host.hard_timeout)
+
+    async def _prepared(self, plugin: BasePlugin, alongside: Collection[str] = ()) -> Plugin:
+        self.require_open()
+        self._check(plugin, alongside)
+        record = Plugin(plugin.metadata.name)
+        await self._lifecycle.open(
+            record, LocalRuntime(record.name, plugin, {}, self._lifecycle.around)
+        )
+        if not self._host.pipeline.safe_mode:
+            self._host.grants.offer(record.name, plugin.metadata.permissions)
+        await self._lifecycle.prepare(record, alongside=alongside)
+        return record
+
+    async def _commit(self, records: Sequence[Plugin], replaced: Sequence[Plugin] = ()) -> None:
+        if self._host.router.closed:
+            for record in records:
+                await self._lifecycle.stop(record)
+        self.require_open()
+        for record in records:
+            self._lifecycle.commit(record)
+        for record in replaced:
+            self._lifecycle.retire(record, self._host.hard_timeout)
+        for record in records:
+            await self._lifecycle.announce(record)
+
+    def _check(self, plugin: BasePlugin, alongside: Collection[str]) -> None:
+        metadata = plugin.metadata
+        if not metadata.is_compatible_with(self.system_version):
+            raise PluginError(
+                f"The plugin {metadata.name!r} is not compatible with the system version "
+                f"{self.system_version}: it needs {metadata.min_system_version} "
+                f"to {metadata.max_system_version}.",
+                "Use a version of the plugin that was made for this one.",
+            )
+        needed = (
+            self.registry.get(name) for name in metadata.dependencies if name not in alongside
+        )
+        if broken := [one.name for one in needed if one and one.status == PluginStatus.ERROR]:
+            raise PluginError(
+                f"The plugin {metadata.name!r} requires {listed(map(repr, broken))}, which failed.",
+                "Mend that first.",
+            )
+
+    def _mark_failed(self, plugin: BasePlugin, error: PluginError) -> None:
+        plugin.error_msg = self._lifecycle.report("load", plugin.metadata.name, error).message
+        plugin.status, plugin.last_error_at = PluginStatus.ERROR, datetime.now(UTC)

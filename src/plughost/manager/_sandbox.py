@@ -1,0 +1,48 @@
+import asyncio
+from collections.abc import Awaitable
+from time import perf_counter
+from typing import TypeVar
+
+from plughost._engine.base.deadlines import DeadlineExpired, StrayCancellation, within
+from plughost.manager._standalone import HostView
+
+Result = TypeVar("Result")
+
+
+class ExecutionSandbox(HostView):
+    """A hard timeout, and a warning about slow calls. To confine code, see `isolation`."""
+
+    def __init__(self, hard_timeout_sec: float = 60.0, log_slow_threshold: float = 5.0) -> None:
+        super().__init__()
+        self.hard_timeout = hard_timeout_sec
+        self.slow_threshold = log_slow_threshold
+
+    @property
+    def hard_timeout(self) -> float:
+        return self._host.hard_timeout
+
+    @hard_timeout.setter
+    def hard_timeout(self, seconds: float) -> None:
+        if not seconds > 0:
+            raise ValueError(f"The hard timeout must be above 0 seconds, not {seconds!r}.")
+        self._host.limit_timeouts(seconds)
+
+    async def run(self, coro: Awaitable[Result], plugin_name: str = "?") -> Result:
+        """Await `coro`, or raise `asyncio.TimeoutError`. Its own exceptions pass through."""
+
+        async def work() -> Result:
+            return await coro
+
+        started = perf_counter()
+        try:
+            return await within(self.hard_timeout, work())
+        except DeadlineExpired as error:
+            raise TimeoutError(f"{plugin_name!r} {error}.") from None
+        except StrayCancellation as error:
+            raise asyncio.CancelledError from error.__cause__
+        finally:
+            self._warn_if_slow(plugin_name, perf_counter() - started)
+
+    def _warn_if_slow(self, name: str, seconds: float) -> None:
+        if seconds > self.slow_threshold:
+            self._host.identity.log.warning("%r was slow: it took %.2f s.", name, seconds)

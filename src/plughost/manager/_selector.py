@@ -1,0 +1,41 @@
+from typing import Any
+
+from plughost._engine.model.operation import Operation
+from plughost._engine.selection.embedding import EmbedFunction, FunctionEmbedder
+from plughost._engine.selection.selector import Selector
+from plughost.classes._base import BasePlugin
+from plughost.classes._enums import CostTier
+from plughost.manager._registry import PluginRegistry
+
+
+class AIPluginSelector:
+    """Picks plugins for a request in plain words; with `embed_fn`, by meaning too."""
+
+    def __init__(self, registry: PluginRegistry, embed_fn: EmbedFunction | None = None) -> None:
+        self.registry = registry
+        self._own: Selector | None = None
+        if embed_fn is not None:
+            self._own = Selector(registry._host.registry, lambda: FunctionEmbedder(embed_fn))
+
+    def select(
+        self,
+        query: str,
+        plugin_type: str | None = None,
+        max_cost: CostTier | None = None,
+        top_k: int = 3,
+    ) -> list[BasePlugin]:
+        """Enabled plugins of that type and at most that cost, best first; [] if none fits."""
+        tiers = list(CostTier)
+        affordable = tiers if max_cost is None else tiers[: tiers.index(CostTier(max_cost)) + 1]
+
+        def is_eligible(operation: Operation) -> bool:
+            plugin = self.registry._view(operation)
+            fits = plugin_type in (None, operation.kind) and plugin.metadata.cost_tier in affordable
+            return fits and plugin._is_usable
+
+        matches = (self._own or self.registry._host.selector).select(query, top_k, is_eligible)
+        return [self.registry.get_or_raise(match.name) for match in matches]
+
+    def select_one(self, query: str, **kwargs: Any) -> BasePlugin | None:
+        kwargs["top_k"] = 1
+        return next(iter(self.select(query, **kwargs)), None)

@@ -1,0 +1,160 @@
+from collections.abc import AsyncIterator, Coroutine, Generator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from plughost._engine.base.json_input import Arguments
+from plughost._engine.base.threads import in_thread
+from plughost._engine.host import Host
+from plughost._engine.model.call import CallOptions
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.record import PluginRecord
+from plughost._engine.selection.embedding import EmbedFunction
+from plughost._engine.telemetry.events import Hook
+from plughost._engine.telemetry.health import health_report
+from plughost.contract._context import ConfirmCallback, ExecutionContext
+from plughost.contract._envelope import Envelope
+from plughost.sdk._application import Application
+from plughost.sdk._assembly import build_host
+from plughost.sdk._batches import MapOptions, Rows, runner_for, stream_async
+from plughost.sdk._sources import FunctionToolSource
+from plughost.sdk._tool import Tool
+
+if TYPE_CHECKING:
+    from plughost._engine.selection.selector import Match
+
+
+class AsyncWorkbench:
+    """The allowed plugins and a document, for use on one event loop. Get one from `open`."""
+
+    def __init__(self, app: Application, host: Host) -> None:
+        self.app = app
+        self._host = host
+        self._started = False
+        self._watch = False
+
+    @classmethod
+    def open(
+        cls,
+        path: str | Path | None = None,
+        *,
+        app: Application | None = None,
+        home: str | Path | None = None,
+        confirm: ConfirmCallback | None = None,
+        sources: Sequence[FunctionToolSource] = (),
+        embed_fn: EmbedFunction | None = None,
+        reload: bool = False,
+    ) -> Self:
+        """Use the result with `async with`; or await it, and `close` it later.
+
+        With `reload`, changes to plugins and settings take effect while it is open.
+        """
+        app = app or Application()
+        workbench = cls(app, build_host(app, home, path, sources, embed_fn))
+        workbench._host.pipeline.confirm = confirm
+        workbench._host.recorder.present = workbench._describe
+        workbench._watch = reload
+        return workbench
+
+    async def __aenter__(self) -> Self:
+        if self._started:
+            return self
+        self._started = True
+        host = self._host
+        try:
+            if self._watch and host.installed:
+                # An old version can only be kept through a broken edit if it is really loaded.
+                host.installed.lazy = False
+            await host.sync()
+            if self._watch:
+                host.watch()
+        except BaseException:
+            await host.close()
+            raise
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.__aenter__().__await__()
+
+    async def close(self) -> None:
+        """Clean up every plugin, the last one loaded first. Harmless twice."""
+        await self._host.close()
+
+    @property
+    def session(self) -> Any:
+        """The open document."""
+        return self._host.documents.default
+
+    def call(self, name: str, /, **arguments: Any) -> Coroutine[Any, Any, Envelope]:
+        """Call an operation. A failure comes back in the envelope; it is not raised."""
+        return self._host.call(name, arguments)
+
+    def invoke(
+        self,
+        name: str,
+        arguments: Arguments = None,
+        *,
+        context: ExecutionContext | None = None,
+        timeout: float | None = None,
+        confirmed: bool = False,
+    ) -> Coroutine[Any, Any, Envelope]:
+        """`call`, with options. `arguments` is a mapping, or the JSON text of one."""
+        return self._host.call(name, arguments, CallOptions.checked(context, timeout, confirmed))
+
+    async def map(self, name: str, rows: Rows, **options: Unpack[MapOptions]) -> list[Envelope]:
+        """Call an operation for each row, and return the envelopes in the order of the rows.
+
+        `workers=N` runs them on local processes, and `scheduler=` on a Dask cluster.
+        """
+        return [envelope async for envelope in self.imap(name, rows, **options)]
+
+    def imap(self, name: str, rows: Rows, **options: Unpack[MapOptions]) -> AsyncIterator[Envelope]:
+        """`map` as a stream, which holds only a few rows at a time."""
+        return stream_async(runner_for(self.app, self._host, name, **options), rows)
+
+    def tools(self, *, permitted_only: bool = False) -> list[Tool]:
+        """The operations, sorted by name."""
+        operations = sorted(self._host.registry, key=lambda operation: operation.name)
+        offered = filter(self._is_permitted, operations) if permitted_only else operations
+        return [self._describe(operation) for operation in offered]
+
+    def plugins(self) -> list[PluginRecord]:
+        """Every installed or allowed plugin, sorted by name."""
+        return self._host.installed.slots.records() if self._host.installed else []
+
+    def select(self, request: str, top_k: int = 3) -> list["Match"]:
+        """The permitted operations that fit a request in plain words, best first; [] if none."""
+        return self._host.selector.select(request, top_k, self._is_permitted)
+
+    def health(self) -> dict[str, dict[str, Any]]:
+        """For each plugin: its health, calls, failures, recent latency and crashes."""
+        host = self._host
+        return {
+            name: health_report(plugin, host.metrics.of(name), host.slot_of(name))
+            for name, plugin in sorted(host.registry.plugins.items())
+        }
+
+    def on(self, event: str, hook: Hook, priority: int = 50) -> None:
+        """Call `hook`, sync or async, at each `event`. Higher priorities go first."""
+        self._host.events.on(event, hook, priority)
+
+    def off(self, event: str, hook: Hook) -> None:
+        self._host.events.off(event, hook)
+
+    async def reload(self) -> None:
+        """Take up changes to the settings, the installed packages and their code."""
+        await self._host.sync()
+
+    async def _select_off_loop(self, request: str, top_k: int) -> list["Match"]:
+        """For servers: loading and running an embedding model would stall every other call."""
+        select = self._host.selector.select
+        return await in_thread(select, request, top_k, self._is_permitted)
+
+    def _is_permitted(self, operation: Operation) -> bool:
+        lacking = self._host.grants.missing(operation.plugin, operation.required_capabilities)
+        return operation.handler.available and not lacking
+
+    def _describe(self, operation: Operation) -> Tool:
+        return Tool._of(operation, self._is_permitted(operation))

@@ -1,0 +1,109 @@
+"""`map` and `imap`: choosing where a batch runs, and feeding it."""
+
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Mapping,
+)
+from typing import Any, TypedDict
+
+from plughost._batches.local_runner import LocalRunner
+from plughost._batches.rows import Job, Row, RowCaller
+from plughost._batches.runner import Runner
+from plughost._engine.base.extras import require_extra
+from plughost._engine.base.json_input import Arguments
+from plughost._engine.host import Host
+from plughost._engine.model.call import CallOptions
+from plughost.contract._context import ExecutionContext
+from plughost.contract._envelope import Envelope
+from plughost.sdk._application import Application
+
+CONCURRENCY = 16
+Rows = Iterable[Arguments] | AsyncIterable[Arguments]
+
+
+class MapOptions(TypedDict, total=False):
+    """The keyword arguments of `map` and `imap`."""
+
+    concurrency: int
+    workers: int | None
+    scheduler: Any
+    open_field: str | None
+    context: ExecutionContext | None
+    timeout: float | None
+    confirmed: bool
+
+
+def runner_for(
+    app: Application,
+    host: Host,
+    name: str,
+    *,
+    concurrency: int = CONCURRENCY,
+    workers: int | None = None,
+    scheduler: Any = None,
+    open_field: str | None = None,
+    context: ExecutionContext | None = None,
+    timeout: float | None = None,
+    confirmed: bool = False,
+) -> Runner:
+    if concurrency < 1 or (workers is not None and workers < 1):
+        raise ValueError("concurrency and workers must be 1 or more.")
+    if workers is not None and scheduler is not None:
+        raise ValueError("Pass workers for local processes or scheduler for a cluster, not both.")
+    job = Job(name, CallOptions.checked(context, timeout, confirmed), concurrency, open_field)
+    caller = RowCaller(host, job, app._session_for)
+    if workers is None and scheduler is None:
+        return LocalRunner(caller)
+    require_extra("cluster", "Running a batch on workers")
+    from plughost.sdk._on_dask import dask_runner
+
+    return dask_runner(app, caller, workers, scheduler)
+
+
+def stream(
+    runner: Runner, rows: Iterable[Arguments], run: Callable[[Coroutine[Any, Any, Any]], Any]
+) -> Iterator[Envelope]:
+    """`run` awaits on the host's loop. The rows are read here, on the caller's thread."""
+    source = _numbered(rows)
+    try:
+        run(runner.open())
+        while (fresh := runner.next_rows(source)) or runner.pending:
+            yield from run(runner.exchange(fresh))
+    finally:
+        run(runner.close())
+
+
+async def stream_async(runner: Runner, rows: Rows) -> AsyncIterator[Envelope]:
+    try:
+        await runner.open()
+        async for fresh in _portions(runner, rows):
+            for envelope in await runner.exchange(fresh):
+                yield envelope
+        while runner.pending:
+            for envelope in await runner.exchange(()):
+                yield envelope
+    finally:
+        await runner.close()
+
+
+def _numbered(rows: Iterable[Arguments]) -> Iterator[Row]:
+    if isinstance(rows, Mapping | str | bytes):
+        raise TypeError("rows must hold one mapping of arguments for each row, such as [{'a': 1}].")
+    return enumerate(rows, start=1)
+
+
+async def _portions(runner: Runner, rows: Rows) -> AsyncIterator[list[Row]]:
+    if not isinstance(rows, AsyncIterable):
+        source = _numbered(rows)
+        while (fresh := runner.next_rows(source)) or runner.pending:
+            yield fresh
+        return
+    line = 0
+    async for arguments in rows:
+        line += 1
+        yield [(line, arguments)]

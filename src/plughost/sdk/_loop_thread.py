@@ -1,0 +1,139 @@
+import asyncio
+import contextvars
+import logging
+import os
+import threading
+from collections.abc import Coroutine
+from typing import Any, Generic, TypeVar
+
+from plughost._engine.base.failures import explain
+from plughost._engine.base.secrets import mask_all
+from plughost._engine.base.threads import DaemonExecutor
+
+Result = TypeVar("Result")
+
+
+class _Errand(Generic[Result]):
+    """One coroutine on its way to the loop and back. Lighter than a concurrent future."""
+
+    __slots__ = ("done", "error", "result", "task", "work")
+
+    result: Result
+
+    def __init__(self, work: Coroutine[Any, Any, Result]) -> None:
+        self.work = work
+        self.error: BaseException | None = None
+        self.task: asyncio.Task[None] | None = None
+        self.done = threading.Lock()
+        self.done.acquire()
+
+    def start(self) -> None:
+        self.task = asyncio.create_task(self._perform())
+
+    def cancel(self) -> None:
+        if self.task is not None:
+            self.task.get_loop().call_soon(self.task.cancel)
+
+    async def _perform(self) -> None:
+        try:
+            self.result = await self.work
+        except BaseException as error:
+            self.error = error
+        finally:
+            self.done.release()
+
+
+class LoopThread:
+    """An event loop that lives as long as a workbench, so that plugins' async clients do too."""
+
+    def __init__(self, log: logging.Logger) -> None:
+        self._log = log
+        self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(DaemonExecutor())
+        self._loop.set_exception_handler(self._report)
+        self._process = os.getpid()
+        self._accepting = threading.Lock()
+        self._stopped = False
+        self._thread = threading.Thread(target=self._run, name=f"{log.name} loop", daemon=True)
+        self._thread.start()
+
+    @property
+    def is_current(self) -> bool:
+        return threading.current_thread() is self._thread
+
+    @property
+    def was_forked(self) -> bool:
+        return os.getpid() != self._process
+
+    def run(self, work: Coroutine[Any, Any, Result]) -> Result:
+        """Await `work` on the loop, and block until it is done. Ctrl-C cancels it."""
+        if self.is_current:
+            work.close()
+            raise RuntimeError(
+                "A Workbench cannot be called from one of its own async handlers or hooks, which "
+                "would wait for itself. Make the handler sync, or use AsyncWorkbench."
+            )
+        if self.was_forked:
+            work.close()
+            raise RuntimeError("A Workbench does not survive a fork. Open one in each process.")
+        errand = _Errand(work)
+        with self._accepting:
+            stopped = self._stopped
+            if not stopped:
+                self._loop.call_soon_threadsafe(errand.start, context=contextvars.copy_context())
+        if stopped:
+            return _without_a_loop(work)
+        try:
+            errand.done.acquire()
+        except BaseException:
+            if not self._stopped:
+                self._loop.call_soon_threadsafe(errand.cancel)
+            raise
+        if errand.error is not None:
+            raise errand.error
+        return errand.result
+
+    def stop(self) -> None:
+        with self._accepting:
+            if self._stopped:
+                return
+            self._stopped = True
+            self._loop.call_soon_threadsafe(lambda: asyncio.ensure_future(self._wind_down()))
+        if not self.is_current:
+            self._thread.join(timeout=2)
+
+    def _run(self) -> None:
+        asyncio.set_event_loop(self._loop)
+        while True:
+            try:
+                self._loop.run_forever()
+                break
+            except (SystemExit, KeyboardInterrupt) as error:
+                # asyncio lets these out of any task, and here they can only be a plugin's.
+                self._log.error("A plugin's background task raised %s.", type(error).__name__)
+        self._loop.close()
+
+    def _report(self, loop: object, context: dict[str, Any]) -> None:
+        """In place of asyncio's own report, which would print a secret that an error quotes."""
+        cause = f": {explain(context['exception'])}" if "exception" in context else ""
+        self._log.error("%s", mask_all(f"{context['message']}{cause}"))
+
+    async def _wind_down(self) -> None:
+        try:
+            if others := asyncio.all_tasks() - {asyncio.current_task()}:
+                for task in others:
+                    task.cancel()
+                await asyncio.wait(others, timeout=1)
+            await self._loop.shutdown_asyncgens()
+        finally:
+            self._loop.stop()
+
+
+def _without_a_loop(work: Coroutine[Any, Any, Result]) -> Result:
+    """A closed host answers at once, so it needs no loop."""
+    try:
+        work.send(None)
+    except StopIteration as finished:
+        return finished.value  # type: ignore[no-any-return]
+    work.close()
+    raise RuntimeError("This Workbench is closed. Open a new one.")

@@ -1,0 +1,55 @@
+"""How a Dask worker is told which application to open, without being sent any code."""
+
+import hashlib
+import json
+import pkgutil
+import sys
+from typing import Any
+
+from plughost._batches.cluster import local_client, remote_client
+from plughost._batches.dask_runner import DaskRunner
+from plughost._batches.dask_worker import HostHolder, OpenHost
+from plughost._batches.rows import RowCaller
+from plughost.contract._errors import PluginError
+from plughost.contract._session import Session
+from plughost.sdk._application import Application
+from plughost.sdk._workbench import Workbench
+
+
+def dask_runner(
+    app: Application, caller: RowCaller, workers: int | None, scheduler: Any
+) -> DaskRunner:
+    arguments: dict[str, Any] = {"app": _reference_to(app), "home": None, "path": None}
+    if workers is not None:
+        # Local processes are this user's own, so they share this workbench's home and document.
+        folders, document = (
+            caller.host.folders,
+            getattr(caller.host.documents.default, "path", None),
+        )
+        if folders and folders.cache.parent == folders.config:
+            arguments["home"] = str(folders.config)
+        arguments["path"] = document and str(document)
+    name = f"{app.name}-{hashlib.sha256(json.dumps(arguments).encode()).hexdigest()[:12]}"
+    client = remote_client(scheduler) if workers is None else local_client(workers)
+    return DaskRunner(caller, client, HostHolder(open_on_worker, arguments), name)
+
+
+def open_on_worker(app: str | dict[str, Any], home: str | None, path: str | None) -> OpenHost:
+    application = pkgutil.resolve_name(app) if isinstance(app, str) else Application(**app)
+    workbench = Workbench.open(path, app=application, home=home)
+    host = workbench._async._host
+    return OpenHost(host, workbench._loop.run, application._session_for, workbench.close)
+
+
+def _reference_to(app: Application) -> str | dict[str, Any]:
+    """Its plain settings if it has no code of its own, or else the name to import it by."""
+    if app.open_session is Session and not app.sources:
+        return {"name": app.name, "group": app.group, "version": app.version, "grant": app.grant}
+    for module_name, module in list(sys.modules.items()):
+        for name, value in list(getattr(module, "__dict__", {}).items()):
+            if value is app and not module_name.startswith("__"):
+                return f"{module_name}:{name}"
+    raise PluginError(
+        f"Workers cannot open {app!r}, because they cannot import it.",
+        "Assign it to a name at the top level of a module that is installed on the workers.",
+    )

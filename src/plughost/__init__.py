@@ -3,14 +3,14 @@
 Every public name is imported on first use, so that `import plughost` costs next to nothing.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from plughost._engine.base.lazy import lazy_names
 from plughost._engine.base.version import VERSION
 
 if TYPE_CHECKING:
+    from plughost._engine.model.match import Match
     from plughost._engine.model.record import PluginRecord
-    from plughost._engine.selection.selector import Match
     from plughost.classes._base import BasePlugin
     from plughost.classes._config import PluginConfig
     from plughost.classes._enums import CostTier, PluginPriority, PluginStatus
@@ -100,7 +100,7 @@ __all__ = [
 
 _MODULES = {
     "_engine.model.record": "PluginRecord",
-    "_engine.selection.selector": "Match",
+    "_engine.model.match": "Match",
     "classes._base": "BasePlugin",
     "classes._config": "PluginConfig",
     "classes._enums": "CostTier PluginPriority PluginStatus",
@@ -132,13 +132,7 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:  # a visible __getattr__ would hide misspelt imports from type checkers
-
-    def __getattr__(name: str) -> Any:
-        for module, names in _MODULES.items():
-            if name in names.split():
-                value = globals()[name] = getattr(import_module(f"{__name__}.{module}"), name)
-                return value
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    __getattr__ = lazy_names(__name__, _MODULES)
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,6 @@
 """Plugins used with no manager."""
 
+import math
 from contextlib import suppress
 
 import pytest
@@ -18,7 +19,7 @@ from plughost import (
     RetrievalPlugin,
     ToolPlugin,
 )
-from plughost.classes import _breaker as breaker
+from plughost.classes import _state
 from support.class_plugins import fail, failing, field, hang, plugin, skip_backoff
 
 ANYONE = ExecutionContext()
@@ -190,7 +191,7 @@ async def test_health_follows_the_success_rate(failures, label, score):
 
 
 async def test_a_plugin_that_keeps_failing_rests_and_a_success_clears_it(monkeypatch):
-    monkeypatch.setattr(breaker, "PAUSE_SECONDS", 3600)
+    monkeypatch.setattr(_state, "PAUSE_SECONDS", 3600)
     probe = plugin(run=failing(11))
     await call(probe, 10)
     assert probe.status != PluginStatus.ERROR
@@ -199,7 +200,7 @@ async def test_a_plugin_that_keeps_failing_rests_and_a_success_clears_it(monkeyp
         await probe.safe_execute({}, ANYONE)
     assert (probe.status, len(probe.seen)) == (PluginStatus.ERROR, 11)
 
-    monkeypatch.setattr(breaker, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr("plughost._engine.base.backoff.monotonic", lambda: math.inf)
     assert await probe.safe_execute({}, ANYONE) == {"done": True}
     assert (probe.status, probe.error_msg) == (PluginStatus.ENABLED, None)
 

@@ -17,7 +17,7 @@ def test_the_log_holds_loads_refusals_and_side_effects_but_no_arguments(world):
     world.plugin("store", register)
     with world.open() as wb:
         results = [wb.call(name, text="a private\nword") for name in ("look", "change", "ask")]
-        journal = list(wb._async._host.metrics.errors)
+        journal = list(wb._host.metrics.errors)
     entries = world.audit()
     assert [(e["event"], e.get("operation"), e.get("code")) for e in entries] == [
         ("load", None, None),

@@ -46,7 +46,7 @@ def test_a_secret_reaches_the_plugin_and_no_text_of_the_hosts(
     with world.open() as wb:
         assert wb.call("own").data == [SECRET, 3]
         answers = [wb.call("leak").to_dict(), wb.call("refuse").to_dict()]
-        journal = list(wb._async._host.metrics.errors)
+        journal = list(wb._host.metrics.errors)
     assert "ValueError: *** '***' ***" in answers[0]["error"]["message"]
     assert "failed to clean up" in caplog.text
     cache = [file.read_text() for file in (world.home / "cache").rglob("*") if file.is_file()]

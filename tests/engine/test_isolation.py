@@ -9,7 +9,6 @@ import psutil
 import pytest
 
 from plughost import Application, ExecutionContext, Session
-from plughost._engine.loading import slot
 from support.functions import record_of
 from support.world import eventually
 
@@ -130,19 +129,20 @@ async def test_calls_lost_with_a_worker_are_not_run_again(world):
 def test_a_worker_killed_while_idle_is_replaced(wb):
     worker = wb.call("pid").data
     os.kill(worker, signal.SIGKILL)
-    eventually(lambda: not wb._async._host.registry.plugins["risky"].ready)
+    eventually(lambda: wb.health()["risky"]["crashes"])
     assert wb.call("pid").data not in (worker, None)
 
 
 def test_a_crash_loop_backs_off_shows_in_health_and_recovers(wb, world, monkeypatch):
-    monkeypatch.setattr(slot, "_FIRST_PAUSE", 60)
+    restarts = wb._host.plugin("risky").restarts
+    monkeypatch.setattr(restarts, "_first", 60)
     errors = [wb.call("leave").error for _ in range(6)]
     assert "backing off" in errors[-1].message
     assert world.journal().count("import risky") == 3
     health = wb.health()["risky"]
     assert (health["crash_loop"], health["crashes"], health["label"]) == (True, 3, "critical")
 
-    monkeypatch.setattr(slot, "_FIRST_PAUSE", 0)
+    monkeypatch.setattr(restarts, "_first", 0)
     assert wb.call("pid").ok
     assert not wb.health()["risky"]["crash_loop"]
 
@@ -204,7 +204,9 @@ def test_nobody_is_asked_to_confirm_invalid_arguments(wb):
         (b"\xff\xff\xff\xff", "over the cap"),
         (b"\0\0\0\5\x80\x04N.\0", "not JSON"),
         (b"\0\0\0\2{}", "no known kind"),
-        (b'\0\0\0\x15{"id":999,"result":1}', "nobody asked for"),
+        (b'\0\0\0\x0f["Log",0,"x",1]', "no known kind"),
+        (b'\0\0\0\x0c["Cancel",0]', "no known kind"),
+        (b'\0\0\0\x10["Answer",999]\n1', "nobody asked for"),
     ],
 )
 def test_a_worker_that_breaks_the_protocol_is_ended(wb, frame, cause):

@@ -23,9 +23,11 @@ from plughost import Envelope, ErrorCode, SettingsError
 from plughost._batches.files import InputFile
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.toml_keys import dotted, leaves, parse_value
-from plughost._engine.model.call import CallOptions
+from plughost._engine.model.request import CallOptions
 from plughost._engine.runtimes.worker import link
-from plughost._engine.settings.editing import editing, parse_key
+from plughost._engine.runtimes.worker.messages import Answer, Failure, Step
+from plughost._engine.settings.editing import editing
+from plughost._engine.settings.keys import parse_key
 from plughost._engine.settings.reading import settings_from, user_table
 from plughost.workflows import WorkflowError, run_workflow
 from support.functions import serving
@@ -91,7 +93,7 @@ def wb():
     from_model=st.booleans(),
 )
 def test_a_call_always_returns_an_envelope_that_is_json(wb, name, arguments, from_model):
-    result = wb._loop.run(wb._async._host.call(name, arguments, CallOptions(from_model=from_model)))
+    result = wb._loop.run(wb._host.call(name, arguments, CallOptions(from_model=from_model)))
     assert Envelope.from_dict(result.to_dict()).ok == result.ok
     assert json.dumps(result.to_dict(), allow_nan=False, ensure_ascii=False).encode()
     # Neither handler can raise, so a plugin_error would be the host's own fault.
@@ -261,17 +263,19 @@ def test_map_input_has_one_row_for_each_line_that_is_not_blank(content):
     assert all(rows[n] == line or min(len(line), len(rows[n])) > 6 for n, line in lines.items())
 
 
-messages = st.fixed_dictionaries(
-    {"id": st.integers(-1, 1) | scalars},
-    optional={
-        "result": json_like,
-        "data": json_like,
-        "error": json_like | st.tuples(any_text, any_text, any_text, json_like),
-        "progress": json_like | st.tuples(st.floats(), st.floats(), any_text),
-        "log": json_like | st.tuples(st.integers(), any_text),
-    },
+numbers = st.integers(-1, 1) | scalars
+messages = st.one_of(
+    st.tuples(st.sampled_from(["Started", "Answer", "Cancel"]), numbers),
+    st.tuples(st.just("Failure"), numbers, st.booleans(), *[any_text] * 4, json_like),
+    st.tuples(st.just("Progress"), numbers, st.floats(), st.floats() | scalars, any_text),
+    st.tuples(st.just("Log"), numbers, st.integers(), any_text | scalars),
+    st.tuples(st.just("HandlerState"), numbers, any_text, st.booleans(), scalars),
+    json_like,
 )
-frames = messages.map(lambda m: json.dumps(m).encode()).map(lambda b: len(b).to_bytes(4) + b)
+contents = st.tuples(messages, st.binary(max_size=4)).map(
+    lambda parts: json.dumps(parts[0]).encode() + b"\n" + parts[1]
+)
+frames = contents.map(lambda content: len(content).to_bytes(4) + content)
 
 
 @seeded
@@ -280,22 +284,20 @@ def test_whatever_a_worker_sends_a_request_ends_in_an_answer_or_its_loss(stream,
     async def converse():
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(link, "WorkerProcess", Mock())
-            worker = link.Link(SimpleNamespace(log=Mock()), Secrets(), 1000, lambda: None)
+            worker = link.Link(
+                SimpleNamespace(log=Mock(), output_bytes=0), Secrets(), Mock(), Mock()
+            )
         worker._channel.connection_made(Mock())
-        request = asyncio.create_task(worker.ask({}, on_progress=lambda *step: None))
+        request = asyncio.create_task(worker.ask(Step("start"), on_progress=lambda *step: None))
         await asyncio.sleep(0)
         for start in range(0, len(stream), step):
-            if worker.ended is None:
+            if worker._ending is None:
                 piece = stream[start : start + step]
                 worker._channel.get_buffer(-1)[: len(piece)] = piece
                 worker._channel.buffer_updated(len(piece))
         await worker.close()
         [outcome] = await asyncio.gather(request, return_exceptions=True)
-        assert (
-            not isinstance(outcome, Exception)
-            or hasattr(outcome, "hint")
-            or type(outcome) is link.WorkerLost
-        )
+        assert type(outcome) in (Answer, Failure, link.WorkerLost)
 
     asyncio.run(converse())
 

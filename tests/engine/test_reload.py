@@ -21,6 +21,10 @@ REGISTER = """
 HOOKS = "def shutdown(api): note('stopped')"
 
 
+def is_being_swapped(wb):
+    return wb._host.plugin("live").state.name == "LOADING"
+
+
 @pytest.fixture
 def package(world, monkeypatch):
     # A .pyc is what would hide an edit made within one second.
@@ -41,7 +45,7 @@ async def test_calls_in_flight_finish_and_new_ones_wait_for_the_new_version(
         await asyncio.to_thread(eventually, lambda: "running" in world.journal())
         (package / "part.py").write_text("VERSION = 2")
         swap = asyncio.create_task(wb.reload())
-        await asyncio.to_thread(eventually, lambda: wb._host.installed.slots.by_name["live"].held)
+        await asyncio.to_thread(eventually, lambda: is_being_swapped(wb))
         held = asyncio.create_task(wb.call("both"))
         (world.cwd / "go").touch()
         assert [(await in_flight).data, (await held).data] == [[1, 1], [2, 2]]
@@ -152,7 +156,7 @@ async def test_a_swap_waits_for_a_long_call_but_a_denial_does_not_wait_for_the_s
         await asyncio.to_thread(eventually, lambda: "running" in world.journal())
         (package / "part.py").write_text("VERSION = 2")
         swap = asyncio.create_task(wb.reload())
-        await asyncio.to_thread(eventually, lambda: wb._host.slot_of("live").held)
+        await asyncio.to_thread(eventually, lambda: is_being_swapped(wb))
         world.set("plugins.deny", ["other"])
         denial = asyncio.create_task(wb.reload())
         await asyncio.to_thread(eventually, lambda: "op" not in wb._host.registry.routes)

@@ -3,7 +3,7 @@ import tomllib
 import pytest
 
 from plughost import Application, SettingsError
-from plughost._engine.settings.reading import MAX_FILE_BYTES, SettingsFiles
+from plughost._engine.settings.reading import MAX_FILE_BYTES
 
 CLEAN = '[plugins]\nenabled = true\nallow = ["é"]\n\n[plugin."é"]\ntimeout = 5\n'
 SPELLINGS = {
@@ -16,8 +16,7 @@ SPELLINGS = {
 
 
 def read():
-    identity = Application()._identity
-    return SettingsFiles(identity, identity.folders()).read()
+    return Application()._home().settings()
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
@@ -84,13 +83,11 @@ def test_writers_in_several_processes_lose_nothing(world):
     result = world.python("""
         import multiprocessing
         from plughost import Application
-        from plughost._engine.loading.trust import set_setting
 
         def write(writer):
-            identity = Application()._identity
             for n in range(15):
                 key = ("plugin", f"p{writer}_{n}", "timeout")
-                set_setting(identity, identity.folders(), key, 1)
+                Application()._home().set({key: 1})
 
         with multiprocessing.get_context("fork").Pool(4) as pool:
             pool.map(write, range(4))

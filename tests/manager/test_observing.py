@@ -97,7 +97,8 @@ async def test_metrics_and_journals_never_hold_a_calls_arguments(manager, add):
 
     dashboard = manager.dashboard()
     assert len(dashboard["metrics"]["recent_errors"]) == 4
-    assert "invalid literal" in dashboard["plugins"][0]["current_error"]
+    assert "ValueError (" in dashboard["plugins"][0]["current_error"]
+    assert "RuntimeError: the kiln is cold" in dashboard["plugins"][3]["current_error"]
     assert "4111" not in json.dumps(dashboard)
 
 

@@ -12,7 +12,6 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 from plughost import Application, FunctionToolSource, Workbench
-from plughost._engine.loading import trust
 from plughost._engine.telemetry.audit_files import read_entries
 from plughost.cli import build
 from support.mcp_servers import LEGACY, environment, over_stdio
@@ -156,11 +155,11 @@ def test_two_applications_in_one_process_share_nothing(world, caplog):
     built_in.tool(name="only_in_acme")(lambda: 1)
 
     def open_as(app, currency, *plugins):
-        identity, home = app._identity, world.root / app.name
+        home = world.root / app.name
         for name in plugins:
-            trust.allow(identity, identity.folders(home), name)
+            app._home(home).allow(name)
         key = ("plugin", "till", "config", "currency")
-        trust.set_setting(identity, identity.folders(home), key, currency)
+        app._home(home).set({key: currency})
         Path(f"{app.name}.txt").touch()
         return Workbench.open(f"{app.name}.txt", app=app, home=home)
 
@@ -175,8 +174,7 @@ def test_two_applications_in_one_process_share_nothing(world, caplog):
         assert zenith.call("till_charge").error.code == "not_permitted"
         assert zenith.call("only_in_acme").error.code == "unknown_operation"
 
-        identity = zenith.app._identity
-        trust.allow(identity, identity.folders(world.root / "zenith"), "till", grant=["billing"])
+        zenith.app._home(world.root / "zenith").allow("till", grant=["billing"])
         zenith.reload()
         acme.close()
 

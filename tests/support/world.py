@@ -15,9 +15,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from plughost import Application, AsyncWorkbench, Workbench
-from plughost._engine.loading import trust
-from plughost._engine.settings.editing import parse_key
-from plughost._engine.telemetry.audit_files import read_entries
+from plughost._engine.host import Home
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -89,7 +87,7 @@ class World:
             folder.mkdir()
         self.settings_file = self.home / "settings.toml"
         self._journal = root / "journal.txt"
-        self._identity = Application()._identity
+        self._home = Home(Application()._identity, self.home)
 
     def source(self, name, register="pass", *, top="", manifest=""):
         """A module that is a plugin. `register` is the body of register(api), where `tool` is the
@@ -146,13 +144,12 @@ class World:
             self.allow(name, **settings)
 
     def allow(self, name, *, pin=False, distribution=None, **settings):
-        folders = self._identity.folders(self.home)
-        trust.allow(self._identity, folders, name, pin=pin, distribution=distribution)
+        self._home.allow(name, pin=pin, distribution=distribution)
         for key, value in settings.items():
             self.set(f"plugin.{name}.{key}", value)
 
     def set(self, key, value):
-        trust.set_setting(self._identity, self._identity.folders(self.home), parse_key(key), value)
+        self._home.set({self._home.parse_key(key): value})
 
     def open(self, path=None, **options):
         return Workbench.open(path, **options)
@@ -186,7 +183,7 @@ class World:
         return self._journal.read_text().splitlines() if self._journal.exists() else []
 
     def audit(self):
-        return list(read_entries(self.home / "audit.jsonl"))
+        return list(self._home.audit_entries())
 
     def forget_imports(self):
         """Make the next workbench start as a new process would."""

@@ -4,7 +4,6 @@ That is: in each isolation mode, in both plugin styles, and from every surface.
 """
 
 import tomllib
-from fnmatch import fnmatch
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -283,11 +282,3 @@ def only(kilns):
 
     yield only
     project.unlink()
-
-
-@pytest.fixture(autouse=True)
-def _known_disagreements(request):
-    known = ("is_not[*-class]", "[none-*-unload]", "*-class-unload]", "[[ps]*-function-decline*")
-    patterns = [f"*{one.replace('[', '[[]', 1)}" for one in known] + ["*never_offered*"]
-    if any(fnmatch(request.node.name, pattern) for pattern in patterns):
-        request.applymarker(pytest.mark.xfail(reason="the copies of the policy disagree"))

@@ -151,6 +151,7 @@ def test_an_unrelated_pytest_run_imports_none_of_the_host(world):
         "plughost",
         "plughost._engine",
         "plughost._engine.base",
+        "plughost._engine.base.lazy",
         "plughost._engine.base.version",
         "plughost.testing",
         "plughost.testing._opening",

@@ -11,17 +11,15 @@ from typing import Any
 from distributed import Client, KilledWorker
 from pydantic_core import from_json, to_json
 
-from plughost._batches.dask_worker import HostHolder, Parcel, check_worker, run_chunk
+from plughost._batches.dask_worker import ChunkArguments, HostHolder, check_worker, run_chunk
 from plughost._batches.rows import Row, RowCaller
 from plughost._batches.runner import Runner
 from plughost._batches.versions import version_of
 from plughost._engine.base.failures import unavailable
 from plughost._engine.base.json_input import Arguments, read_arguments
 from plughost._engine.base.threads import in_thread
-from plughost._engine.calling.routing import require_harmless
-from plughost._engine.model.call import Call, CallOptions
-from plughost._engine.runtimes.worker.views import pack_context
-from plughost._engine.schema.arguments import require_plain
+from plughost._engine.model.request import CallOptions
+from plughost._engine.model.transfer import pack_arguments, pack_context
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import PluginError
 
@@ -61,7 +59,7 @@ class DaskRunner(Runner):
         return self._chunk_rows * self._threads * _CHUNKS_PER_THREAD
 
     async def open(self) -> None:
-        self._order = self._write_order()
+        self._spec = self._write_spec()
         await in_thread(self._open)
 
     async def exchange(self, rows: Sequence[Row]) -> list[Envelope]:
@@ -79,32 +77,32 @@ class DaskRunner(Runner):
         self._chunks.clear()  # Dask cancels what nobody refers to
         await in_thread(self._resources.close)
 
-    def _write_order(self) -> bytes:
+    def _write_spec(self) -> bytes:
         """All that a worker is told of the batch: names and JSON."""
         host, job = self.caller.host, self.caller.job
         name, options = job.operation, job.options
-        operation = host.registry.get(name) or host.router.unknown(Call(name, options, None))
-        require_harmless(operation, CallOptions(repeatable=True))
-        document = getattr(host.documents.default, "path", None)
-        order = {
+        operation = host.operation(name)
+        operation.require_harmless(CallOptions(repeatable=True))
+        document = getattr(host.session, "path", None)
+        spec = {
             "batch": os.urandom(8).hex(),
             "operation": name,
             "version": version_of(host, operation),
             "timeout": options.timeout,
             "confirmed": options.confirmed,
-            "context": options.context and pack_context(options.context),
+            "context": pack_context(options.context),
             "concurrency": job.concurrency,
             "open_field": job.open_field,
             "document": document and str(document),
         }
-        return to_json(order)
+        return to_json(spec)
 
     def _open(self) -> None:
         self._client = client = self._resources.enter_context(self._connect)
         self._require_workers()
         try:
             client.register_plugin(self._holder, name=self._holder_name)
-            faults = client.run(check_worker, self._holder_name, self._order)
+            faults = client.run(check_worker, self._holder_name, self._spec)
         except ImportError as error:
             raise unavailable(
                 f"The cluster cannot run any row: {error}.",
@@ -163,9 +161,9 @@ class DaskRunner(Runner):
 
     def _submit(self, chunk: _Chunk) -> _Chunk:
         # Not pure, or Dask would run equal chunks once.
-        parcel = Parcel(self._holder_name, self._order, chunk.rows)
+        arguments = ChunkArguments(self._holder_name, self._spec, chunk.rows)
         chunk.future = self._client.submit(
-            run_chunk, parcel, pure=False, priority=-chunk.rows[0][0]
+            run_chunk, arguments, pure=False, priority=-chunk.rows[0][0]
         )
         return chunk
 
@@ -217,6 +215,4 @@ class DaskRunner(Runner):
 
 
 def _as_json(name: str, arguments: Arguments) -> bytes:
-    row = read_arguments(arguments, 0)
-    require_plain(name, row)
-    return to_json(row)
+    return pack_arguments(name, read_arguments(arguments, 0))

@@ -14,8 +14,8 @@ from plughost._batches.local_runner import LocalRunner
 from plughost._batches.rows import Job, Row, RowCaller
 from plughost._batches.versions import version_of
 from plughost._engine.host import Host
-from plughost._engine.model.call import Call, CallOptions
-from plughost._engine.runtimes.worker.views import unpack_context
+from plughost._engine.model.request import CallOptions
+from plughost._engine.model.transfer import unpack_context
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import PluginError
 
@@ -47,56 +47,55 @@ class HostHolder(WorkerPlugin):
         if self._open:
             await asyncio.to_thread(self._open.close)
 
-    def caller_for(self, order: bytes) -> tuple[OpenHost, RowCaller]:
+    def caller_for(self, spec: bytes) -> tuple[OpenHost, RowCaller]:
         """Each batch has the settings read and the plugin checked afresh."""
         with self._lock:
             if self._open is None:
                 self._open = self._opener(**self._arguments)
-            if self._prepared is None or self._prepared[0] != order:
-                self._prepared = order, self._open.run(_prepare(self._open, from_json(order)))
+            if self._prepared is None or self._prepared[0] != spec:
+                self._prepared = spec, self._open.run(_prepare(self._open, from_json(spec)))
             return self._open, self._prepared[1]
 
 
-async def check_worker(holder: str, order: bytes, dask_worker: Any) -> str | None:
+async def check_worker(holder: str, spec: bytes, dask_worker: Any) -> str | None:
     """Why this worker cannot run the batch, if it cannot."""
     try:
-        await asyncio.to_thread(dask_worker.plugins[holder].caller_for, order)
+        await asyncio.to_thread(dask_worker.plugins[holder].caller_for, spec)
     except (PluginError, OSError, ImportError) as error:
         return str(error)
     return None
 
 
-class Parcel:
+class ChunkArguments:
     """A chunk's arguments as one opaque object, or Dask would search the rows for its own keys."""
 
-    def __init__(self, holder: str, order: bytes, rows: list[Row]) -> None:
-        self.contents = holder, order, rows
+    def __init__(self, holder: str, spec: bytes, rows: list[Row]) -> None:
+        self.contents = holder, spec, rows
 
 
-def run_chunk(parcel: Parcel) -> tuple[float, bytes]:
+def run_chunk(arguments: ChunkArguments) -> tuple[float, bytes]:
     """The seconds that the rows took, and their envelopes as a JSON array."""
-    holder, order, rows = parcel.contents
-    opened, caller = get_worker().plugins[holder].caller_for(order)  # type: ignore[attr-defined]
+    holder, spec, rows = arguments.contents
+    opened, caller = get_worker().plugins[holder].caller_for(spec)  # type: ignore[attr-defined]
     started = perf_counter()
     envelopes = opened.run(_run_all(caller, rows))
     return perf_counter() - started, to_json([envelope.to_dict() for envelope in envelopes])
 
 
-async def _prepare(opened: OpenHost, order: dict[str, Any]) -> RowCaller:
-    host, name = opened.host, order["operation"]
-    await host.sync()
-    options = CallOptions(None, order["timeout"], order["confirmed"], repeatable=True)
-    if order["context"]:
-        options.context = unpack_context(order["context"], lambda *progress: None)
-    operation, _ = await host.router.awaken(Call(name, options, None))
-    if (version := version_of(host, operation)) != order["version"]:
+async def _prepare(opened: OpenHost, spec: dict[str, Any]) -> RowCaller:
+    host, name = opened.host, spec["operation"]
+    await host.reload()
+    context = unpack_context(spec["context"], lambda *progress: None)
+    options = CallOptions(context, spec["timeout"], spec["confirmed"], repeatable=True)
+    operation = await host.prepare(name, options)
+    if (version := version_of(host, operation)) != spec["version"]:
         raise PluginError(
-            f"It has {version}, and the client has {order['version']}.",
+            f"It has {version}, and the client has {spec['version']}.",
             "Install the same version everywhere.",
         )
-    if order["document"] not in (None, str(getattr(host.documents.default, "path", None))):
-        options.session = opened.open_session(order["document"])
-    job = Job(name, options, order["concurrency"], order["open_field"])
+    if spec["document"] not in (None, str(getattr(host.session, "path", None))):
+        options.session = opened.open_session(spec["document"])
+    job = Job(name, options, spec["concurrency"], spec["open_field"])
     return RowCaller(host, job, opened.open_session)
 
 

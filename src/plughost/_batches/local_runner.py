@@ -7,7 +7,6 @@ from time import perf_counter
 
 from plughost._batches.rows import Row, RowCaller
 from plughost._batches.runner import SLICE_SECONDS, Runner
-from plughost._engine.loading.slot import Crashes
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode, PluginError
 
@@ -25,8 +24,7 @@ class LocalRunner(Runner):
         self.window = max(_WINDOW, job.concurrency) if harmless else job.concurrency
         self._waiting: deque[tuple[Row, list[Envelope]]] = deque()
         self._suspects: deque[tuple[Row, list[Envelope]]] = deque()
-        slot = caller.host.slot_of(operation.plugin) if operation else None
-        self._crashes = slot.crashes if slot else Crashes()
+        self._plugin = caller.host.plugin(operation.plugin) if operation else None
         self._closing = False
         self._answers: deque[list[Envelope]] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -83,13 +81,15 @@ class LocalRunner(Runner):
             self._staff()
 
     async def _answer(self, row: Row, answer: list[Envelope], *, alone: bool) -> None:
-        crashes = self._crashes
         # Beyond this, it is not a few bad rows: the plugin is broken, and the rest fail quickly.
-        if crashes.in_a_row and 0 < (pause := crashes.pause_left) <= _LONGEST_PAUSE_SECONDS:
+        if (
+            self._plugin
+            and 0 < (pause := self._plugin.restarts.pause_left) <= _LONGEST_PAUSE_SECONDS
+        ):
             await asyncio.sleep(pause + SLICE_SECONDS)
         envelope = None
         try:
-            envelope = await self.caller.call(*row)
+            envelope = await self.caller.call(*row, lambda: self._closing)
         finally:
             # Without an envelope, the batch is closing or the plugin cancelled this task.
             envelope = envelope or self.caller.refuse(row[0], PluginError("It was cancelled."))
@@ -106,5 +106,4 @@ class LocalRunner(Runner):
         operation = host.registry.get(self.caller.job.operation)
         if code != ErrorCode.PLUGIN_UNAVAILABLE or operation is None or not operation.read_only:
             return False
-        slot = host.slot_of(operation.plugin)
-        return slot is not None and slot.admission.isolation != "none" and not self._closing
+        return self._plugin is not None and self._plugin.isolation != "none" and not self._closing

@@ -6,14 +6,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from plughost._engine.base.cancellation import GaveUp
+from plughost._engine.base.failures import host_error, outline
 from plughost._engine.base.json_input import Arguments, read_arguments
 from plughost._engine.base.secrets import settings_path
 from plughost._engine.base.threads import in_thread
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.host import Host
-from plughost._engine.model.call import CallOptions
+from plughost._engine.model.request import CallOptions
 from plughost.contract._envelope import Envelope
-from plughost.contract._errors import PluginError, PluginPermissionError, PluginValidationError
+from plughost.contract._errors import (
+    ErrorCode,
+    PluginError,
+)
 
 Row = tuple[int, Arguments]
 """Its line, counted from 1, and its arguments."""
@@ -35,7 +40,7 @@ class RowCaller:
         self.job = job
         self._open_session = open_session
 
-    async def call(self, line: int, arguments: Arguments) -> Envelope:
+    async def call(self, line: int, arguments: Arguments, gave_up: GaveUp) -> Envelope:
         job, options = self.job, self.job.options
         if job.open_field is not None:
             try:
@@ -43,10 +48,10 @@ class RowCaller:
             except PluginError as error:
                 return self.refuse(line, error)
             options = replace(options, session=session)
-        return _numbered(await self.host.call(job.operation, arguments, options), line)
+        return _numbered(await self.host.call(job.operation, arguments, options, gave_up), line)
 
     def refuse(self, line: int, error: PluginError) -> Envelope:
-        return _numbered(self.host.pipeline.refuse(self.job.operation, error), line)
+        return _numbered(self.host.refuse(self.job.operation, error), line)
 
     async def _with_document(self, row: Arguments, field: str) -> tuple[dict[str, Any], Any]:
         arguments = read_arguments(row, self.host.settings.limits.input_bytes)
@@ -54,27 +59,35 @@ class RowCaller:
         is_parameter = operation and field in operation.input_schema.get("properties", ())
         path = arguments.get(field) if is_parameter else arguments.pop(field, None)
         if not path or not isinstance(path, str | Path):
-            raise PluginValidationError(
-                f"The row has no path in {field!r}.", "Give each row the path of its document."
+            raise host_error(
+                ErrorCode.INVALID_ARGUMENTS,
+                f"The row has no path in {field!r}.",
+                "Give each row the path of its document.",
             )
         try:
             if operation:
                 self._require_readable(operation.plugin, path)
             return arguments, await in_thread(self._open_session, path)
         except (OSError, ValueError) as error:
-            raise PluginValidationError(error) from None
+            record = f"The row's document cannot be opened: {outline(error)}"
+            raise host_error(ErrorCode.INVALID_ARGUMENTS, str(error), record=record) from None
 
     def _require_readable(self, plugin: str, path: str | Path) -> None:
         """A sandbox is set up before any row is known, so the kernel would refuse it anyway."""
-        settings, folders = self.host.settings.plugin(plugin), self.host.folders
-        if settings.isolation != "sandbox" or folders is None:
+        settings, home = self.host.settings.plugin(plugin), self.host.home
+        if settings.isolation != "sandbox" or home is None:
             return
         document = Path(os.path.realpath(os.path.expanduser(path)))
-        readable = (os.path.realpath(settings_path(one, folders.config)) for one in settings.read)
+        readable = (
+            os.path.realpath(settings_path(one, home.folders.config)) for one in settings.read
+        )
         if not any(document.is_relative_to(folder) for folder in readable):
-            raise PluginPermissionError(
-                f"{document} lies outside the paths that the sandboxed plugin {plugin!r} may read.",
+            outside = f"lies outside the paths that the sandboxed plugin {plugin!r} may read."
+            raise host_error(
+                ErrorCode.NOT_PERMITTED,
+                f"{document} {outside}",
                 f"Grant it file_read, and add the folder to {dotted(('plugin', plugin, 'read'))}.",
+                record=f"The row's document {outside}",
             )
 
 

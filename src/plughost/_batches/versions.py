@@ -4,18 +4,15 @@ import hashlib
 import json
 from pathlib import Path
 
-from plughost._engine.discovery.sources import source_files, source_roots
 from plughost._engine.host import Host
 from plughost._engine.model.operation import Operation
 
 
 def version_of(host: Host, operation: Operation) -> str:
-    manifest = host.registry.plugins[operation.plugin].manifest
+    manifest = host.registry.manifest_of(operation.plugin)
     version = f"{operation.plugin} {manifest.version if manifest else host.identity.version}"
-    if slot := host.slot_of(operation.plugin):
-        version += (
-            f" from {slot.admission.candidate.distribution} {slot.admission.candidate.version}"
-        )
+    if candidate := host.candidate_of(operation.plugin):
+        version += f" from {candidate.distribution} {candidate.version}"
     return version
 
 
@@ -24,7 +21,6 @@ def digest_of(host: Host, operation: Operation) -> str:
     # Not the schemas themselves, whose form may change with pydantic's version.
     contract = [list(operation.input_schema.get("properties", ())), operation.read_only]
     digest = hashlib.sha256(json.dumps([version_of(host, operation), contract]).encode())
-    if slot := host.slot_of(operation.plugin):
-        for file in sorted(set(source_files(source_roots(slot.admission.candidate)))):
-            digest.update(Path(file).read_bytes())
+    for file in host.source_files(operation.plugin):
+        digest.update(Path(file).read_bytes())
     return digest.hexdigest()

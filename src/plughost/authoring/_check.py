@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from plughost._engine.base.failures import INVALID_CONFIG
 from plughost._engine.base.wording import listed
-from plughost._engine.loading.doctor import examine
+from plughost._engine.model.options import LoadOptions
 from plughost._engine.model.record import PluginRecord
-from plughost._engine.runtimes.config import INVALID_CONFIG
 from plughost.authoring._breaking import Promise, breaking_changes
 from plughost.authoring._findings import Finding, review
 from plughost.authoring._project import Project
@@ -100,14 +100,14 @@ class Check:
             trial.allow(name, project.distribution, {"config": self.config})
 
             async def load() -> _Examined:
-                workbench = trial.workbench()
-                host = workbench._host
                 # What it requires may not be installed here, and has not been allowed to run.
-                host.lifecycle.enforces_requires = False
+                how = LoadOptions(examining=True, enforce_requires=False, step_seconds=self.seconds)
+                workbench = trial.workbench(loading=how)
+                host = workbench._host
                 try:
-                    records = await examine(host, [name], self.seconds)
+                    records = await host.examine([name])
                     own = next(record for record in records if record.target == target)
-                    failure = slot.failure if (slot := host.slot_of(name)) else None
+                    failure = plugin.failure if (plugin := host.plugin(name)) else None
                     tools = [tool for tool in workbench.tools() if tool.plugin == name]
                     return own, tools, bool(failure and failure.code == INVALID_CONFIG)
                 finally:

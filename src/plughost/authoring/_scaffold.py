@@ -10,7 +10,6 @@ from string import Template
 from plughost._engine.base.identity import PACKAGE
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.version import VERSION
-from plughost._engine.discovery.scan import scan
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
 
@@ -71,7 +70,7 @@ def _values(app: Application, name: str, style: str) -> dict[str, str]:
 
 def _application_requirement(app: Application) -> list[str]:
     """The distribution that installed the application's command, if one did."""
-    owners = (one for one in scan("console_scripts") if one.name == app.name != PACKAGE)
+    owners = iter(app._home().command_owners() if app.name != PACKAGE else ())
     return [f"{one.distribution}>={one.version.partition('+')[0]}" for one in owners][:1]
 
 

@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import date, time
 from enum import Enum
 from pathlib import Path
@@ -14,11 +15,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from plughost._engine.base.secrets import is_reference, map_config
-from plughost._engine.loading import trust
-from plughost._engine.settings.editing import editing
-from plughost.contract._context import ConfirmCallback
+from plughost._engine.host import Home, Host
 from plughost.contract._errors import SettingsError
 from plughost.sdk._application import Application
+from plughost.sdk._assembly import host_options
 from plughost.sdk._async_workbench import AsyncWorkbench
 
 
@@ -26,8 +26,8 @@ class Trial:
     def __init__(self, app: Application, folder: Path) -> None:
         self.site = folder / "site"
         self.app = app
-        self._home = folder / "home"
-        self._folders = app._identity.folders(self._home)
+        # The outcome must not depend on the folder that the author happens to work in.
+        self.home = Home(app._identity, folder / "home", with_project=False)
 
     def offer(self, distribution: str, version: str, targets: Mapping[str, str]) -> None:
         """Make these entry points look installed."""
@@ -39,20 +39,14 @@ class Trial:
 
     def allow(self, name: str, distribution: str | None, settings: Mapping[str, Any]) -> None:
         """`settings` become the table `[plugin.NAME]`."""
-        trust.allow(self.app._identity, self._folders, name, distribution=distribution)
-        with editing(self._folders.settings_file) as draft:
-            for key, value in map_config(settings, _as_setting).items():
-                draft.set(("plugin", name, key), value)
+        self.home.allow(name, distribution=distribution)
+        table = map_config(settings, _as_setting)
+        self.home.set({("plugin", name, key): value for key, value in table.items()})
 
-    def workbench(
-        self, document: str | Path | None = None, confirm: ConfirmCallback | None = None
-    ) -> AsyncWorkbench:
-        """A workbench that has not loaded its plugins yet."""
-        workbench = AsyncWorkbench.open(document, app=self.app, home=self._home, confirm=confirm)
-        assert workbench._host.installed is not None
-        # The outcome must not depend on the folder that the author happens to work in.
-        workbench._host.installed.slots.files.project_files.clear()
-        return workbench
+    def workbench(self, document: str | Path | None = None, **options: Any) -> AsyncWorkbench:
+        """A workbench that has not loaded its plugins yet. `options` are more `HostOptions`."""
+        host = Host(replace(host_options(self.app, self.home, document), **options))
+        return AsyncWorkbench(self.app, host)
 
 
 @contextmanager

@@ -1,46 +1,41 @@
+import inspect
+import math
 import time
 from abc import ABC, abstractmethod
-from contextvars import ContextVar
 from datetime import UTC, datetime
 from time import perf_counter
 from typing import Any, ClassVar
 
-from plughost._engine.base.cache import MISS, ResultCache
-from plughost._engine.base.deadlines import DeadlineExpired, within
+from plughost._engine.base.cache import ResultCache
+from plughost._engine.base.deadlines import DeadlineExpired
 from plughost._engine.base.failures import (
     as_failure,
+    host_error,
     is_interrupt,
+    outline,
+    record_text,
     shown,
     unavailable,
-    without_arguments,
 )
 from plughost._engine.base.faults import Fault, invalid_arguments
 from plughost._engine.base.secrets import Secrets, typed_secrets
-from plughost._engine.calling.retry import retrying
-from plughost._engine.model.stats import Stats, error_record
-from plughost.classes._breaker import Breaker
+from plughost._engine.host import execute
+from plughost._engine.model.request import Request
+from plughost._engine.model.stats import CALLERS_FAULTS, error_record
+from plughost.classes._adapter import Adapter
 from plughost.classes._config import PluginConfig
 from plughost.classes._enums import PluginStatus
 from plughost.classes._metadata import PluginMetadata
-from plughost.classes._reports import health_of, stats_of
+from plughost.classes._state import InstanceState, hosts_request
 from plughost.contract._context import ExecutionContext
-from plughost.contract._errors import PluginError, PluginPermissionError, PluginValidationError
-
-hosts_timeout: ContextVar[tuple["BasePlugin | None", float]] = ContextVar(
-    "timeout", default=(None, 0)
+from plughost.contract._errors import (
+    ErrorCode,
+    PluginError,
+    PluginPermissionError,
+    PluginValidationError,
 )
-"""Set by the host when the call or the settings overrule a plugin's `config.timeout`."""
 
-
-class _State:
-    """All in one attribute, so that no `self._cache` of a subclass can collide with it."""
-
-    def __init__(self) -> None:
-        self.stats = Stats()
-        self.breaker = Breaker()
-        self.secrets = Secrets()
-        self.cache: ResultCache | None = None
-        self.last_executed: float | None = None
+_ERROR = PluginStatus.ERROR
 
 
 class BasePlugin(ABC):
@@ -64,7 +59,7 @@ class BasePlugin(ABC):
         self.error_msg: str | None = None
         self.initialized_at: datetime | None = None
         self.last_error_at: datetime | None = None
-        self._base_state = _State()
+        self._base_state = InstanceState()
 
     @property
     def last_executed_at(self) -> datetime | None:
@@ -86,7 +81,9 @@ class BasePlugin(ABC):
         """Return the input for `execute`, or raise `PluginValidationError`."""
         for field in self.metadata.input_schema:
             if field.name not in input_data and field.required:
-                raise invalid_arguments(self.name, [Fault((field.name,), "is required")])
+                raise invalid_arguments(
+                    self.name, [Fault((field.name,), "is required")], [field.name]
+                )
         return input_data
 
     async def health_check(self) -> bool:
@@ -95,38 +92,44 @@ class BasePlugin(ABC):
     async def safe_execute(self, input_data: dict[str, Any], context: ExecutionContext) -> Any:
         """`validate`, the cache, and `execute` under its deadline. Raises only `PluginError`."""
         state, config = self._base_state, self.config
+        addressee, request = hosts_request.get()
+        if addressee is not state:
+            request = None
         if not config.enabled or self.status is _ERROR:
-            self._refuse_unless_rested()
-        overruled, seconds = hosts_timeout.get()
-        timeout = seconds if overruled is self else config.timeout
+            self._refuse_unless_rested(request)
+        timeout = request.timeout if request else config.timeout
+        is_ours_to_record = not (request and state.shares_stats)
         started = perf_counter()
         validated = None
         try:
             validated = await self.validate(input_data)
-            cache = self._result_cache() if config.cache_results else None
-            key = cache and cache.key(validated, context.user_id if context else "")
-            result = cache.get(key) if cache else MISS
-            if result is MISS:
-                result = await within(timeout, self.execute(validated, context))
-                if cache:
-                    cache.put(key, result)
+            cache = scope = None
+            if config.cache_results and (version := _document_version(request)) is not None:
+                cache, scope = self._result_cache(), (context.user_id if context else "", version)
+            result = await execute(
+                self.name, self.execute, validated, context, timeout, cache=cache, scope=scope
+            )
         except BaseException as error:
             elapsed = perf_counter() - started
             if is_interrupt(error):
-                # On a busy loop the host's own deadline strikes together with this one.
+                # On a busy loop the host's own deadline comes together with this one.
                 if elapsed >= timeout:
-                    self._record_failure(as_failure(self.name, DeadlineExpired(timeout)), elapsed)
+                    late = as_failure(self.name, DeadlineExpired(timeout))
+                    self._note_failure(late, elapsed, is_ours_to_record)
                 raise
             failure = as_failure(self.name, error)
             if validated is not None:
-                self._record_failure(failure, elapsed, input_data, validated)
+                self._note_failure(failure, elapsed, is_ours_to_record)
             elif isinstance(error, ValueError):  # the usual way for an override to say no
-                raise PluginValidationError(f"Invalid input for {self.name!r}: {error}") from error
+                invalid = f"Invalid input for {self.name!r}:"
+                code, record = ErrorCode.INVALID_ARGUMENTS, f"{invalid} {outline(error)}"
+                raise host_error(code, f"{invalid} {error}", record=record) from error
             raise failure  # noqa: B904  # as_failure sets the cause
-        state.stats.record(perf_counter() - started)
+        if is_ours_to_record:
+            state.stats.current.record(perf_counter() - started)
         state.last_executed = time.time()
-        state.breaker.calls += 1
-        if state.breaker.tripped_at is not None:
+        state.runs_since_rest += 1
+        if state.rest.failures:
             self._recover()
         return result
 
@@ -135,20 +138,55 @@ class BasePlugin(ABC):
     ) -> Any:
         """`safe_execute`, tried again up to `config.max_retries` times, 1, 2, 4… seconds apart."""
         retries = self.config.max_retries if self.IDEMPOTENT or not self._is_action else 0
-        # A copy each time, since an attempt that failed may have taken keys out of its input.
-        return await retrying(
-            self.name, retries, lambda: self.safe_execute(dict(input_data), context)
+        # Each attempt has its deadline inside.
+        return await execute(
+            self.name, self.safe_execute, input_data, context, math.inf, retries=retries
         )
 
     def get_stats(self) -> dict[str, Any]:
-        return stats_of(self, self._base_state.stats)
+        tally = self._base_state.stats.current
+        timing = {
+            "total_s": tally.seconds,
+            "avg_s": tally.mean,
+            "min_s": tally.least,
+            "max_s": tally.slowest,
+            "last_s": tally.recent[-1] if tally.recent else 0.0,
+        }
+        times = {
+            "initialized": self.initialized_at,
+            "last_executed": self.last_executed_at,
+            "last_error": self.last_error_at,
+        }
+        return {
+            "name": self.name,
+            "version": self.metadata.version,
+            "status": str(self.status),
+            "execution": {
+                "total": tally.runs,
+                "success": tally.runs - tally.failed_runs,
+                "failure": tally.failed_runs,
+                "success_rate": f"{tally.success_percent(of=tally.runs):.1f}%",
+            },
+            "timing": {name: round(seconds, 6) for name, seconds in timing.items()},
+            "timestamps": {
+                name: when.isoformat() if when else None for name, when in times.items()
+            },
+            "error_journal_size": len(tally.errors),
+            "current_error": self.error_msg,
+        }
 
     def get_health(self) -> dict[str, Any]:
-        return health_of(self, self._base_state.stats)
+        label, score = self._base_state.stats.current.health()
+        return {
+            "label": label,
+            "score": score,
+            "status": str(self.status),
+            "enabled": self.config.enabled,
+        }
 
     def reset_stats(self) -> None:
         """Forget all calls and errors, and with them an ERROR status that they caused."""
-        self._base_state.stats = Stats()
+        self._base_state.stats.reset()
         self._recover()
         if self.status != _ERROR:  # why a plugin did not start is no statistic
             self.error_msg = self.last_error_at = None
@@ -157,10 +195,14 @@ class BasePlugin(ABC):
         return f"<{type(self).__name__} {self.name} {self.metadata.version} {self.status}>"
 
     @staticmethod
-    def _engine_adapter(target: Any, config: dict[str, Any], secrets: Secrets) -> object:
-        from plughost.classes._adapter import adapt
-
-        return adapt(target, config, secrets)
+    def _engine_adapter(target: Any, config: dict[str, Any], secrets: Secrets) -> Adapter:
+        """`target` is a class or an instance. The user's `config` becomes `PluginConfig.custom`."""
+        given = PluginConfig(custom=dict(config)) if config else None
+        plugin = checked(target) if isinstance(target, BasePlugin) else instantiate(target, given)
+        plugin.config.custom.update(config)
+        secrets.add(typed_secrets(plugin.config.custom))
+        plugin._base_state.secrets = secrets
+        return Adapter(plugin)
 
     @property
     def _is_action(self) -> bool:
@@ -168,17 +210,39 @@ class BasePlugin(ABC):
 
     @property
     def _is_usable(self) -> bool:
-        return self.config.enabled and (self.status != _ERROR or self._base_state.breaker.rested)
+        rest = self._base_state.rest
+        has_rested = self.status != _ERROR or (rest.active and not rest.pause_left)
+        return self.config.enabled and has_rested
 
-    def _refuse_unless_rested(self) -> None:
+    def _refuse_unless_rested(self, request: Request | None) -> None:
         if not self.config.enabled:
             raise unavailable(f"{self.name!r} is disabled.", "Set its config.enabled to use it.")
-        if not self._is_usable:
-            resting = self._base_state.breaker.tripped_at is not None
+        resting = self._base_state.rest.active
+        if not self._is_usable and not (resting and request and request.options.skip_backoff):
             raise unavailable(
                 f"{self.name!r} is in the error state: {self.error_msg}",
                 "It will be tried again in a few seconds." if resting else "Mend it and reload it.",
             )
+
+    def _note_failure(self, failure: PluginError, seconds: float, record: bool) -> None:
+        state = self._base_state
+        state.secrets.add(typed_secrets(self.config.custom))
+        self.error_msg = record_text(shown(failure, state.secrets))
+        self.last_error_at = datetime.now(UTC)
+        state.last_executed = time.time()
+        refused = failure.code in CALLERS_FAULTS or isinstance(
+            failure, PluginValidationError | PluginPermissionError
+        )
+        if record:
+            error = error_record(self.name, self.error_msg)
+            state.stats.current.record_failure(seconds, error, refused=refused)
+        if not refused and state.count_failure():
+            self.status = _ERROR
+
+    def _recover(self) -> None:
+        if self._base_state.rest.active:
+            self.status, self.error_msg = PluginStatus.ENABLED, None
+        self._base_state.end_rest()
 
     def _result_cache(self) -> ResultCache | None:
         state, seconds = self._base_state, self.config.cache_ttl_sec
@@ -188,21 +252,24 @@ class BasePlugin(ABC):
             state.cache = ResultCache(seconds)
         return state.cache
 
-    def _record_failure(self, failure: PluginError, seconds: float, *arguments: Any) -> None:
-        state = self._base_state
-        state.secrets.add(typed_secrets(self.config.custom))
-        self.error_msg = without_arguments(shown(failure, state.secrets).message, [*arguments])
-        self.last_error_at = datetime.now(UTC)
-        state.last_executed = time.time()
-        state.stats.record_failure(seconds, error_record(self.name, self.error_msg))
-        callers_fault = isinstance(failure, PluginValidationError | PluginPermissionError)
-        if not callers_fault and state.breaker.record_failure():
-            self.status = _ERROR
 
-    def _recover(self) -> None:
-        if self._base_state.breaker.tripped_at is not None:
-            self.status, self.error_msg = PluginStatus.ENABLED, None
-        self._base_state.breaker = Breaker()
+def instantiate(kind: type[BasePlugin], config: PluginConfig | None) -> BasePlugin:
+    """A class whose constructor takes no config has chosen its own."""
+    parameters = inspect.signature(kind).parameters
+    takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+    wanted = parameters.get("config")
+    if (wanted and wanted.default is wanted.empty) or (config and (wanted or takes_any)):
+        return checked(kind(config=config or PluginConfig()))
+    return checked(kind())
 
 
-_ERROR = PluginStatus.ERROR
+def checked(plugin: BasePlugin) -> BasePlugin:
+    if not isinstance(plugin, BasePlugin):
+        raise TypeError(f"Expected an instance of a BasePlugin subclass, not {plugin!r}.")
+    if not hasattr(plugin, "_base_state"):
+        raise TypeError(f"{type(plugin).__name__}.__init__ must call super().__init__(config).")
+    return plugin
+
+
+def _document_version(request: Request | None) -> str | None:
+    return request.document_version if request else ""

@@ -1,14 +1,15 @@
 """A class-style plugin, as an operation."""
 
-from collections.abc import Coroutine
 from typing import Any
 
-from plughost._engine.model.call import Call
-from plughost._engine.model.operation import Handler, Operation, is_duration
-from plughost._engine.schema.results import encode_untyped
-from plughost.classes._base import BasePlugin, hosts_timeout
+from plughost._engine.model.handler import Handler
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.outcome import Outcome, outcome_of
+from plughost._engine.model.request import Request, is_duration
+from plughost._engine.model.stats import Metrics
 from plughost.classes._metadata import SchemaProperty, object_schema
 from plughost.classes._sanitizer import Sanitizer
+from plughost.classes._state import ClassPlugin, hosts_request
 from plughost.contract._capability import only_reads
 
 # What `retrieve` and `process` send, whether or not the plugin declares it.
@@ -24,7 +25,7 @@ _OWN_FIELDS = {
 
 
 class ClassHandler(Handler):
-    def __init__(self, plugin: BasePlugin, fields: list[SchemaProperty]) -> None:
+    def __init__(self, plugin: ClassPlugin, fields: list[SchemaProperty]) -> None:
         self.plugin = plugin
         self._sanitizer = Sanitizer(plugin.name, fields) if plugin.metadata.input_schema else None
 
@@ -36,31 +37,31 @@ class ClassHandler(Handler):
     def available(self) -> bool:  # type: ignore[override]
         return self.plugin._is_usable
 
-    def validate(self, arguments: dict[str, Any], call: Call) -> dict[str, Any]:
+    def validate(self, arguments: dict[str, Any], request: Request) -> dict[str, Any]:
         if self._sanitizer is None:
             return dict(arguments)
-        if call.options.native:
-            return self._sanitizer.clean(arguments, "drop", mentions=call.safe_mode)
-        return self._sanitizer.clean(arguments, "refuse", mentions=call.safe_mode)
+        if request.options.native:
+            return self._sanitizer.clean(arguments, "drop", mentions=request.safe_mode)
+        return self._sanitizer.clean(arguments, "refuse", mentions=request.safe_mode)
 
-    def run(self, checked: dict[str, Any], call: Call) -> Coroutine[Any, Any, Any]:
+    async def run(self, checked: dict[str, Any], request: Request) -> Outcome:
         plugin = self.plugin
-        execute = plugin.safe_execute_with_retry if call.options.retry else plugin.safe_execute
-        work = execute(checked, call.context)
-        return work if call.timeout == plugin.config.timeout else self._overruling(call, work)
-
-    def encode(self, result: Any) -> bytes:
-        return encode_untyped(result)
-
-    async def _overruling(self, call: Call, work: Coroutine[Any, Any, Any]) -> Any:
-        token = hosts_timeout.set((self.plugin, call.timeout))
+        execute = plugin.safe_execute_with_retry if request.options.retry else plugin.safe_execute
+        outer = hosts_request.get()
+        hosts_request.set((plugin._base_state, request))
         try:
-            return await work
+            returned = await execute(checked, request.context)
         finally:
-            hosts_timeout.reset(token)
+            # Not `reset`, which fails once an overdue call has been left to a task of its own.
+            hosts_request.set(outer)
+        return outcome_of(returned, request, plugin.execute, self.encode)
+
+    def attach(self, metrics: Metrics) -> None:
+        state = self.plugin._base_state
+        state.stats, state.shares_stats = metrics.renew(self.plugin.name), True
 
 
-def class_operation(plugin: BasePlugin, handler: type[ClassHandler] = ClassHandler) -> Operation:
+def class_operation(plugin: ClassPlugin, handler: type[ClassHandler] = ClassHandler) -> Operation:
     metadata, kind = plugin.metadata, plugin.PLUGIN_TYPE
     declared = {field.name for field in metadata.input_schema}
     own = [field for field in _OWN_FIELDS.get(kind, ()) if field.name not in declared]

@@ -76,7 +76,7 @@ class Sanitizer:
             if type(value) is not int and (fault := _text_fault(field, value, mentions)):
                 faults.append(fault)
         if faults:
-            raise invalid_arguments(self._name, faults[:MOST_FAULTS])
+            raise invalid_arguments(self._name, faults[:MOST_FAULTS], self._known)
         return clean
 
     def _undeclared(self, data: dict[str, Any], action: str) -> list[Fault]:

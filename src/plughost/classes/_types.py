@@ -3,10 +3,10 @@
 from abc import abstractmethod
 from typing import Any, ClassVar
 
-from plughost._engine.base.failures import as_failure
+from plughost._engine.base.failures import as_failure, host_error
 from plughost.classes._base import BasePlugin
 from plughost.contract._context import ExecutionContext
-from plughost.contract._errors import PluginPermissionError
+from plughost.contract._errors import ErrorCode
 
 
 class RetrievalPlugin(BasePlugin):
@@ -58,7 +58,8 @@ class ActionPlugin(BasePlugin):
         except Exception as error:
             raise as_failure(self.name, error)  # noqa: B904  # as_failure sets the cause
         if not allowed:
-            raise PluginPermissionError(
+            raise host_error(
+                ErrorCode.NOT_PERMITTED,
                 f"{self.name!r} refused this call in its pre-flight check.",
                 "Check the input, and who is calling.",
             )

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from plughost._engine.telemetry.audit_files import read_entries
 from plughost.cli._common import JsonFlag, command
 from plughost.cli._completion import plugin_names
 from plughost.cli._layout import print_table
@@ -31,7 +30,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             str | None, typer.Option(metavar="OP", help="Only this operation.")
         ] = None,
         event: Annotated[
-            Literal["load", "call", "refusal", "cleanup"] | None,
+            Literal["load", "call", "refusal", "cleanup", "crash"] | None,
             typer.Option(help="Only this kind of entry."),
         ] = None,
         correlation_id: Annotated[
@@ -59,9 +58,9 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         }
         wanted = {key: value for key, value in filters.items() if value is not None}
         with command(app, as_json=as_json) as output:
-            path = app._identity.folders().audit_file
+            home = app._home()
             entries: deque[Entry] = deque()
-            for entry in read_entries(path, newest_first=True):
+            for entry in home.audit_entries(newest_first=True):
                 if len(entries) == limit:
                     break
                 if wanted.items() <= entry.items() and _is_since(entry, start):
@@ -72,6 +71,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
                 headings = ["time", "event", "plugin", "operation", "result"]
                 print_table(output, headings, map(_row, entries))
             else:
+                path = home.folders.audit_file
                 output.line(f"No entries{' match' if wanted or start else ''} in {path}.")
 
 

@@ -7,6 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from plughost._engine.base.toml_keys import parse_value
+from plughost._engine.base.wording import listed
+from plughost.authoring._project import read_project
+from plughost.authoring._scaffold import write_scaffold
 from plughost.cli._common import JsonFlag, Output, command, note
 from plughost.cli._exiting import sure_to_exit
 from plughost.contract._errors import PluginError
@@ -35,7 +39,6 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         ] = Style.FUNCTION,
     ) -> None:
         """Write a new plugin package, with a test."""
-        from plughost.authoring._scaffold import write_scaffold
 
         with command(app) as output:
             for file in write_scaffold(app, name, style.value, Path()):
@@ -67,10 +70,8 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         as_json: JsonFlag = False,
     ) -> None:
         """Check a plugin's source folder without installing it. This runs its code."""
-        from plughost._engine.base.wording import listed
         from plughost.authoring._breaking import read_promises
         from plughost.authoring._check import Check
-        from plughost.authoring._project import read_project
 
         if not 0 < timeout < math.inf:
             raise typer.BadParameter("give a number of seconds above 0.", param_hint="--timeout")
@@ -116,7 +117,6 @@ def add_tool_commands(group: typer.Typer, app: Application) -> None:
 
 
 def _config(pairs: list[str]) -> dict[str, Any]:
-    from plughost._engine.base.toml_keys import parse_value
 
     parts = [pair.partition("=") for pair in pairs]
     if not all(key and equals for key, equals, _ in parts):

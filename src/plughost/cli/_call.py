@@ -9,11 +9,13 @@ from typing import Annotated
 import typer
 
 from plughost._engine.base.wording import clipped
+from plughost._engine.model.request import PLAIN
 from plughost.cli._common import JsonFlag, OpenOption, Output, YesFlag, as_text, command, note
 from plughost.cli._exiting import sure_to_exit
 from plughost.cli._load_log import failures_told_once
+from plughost.cli._progress import ProgressBar
 from plughost.contract._context import ConfirmationRequest, ExecutionContext
-from plughost.contract._envelope import Envelope, ErrorInfo
+from plughost.contract._envelope import Envelope
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
 
@@ -68,18 +70,17 @@ def _call(
     confirmed: bool,
 ) -> Envelope:
     from plughost.cli._call_arguments import gather_arguments
-    from plughost.cli._progress import ProgressBar
     from plughost.sdk._workbench import Workbench
 
     on_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
     with Workbench.open(path, app=app, confirm=_ask if on_terminal else None) as workbench:
-        host = workbench._async._host
+        host = workbench._host
         operation = host.registry.get(name)
         schema = operation.input_schema if operation else {}
         try:
             arguments = gather_arguments(pairs, source, schema, host.settings.limits.input_bytes)
         except PluginError as error:
-            return host.pipeline.refuse(name, error)
+            return host.refuse(name, error)
         with ProgressBar(host.secrets.mask) as bar:
             context = ExecutionContext(on_progress=bar.report)
             return workbench.invoke(name, arguments, context=context, confirmed=confirmed)
@@ -95,12 +96,10 @@ def _ask(request: ConfirmationRequest) -> bool:
 
 def _never_made(name: str, error: PluginError | OSError) -> Envelope:
     """The answer when there is not even a host to refuse the call."""
-    from plughost._engine.model.call import PLAIN, Call
+    from plughost._engine.model.call import Call
 
     failure = error if isinstance(error, PluginError) else PluginError(error, code="os_error")
-    call = Call(name, PLAIN, None)
-    call.duration = 0.0
-    return Envelope(False, None, ErrorInfo(failure.code, failure.message, failure.hint), call.meta)
+    return Call(name, PLAIN, None).failed(failure)
 
 
 def _print_answer(output: Output, envelope: Envelope, as_json: bool) -> None:

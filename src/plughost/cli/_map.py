@@ -13,7 +13,7 @@ import typer
 
 from plughost.cli._common import JsonFlag, OpenOption, YesFlag, command, note
 from plughost.cli._exiting import sure_to_exit
-from plughost.contract._errors import ErrorCode, PluginError
+from plughost.contract._errors import ErrorCode
 from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
@@ -109,12 +109,14 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 
 
 def _confirm(batch: "FileBatch") -> None:
+    from plughost._engine.base.failures import host_error
+
     question = f"Run {batch.operation.name} for each of {batch.total} rows?"
     if not (sys.stdin.isatty() and typer.confirm(question, err=True)):
-        error = PluginError(
+        error = host_error(
+            ErrorCode.NEEDS_CONFIRMATION,
             f"{batch.operation.name!r} needs confirmation before it runs.",
             "Pass --yes to confirm every row.",
-            code=ErrorCode.NEEDS_CONFIRMATION,
         )
         batch.refuse(error)
 

@@ -5,8 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from plughost._http.guard import access_token
 from plughost.cli._common import OpenOption, Output, command, note
 from plughost.contract._errors import PluginError
+from plughost.mcp._client_config import http_config, stdio_config
+from plughost.mcp._serving import require_loopback, require_sdk, serve_http
+from plughost.mcp._wire import take_stdin
 from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
@@ -53,8 +57,6 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         """Serve the permitted operations to an MCP client, on stdio or HTTP."""
         _check_usage(context)
         with command(app) as output:
-            from plughost.mcp._serving import require_sdk
-
             require_sdk()
             if print_config and http:
                 output.json(_http_config(app, host, port, no_auth))
@@ -68,7 +70,6 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 
 
 def _check_usage(context: typer.Context) -> None:
-    from plughost.mcp._serving import require_loopback
 
     given = context.params
     for name in _HTTP_ONLY:
@@ -97,7 +98,6 @@ def _serve_stdio(
     import asyncio
 
     from plughost.mcp._stdio import serve_pipes
-    from plughost.mcp._wire import take_stdin
 
     incoming = take_stdin()
     if incoming.isatty():
@@ -115,9 +115,6 @@ def _serve_http(
     workbench: "AsyncWorkbench", host: str, port: int, names: list[str], no_auth: bool, search: bool
 ) -> None:
     import asyncio
-
-    from plughost._http.guard import access_token
-    from plughost.mcp._serving import serve_http
 
     identity = workbench.app._identity
     token = None if no_auth else access_token(identity)
@@ -155,7 +152,6 @@ def _report_broken_plugins(workbench: "AsyncWorkbench") -> None:
 def _stdio_config(
     app: Application, context: typer.Context, document: Path | None, search: bool, reload: bool
 ) -> dict[str, Any]:
-    from plughost.mcp._client_config import stdio_config
 
     # An application may have mounted these commands under others of its own.
     words: list[str] = []
@@ -174,7 +170,6 @@ def _stdio_config(
 
 def _http_config(app: Application, host: str, port: int, no_auth: bool) -> dict[str, Any]:
     from plughost._http.listening import url_for
-    from plughost.mcp._client_config import http_config
     from plughost.mcp._http import PATH
 
     return http_config(app._identity, url_for(host, port) + PATH, needs_token=not no_auth)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -11,7 +12,9 @@ from plughost.cli import _authoring, _trusting
 from plughost.cli._common import JsonFlag, Output, command
 from plughost.cli._completion import plugin_names
 from plughost.cli._layout import print_fields, print_table
+from plughost.cli._load_log import failures_told_once
 from plughost.cli._quick import QuickCommand, QuickGroup
+from plughost.cli._show import print_details
 from plughost.cli._survey import read_settings, survey
 from plughost.sdk._application import Application
 
@@ -58,10 +61,8 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         as_json: JsonFlag = False,
     ) -> None:
         """Show a plugin's origin, settings and changes since its pin, without running it."""
-        from plughost.cli._show import print_dossiers
-
         with command(app, as_json=as_json) as output:
-            print_dossiers(app, output, name, as_json)
+            print_details(app, output, name, as_json)
 
     _trusting.add_plugin_commands(group, app)
     _authoring.add_plugin_commands(group, app)
@@ -70,14 +71,15 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 def _examine(app: Application, names: Sequence[str], seconds: float) -> list[PluginRecord]:
     import asyncio
 
-    from plughost._engine.loading.doctor import examine
-    from plughost.cli._load_log import failures_told_once
-    from plughost.sdk._assembly import build_host
+    from plughost._engine.host import Host
+    from plughost._engine.model.options import LoadOptions
+    from plughost.sdk._assembly import host_options
 
     async def run() -> list[PluginRecord]:
-        host = build_host(app)
+        loading = LoadOptions(examining=True, step_seconds=seconds)
+        host = Host(replace(host_options(app), loading=loading))
         try:
-            return await examine(host, names, seconds)
+            return await host.examine(names)
         finally:
             await host.close()
 

@@ -102,7 +102,7 @@ def _write_junit(path: Path | None, report: "WorkflowReport") -> None:
 
 
 def _print_report(output: Output, report: "WorkflowReport") -> None:
-    from plughost.workflows._report import as_json
+    from plughost.workflows._step_result import as_json
 
     steps = report.steps.values()
     rows = [

@@ -1,19 +1,13 @@
 """`settings get`, `set`, `unset`, `list` and `path`."""
 
 import json
-import os
-from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
 
-from plughost._engine.base.toml_keys import Key, dotted, leaves
+from plughost._engine.base.toml_keys import Key, dotted, leaves, parse_value
 from plughost._engine.base.wording import sentences
 from plughost._engine.model.record import Status
-from plughost._engine.model.settings import Settings
-from plughost._engine.settings.display import effective_table
-from plughost._engine.settings.keys import is_config
-from plughost._engine.settings.reading import SettingsFiles
 from plughost.cli._common import JsonFlag, Output, command, note
 from plughost.cli._completion import setting_keys
 from plughost.cli._survey import read_settings, survey
@@ -23,7 +17,6 @@ from plughost.sdk._application import Application
 def add_commands(cli: typer.Typer, app: Application) -> None:
     group = typer.Typer(help="Read and change your settings.", no_args_is_help=True)
     cli.add_typer(group, name="settings")
-    identity = app._identity
     key_argument = typer.Argument(
         metavar="KEY", help="A dotted key, as in TOML.", autocompletion=setting_keys(app)
     )
@@ -31,11 +24,9 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
     @group.command()
     def get(name: Annotated[str, key_argument], as_json: JsonFlag = False) -> None:
         """Print the value in force. Literal config values are masked."""
-        from plughost._engine.settings.editing import parse_key
-
         with command(app, as_json=as_json) as output:
-            key = parse_key(name)
-            value = _value_at(read_settings(app), key)
+            key = app._home().parse_key(name)
+            value = app._home().setting(read_settings(app), key)
             if as_json:
                 output.json(value)
             elif value is None or value == {}:
@@ -52,34 +43,28 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         text: Annotated[str, typer.Argument(metavar="VALUE", help="A TOML value, else a string.")],
     ) -> None:
         """Change a setting. The file's comments and layout stay."""
-        from plughost._engine.base.toml_keys import parse_value
-        from plughost._engine.loading.trust import set_setting
-        from plughost._engine.settings.editing import parse_key
-
         with command(app) as output:
-            key, value = parse_key(name), parse_value(text)
+            key, value = app._home().parse_key(name), parse_value(text)
             read_settings(app)
-            set_setting(identity, identity.folders(), key, value)
-            if is_config(key) and value == text and text.startswith(("{", "[")):
+            app._home().set({key: value})
+            is_config = key[0] == "plugin" and key[2:3] == ("config",)
+            if is_config and value == text and text.startswith(("{", "[")):
                 note("Warning: that is not valid TOML, so it was saved as a string.")
             _print_change(app, output, key, value)
 
     @group.command()
     def unset(name: Annotated[str, key_argument]) -> None:
         """Remove a setting, so that its default holds."""
-        from plughost._engine.settings.editing import editing, parse_key
-
         with command(app) as output:
-            key = parse_key(name)
-            with editing(identity.folders().settings_file) as draft:
-                removed = draft.unset(key)
+            key = app._home().parse_key(name)
+            removed = app._home().unset(key)
             output.line(f"Removed {dotted(key)}." if removed else f"{dotted(key)} was not set.")
 
     @group.command("list")
     def list_settings(as_json: JsonFlag = False) -> None:
         """Print every value in force. Literal config values are masked."""
         with command(app, as_json=as_json) as output:
-            table = effective_table(read_settings(app))
+            table = app._home().setting(read_settings(app))
             if as_json:
                 output.json(table)
             else:
@@ -90,12 +75,12 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         """Print where your settings file is, or will be."""
         with command(app, as_json=as_json) as output:
             # The files are not read: this is how one finds a broken one.
-            files = SettingsFiles(identity, identity.folders())
-            project = next(filter(os.path.isfile, files.project_files), None)
+            home = app._home()
+            user, project = home.folders.settings_file, home.project_file()
             if as_json:
-                output.json({"user": str(files.user_file), "project": project and str(project)})
+                output.json({"user": str(user), "project": project and str(project)})
             else:
-                output.line(files.user_file)
+                output.line(user)
 
 
 def assignments(table: dict[str, Any], key: Key = ()) -> list[str]:
@@ -111,7 +96,7 @@ def _print_assignments(output: Output, table: dict[str, Any], key: Key = ()) -> 
 
 def _print_change(app: Application, output: Output, key: Key, value: Any) -> None:
     settings = read_settings(app, warn=False)
-    in_force = _value_at(settings, key)
+    in_force = app._home().setting(settings, key)
     _print_assignments(output, {key[-1]: in_force}, key[:-1])
     if key[0] != "plugin" and not isinstance(value, dict) and in_force != value:
         note(f"Saved as {_spelt(value)}, but {settings.project_file} tightens it here.")
@@ -119,15 +104,6 @@ def _print_change(app: Application, output: Output, key: Key, value: Any) -> Non
         for record in (verdict.record for verdict in survey(app, settings)):
             if record.status is Status.MISSING:
                 note(sentences("Warning:", record.error, record.hint))
-
-
-def _value_at(settings: Settings, key: Key) -> Any:
-    if key[0] == "plugin" and key[1:]:  # a plugin with no table still has its defaults
-        settings = replace(settings, plugins={key[1]: settings.plugin(key[1])})
-    value: Any = effective_table(settings)
-    for part in key:
-        value = value.get(part) if isinstance(value, dict) else None
-    return value
 
 
 def _spelt(value: Any) -> str:

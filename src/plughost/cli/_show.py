@@ -3,12 +3,9 @@
 from typing import Any
 
 from plughost._engine.base.wording import sentences
-from plughost._engine.discovery.gate import meant_name
-from plughost._engine.discovery.pins import changes_since_pin, take_snapshot
 from plughost._engine.model.candidate import Verdict
 from plughost._engine.model.record import Status
-from plughost._engine.model.settings import PluginSettings
-from plughost._engine.settings.display import plugin_table
+from plughost._engine.model.settings import Settings
 from plughost.cli._common import Output
 from plughost.cli._layout import print_fields
 from plughost.cli._settings import assignments
@@ -17,24 +14,24 @@ from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
 
 
-def print_dossiers(app: Application, output: Output, name: str, as_json: bool) -> None:
+def print_details(app: Application, output: Output, name: str, as_json: bool) -> None:
     """One for each distribution that offers `name`."""
     settings = read_settings(app)
     verdicts = _named(app, name, survey(app, settings))
-    dossiers = [_dossier(app, verdict, settings.plugin(name)) for verdict in verdicts]
+    reports = [_report(app, verdict, settings) for verdict in verdicts]
     if as_json:
-        output.json({"plugins": dossiers})
+        output.json({"plugins": reports})
         return
-    for number, dossier in enumerate(dossiers):
+    for number, report in enumerate(reports):
         if number:
             output.line()
-        print_fields(output, name, _fields(dossier))
+        print_fields(output, name, _fields(report))
 
 
 def _named(app: Application, name: str, verdicts: list[Verdict]) -> list[Verdict]:
     if named := [verdict for verdict in verdicts if verdict.record.name == name]:
         return named
-    meant = meant_name(name, [verdict.candidate for verdict in verdicts if verdict.candidate])
+    meant = app._home().meant_name(name)
     raise PluginError(
         f"No plugin named {name!r} is installed or allowed.",
         sentences(
@@ -44,13 +41,13 @@ def _named(app: Application, name: str, verdicts: list[Verdict]) -> list[Verdict
     )
 
 
-def _dossier(app: Application, verdict: Verdict, own: PluginSettings) -> dict[str, Any]:
-    candidate = verdict.candidate
+def _report(app: Application, verdict: Verdict, settings: Settings) -> dict[str, Any]:
+    home, candidate, name = app._home(), verdict.candidate, verdict.record.name
+    own = settings.plugin(name)
     changes = []
     # The record's error names only the first few, and a plugin that is turned off has none.
     if candidate and own.digest and verdict.record.status is not Status.CONFIGURED:
-        pins = app._identity.folders().pins
-        changes = changes_since_pin(take_snapshot(candidate), own.digest, pins)
+        changes = home.changes_since_pin(candidate, own.digest)
     return verdict.record.to_dict() | {
         "location": str(candidate.root) if candidate else None,
         "editable": bool(candidate and candidate.editable),
@@ -58,27 +55,25 @@ def _dossier(app: Application, verdict: Verdict, own: PluginSettings) -> dict[st
         "pth_files": candidate.pth_files if candidate else [],
         "warning": pth_warning(candidate) if candidate else None,
         "changes": changes,
-        "settings": plugin_table(own),
+        "settings": home.setting(settings, ("plugin", name)),
     }
 
 
-def _fields(dossier: dict[str, Any]) -> dict[str, object]:
+def _fields(report: dict[str, Any]) -> dict[str, object]:
     return {
-        "status": dossier["status"],
-        "distribution": sentences(dossier["distribution"], dossier["distribution_version"]),
-        "target": dossier["target"],
+        "status": report["status"],
+        "distribution": sentences(report["distribution"], report["distribution_version"]),
+        "target": report["target"],
         "location": sentences(
-            dossier["location"],
-            "(an editable install)" if dossier["editable"] else None,
+            report["location"],
+            "(an editable install)" if report["editable"] else None,
             "(a private environment, so it runs in a worker)"
-            if dossier["private_environment"]
+            if report["private_environment"]
             else None,
         ),
-        "settings": assignments(
-            {key: value for key, value in dossier["settings"].items() if value}
-        ),
-        "changes": dossier["changes"],
-        "warning": dossier["warning"],
-        "error": dossier["error"],
-        "hint": dossier["hint"],
+        "settings": assignments({key: value for key, value in report["settings"].items() if value}),
+        "changes": report["changes"],
+        "warning": report["warning"],
+        "error": report["error"],
+        "hint": report["hint"],
     }

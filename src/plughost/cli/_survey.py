@@ -1,23 +1,21 @@
 """What the commands can know from the settings and from metadata, without running a plugin."""
 
 from plughost._engine.base.wording import listed
-from plughost._engine.discovery.gate import Gate
 from plughost._engine.model.candidate import Candidate, Verdict
 from plughost._engine.model.settings import Settings
-from plughost._engine.settings.reading import SettingsFiles
 from plughost.cli._common import note
 from plughost.sdk._application import Application
 
 
 def read_settings(app: Application, *, warn: bool = True) -> Settings:
-    settings = SettingsFiles(app._identity, app._identity.folders()).read()
+    settings = app._home().settings()
     for warning in settings.warnings if warn else ():
         note(f"Warning: {warning}")
     return settings
 
 
 def survey(app: Application, settings: Settings) -> list[Verdict]:
-    return Gate(app._identity, app._identity.folders(), settings).survey()
+    return app._home().gate(settings).survey()
 
 
 def pth_warning(candidate: Candidate) -> str | None:

@@ -44,7 +44,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         """List the operations of the allowed plugins."""
         with _opened(app, as_json or provider is not None) as (output, workbench):
             tools = [tool for tool in workbench.tools() if plugin in (None, tool.plugin)]
-            known = workbench._async._host.registry.plugins
+            known = workbench._host.registry.plugins
             if plugin is not None and plugin not in known:
                 raise PluginError(
                     f"No loaded plugin is named {plugin!r}.", did_you_mean(plugin, known)
@@ -66,12 +66,9 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         as_json: JsonFlag = False,
     ) -> None:
         """Show an operation with its schemas."""
-        from plughost._engine.model.call import PLAIN, Call
-
         with _opened(app, as_json) as (output, workbench):
-            router = workbench._async._host.router
-            tools = {tool.name: tool for tool in workbench.tools()}
-            tool = tools.get(name) or router.unknown(Call(name, PLAIN, None))
+            found = workbench._host.operation(name)
+            [tool] = [tool for tool in workbench.tools() if tool.name == found.name]
             if as_json:
                 output.json(tool.to_dict())
             else:
@@ -131,9 +128,9 @@ def _row(tool: "Tool") -> list[str]:
 
 
 def _fields(tool: "Tool", workbench: "Workbench") -> dict[str, object]:
-    host = workbench._async._host
+    host = workbench._host
     missing = host.grants.missing(tool.plugin, tool.required_capabilities)
-    refusal = f"no. {host.router.how_to_grant(tool.plugin, missing)}" if missing else "no"
+    refusal = f"no. {host.how_to_grant(tool.plugin, missing)}" if missing else "no"
     return {
         "description": tool.description,
         "plugin": tool.plugin,

@@ -1,13 +1,12 @@
 """`plugins allow`, `deny`, `install` and `uninstall`."""
 
+from difflib import SequenceMatcher
 from typing import Annotated, Literal
 
 import typer
 
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import did_you_mean, listed, nearest, sentences
-from plughost._engine.discovery.gate import installed, meant_name
-from plughost._engine.discovery.scan import scan
 from plughost._engine.model.candidate import Candidate
 from plughost.cli._common import Output, command, note
 from plughost.cli._completion import known_capabilities, plugin_names
@@ -47,15 +46,11 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         ] = None,
     ) -> None:
         """Let a plugin run. Earlier grants, pins and isolation stay."""
-        from plughost._engine.loading import trust
-
         with command(app) as output:
             read_settings(app)
             for capability in grant or ():
                 _check_capability(app, name, capability)
-            candidate = trust.allow(
-                identity,
-                identity.folders(),
+            candidate = app._home().allow(
                 name,
                 distribution=distribution,
                 pin=pin,
@@ -67,15 +62,13 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
     @group.command()
     def deny(name: Annotated[str, plugin]) -> None:
         """Stop a plugin from running. Its other settings stay."""
-        from plughost._engine.loading import trust
-
         with command(app) as output:
             allowed = read_settings(app).allow
-            trust.deny(identity.folders(), name)
+            app._home().deny(name)
             output.line(f"Denied {name}.")
-            candidates = installed(identity, identity.folders())
+            candidates = app._home().installed()
             if name not in {*allowed, *(candidate.name for candidate in candidates)}:
-                meant = meant_name(name, candidates)
+                meant = app._home().meant_name(name)
                 advice = meant and f"Did you mean {meant!r}?"
                 note(sentences(f"Warning: no installed plugin is named {name!r}.", advice))
 
@@ -90,36 +83,31 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         ] = False,
     ) -> None:
         """Install a plugin in an environment of its own. This does not allow it."""
-        from plughost._engine.loading import installer
-
         with command(app) as output:
             read_settings(app)
-            for candidate in installer.install(identity, identity.folders(), requirement, build):
+            for candidate in app._home().install(requirement, build):
                 output.line(f"Installed {_described(candidate)}.")
                 if obstacle := _obstacle(app, candidate):
                     output.line(obstacle)
-                if any(one.is_from(candidate.distribution) for one in scan(app.group)):
+                beside = app._home().installed(private=False)
+                if any(one.is_from(candidate.distribution) for one in beside):
                     output.line(f"It takes the place of the copy installed beside {app.name}.")
 
     @group.command()
     def uninstall(name: Annotated[str, plugin]) -> None:
         """Remove a plugin that `install` put in an environment of its own."""
-        from plughost._engine.loading import installer
-
         with command(app) as output:
             allowed = read_settings(app).allow
-            output.line(f"Uninstalled {installer.uninstall(identity, identity.folders(), name)}.")
+            output.line(f"Uninstalled {app._home().uninstall(name)}.")
             if name in allowed:
                 remove = identity.command("plugins", "deny", name)
-                if any(one.name == name for one in scan(app.group)):
+                if any(one.name == name for one in app._home().installed(private=False)):
                     output.line(f"Another copy is installed beside {app.name}.")
                 output.line(f"It is still on the allowlist. To take it off, run: {remove}")
 
 
 def _check_capability(app: Application, plugin: str, capability: str) -> None:
     """Refuse a slip for a known capability, which would grant nothing and look as if it had."""
-    from difflib import SequenceMatcher
-
     known = known_capabilities(app)
     if capability in known:
         return

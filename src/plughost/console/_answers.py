@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from plughost._engine.base.faults import problems_by_field, summary, validation_faults
+from plughost._engine.base.faults import in_words, problems_by_field, validation_faults
 from plughost.contract._envelope import Envelope, ErrorInfo
 from plughost.contract._errors import ErrorCode, PluginError, PluginValidationError
 
@@ -48,7 +48,7 @@ def read(model: type[Read], given: Mapping[str, Any]) -> Read:
     except ValidationError as error:
         faults = validation_faults(error)
         raise PluginValidationError(
-            f"Invalid request: {summary(faults, 'it')}.",
+            f"Invalid request: {in_words(faults, 'it')}.",
             "The API is described at /openapi.json.",
             fields=problems_by_field(faults),
         ) from None

@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 
 from plughost._engine.base.json_input import read_arguments
 from plughost._engine.base.wording import clipped
-from plughost._engine.model.call import PLAIN, CallOptions
+from plughost._engine.model.request import PLAIN, CallOptions
 from plughost.console._answers import Parameters, envelope_answer, json_answer, read
 from plughost.console._snippets import as_command, as_python
 from plughost.contract._errors import ErrorCode, PluginError
@@ -53,7 +53,7 @@ class CallEndpoint:
         if query := scope["query_string"]:
             confirmed = read(CallQuery, QueryParams(query)).confirmed == "true"
             options = _CONFIRMED if confirmed else PLAIN
-        envelope = await self._host.call(
+        envelope = await self._host.call_in_task(
             scope["path_params"]["name"], await _body(receive), options
         )
         await envelope_answer(envelope)(scope, receive, send)
@@ -99,5 +99,5 @@ class OperationsApi:
 
     def _how_to_permit(self, tool: Tool) -> str | None:
         if missing := self._host.grants.missing(tool.plugin, tool.required_capabilities):
-            return self._host.router.how_to_grant(tool.plugin, missing)
+            return self._host.how_to_grant(tool.plugin, missing)
         return None if tool.permitted else "Its plugin has switched it off."

@@ -10,8 +10,7 @@ from starlette.responses import Response
 
 from plughost._engine.base.threads import in_thread
 from plughost._engine.model.call import Call
-from plughost._engine.telemetry.audit_files import read_entries
-from plughost._engine.telemetry.events import CALL_FINISHED
+from plughost._engine.model.events import CALL_FINISHED
 from plughost.console._activity import Activity
 from plughost.console._answers import Parameters, json_answer, read
 from plughost.console._plugins import plugin_reports
@@ -80,8 +79,8 @@ class ReportsApi:
         return json_answer({"errors": list(islice(found, query.limit))})
 
     async def audit(self, request: Request) -> Response:
-        query, folders = read(AuditQuery, request.query_params), self._host.folders
-        entries = read_entries(folders.audit_file, newest_first=True) if folders else ()
+        query, home = read(AuditQuery, request.query_params), self._host.home
+        entries = home.audit_entries(newest_first=True) if home else ()
         return json_answer({"entries": await in_thread(list, islice(entries, query.limit))})
 
     async def metrics(self, request: Request) -> Response:

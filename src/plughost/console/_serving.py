@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from plughost._engine.base.extras import require_extra
+from plughost._http.guard import access_token
 
 if TYPE_CHECKING:
     from starlette.applications import Starlette
@@ -47,7 +48,6 @@ async def serve_console(
     the link that opens the console.
     """
     require_console()
-    from plughost._http.guard import access_token
     from plughost._http.listening import bind, run_server, url_of
     from plughost.console._app import Console
 

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from plughost.contract._errors import PluginValidationError
 
@@ -6,9 +7,19 @@ from plughost.contract._errors import PluginValidationError
 class Session:
     """The document that a call works on. An application subclasses it to hold its own model."""
 
+    _times_dirtied = 0
+
     def __init__(self, path: str | Path | None = None) -> None:
         self.path = None if path is None else Path(path).expanduser().absolute()
         self.dirty = False
+
+    if not TYPE_CHECKING:  # a visible __setattr__ would hide misspelt names from type checkers
+
+        def __setattr__(self, name: str, value: object) -> None:
+            # A cached result must not outlive an edit, even one that is saved before the next call.
+            if name == "dirty" and value:
+                self._times_dirtied += 1
+            super().__setattr__(name, value)
 
     @property
     def name(self) -> str | None:

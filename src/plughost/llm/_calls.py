@@ -6,12 +6,13 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from plughost._engine.base.failures import host_error, outline
 from plughost._engine.base.faults import TooDeep, too_large
 from plughost._engine.base.threads import in_thread
-from plughost._engine.model.call import CallOptions
+from plughost._engine.model.request import CallOptions
 from plughost.contract._context import ConfirmationRequest, ConfirmCallback, ExecutionContext
 from plughost.contract._envelope import Envelope
-from plughost.contract._errors import PluginPermissionError
+from plughost.contract._errors import ErrorCode
 from plughost.llm._formats import ToolCall
 from plughost.llm._results import text_for_model
 from plughost.sdk._async_workbench import AsyncWorkbench
@@ -33,7 +34,7 @@ class ModelCaller:
         self._workbench = workbench
         self._host = workbench._host
         self._only = only if only is None or callable(only) else frozenset(only)
-        self._confirm = confirm or self._host.pipeline.confirm
+        self._confirm = confirm or self._host.options.confirm
         self._asking = asyncio.Lock()
 
     async def offered(self) -> list[Tool]:
@@ -47,27 +48,28 @@ class ModelCaller:
         options = CallOptions(context=context, confirm=confirm, from_model=True)
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(self._call(call, options)) for call in calls]
-        return [
-            self._host.pipeline.cut_short(call.name) if task.cancelled() else task.result()
-            for call, task in zip(calls, tasks, strict=True)
-        ]
+        return [task.result() for task in tasks]
 
     def text(self, envelope: Envelope) -> str:
         return text_for_model(envelope, self._host.settings.limits.model_chars)
 
     async def _call(self, call: ToolCall, options: CallOptions) -> Envelope:
         operation = self._host.registry.get(call.name)
-        if operation and not self._offers(self._workbench._describe(operation)):
-            refusal = PluginPermissionError(
+        if operation and not self._offers(Tool._of(self._host, operation)):
+            refusal = host_error(
+                ErrorCode.NOT_PERMITTED,
                 f"{call.name!r} is not one of the tools on offer.",
                 "Use only the tools that you were given.",
             )
-            return self._host.pipeline.refuse(call.name, refusal)
+            return self._host.refuse(call.name, refusal)
         try:
             arguments = _as_json_text(call.arguments)
         except RecursionError:
-            return self._host.pipeline.refuse(call.name, too_large(f"The input is {TooDeep()}."))
-        return await self._host.call(call.name, arguments, options)
+            return self._host.refuse(call.name, too_large(f"The input is {TooDeep()}."))
+        except (TypeError, ValueError) as error:
+            unfit = f"The input is not JSON: {outline(error)}"
+            return self._host.refuse(call.name, host_error(ErrorCode.INVALID_ARGUMENTS, unfit))
+        return await self._host.call_in_task(call.name, arguments, options)
 
     def _offers(self, tool: Tool) -> bool:
         if callable(self._only):

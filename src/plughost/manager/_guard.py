@@ -38,7 +38,7 @@ class PermissionGuard(HostView):
         if not self.check(plugin.name, permission, context):
             raise PluginPermissionError(
                 f"{plugin.name!r} has not been granted {permission}.",
-                self._host.router.how_to_grant(self._holder(plugin.name), [str(permission)]),
+                self._host.how_to_grant(self._holder(plugin.name), [str(permission)]),
             )
 
     def check_all_required(

@@ -7,8 +7,7 @@ from plughost._engine.base.deadlines import within
 from plughost._engine.base.failures import explain, is_interrupt
 from plughost._engine.base.files import file_stamp
 from plughost._engine.base.threads import in_thread
-from plughost.classes._adapter import instantiate
-from plughost.classes._base import BasePlugin
+from plughost.classes._base import BasePlugin, instantiate
 from plughost.classes._config import PluginConfig
 from plughost.classes._handler import class_operation
 from plughost.contract._errors import PluginError
@@ -116,7 +115,7 @@ class PluginLoader:
     async def _classes(self, path: Path) -> list[type[BasePlugin]]:
         # Before reading, so that an edit made meanwhile counts as a further change.
         self._stamps[path] = file_stamp(path)
-        seconds = self.registry._host.lifecycle.load_seconds
+        seconds = self.registry._host.options.loading.step_seconds
         classes: list[type[BasePlugin]] = await within(
             seconds, in_thread(plugin_classes, path, self.module_prefix)
         )
@@ -161,4 +160,4 @@ class PluginLoader:
 
     def _report(self, path: Path, cause: str) -> None:
         failure = PluginError(f"Cannot load {path}: {cause}")
-        self.errors[path] = self.registry._host.lifecycle.report("load", path.stem, failure).message
+        self.errors[path] = self.registry._host.report("load", path.stem, failure).message

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import perf_counter
@@ -6,18 +7,17 @@ from typing import Any, Self
 
 from packaging.version import Version
 
-from plughost._engine.host import Host
-from plughost._engine.model.call import CallOptions
-from plughost._engine.selection.embedding import EmbedFunction
-from plughost._engine.telemetry import events
-from plughost.classes._adapter import checked
-from plughost.classes._base import BasePlugin
+from plughost._engine.host import Host, HostOptions
+from plughost._engine.model import events
+from plughost._engine.model.match import EmbedFunction
+from plughost._engine.model.options import LoadOptions
+from plughost._engine.model.request import CallOptions
+from plughost.classes._base import BasePlugin, checked
 from plughost.classes._config import PluginConfig
 from plughost.classes._enums import CostTier, PluginStatus
 from plughost.contract._context import ConfirmCallback, ExecutionContext
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode, PluginError
-from plughost.contract._session import Session
 from plughost.manager._composing import run_batch, run_pipeline
 from plughost.manager._guard import PermissionGuard
 from plughost.manager._hot_reload import HotReload
@@ -28,7 +28,7 @@ from plughost.manager._roster import ManagedRoster
 from plughost.manager._sandbox import ExecutionSandbox
 from plughost.manager._selector import AIPluginSelector
 from plughost.sdk._application import Application
-from plughost.sdk._assembly import build_host
+from plughost.sdk._assembly import host_options
 from plughost.sdk._async_workbench import AsyncWorkbench
 
 
@@ -56,18 +56,22 @@ class PluginManager:
         Version(system_version)
         if app is None and home is not None:
             raise ValueError("home is where an application's settings are, so it needs app= too.")
-        if app is None:
-            host = Host(Application()._identity, None, Session(), embed_fn=embed_fn)
-        else:
-            host = build_host(app, home, embed_fn=embed_fn)
-        self._host = host
+        options = replace(
+            HostOptions() if app is None else host_options(app, home),
+            confirm=confirm,
+            embed_fn=embed_fn,
+            present=lambda host, operation: self.registry._view(operation),
+            loading=LoadOptions(
+                use_catalog=False
+            ),  # `get` and hooks hand out the plugins themselves
+        )
+        self._host = host = Host(options)
         self.auto_discover = auto_discover
         self.safe_mode = safe_mode
-        self.registry = PluginRegistry._over(host)
+        self.registry: PluginRegistry = PluginRegistry._over(host)
         self.security = PermissionGuard._over(host)
         self.metrics = PluginObservability._over(host)
-        self.sandbox = ExecutionSandbox._over(host)
-        self.sandbox.hard_timeout = hard_timeout
+        self.sandbox = ExecutionSandbox._over(host, hard_timeout)
         self.selector = AIPluginSelector(self.registry)
         self.loader = PluginLoader(self.registry, plugin_dirs, default_config)
         self.workbench = AsyncWorkbench(app or Application(), host)
@@ -75,18 +79,14 @@ class PluginManager:
         self._roster = self.loader._roster = ManagedRoster(self.registry, system_version)
         self._hot_reload = HotReload(self.loader)
         self._started = self._stopped = False
-        host.pipeline.confirm = confirm
-        host.recorder.present = self.registry._view
-        if host.installed:
-            host.installed.lazy = False  # `get` and the hooks hand out the plugins themselves
 
     @property
     def safe_mode(self) -> bool:
-        return self._host.pipeline.safe_mode
+        return self._host.options.controls.safe_mode
 
     @safe_mode.setter
     def safe_mode(self, on: bool) -> None:
-        self._host.pipeline.safe_mode = on
+        self._host.options.controls.safe_mode = on
 
     @property
     def system_version(self) -> str:
@@ -101,23 +101,23 @@ class PluginManager:
 
     async def startup(self) -> None:
         """Discover and initialise. A plugin that fails is logged, and has the status ERROR."""
-        self._roster.require_open()
+        self._host.require_open()
         if self._started:
             return
         self._started = True
-        await self._host.sync()
+        await self._host.reload()
         if self.auto_discover:
             await self.loader.discover_all()
         waiting = filter(self._roster.is_unstarted, self.registry.all())
         await self._roster.welcome([one for one in waiting if one.status != PluginStatus.ERROR])
-        await self._host.recorder.announce(events.STARTUP, manager=self)
+        await self._host.announce(events.STARTUP, manager=self)
 
     async def shutdown(self) -> None:
         """Give calls in flight a few seconds, then clean up every plugin. Harmless twice."""
         if not self._stopped:
             self._stopped = True
             await self.disable_hot_reload()
-            await self._host.recorder.announce(events.SHUTDOWN, manager=self)
+            await self._host.announce(events.SHUTDOWN, manager=self)
         await self._host.close()
 
     async def register(self, plugin: BasePlugin) -> bool:
@@ -136,7 +136,7 @@ class PluginManager:
         use_retry: bool = False,
     ) -> Any:
         """Return the plugin's own result. Raises `PluginError`, or `KeyError` for a bad name."""
-        confirmed = self._host.pipeline.confirm is None
+        confirmed = self._host.options.confirm is None
         options = CallOptions(context, None, confirmed, native=True, retry=use_retry)
         started = perf_counter()
         envelope = await self._host.call(name, input_data, options)
@@ -174,7 +174,7 @@ class PluginManager:
         if (plugin := self.select_one(query, **selector_kwargs)) is None:
             return None
         if input_data is None:
-            schema = self._host.registry.routes[plugin.name][0].input_schema
+            schema = self._host.operation(plugin.name).input_schema
             fields = schema.get("properties", {})
             takes_query = schema.get("additionalProperties") or "query" in fields
             input_data = {"query": query} if takes_query else {}
@@ -202,7 +202,7 @@ class PluginManager:
 
     async def enable_hot_reload(self, interval: float = 5.0) -> None:
         """Look for edited, new and deleted plugin files every `interval` seconds."""
-        self._roster.require_open()
+        self._host.require_open()
         await self._hot_reload.start(interval)
 
     async def disable_hot_reload(self) -> None:
@@ -246,9 +246,9 @@ class PluginManager:
     def _raise(self, name: str, envelope: Envelope) -> Any:
         failure: PluginError = envelope.data
         if failure.code == ErrorCode.UNKNOWN_OPERATION and not self.registry.exists(name):
-            if self._host.installed is None:  # the engine's hint, a command, would not apply
+            if self._host.home is None:  # the engine's hint, a command, would not apply
                 self.registry.get_or_raise(name)
             raise KeyError(str(failure))
-        if failure.code == ErrorCode.NEEDS_CONFIRMATION and self._host.pipeline.confirm is None:
+        if failure.code == ErrorCode.NEEDS_CONFIRMATION and self._host.options.confirm is None:
             failure.hint = "Give the manager a confirm= callback, or ask the user and call execute."
         raise failure

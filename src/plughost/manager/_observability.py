@@ -13,7 +13,7 @@ class PluginObservability(HostView):
     def record_exec(self, name: str, elapsed: float, success: bool, error: str = "") -> None:
         """`elapsed` is in seconds."""
         if success:
-            self._host.metrics.plugins[name].record(elapsed)
+            self._host.metrics.plugins[name].current.record(elapsed)
         else:
             message = self._host.secrets.mask(str(error))
             self._host.metrics.record_failure(elapsed, error_record(name, message))
@@ -23,9 +23,10 @@ class PluginObservability(HostView):
 
     def summary(self) -> dict[str, Any]:
         metrics = self._host.metrics
-        calls = {name: stats.calls for name, stats in metrics.plugins.items()}
+        totals = {name: stats.total() for name, stats in metrics.plugins.items()}
+        calls = {name: tally.calls for name, tally in totals.items() if tally.calls}
         total = sum(calls.values())
-        failures = sum(stats.failures for stats in metrics.plugins.values())
+        failures = sum(tally.failures for tally in totals.values())
         return {
             "total_executions": total,
             "total_failures": failures,
@@ -36,12 +37,12 @@ class PluginObservability(HostView):
         }
 
     def plugin_report(self, name: str) -> dict[str, Any]:
-        stats = self._host.metrics.of(self._host.registry.owner_of(name))
+        tally = self._host.metrics.of(self._host.registry.owner_of(name)).total()
         return {
             "name": name,
-            "executions": stats.calls,
-            "success_rate": round(stats.success_percent, 1),
-            "avg_ms": round(stats.mean * 1000, 3),
-            "max_ms": round(stats.slowest * 1000, 3),
-            "min_ms": round(stats.least * 1000, 3),
+            "executions": tally.calls,
+            "success_rate": round(tally.success_percent(of=tally.calls), 1),
+            "avg_ms": round(tally.mean * 1000, 3),
+            "max_ms": round(tally.slowest * 1000, 3),
+            "min_ms": round(tally.least * 1000, 3),
         }

@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from plughost._engine.host import Host
-from plughost._engine.model.call import CallOptions
 from plughost._engine.model.operation import Operation
+from plughost._engine.model.request import CallOptions
 from plughost.classes._base import BasePlugin
 from plughost.classes._config import PluginConfig
 from plughost.classes._enums import CostTier, PluginStatus
 from plughost.classes._metadata import PluginMetadata
-from plughost.classes._reports import health_of, stats_of
 from plughost.classes._types import ProcessingPlugin, RetrievalPlugin
 from plughost.contract._context import ExecutionContext
 
@@ -46,7 +45,7 @@ class OperationProxy(BasePlugin):
     """
 
     def __init__(self, host: Host, operation: Operation) -> None:
-        manifest = host.registry.plugins[operation.plugin].manifest
+        manifest = host.registry.manifest_of(operation.plugin)
         version = re.findall("[0-9]+", manifest.version if manifest else "")
         tier = next((tier for tier in CostTier if tier == operation.cost_tier), CostTier.EXPENSIVE)
         vars(self)["PLUGIN_TYPE"] = operation.kind
@@ -68,24 +67,16 @@ class OperationProxy(BasePlugin):
         self.status = PluginStatus.ENABLED
         self.operation = operation
         self._host = host
+        self._base_state.stats = host.metrics.plugins[operation.plugin]
 
     async def execute(self, input_data: dict[str, Any], context: ExecutionContext) -> Any:
-        confirmed = self._host.pipeline.confirm is None
+        confirmed = self._host.options.confirm is None
         envelope = await self._host.call(
             self.name, input_data, CallOptions(context, None, confirmed)
         )
         return envelope.unwrap()
 
     safe_execute = execute
-
-    def get_stats(self) -> dict[str, Any]:
-        return stats_of(self, self._host.metrics.of(self.operation.plugin))
-
-    def get_health(self) -> dict[str, Any]:
-        return health_of(self, self._host.metrics.of(self.operation.plugin))
-
-    def reset_stats(self) -> None:
-        self._host.metrics.plugins.pop(self.operation.plugin, None)
 
     @property
     def _is_action(self) -> bool:

@@ -1,22 +1,19 @@
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from plughost._engine.base.wording import did_you_mean, sentences
 from plughost._engine.model.operation import Operation
-from plughost._engine.model.plugin import ManifestData, Plugin
-from plughost.classes._adapter import Adapter, checked
-from plughost.classes._base import BasePlugin
-from plughost.classes._handler import ClassHandler, class_operation
+from plughost.classes._base import BasePlugin, checked
+from plughost.classes._handler import ClassHandler
 from plughost.manager._proxy import OperationProxy, proxy_for
 from plughost.manager._standalone import HostView
-from plughost.manager._unstarted import Unstarted, UnstartedHandler
+from plughost.manager._unstarted import unstarted_version
 
 
 class PluginRegistry(HostView):
     """The registered plugins, by name, type and tag."""
 
     def __init__(self) -> None:
-        super().__init__()
         self._proxies: dict[str, OperationProxy] = {}
 
     def __len__(self) -> int:
@@ -40,9 +37,7 @@ class PluginRegistry(HostView):
     def unregister(self, name: str) -> None:
         """Take a plugin off the list without cleaning it up. Raises `KeyError` if it is unknown."""
         self.get_or_raise(name)
-        removed = self._host.registry.remove(self._host.registry.owner_of(name))
-        if removed and not self._host.router.loader.manages(removed.name):
-            removed.runtime = None
+        self._host.remove(self._host.registry.owner_of(name))
 
     def get(self, name: str) -> BasePlugin | None:
         operation = self._host.registry.get(name)
@@ -105,14 +100,11 @@ class PluginRegistry(HostView):
         return self.exists(name) or name in self._host.registry.plugins
 
     def _put(self, plugin: BasePlugin) -> None:
-        adapter = Adapter(plugin)
-        record = Plugin(plugin.name, ManifestData.of(adapter.manifest))
-        record.runtime, record.ready = Unstarted(adapter), not self._host.router.closed
-        self._host.registry.commit(record, [class_operation(plugin, UnstartedHandler)])
+        self._host.add(unstarted_version(plugin))
 
     def _view(self, operation: Operation) -> BasePlugin:
         if isinstance(operation.handler, ClassHandler):
-            return operation.handler.plugin
+            return cast(BasePlugin, operation.handler.plugin)
         proxy = self._proxies.get(operation.name)
         if proxy is None or proxy.operation is not operation:
             proxy = self._proxies[operation.name] = proxy_for(self._host, operation)

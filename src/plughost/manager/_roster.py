@@ -5,8 +5,6 @@ from datetime import UTC, datetime
 
 from plughost._engine.base.order import load_order
 from plughost._engine.base.wording import listed
-from plughost._engine.model.plugin import Plugin
-from plughost._engine.runtimes.local import LocalRuntime
 from plughost.classes._base import BasePlugin
 from plughost.classes._enums import PluginStatus
 from plughost.contract._errors import PluginError
@@ -43,29 +41,24 @@ class ManagedRoster(Roster):
         super().__init__(registry)
         self.system_version = system_version
         self._host = registry._host
-        self._lifecycle = registry._host.lifecycle
         self._arriving: set[str] = set()
-
-    def require_open(self) -> None:
-        if self._host.router.closed:
-            raise PluginError("The manager has been shut down.", "Make a new one.")
 
     def is_unstarted(self, plugin: BasePlugin) -> bool:
         record = self._host.registry.plugins.get(plugin.name)
         listed_here = self.registry.get(plugin.name) is plugin
-        return listed_here and record is not None and isinstance(record.runtime, Unstarted)
+        return listed_here and record is not None and isinstance(record.version.runtime, Unstarted)
 
     async def add(self, plugin: BasePlugin) -> bool:
         name = plugin.metadata.name
         taken = self.registry._is_taken(name) and not self.is_unstarted(plugin)
         if taken or name in self._arriving:
-            refusal = self._lifecycle.report("load", name, name_taken(name))
+            refusal = self._host.report("load", name, name_taken(name))
             if self.registry.get(name) is not plugin:
                 plugin.error_msg = refusal.message
             return False
         self._arriving.add(name)
         try:
-            await self._commit([await self._prepared(plugin)])
+            await self._load([plugin])
         except PluginError as error:
             self._mark_failed(plugin, error)
             return False
@@ -82,9 +75,7 @@ class ManagedRoster(Roster):
             log = host.identity.log
             log.warning("%r stays: it is needed by %s. Pass force=True.", name, listed(dependents))
             return False
-        if host.installed and (slot := host.installed.slots.by_name.get(owner)):
-            slot.plugin = None  # or its record would go on saying "loaded"
-        await self._lifecycle.unload(owner)
+        await host.unload(owner)
         return True
 
     async def welcome(self, plugins: Sequence[BasePlugin]) -> None:
@@ -100,49 +91,18 @@ class ManagedRoster(Roster):
                 await self.add(by_name[name])
 
     async def replace(self, old: Sequence[BasePlugin], new: Sequence[BasePlugin]) -> None:
-        """Start all of `new` before any of `old` is touched."""
-        by_name = {plugin.name: plugin for plugin in new}
-        order, cycles = load_order({name: p.metadata.dependencies for name, p in by_name.items()})
-        if cycles:
-            raise next(iter(cycles.values()))
-        prepared: list[Plugin] = []
-        try:
-            for name in order:
-                prepared.append(await self._prepared(by_name[name], alongside=by_name))
-        except BaseException:
-            for record in reversed(prepared):
-                await self._lifecycle.stop(record)
-            raise
-        plugins = self._host.registry.plugins
-        replaced = [plugins[one.name] for one in old if one.name in by_name and one.name in plugins]
-        await self._commit(prepared, replaced)
-        for plugin in old:
-            if plugin.name not in by_name:
-                await self._lifecycle.unload(plugin.name, self._host.hard_timeout)
+        await self._load(new)
+        for name in {plugin.name for plugin in old} - {plugin.name for plugin in new}:
+            await self._host.unload(name, self._host.options.controls.hard_timeout)
 
-    async def _prepared(self, plugin: BasePlugin, alongside: Collection[str] = ()) -> Plugin:
-        self.require_open()
-        self._check(plugin, alongside)
-        record = Plugin(plugin.metadata.name)
-        await self._lifecycle.open(
-            record, LocalRuntime(record.name, plugin, {}, self._lifecycle.around)
-        )
-        if not self._host.pipeline.safe_mode:
-            self._host.grants.offer(record.name, plugin.metadata.permissions)
-        await self._lifecycle.prepare(record, alongside=alongside)
-        return record
-
-    async def _commit(self, records: Sequence[Plugin], replaced: Sequence[Plugin] = ()) -> None:
-        if self._host.router.closed:
-            for record in records:
-                await self._lifecycle.stop(record)
-        self.require_open()
-        for record in records:
-            self._lifecycle.commit(record)
-        for record in replaced:
-            self._lifecycle.retire(record, self._host.hard_timeout)
-        for record in records:
-            await self._lifecycle.announce(record)
+    async def _load(self, plugins: Sequence[BasePlugin]) -> None:
+        host, controls = self._host, self._host.options.controls
+        by_name = {plugin.metadata.name: plugin for plugin in plugins}
+        for name, plugin in by_name.items():
+            self._check(plugin, alongside=by_name)
+            if not controls.safe_mode:
+                host.grants.offer(name, plugin.metadata.permissions)
+        await host.load(by_name, drain_seconds=controls.hard_timeout)
 
     def _check(self, plugin: BasePlugin, alongside: Collection[str]) -> None:
         metadata = plugin.metadata
@@ -163,5 +123,5 @@ class ManagedRoster(Roster):
             )
 
     def _mark_failed(self, plugin: BasePlugin, error: PluginError) -> None:
-        plugin.error_msg = self._lifecycle.report("load", plugin.metadata.name, error).message
+        plugin.error_msg = self._host.report("load", plugin.metadata.name, error).message
         plugin.status, plugin.last_error_at = PluginStatus.ERROR, datetime.now(UTC)

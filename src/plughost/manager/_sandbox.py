@@ -13,19 +13,18 @@ class ExecutionSandbox(HostView):
     """A hard timeout, and a warning about slow calls. To confine code, see `isolation`."""
 
     def __init__(self, hard_timeout_sec: float = 60.0, log_slow_threshold: float = 5.0) -> None:
-        super().__init__()
         self.hard_timeout = hard_timeout_sec
         self.slow_threshold = log_slow_threshold
 
     @property
     def hard_timeout(self) -> float:
-        return self._host.hard_timeout
+        return self._host.options.controls.hard_timeout
 
     @hard_timeout.setter
     def hard_timeout(self, seconds: float) -> None:
         if not seconds > 0:
             raise ValueError(f"The hard timeout must be above 0 seconds, not {seconds!r}.")
-        self._host.limit_timeouts(seconds)
+        self._host.options.controls.hard_timeout = seconds
 
     async def run(self, coro: Awaitable[Result], plugin_name: str = "?") -> Result:
         """Await `coro`, or raise `asyncio.TimeoutError`. Its own exceptions pass through."""

@@ -1,8 +1,7 @@
 from typing import Any
 
+from plughost._engine.model.match import EmbedFunction
 from plughost._engine.model.operation import Operation
-from plughost._engine.selection.embedding import EmbedFunction, FunctionEmbedder
-from plughost._engine.selection.selector import Selector
 from plughost.classes._base import BasePlugin
 from plughost.classes._enums import CostTier
 from plughost.manager._registry import PluginRegistry
@@ -13,9 +12,7 @@ class AIPluginSelector:
 
     def __init__(self, registry: PluginRegistry, embed_fn: EmbedFunction | None = None) -> None:
         self.registry = registry
-        self._own: Selector | None = None
-        if embed_fn is not None:
-            self._own = Selector(registry._host.registry, lambda: FunctionEmbedder(embed_fn))
+        self._own = registry._host.new_selector(embed_fn) if embed_fn is not None else None
 
     def select(
         self,

@@ -1,18 +1,19 @@
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
-from plughost._engine.base.identity import Identity
-from plughost._engine.host import Host
-from plughost.contract._session import Session
+from plughost._engine.host import Host, HostOptions
 
 
 class HostView:
-    """A part of a manager. Built by itself, it looks at an empty host of its own."""
+    """A part of a manager. Built by itself, it gets an empty host of its own when it needs one."""
 
-    def __init__(self) -> None:
-        self._host = Host(Identity(), None, Session())
+    @cached_property
+    def _host(self) -> Host:
+        return Host(HostOptions())
 
     @classmethod
-    def _over(cls, host: Host) -> Self:
-        view = cls()
+    def _over(cls, host: Host, *arguments: Any) -> Self:
+        view = cls.__new__(cls)
         view._host = host
+        cls.__init__(view, *arguments)
         return view

@@ -31,24 +31,24 @@ class Changes:
 
     @asynccontextmanager
     async def announcing(self) -> AsyncIterator[None]:
-        stirred = asyncio.Event()
+        changed = asyncio.Event()
 
-        def stir(*_: object) -> None:
-            stirred.set()
+        def note_change(*_: object) -> None:
+            changed.set()
 
         listeners = self._workbench._host.registry.listeners
-        listeners.append(stir)
-        announcer = asyncio.create_task(self._announce(stirred, self._offered()))
+        listeners.append(note_change)
+        announcer = asyncio.create_task(self._announce(changed, self._offered()))
         try:
             yield
         finally:
-            listeners.remove(stir)
+            listeners.remove(note_change)
             announcer.cancel()
 
-    async def _announce(self, stirred: asyncio.Event, known: dict[str, Operation]) -> None:
-        while await stirred.wait():
-            stirred.clear()
-            # The registry also stirs when a plugin loads on its first call, which changes nothing.
+    async def _announce(self, changed: asyncio.Event, known: dict[str, Operation]) -> None:
+        while await changed.wait():
+            changed.clear()
+            # A plugin that loads at its first call counts as a change, though it is none here.
             if (offered := self._offered()) == known:
                 continue
             known = offered
@@ -58,5 +58,5 @@ class Changes:
                     await self._session.send_tool_list_changed()
 
     def _offered(self) -> dict[str, Operation]:
-        permitted = filter(self._workbench._is_permitted, self._workbench._host.registry)
+        permitted = filter(self._workbench._host.is_permitted, self._workbench._host.registry)
         return {operation.name: operation for operation in permitted}

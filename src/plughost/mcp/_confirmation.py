@@ -10,6 +10,7 @@ from mcp.server import ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from plughost._engine.base.wording import clipped
+from plughost._engine.model.outcome import WAITING
 from plughost.contract._context import ConfirmationRequest
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode
@@ -55,7 +56,7 @@ class Confirmation:
         )
         return Envelope(False, None, error, envelope.meta)
 
-    async def ask(self, request: ConfirmationRequest) -> bool:
+    async def ask(self, request: ConfirmationRequest) -> bool | Envelope:
         session = self._context.session
         if _shows_forms(session.client_capabilities):
             if self._context.protocol_version in MODERN_PROTOCOL_VERSIONS:
@@ -65,7 +66,7 @@ class Confirmation:
         self._could_not_ask = True
         return False
 
-    def _ask_by_result(self, request: ConfirmationRequest) -> bool:
+    def _ask_by_result(self, request: ConfirmationRequest) -> bool | Envelope:
         # The SDK has checked that the ticket was issued for this tool and these arguments.
         ticket = self._params.request_state
         answer = (self._params.input_responses or {}).get(_KEY)
@@ -78,7 +79,7 @@ class Confirmation:
             input_requests={_KEY: types.ElicitRequest(params=form)},
             request_state=self._tickets.issue(),
         )
-        return False
+        return WAITING
 
     async def _ask_by_request(self, request: ConfirmationRequest) -> bool:
         try:

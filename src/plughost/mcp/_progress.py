@@ -23,23 +23,23 @@ class Progress:
         self._mask = mask
         self._loop = asyncio.get_running_loop()
         self._waiting: deque[tuple[float, float | None, str]] = deque(maxlen=_MOST_WAITING)
-        self._stirred = asyncio.Event()
+        self._has_news = asyncio.Event()
         self._reached = -math.inf
 
     def report(self, progress: float, total: float | None, message: str) -> None:
         """May be called from any thread, even after the call has ended."""
         self._waiting.append((progress, total, message))
-        if not self._stirred.is_set():
+        if not self._has_news.is_set():
             with suppress(RuntimeError):  # the loop has closed
-                self._loop.call_soon_threadsafe(self._stirred.set)
+                self._loop.call_soon_threadsafe(self._has_news.set)
 
     async def relay_until(self, call: asyncio.Task[Any]) -> None:
         """Send the reports, the last of them before the call's result can go out."""
-        call.add_done_callback(lambda _: self._stirred.set())
+        call.add_done_callback(lambda _: self._has_news.set())
         finished = False
         while not finished:
-            await self._stirred.wait()
-            self._stirred.clear()
+            await self._has_news.wait()
+            self._has_news.clear()
             finished = call.done()
             for _ in range(len(self._waiting)):
                 await self._send(*self._waiting.popleft())

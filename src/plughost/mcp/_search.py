@@ -2,13 +2,13 @@
 
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from plughost._engine.base.faults import invalid_arguments, validation_faults
 from plughost._engine.base.json_input import read_arguments
-from plughost._engine.schema.publishing import schema_of
 from plughost.mcp._descriptors import describe
 from plughost.sdk._async_workbench import AsyncWorkbench
+from plughost.sdk._tool import Tool
 
 FIND, CALL = "find_tools", "call_tool"
 NEXT_STEP = f"Use {FIND} to see which tools there are."
@@ -39,13 +39,13 @@ TOOLS: list[dict[str, Any]] = [
     {
         "name": CALL,
         "description": f"Call a tool that {FIND} returned.",
-        "inputSchema": schema_of(TypeAdapter(Call), "validation"),
+        "inputSchema": Call.model_json_schema(),
     },
     {
         "name": FIND,
         "description": "Search for tools that can do a task. Returns the best ones with their "
         f"schemas, or none if nothing fits. Run one with {CALL}.",
-        "inputSchema": schema_of(TypeAdapter(Find), "validation"),
+        "inputSchema": Find.model_json_schema(),
         "outputSchema": {
             "type": "object",
             "properties": {"tools": {"type": "array", "items": {"type": "object"}}},
@@ -60,11 +60,11 @@ def parsed(model: type[_Arguments], tool: str, arguments: str, most_bytes: int) 
     try:
         return model.model_validate(read_arguments(arguments, most_bytes))
     except ValidationError as error:
-        raise invalid_arguments(tool, validation_faults(error)) from None
+        raise invalid_arguments(tool, validation_faults(error), model.model_fields) from None
 
 
 async def find(workbench: AsyncWorkbench, wanted: Find) -> dict[str, Any]:
     matches = await workbench._select_off_loop(wanted.query, wanted.limit)
     # A reload during the search may have taken one away.
     found = filter(None, (workbench._host.registry.get(match.name) for match in matches))
-    return {"tools": [describe(workbench._describe(operation)) for operation in found]}
+    return {"tools": [describe(Tool._of(workbench._host, operation)) for operation in found]}

@@ -13,8 +13,9 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 
+from plughost._engine.base.failures import host_error
 from plughost._engine.base.json_input import Arguments
-from plughost._engine.model.call import CallOptions
+from plughost._engine.model.request import CallOptions
 from plughost.contract._context import ExecutionContext
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode, PluginError
@@ -40,7 +41,7 @@ class ToolServer:
         self._workbench = workbench
         self._host = host = workbench._host
         self._search = search
-        self._tickets = Tickets(host.folders.state / "confirmations" if host.folders else None)
+        self._tickets = Tickets(host.home.folders.state / "confirmations" if host.home else None)
         self.changes = Changes(workbench)
         self.server: Server[None] = Server(
             workbench.app.name,
@@ -84,7 +85,9 @@ class ToolServer:
         if not isinstance(outcome, Envelope):
             return outcome
         unknown = outcome.error and outcome.error.code == ErrorCode.UNKNOWN_OPERATION
-        if unknown and outcome.meta["plugin"] is None:  # a plugin may answer with any code
+        if unknown and not self._host.registry.get(
+            params.name
+        ):  # a plugin may answer with any code
             raise _protocol_error(outcome)
         return self._result(outcome)
 
@@ -92,25 +95,25 @@ class ToolServer:
         tool, arguments = params.name, _as_text(params.arguments)
         most_bytes = self._host.settings.limits.input_bytes
         if tool not in (_search.FIND, _search.CALL):
-            unknown = PluginError(
+            unknown = host_error(
+                ErrorCode.UNKNOWN_OPERATION,
                 f"This server has only the tools {_search.FIND} and {_search.CALL}.",
                 f"Pass the name to {_search.CALL}.",
-                code=ErrorCode.UNKNOWN_OPERATION,
             )
-            raise _protocol_error(self._host.pipeline.refuse(tool[:100], unknown))
+            raise _protocol_error(self._host.refuse(tool[:100], unknown))
         try:
             if tool == _search.FIND:
                 wanted = _search.parsed(_search.Find, tool, arguments, most_bytes)
                 return self._result(Envelope(True, await _search.find(self._workbench, wanted)))
             call = _search.parsed(_search.Call, tool, arguments, most_bytes)
         except PluginError as error:
-            return self._result(self._host.pipeline.refuse(tool, error))
+            return self._result(self._host.refuse(tool, error))
 
         given = call.arguments if isinstance(call.arguments, str) else _as_text(call.arguments)
         outcome = await self._call(context, params, call.name, given)
         if not isinstance(outcome, Envelope):
             return outcome
-        if outcome.error and outcome.meta["plugin"] is None:
+        if outcome.error and not self._host.registry.get(call.name):
             outcome.error = replace(outcome.error, hint=f"{outcome.error.hint} {_search.NEXT_STEP}")
         return self._result(outcome)
 
@@ -122,18 +125,17 @@ class ToolServer:
         confirmation = Confirmation(context, params, self._tickets, host.secrets.mask)
         options = CallOptions(
             context=ExecutionContext(on_progress=progress.report),
-            confirm=host.pipeline.confirm or confirmation.ask,
+            confirm=host.options.confirm or confirmation.ask,
             from_model=True,
         )
         # A task of its own is cancelled once, as on every other surface. The SDK's cancel scope
         # would go on to cancel each `await` in the handler's clean-up.
-        call = asyncio.create_task(host.call(name, arguments, options))
+        call = asyncio.create_task(host.call_in_task(name, arguments, options))
         try:
             await progress.relay_until(call)
         finally:
             call.cancel()
-        envelope = host.pipeline.cut_short(name) if call.cancelled() else call.result()
-        return confirmation.question or confirmation.explained(envelope)
+        return confirmation.question or confirmation.explained(call.result())
 
     def _result(self, envelope: Envelope) -> types.CallToolResult:
         record, content = envelope.to_dict(), None

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from plughost._engine.base.identity import PACKAGE, Identity
 from plughost._engine.base.version import VERSION
+from plughost._engine.host import Home
 from plughost.contract._errors import PluginError
 from plughost.contract._session import Session
 
@@ -53,6 +54,9 @@ class Application:
 
     def __repr__(self) -> str:
         return f"Application({self.name!r})"
+
+    def _home(self, root: str | Path | None = None) -> Home:
+        return Home(self._identity, root)
 
     def _session_for(self, path: str | Path | None) -> Any:
         if path is None:

@@ -1,34 +1,43 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from plughost._engine.host import Host
+from plughost._engine.host import Home, HostOptions
 from plughost._engine.model.operation import Operation
-from plughost._engine.selection.embedding import EmbedFunction
+from plughost._engine.model.options import BuiltIn
 from plughost.sdk._application import Application
 from plughost.sdk._sources import FunctionToolSource
+from plughost.sdk._tool import Tool
 
 
-def build_host(
+def host_options(
     app: Application,
-    home: str | Path | None = None,
+    home: str | Path | Home | None = None,
     path: str | Path | None = None,
     sources: Sequence[FunctionToolSource] = (),
-    embed_fn: EmbedFunction | None = None,
-) -> Host:
-    """A host with the application's own operations. `Host.sync` adds the installed plugins."""
+) -> HostOptions:
+    """All that follows from an application, its home and its document."""
     if not isinstance(app, Application):
         raise TypeError(f"app must be an Application, such as Application({app!r}).")
     if isinstance(sources, FunctionToolSource):
         raise TypeError("sources is a list: pass [source].")
-    identity = app._identity
-    session = app._session_for(path)
-    host = Host(identity, identity.folders(home), session, grant=app.grant, embed_fn=embed_fn)
-    host.router.custom_capabilities = app.capabilities
+    home = home if isinstance(home, Home) else app._home(home)
+    home.project_file()  # now, since the program may change its working folder
+    return HostOptions(
+        home=home,
+        session=app._session_for(path),
+        built_ins=_built_ins([*app.sources, *sources]),
+        grant=app.grant,
+        capabilities=app.capabilities,
+        present=Tool._of,
+    )
+
+
+def _built_ins(sources: Sequence[FunctionToolSource]) -> list[BuiltIn]:
+    """Sources with the same name are one plugin."""
     merged: dict[str, dict[str, Operation]] = {}
-    for source in dict.fromkeys((*app.sources, *sources)):
+    for source in sources:
         operations = merged.setdefault(source.name, {})
         for operation in source._staged():
             if operations.setdefault(operation.name, operation) is not operation:
                 raise ValueError(f"Two sources have a function {operation.name!r}. Rename one.")
-        host.add_own(source.name, list(operations.values()), source.grant)
-    return host
+    return [BuiltIn(one.name, list(merged[one.name].values()), one.grant) for one in sources]

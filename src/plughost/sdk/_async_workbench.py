@@ -1,26 +1,23 @@
 from collections.abc import AsyncIterator, Coroutine, Generator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import Any, Self, Unpack
 
 from plughost._engine.base.json_input import Arguments
 from plughost._engine.base.threads import in_thread
 from plughost._engine.host import Host
-from plughost._engine.model.call import CallOptions
-from plughost._engine.model.operation import Operation
+from plughost._engine.model.events import Hook
+from plughost._engine.model.match import EmbedFunction, Match
+from plughost._engine.model.options import LoadOptions
 from plughost._engine.model.record import PluginRecord
-from plughost._engine.selection.embedding import EmbedFunction
-from plughost._engine.telemetry.events import Hook
-from plughost._engine.telemetry.health import health_report
+from plughost._engine.model.request import CallOptions
 from plughost.contract._context import ConfirmCallback, ExecutionContext
 from plughost.contract._envelope import Envelope
 from plughost.sdk._application import Application
-from plughost.sdk._assembly import build_host
+from plughost.sdk._assembly import host_options
 from plughost.sdk._batches import MapOptions, Rows, runner_for, stream_async
 from plughost.sdk._sources import FunctionToolSource
 from plughost.sdk._tool import Tool
-
-if TYPE_CHECKING:
-    from plughost._engine.selection.selector import Match
 
 
 class AsyncWorkbench:
@@ -29,8 +26,6 @@ class AsyncWorkbench:
     def __init__(self, app: Application, host: Host) -> None:
         self.app = app
         self._host = host
-        self._started = False
-        self._watch = False
 
     @classmethod
     def open(
@@ -49,27 +44,13 @@ class AsyncWorkbench:
         With `reload`, changes to plugins and settings take effect while it is open.
         """
         app = app or Application()
-        workbench = cls(app, build_host(app, home, path, sources, embed_fn))
-        workbench._host.pipeline.confirm = confirm
-        workbench._host.recorder.present = workbench._describe
-        workbench._watch = reload
-        return workbench
+        # An old version can only be kept through a broken edit if it is really loaded.
+        loading = LoadOptions(use_catalog=not reload, watch=reload)
+        options = host_options(app, home, path, sources)
+        return cls(app, Host(replace(options, confirm=confirm, embed_fn=embed_fn, loading=loading)))
 
     async def __aenter__(self) -> Self:
-        if self._started:
-            return self
-        self._started = True
-        host = self._host
-        try:
-            if self._watch and host.installed:
-                # An old version can only be kept through a broken edit if it is really loaded.
-                host.installed.lazy = False
-            await host.sync()
-            if self._watch:
-                host.watch()
-        except BaseException:
-            await host.close()
-            raise
+        await self._host.start()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -85,10 +66,13 @@ class AsyncWorkbench:
     @property
     def session(self) -> Any:
         """The open document."""
-        return self._host.documents.default
+        return self._host.session
 
     def call(self, name: str, /, **arguments: Any) -> Coroutine[Any, Any, Envelope]:
-        """Call an operation. A failure comes back in the envelope; it is not raised."""
+        """Call an operation. A failure comes back in the envelope; it is not raised.
+
+        An async handler in this process runs in the caller's task, so it can cancel that task.
+        """
         return self._host.call(name, arguments)
 
     def invoke(
@@ -117,24 +101,20 @@ class AsyncWorkbench:
     def tools(self, *, permitted_only: bool = False) -> list[Tool]:
         """The operations, sorted by name."""
         operations = sorted(self._host.registry, key=lambda operation: operation.name)
-        offered = filter(self._is_permitted, operations) if permitted_only else operations
-        return [self._describe(operation) for operation in offered]
+        offered = filter(self._host.is_permitted, operations) if permitted_only else operations
+        return [Tool._of(self._host, operation) for operation in offered]
 
     def plugins(self) -> list[PluginRecord]:
         """Every installed or allowed plugin, sorted by name."""
-        return self._host.installed.slots.records() if self._host.installed else []
+        return self._host.records()
 
-    def select(self, request: str, top_k: int = 3) -> list["Match"]:
+    def select(self, request: str, top_k: int = 3) -> list[Match]:
         """The permitted operations that fit a request in plain words, best first; [] if none."""
-        return self._host.selector.select(request, top_k, self._is_permitted)
+        return self._host.selector.select(request, top_k, self._host.is_permitted)
 
     def health(self) -> dict[str, dict[str, Any]]:
         """For each plugin: its health, calls, failures, recent latency and crashes."""
-        host = self._host
-        return {
-            name: health_report(plugin, host.metrics.of(name), host.slot_of(name))
-            for name, plugin in sorted(host.registry.plugins.items())
-        }
+        return self._host.health()
 
     def on(self, event: str, hook: Hook, priority: int = 50) -> None:
         """Call `hook`, sync or async, at each `event`. Higher priorities go first."""
@@ -145,16 +125,9 @@ class AsyncWorkbench:
 
     async def reload(self) -> None:
         """Take up changes to the settings, the installed packages and their code."""
-        await self._host.sync()
+        await self._host.reload()
 
-    async def _select_off_loop(self, request: str, top_k: int) -> list["Match"]:
+    async def _select_off_loop(self, request: str, top_k: int) -> list[Match]:
         """For servers: loading and running an embedding model would stall every other call."""
         select = self._host.selector.select
-        return await in_thread(select, request, top_k, self._is_permitted)
-
-    def _is_permitted(self, operation: Operation) -> bool:
-        lacking = self._host.grants.missing(operation.plugin, operation.required_capabilities)
-        return operation.handler.available and not lacking
-
-    def _describe(self, operation: Operation) -> Tool:
-        return Tool._of(operation, self._is_permitted(operation))
+        return await in_thread(select, request, top_k, self._host.is_permitted)

@@ -17,7 +17,7 @@ from plughost._batches.runner import Runner
 from plughost._engine.base.extras import require_extra
 from plughost._engine.base.json_input import Arguments
 from plughost._engine.host import Host
-from plughost._engine.model.call import CallOptions
+from plughost._engine.model.request import CallOptions
 from plughost.contract._context import ExecutionContext
 from plughost.contract._envelope import Envelope
 from plughost.sdk._application import Application

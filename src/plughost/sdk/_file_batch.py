@@ -7,7 +7,7 @@ from typing import NoReturn, Unpack
 from plughost._batches.files import InputFile, OutputFile, open_output
 from plughost._batches.local_runner import LocalRunner
 from plughost._batches.versions import digest_of
-from plughost._engine.model.call import PLAIN, Call
+from plughost._engine.base.failures import host_error
 from plughost._engine.model.operation import Operation
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.sdk._batches import MapOptions, runner_for
@@ -22,7 +22,7 @@ class FileBatch:
     ) -> None:
         self.stopping = False
         """Once set, no more rows are started."""
-        self._host = host = workbench._async._host
+        self._host = host = workbench._host
         self._run = workbench._loop.run
         self._input = InputFile(source, host.settings.limits.input_bytes)
         self._digest, self.total = self._input.survey()
@@ -36,14 +36,14 @@ class FileBatch:
 
     def refuse(self, error: PluginError) -> NoReturn:
         """Give up on the whole batch, on record like any refused call."""
-        self._host.pipeline.refuse(self.operation.name, error)
+        self._host.refuse(self.operation.name, error)
         raise error
 
     @contextmanager
     def writing(self, target: Path, *, resume: bool, overwrite: bool) -> Iterator[OutputFile]:
         if target.exists() and target.samefile(self._input.path):
             raise PluginError(f"{target} is the input file.", "Name another file for --out.")
-        document = getattr(self._host.documents.default, "path", None)
+        document = getattr(self._host.session, "path", None)
         batch = {
             "input": self._digest,
             "operation": self.operation.name,
@@ -63,10 +63,10 @@ class FileBatch:
         runner = self._runner
         rows = islice(self._input.rows(), output.rows, None)
         for line, _ in islice(rows, max(output.started - output.rows, 0)):
-            error = PluginError(
+            error = host_error(
+                ErrorCode.OUTCOME_UNKNOWN,
                 "The batch was cut off during this row, which may or may not have taken effect.",
                 "Check its effect, and run it again only if it had none.",
-                code=ErrorCode.OUTCOME_UNKNOWN,
             )
             output.write([runner.caller.refuse(line, error)])
         while (fresh := [] if self.stopping else runner.next_rows(rows)) or runner.pending:
@@ -77,11 +77,10 @@ class FileBatch:
 
     async def _resolve(self, name: str, options: MapOptions) -> Operation:
         """What would fail every row fails here, once. A cluster's workers answer for themselves."""
-        router, call = self._host.router, Call(name, PLAIN, None)
         try:
             if options.get("workers") or options.get("scheduler"):
-                return router.registry.get(name) or router.unknown(call)
-            return (await router.awaken(call))[0]
+                return self._host.operation(name)
+            return await self._host.prepare(name)
         except PluginError as error:
-            self._host.pipeline.refuse(name, error)
+            self._host.refuse(name, error)
             raise

@@ -1,46 +1,17 @@
 import asyncio
-import contextvars
 import logging
 import os
 import threading
-from collections.abc import Coroutine
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from typing import Any, TypeVar
 
+from plughost._engine.base.cancellation import GaveUp
 from plughost._engine.base.failures import explain
 from plughost._engine.base.secrets import mask_all
 from plughost._engine.base.threads import DaemonExecutor
 
 Result = TypeVar("Result")
-
-
-class _Errand(Generic[Result]):
-    """One coroutine on its way to the loop and back. Lighter than a concurrent future."""
-
-    __slots__ = ("done", "error", "result", "task", "work")
-
-    result: Result
-
-    def __init__(self, work: Coroutine[Any, Any, Result]) -> None:
-        self.work = work
-        self.error: BaseException | None = None
-        self.task: asyncio.Task[None] | None = None
-        self.done = threading.Lock()
-        self.done.acquire()
-
-    def start(self) -> None:
-        self.task = asyncio.create_task(self._perform())
-
-    def cancel(self) -> None:
-        if self.task is not None:
-            self.task.get_loop().call_soon(self.task.cancel)
-
-    async def _perform(self) -> None:
-        try:
-            self.result = await self.work
-        except BaseException as error:
-            self.error = error
-        finally:
-            self.done.release()
 
 
 class LoopThread:
@@ -67,31 +38,28 @@ class LoopThread:
 
     def run(self, work: Coroutine[Any, Any, Result]) -> Result:
         """Await `work` on the loop, and block until it is done. Ctrl-C cancels it."""
-        if self.is_current:
-            work.close()
-            raise RuntimeError(
-                "A Workbench cannot be called from one of its own async handlers or hooks, which "
-                "would wait for itself. Make the handler sync, or use AsyncWorkbench."
-            )
-        if self.was_forked:
-            work.close()
-            raise RuntimeError("A Workbench does not survive a fork. Open one in each process.")
-        errand = _Errand(work)
-        with self._accepting:
-            stopped = self._stopped
-            if not stopped:
-                self._loop.call_soon_threadsafe(errand.start, context=contextvars.copy_context())
-        if stopped:
-            return _without_a_loop(work)
         try:
-            errand.done.acquire()
-        except BaseException:
-            if not self._stopped:
-                self._loop.call_soon_threadsafe(errand.cancel)
+            self._require_usable()
+        except RuntimeError:
+            work.close()
             raise
-        if errand.error is not None:
-            raise errand.error
-        return errand.result
+        return self.run_contained(lambda gave_up: work)
+
+    def run_contained(self, make: Callable[[GaveUp | None], Coroutine[Any, Any, Result]]) -> Result:
+        """`run`, for work that must know whether a cancellation is this caller's."""
+        self._require_usable()
+        future: Future[Result] | None = None
+        with self._accepting:
+            if not self._stopped:
+                work = make(lambda: future is not None and future.cancelled())
+                future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        if future is None:
+            return _without_a_loop(make(None))
+        try:
+            return future.result()
+        except BaseException:
+            future.cancel()
+            raise
 
     def stop(self) -> None:
         with self._accepting:
@@ -101,6 +69,15 @@ class LoopThread:
             self._loop.call_soon_threadsafe(lambda: asyncio.ensure_future(self._wind_down()))
         if not self.is_current:
             self._thread.join(timeout=2)
+
+    def _require_usable(self) -> None:
+        if self.is_current:
+            raise RuntimeError(
+                "A Workbench cannot be called from one of its own async handlers or hooks, which "
+                "would wait for itself. Make the handler sync, or use AsyncWorkbench."
+            )
+        if self.was_forked:
+            raise RuntimeError("A Workbench does not survive a fork. Open one in each process.")
 
     def _run(self) -> None:
         asyncio.set_event_loop(self._loop)

@@ -10,10 +10,12 @@ from plughost._batches.cluster import local_client, remote_client
 from plughost._batches.dask_runner import DaskRunner
 from plughost._batches.dask_worker import HostHolder, OpenHost
 from plughost._batches.rows import RowCaller
+from plughost._engine.host import Host
 from plughost.contract._errors import PluginError
 from plughost.contract._session import Session
 from plughost.sdk._application import Application
-from plughost.sdk._workbench import Workbench
+from plughost.sdk._assembly import host_options
+from plughost.sdk._loop_thread import LoopThread
 
 
 def dask_runner(
@@ -22,12 +24,9 @@ def dask_runner(
     arguments: dict[str, Any] = {"app": _reference_to(app), "home": None, "path": None}
     if workers is not None:
         # Local processes are this user's own, so they share this workbench's home and document.
-        folders, document = (
-            caller.host.folders,
-            getattr(caller.host.documents.default, "path", None),
-        )
-        if folders and folders.cache.parent == folders.config:
-            arguments["home"] = str(folders.config)
+        home, document = caller.host.home, getattr(caller.host.session, "path", None)
+        if home and home.folders.cache.parent == home.folders.config:
+            arguments["home"] = str(home.folders.config)
         arguments["path"] = document and str(document)
     name = f"{app.name}-{hashlib.sha256(json.dumps(arguments).encode()).hexdigest()[:12]}"
     client = remote_client(scheduler) if workers is None else local_client(workers)
@@ -36,9 +35,14 @@ def dask_runner(
 
 def open_on_worker(app: str | dict[str, Any], home: str | None, path: str | None) -> OpenHost:
     application = pkgutil.resolve_name(app) if isinstance(app, str) else Application(**app)
-    workbench = Workbench.open(path, app=application, home=home)
-    host = workbench._async._host
-    return OpenHost(host, workbench._loop.run, application._session_for, workbench.close)
+    host = Host(host_options(application, home, path))
+    loop = LoopThread(host.identity.log)
+
+    def close() -> None:
+        loop.run(host.close())
+        loop.stop()
+
+    return OpenHost(host, loop.run, application._session_for, close)
 
 
 def _reference_to(app: Application) -> str | dict[str, Any]:

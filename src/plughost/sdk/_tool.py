@@ -3,6 +3,7 @@ from typing import Any, Self
 
 from pydantic_core import from_json, to_json
 
+from plughost._engine.host import Host
 from plughost._engine.model.operation import Operation
 
 
@@ -26,7 +27,7 @@ class Tool:
         return {k: list(v) if isinstance(v, tuple) else v for k, v in vars(self).items()}
 
     @classmethod
-    def _of(cls, operation: Operation, permitted: bool) -> Self:
+    def _of(cls, host: Host, operation: Operation) -> Self:
         # Copies, because the call path validates against these schemas.
         schemas = from_json(to_json([operation.input_schema, operation.output_schema]))
         return cls(
@@ -36,7 +37,7 @@ class Tool:
             input_schema=schemas[0],
             output_schema=schemas[1],
             required_capabilities=tuple(operation.required_capabilities),
-            permitted=permitted,
+            permitted=host.is_permitted(operation),
             read_only=operation.read_only,
             idempotent=operation.idempotent,
             confirm=operation.confirm,

@@ -1,13 +1,14 @@
-import asyncio
 import atexit
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 from plughost._engine.base.json_input import Arguments
+from plughost._engine.model.events import Hook
+from plughost._engine.model.match import EmbedFunction, Match
 from plughost._engine.model.record import PluginRecord
-from plughost._engine.selection.embedding import EmbedFunction
-from plughost._engine.telemetry.events import Hook
+from plughost._engine.model.request import PLAIN, CallOptions
 from plughost.contract._context import ConfirmCallback, ExecutionContext
 from plughost.contract._envelope import Envelope
 from plughost.sdk._application import Application
@@ -16,9 +17,6 @@ from plughost.sdk._batches import MapOptions, runner_for, stream
 from plughost.sdk._loop_thread import LoopThread
 from plughost.sdk._sources import FunctionToolSource
 from plughost.sdk._tool import Tool
-
-if TYPE_CHECKING:
-    from plughost._engine.selection.selector import Match
 
 Result = TypeVar("Result")
 
@@ -34,6 +32,7 @@ class Workbench:
             raise TypeError("Get a Workbench from Workbench.open(path).")
         self.app = workbench.app
         self._async = workbench
+        self._host = workbench._host
         self._loop = LoopThread(workbench._host.identity.log)
         atexit.register(self.close)
 
@@ -88,7 +87,7 @@ class Workbench:
 
     def call(self, name: str, /, **arguments: Any) -> Envelope:
         """Call an operation. A failure comes back in the envelope; it is not raised."""
-        return self._answer(name, self._async._host.call(name, arguments))
+        return self._loop.run_contained(partial(self._host.call, name, arguments, PLAIN))
 
     def invoke(
         self,
@@ -100,10 +99,8 @@ class Workbench:
         confirmed: bool = False,
     ) -> Envelope:
         """`call`, with options. `arguments` is a mapping, or the JSON text of one."""
-        call = self._async.invoke(
-            name, arguments, context=context, timeout=timeout, confirmed=confirmed
-        )
-        return self._answer(name, call)
+        options = CallOptions.checked(context, timeout, confirmed)
+        return self._loop.run_contained(partial(self._host.call, name, arguments, options))
 
     def map(
         self, name: str, rows: Iterable[Arguments], **options: Unpack[MapOptions]
@@ -118,7 +115,7 @@ class Workbench:
         self, name: str, rows: Iterable[Arguments], **options: Unpack[MapOptions]
     ) -> Iterator[Envelope]:
         """`map` as a stream, which holds only a few rows at a time."""
-        runner = runner_for(self.app, self._async._host, name, **options)
+        runner = runner_for(self.app, self._host, name, **options)
         return stream(runner, rows, self._loop.run)
 
     def tools(self, *, permitted_only: bool = False) -> list[Tool]:
@@ -129,9 +126,9 @@ class Workbench:
         """Every installed or allowed plugin, sorted by name."""
         return self._on_loop(self._async.plugins)
 
-    def select(self, request: str, top_k: int = 3) -> list["Match"]:
+    def select(self, request: str, top_k: int = 3) -> list[Match]:
         """The permitted operations that fit a request in plain words, best first; [] if none."""
-        self._on_loop(lambda: self._async._host.selector)
+        self._on_loop(lambda: self._host.selector)
         return self._async.select(request, top_k)
 
     def health(self) -> dict[str, dict[str, Any]]:
@@ -148,13 +145,6 @@ class Workbench:
     def reload(self) -> None:
         """Take up changes to the settings, the installed packages and their code."""
         self._loop.run(self._async.reload())
-
-    def _answer(self, name: str, call: Coroutine[Any, Any, Envelope]) -> Envelope:
-        try:
-            return self._loop.run(call)
-        except asyncio.CancelledError:
-            # This caller cannot cancel, so it was `close`, or a plugin that cancelled its own task.
-            return self._async._host.pipeline.cut_short(name)
 
     def _on_loop(self, function: Callable[[], Result]) -> Result:
         async def call() -> Result:

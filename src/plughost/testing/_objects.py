@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from plughost._engine.discovery.scan import scan
 from plughost.authoring._trial import Trial
 from plughost.contract._errors import PluginError
 
@@ -38,7 +37,7 @@ def allowed(trial: Trial, plugin: object, settings: Mapping[str, Any]) -> Iterat
 
 def _installed_from(trial: Trial, name: str) -> str | None:
     """Its one real distribution. An object that is loaded elsewhere may offer the name too."""
-    offers = [one.distribution for one in scan(trial.app.group) if one.name == name]
+    offers = [one.distribution for one in trial.home.installed() if one.name == name]
     real = [distribution for distribution in offers if not distribution.startswith(_DISTRIBUTION)]
     return real[0] if len(real) == 1 else None
 

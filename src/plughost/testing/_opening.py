@@ -1,7 +1,7 @@
 """Every pytest run imports this module, so the host is imported only inside its functions."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, Unpack
 
@@ -41,7 +41,9 @@ def open_plugin(plugin: object, /, **options: Unpack[Options]) -> Iterator["Work
     in `alongside`, such as those that it requires, are loaded too, with default settings. If any
     fails to load, this raises `PluginError` with the cause.
     """
-    with _opened(plugin, options) as (workbench, _):
+    from plughost.testing._workbench import opened
+
+    with opened(plugin, options, Options.__annotations__) as (workbench, _):
         yield workbench
 
 
@@ -52,41 +54,11 @@ def assert_contract(plugin: object, /, *, strict: bool = True, **options: Unpack
     """
     __tracebackhide__ = True
     from plughost.authoring._findings import review
+    from plughost.testing._workbench import opened
 
-    with _opened(plugin, options) as (workbench, name):
+    with opened(plugin, options, Options.__annotations__) as (workbench, name):
         [manifest] = [r.manifest for r in workbench.plugins() if r.name == name and r.manifest]
         tools = [tool for tool in workbench.tools() if tool.plugin == name]
     findings = review(workbench.app, manifest, tools)
     if faults := [str(finding) for finding in findings if finding.fails(strict=strict)]:
         raise AssertionError("\n".join([f"The plugin {name!r} has faults:", *faults]))
-
-
-@contextmanager
-def _opened(plugin: object, options: Options) -> Iterator[tuple["Workbench", str]]:
-    from plughost._engine.base.wording import did_you_mean
-    from plughost.authoring._trial import open_trial
-    from plughost.contract._errors import PluginError
-    from plughost.sdk._application import Application
-    from plughost.sdk._workbench import Workbench
-    from plughost.testing._objects import allowed
-
-    known = Options.__annotations__
-    if unknown := next((key for key in options if key not in known), None):
-        raise TypeError(f"There is no option {unknown!r}. {did_you_mean(unknown, known)}".rstrip())
-    settings = {
-        key: value
-        for key, value in options.items()
-        if value is not None and key not in ("app", "document", "confirm", "alongside")
-    }
-
-    with ExitStack() as stack:
-        trial = stack.enter_context(open_trial(options.get("app") or Application()))
-        for other in options.get("alongside", ()):
-            stack.enter_context(allowed(trial, other, {}))
-        name = stack.enter_context(allowed(trial, plugin, settings))
-        unstarted = trial.workbench(options.get("document"), options.get("confirm"))
-        workbench = stack.enter_context(Workbench(unstarted))
-        workbench._loop.run(unstarted.__aenter__())
-        if broken := next((record for record in workbench.plugins() if record.broken), None):
-            raise PluginError(broken.error, broken.hint or "")
-        yield workbench, name

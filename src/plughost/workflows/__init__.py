@@ -2,7 +2,8 @@
 
 from plughost.workflows._api import check_workflow, run_workflow
 from plughost.workflows._file import WorkflowError
-from plughost.workflows._report import StepResult, StepStatus, WorkflowReport
+from plughost.workflows._report import WorkflowReport
+from plughost.workflows._step_result import StepResult, StepStatus
 
 __all__ = [
     "StepResult",

@@ -17,7 +17,7 @@ def check_workflow(workbench: Workbench | AsyncWorkbench, workflow: Source) -> l
     """
     definition = read_workflow(workflow)
     if isinstance(workbench, Workbench):
-        return list(workbench._on_loop(lambda: plan(definition, workbench._async._host)))
+        return list(workbench._on_loop(lambda: plan(definition, workbench._host)))
     return list(plan(definition, workbench._host))
 
 

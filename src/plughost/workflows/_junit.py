@@ -1,26 +1,28 @@
 import re
+from collections import Counter
+from collections.abc import Collection
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from plughost.workflows._report import StepResult, WorkflowReport, as_json
+from plughost.workflows._step_result import StepResult, as_json
 
 _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}
 # XML cannot hold these even when escaped, or a terminal showing the report would obey them.
 _UNFIT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
-def junit_xml(report: WorkflowReport) -> str:
-    counts = report.counts
+def junit_xml(name: str, steps: Collection[StepResult], duration_ms: float) -> str:
+    counts = Counter(step.status for step in steps)
     totals = {
-        "name": _fit(report.name),
-        "tests": str(len(report.steps)),
+        "name": _fit(name),
+        "tests": str(len(steps)),
         "failures": str(counts["failed"]),
         "errors": str(counts["error"]),
         "skipped": str(counts["skipped"]),
-        "time": _seconds(report.duration_ms),
+        "time": _seconds(duration_ms),
     }
     root = Element("testsuites", totals)
     suite = SubElement(root, "testsuite", totals)
-    suite.extend([_test_case(step, totals["name"]) for step in report.steps.values()])
+    suite.extend([_test_case(step, totals["name"]) for step in steps])
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 

@@ -12,7 +12,6 @@ from plughost._engine.base.json_input import parse_json
 from plughost._engine.base.json_schema import Schema
 from plughost._engine.base.wording import clipped, did_you_mean, listed, sentences
 from plughost._engine.host import Host
-from plughost._engine.model.call import PLAIN, Call
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.workflows._expressions import LITERALS, Expression, ExpressionError, Path
 from plughost.workflows._file import Step, Workflow, refusal
@@ -76,16 +75,15 @@ class _StepPlanner:
         self._problems.append(sentences(f"steps.{self._name}.{clipped(key, 100)}:", *problem))
 
     def _check_operation(self) -> None:
-        call = Call(self._step.call, PLAIN, None)
         try:
-            operation = self._host.registry.get(call.name) or self._host.router.unknown(call)
+            operation = self._host.operation(self._step.call)
         except PluginError as error:
             self._report("call", error.message, error.hint)
             return
         if not operation.read_only:
             self._report(
                 "call",
-                f"{call.name!r} is not read-only, and a workflow may have no side effects.",
+                f"{operation.name!r} is not read-only, and a workflow may have no side effects.",
                 "If it has none, its author can declare read_only=True.",
             )
         self._check_argument_names(operation.input_schema)

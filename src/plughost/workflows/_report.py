@@ -1,52 +1,8 @@
-import json
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
-from plughost.contract._envelope import Envelope
-
-StepStatus = Literal["passed", "failed", "error", "skipped"]
-
-
-@dataclass(frozen=True)
-class StepResult:
-    """How one step ended. `failed` is an unmet expectation; `error` is a call that failed."""
-
-    name: str
-    operation: str
-    description: str
-    status: StepStatus
-    problems: tuple[str, ...] = ()
-    envelope: Envelope | None = None
-    """The call's answer, if the call was made."""
-    shown: Any = None
-    """The value of the step's `show` expression."""
-
-    @property
-    def ok(self) -> bool:
-        return self.status == "passed"
-
-    @property
-    def data(self) -> Any:
-        return self.envelope.data if self.envelope else None
-
-    @property
-    def duration_ms(self) -> float:
-        return float(self.envelope.meta["duration_ms"]) if self.envelope else 0.0
-
-    @property
-    def warnings(self) -> list[str]:
-        return list(self.envelope.meta["warnings"]) if self.envelope else []
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "operation": self.operation,
-            "description": self.description,
-            "status": self.status,
-            "problems": list(self.problems),
-            "shown": self.shown,
-            "envelope": self.envelope.to_dict() if self.envelope else None,
-        }
+from plughost.workflows._junit import junit_xml
+from plughost.workflows._step_result import StepResult, StepStatus
 
 
 @dataclass(frozen=True)
@@ -78,10 +34,4 @@ class WorkflowReport:
 
     def to_junit(self) -> str:
         """JUnit XML, with a test case for each step. Save it as UTF-8."""
-        from plughost.workflows._junit import junit_xml
-
-        return junit_xml(self)
-
-
-def as_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        return junit_xml(self.name, self.steps.values(), self.duration_ms)

@@ -5,13 +5,14 @@ from typing import Any
 
 from plughost._engine.base.wording import clipped, listed, sentences
 from plughost._engine.host import Host
-from plughost._engine.model.call import CallOptions
+from plughost._engine.model.request import CallOptions
 from plughost.contract._context import ExecutionContext
 from plughost.contract._envelope import Envelope
 from plughost.workflows._expressions import Expression, ExpressionError
 from plughost.workflows._file import Workflow
 from plughost.workflows._plan import PlannedStep, plan
-from plughost.workflows._report import StepResult, StepStatus, WorkflowReport, as_json
+from plughost.workflows._report import WorkflowReport
+from plughost.workflows._step_result import StepResult, StepStatus, as_json
 
 _MOST_VALUE_CHARACTERS = 200
 _MOST_PROBLEM_CHARACTERS = 2000
@@ -26,16 +27,15 @@ class Run:
         self._host = host
         self._context = context
         self._turns = asyncio.Semaphore(workflow.concurrency)
-        self._group = asyncio.TaskGroup()
         self._results: dict[str, asyncio.Future[StepResult]] = {}
 
     async def report(self) -> WorkflowReport:
         started = perf_counter()
         loop = asyncio.get_running_loop()
         self._results = {name: loop.create_future() for name in self._steps}
-        async with self._group:
+        async with asyncio.TaskGroup() as group:
             for name in self._steps:
-                self._group.create_task(self._settle(name))
+                group.create_task(self._settle(name))
         steps = {name: result.result() for name, result in self._results.items()}
         return WorkflowReport(self._name, steps, round((perf_counter() - started) * 1000, 3))
 
@@ -69,14 +69,8 @@ class Run:
         step = planned.step
         # The plan went by the catalog, and the plugin's real load may differ from it.
         options = CallOptions(context=self._context, timeout=step.timeout, read_only=True)
-
-        async def call() -> Envelope:
-            async with self._turns:
-                return await self._host.call(step.call, as_json(arguments), options)
-
-        # A task of its own, since a plugin may cancel the task that it runs in.
-        await asyncio.wait([task := self._group.create_task(call())])
-        return self._host.pipeline.cut_short(step.call) if task.cancelled() else task.result()
+        async with self._turns:
+            return await self._host.call_in_task(step.call, as_json(arguments), options)
 
     def _judged(
         self, result: StepResult, planned: PlannedStep, scope: dict[str, Any]

@@ -1,7 +1,6 @@
 import copy
 import hashlib
 import json
-from collections.abc import Hashable
 from typing import Any
 
 MOST_RESULTS = 1024
@@ -15,25 +14,21 @@ class ResultCache:
         from cachetools import TTLCache
 
         self.seconds = seconds
-        self._results: TTLCache[Hashable, Any] = TTLCache(MOST_RESULTS, seconds)
+        self._results: TTLCache[bytes, Any] = TTLCache(MOST_RESULTS, seconds)
 
     @staticmethod
-    def key(arguments: dict[str, Any], user: str, session: Any = None) -> Hashable | None:
-        """None if the arguments are not plain data, since equal ones could not be recognised."""
-        document = (str(session.path), id(session)) if getattr(session, "path", None) else None
+    def key(*facts: Any) -> bytes | None:
+        """None unless the facts are plain data, since equal ones could not be recognised."""
         try:
-            text = json.dumps([user, document, arguments], sort_keys=True)
+            return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).digest()
         except (TypeError, ValueError, RecursionError):
             return None
-        return hashlib.sha256(text.encode()).digest()
 
-    def get(self, key: Hashable | None) -> Any:
+    def get(self, key: bytes) -> Any:
         result = self._results.get(key, MISS)
         return result if result is MISS else copy.deepcopy(result)
 
-    def put(self, key: Hashable | None, result: Any) -> None:
-        if key is None:
-            return
+    def put(self, key: bytes, result: Any) -> None:
         try:
             self._results[key] = copy.deepcopy(result)
         except Exception:  # a result that cannot be copied cannot be shared safely either

@@ -8,7 +8,7 @@ needs no timer, those that do share one, and one that will not stop is left behi
 import asyncio
 import math
 import types
-from collections.abc import Callable, Coroutine, Generator
+from collections.abc import Callable, Container, Coroutine, Generator
 from contextlib import suppress
 from contextvars import ContextVar
 from time import perf_counter
@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 _UNWIND_SECONDS = 0.1
 _TICK = 0.005
 
-stragglers: ContextVar[list[Callable[[], bool]]] = ContextVar("stragglers")
+unfinished_work: ContextVar[list[Callable[[], bool]]] = ContextVar("unfinished_work")
 """A worker sets this to learn of work that outlived its caller. Each tells if it still runs."""
 
 
@@ -30,6 +30,10 @@ class DeadlineExpired(Exception):
     def __init__(self, seconds: float) -> None:
         super().__init__(f"did not finish within {seconds:g} s")
         self.seconds = seconds
+
+
+class Aborted(Exception):
+    """The work was ended before its deadline, by `abort`."""
 
 
 class StrayCancellation(Exception):
@@ -52,12 +56,13 @@ def within(
 
 
 class _Watch:
-    __slots__ = ("due", "owner", "strikes", "task")
+    __slots__ = ("aborted", "cancellations", "due", "owner", "task")
 
     def __init__(self, due: float, owner: object) -> None:
         self.due = due
         self.owner = owner
-        self.strikes = 0
+        self.aborted = False
+        self.cancellations = 0
         self.task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
 
 
@@ -76,16 +81,16 @@ class _Clock:
         if due < self._next:
             self._next = due
             delay = max(due - perf_counter(), _TICK)
-            asyncio.get_running_loop().call_later(delay, self._strike, due)
+            asyncio.get_running_loop().call_later(delay, self._cancel_overdue, due)
 
-    def _strike(self, due: float) -> None:
+    def _cancel_overdue(self, due: float) -> None:
         if due != self._next:
             return  # an earlier deadline has replaced this timer
         self._next = math.inf
         now = perf_counter()
         for watch in self.watches:
             if watch.due <= now:
-                watch.strikes += 1
+                watch.cancellations += 1
                 watch.due = now + _UNWIND_SECONDS
                 watch.task.cancel()
         self._wake_by(min((watch.due for watch in self.watches), default=math.inf))
@@ -95,11 +100,11 @@ _clocks: WeakKeyDictionary[asyncio.AbstractEventLoop, _Clock] = WeakKeyDictionar
 _left_behind: set[asyncio.Task[None]] = set()
 
 
-def expire(owner: object) -> None:
-    """End now all the work that was started with this `owner`."""
+def abort(owners: Container[object]) -> None:
+    """End now all the work that was started with one of these as its `owner`."""
     if clock := _clocks.get(asyncio.get_running_loop()):
-        for watch in [watch for watch in clock.watches if watch.owner is owner]:
-            watch.due = perf_counter()
+        for watch in [watch for watch in clock.watches if watch.owner in owners]:
+            watch.due, watch.aborted = perf_counter(), True
             clock.add(watch)
 
 
@@ -121,7 +126,7 @@ def _supervise(
                 work.close()
                 return None  # type: ignore[return-value]  # nobody is left to take it
             except BaseException as thrown:
-                if watch.strikes > 1:
+                if watch.cancellations > 1:
                     _leave_behind(work)
                     break
                 was_cancelled |= isinstance(thrown, asyncio.CancelledError)
@@ -134,14 +139,14 @@ def _supervise(
         failure = error
     finally:
         clock.watches.discard(watch)
-        for _ in range(watch.strikes):
+        for _ in range(watch.cancellations):
             task.uncancel()
 
     if was_cancelled and task.cancelling() > cancels_before:
         # The caller's own cancellation holds, whatever the work made of it.
         raise failure if isinstance(failure, asyncio.CancelledError) else asyncio.CancelledError
-    if watch.strikes:
-        raise DeadlineExpired(seconds)
+    if watch.cancellations:
+        raise Aborted if watch.aborted else DeadlineExpired(seconds)
     if failure is None:
         return result  # type: ignore[no-any-return]
     if not isinstance(failure, Exception) and not (was_cancelled and task.cancelling()):
@@ -170,6 +175,6 @@ def _leave_behind(work: Coroutine[Any, Any, Any]) -> None:
             await resume()
 
     task = asyncio.create_task(finish(), name="overdue call")
-    stragglers.get([]).append(lambda: not task.done())
+    unfinished_work.get([]).append(lambda: not task.done())
     _left_behind.add(task)
     task.add_done_callback(_left_behind.discard)

@@ -1,3 +1,5 @@
+import json
+import shlex
 from importlib.util import find_spec
 
 from plughost._engine.base.identity import PACKAGE
@@ -25,8 +27,6 @@ def require_extra(extra: str, purpose: str) -> None:
 
 
 def _install_command(extra: str) -> str:
-    import json
-    import shlex
     from importlib.metadata import distributions
 
     # The package is on no index, so its bare name could fetch a stranger's: name its origin.

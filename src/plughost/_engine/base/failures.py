@@ -1,23 +1,61 @@
-"""Whatever a plugin raises, turned into a failure with its cause and its place."""
+"""Whatever a plugin raises, turned into a failure with its cause and its place.
+
+A failure has two texts. Its message is for the caller, and may quote the call's arguments. Its
+record text is for the audit log and the error journal, and is built only from what cannot: the
+host's own words, the exception's type and place, and literals in the plugin's source code.
+"""
 
 import asyncio
+import os
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
+from types import CodeType
 from typing import Any
 
 from pydantic_core import ValidationError
 
+from plughost._engine.base.cancellation import CancelledFromWithin
 from plughost._engine.base.deadlines import DeadlineExpired, StrayCancellation
 from plughost._engine.base.identity import PACKAGE
-from plughost._engine.base.secrets import Secrets, config_values
+from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.wording import clipped, encodable
-from plughost.contract._errors import ErrorCode, PluginError, PluginTimeoutError, error_for
+from plughost.contract._errors import ErrorCode, PluginError, error_for
 
-_MOST_CHARACTERS = 4000
-_SHORTEST_ARGUMENT = 4
+INVALID_CONFIG = "invalid_config"
+"""The code of a failure to load that is the fault of the plugin's config."""
+
+_MOST_CHARACTERS = 16_000
+_MOST_FIELDS = 100
+_MOST_ERRORS_TO_LIST = 10_000
 _HOSTS_CODES = tuple(ErrorCode)
+
+
+def host_error(
+    code: str,
+    message: str,
+    hint: str = "",
+    *,
+    record: str | None = None,
+    fields: Mapping[str, str] | None = None,
+) -> PluginError:
+    """A failure in the host's own words. Give `record` if the message may quote an argument."""
+    return recorded_as(error_for(code, message, hint, fields=fields), record or message)
+
+
+def unavailable(message: str, hint: str = "") -> PluginError:
+    return host_error(ErrorCode.PLUGIN_UNAVAILABLE, message, hint)
+
+
+def recorded_as(error: PluginError, text: str) -> PluginError:
+    vars(error)["_record_text"] = text
+    return error
+
+
+def record_text(error: PluginError) -> str:
+    return vars(error).get("_record_text") or outline(error)
 
 
 def is_interrupt(error: BaseException) -> bool:
@@ -29,12 +67,19 @@ def is_interrupt(error: BaseException) -> bool:
 
 def explain(error: BaseException) -> str:
     """The exception, and the file and line of the plugin's code that led to it."""
-    if isinstance(error, StrayCancellation) and error.__cause__:
-        error = error.__cause__
     if isinstance(error, SyntaxError) and error.filename:
         return f"{type(error).__name__}: {error.msg} ({error.filename}:{error.lineno})"
-    summary = _summary(error)
-    return f"{summary} ({place})" if (place := _place(error)) else summary
+    return _with_place(error, _with_text)
+
+
+def outline(error: BaseException) -> str:
+    """`explain`, without any text that was put together at run time."""
+    return _with_place(error, _with_literal)
+
+
+def is_literal(text: object, code: Iterable[CodeType]) -> bool:
+    """Whether `text` is the very string that is written in the source of this code."""
+    return isinstance(text, str) and any(text is one for part in code for one in part.co_consts)
 
 
 def as_failure(name: str, error: BaseException) -> PluginError:
@@ -42,16 +87,21 @@ def as_failure(name: str, error: BaseException) -> PluginError:
     # A subclass may have skipped __init__, or have another use for the name `fields`.
     if isinstance(error, PluginError) and isinstance(getattr(error, "fields", None), dict):
         return error
-    failure: PluginError
+    code, report = ErrorCode.PLUGIN_ERROR, "report this to the plugin's author."
     if isinstance(error, DeadlineExpired):
-        failure = PluginTimeoutError(
+        failure = host_error(
+            ErrorCode.TIMEOUT,
             f"{name!r} {error}.",
             "It may have done part of its work. If it needs longer, raise plugin.NAME.timeout.",
         )
+    elif isinstance(error, CancelledFromWithin):
+        failure = host_error(code, f"{name!r} cancelled its own task.", report.capitalize())
     else:
-        failure = PluginError(
+        failure = host_error(
+            code,
             f"{name!r} failed: {explain(error)}",
-            "If the input was right, report this to the plugin's author.",
+            f"If the input was right, {report}",
+            record=f"{name!r} failed: {outline(error)}",
         )
     failure.__cause__ = error
     return failure
@@ -66,48 +116,57 @@ def without_secrets(error: PluginError, secrets: Secrets) -> PluginError:
 
 
 def shown(error: PluginError, secrets: Secrets) -> PluginError:
-    """A masked copy, of bounded length, that holds on to no frames."""
+    """A masked copy, of bounded size, that holds on to no frames."""
     return _rewritten(error, lambda text: encodable(clipped(secrets.mask(text), _MOST_CHARACTERS)))
 
 
-def without_arguments(message: str, arguments: Any) -> str:
-    """For records that outlive the call: an exception often quotes what it was given."""
-    quoted = Secrets()
-    try:
-        texts = (str(v) for v in config_values(arguments) if isinstance(v, str | int | float))
-        quoted.add(
-            text for text in texts if len(text) >= _SHORTEST_ARGUMENT and _quotes(message, text)
-        )
-    except (RecursionError, ValueError):
-        return "(withheld, since it may quote the arguments)"
-    return quoted.mask(message)
-
-
-def _quotes(message: str, text: str) -> bool:
-    return len(text) <= len(message) and (text in message or not text.isalnum())
+def listed_errors(error: ValidationError) -> list[Any]:
+    """pydantic's findings, without the values. It lists all or none, at 1 kB of memory each."""
+    if (count := error.error_count()) > _MOST_ERRORS_TO_LIST:
+        return [{"type": "too_many", "loc": (), "msg": f"it has {count} faults"}]
+    return error.errors(include_input=False, include_context=False, include_url=False)
 
 
 def _rewritten(error: PluginError, rewrite: Callable[[str], str]) -> PluginError:
-    return error_for(
+    fields = islice(error.fields.items(), _MOST_FIELDS)
+    copy = error_for(
         str(error.code) if error.code in _HOSTS_CODES else rewrite(str(error.code)),
         rewrite(str(error.message) or type(error).__name__),
         rewrite(str(error.hint or "")),
         data=error.data,
-        fields={rewrite(str(key)): rewrite(str(text)) for key, text in error.fields.items()},
+        fields={rewrite(str(key)): rewrite(str(text)) for key, text in fields},
     )
+    return recorded_as(copy, rewrite(record_text(error)))
 
 
-def _summary(error: BaseException) -> str:
+def _with_place(error: BaseException, describe: Callable[[BaseException], str]) -> str:
+    if isinstance(error, StrayCancellation) and error.__cause__:
+        error = error.__cause__
+    text = describe(error)
+    return f"{text} ({place})" if (place := _place(error)) else text
+
+
+def _with_text(error: BaseException) -> str:
     if isinstance(error, SystemExit):
         return f"it called sys.exit({error.code!r}), which raised SystemExit"
     if isinstance(error, ValidationError):  # its own text quotes the values, in part
-        found = error.errors(include_input=False, include_context=False, include_url=False)
-        faults = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in found[:5])
+        found = listed_errors(error)[:5]
+        faults = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in found)
         return f"ValidationError for {error.title}: {'; '.join(faults)}"
     if isinstance(error, BaseExceptionGroup):
-        return "; ".join(map(_summary, error.exceptions[:3]))
+        return "; ".join(map(_with_text, error.exceptions[:3]))
     # traceback copes with an exception whose __str__ raises.
     return "".join(traceback.format_exception_only(error)).strip()
+
+
+def _with_literal(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return "; ".join(map(_with_literal, error.exceptions[:3]))
+    kind = type(error).__name__
+    if isinstance(error, OSError) and isinstance(error.errno, int) and 0 < error.errno < 256:
+        return f"{kind}: {os.strerror(error.errno)}"
+    code = (frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__))
+    return f"{kind}: {error.args[0]}" if error.args and is_literal(error.args[0], code) else kind
 
 
 def _place(error: BaseException) -> str | None:
@@ -120,7 +179,3 @@ def _place(error: BaseException) -> str | None:
         if package == culprit:
             place = f"{frame.f_code.co_filename}:{line}"
     return place
-
-
-def unavailable(message: str, hint: str = "") -> PluginError:
-    return PluginError(message, hint, code=ErrorCode.PLUGIN_UNAVAILABLE)

@@ -1,15 +1,15 @@
 """What is wrong with a value, and where in it."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from pydantic_core import ValidationError
 
+from plughost._engine.base.failures import host_error, listed_errors
 from plughost._engine.base.wording import clipped, did_you_mean, listed, sentences
-from plughost.contract._errors import ErrorCode, PluginValidationError
+from plughost.contract._errors import ErrorCode, PluginError
 
 MAX_NESTING = 64
-
 MOST_FAULTS = 10
 
 Location = tuple[str | int, ...]
@@ -25,7 +25,7 @@ class Fault(NamedTuple):
         return clipped(".".join(map(str, self.path)), 200)
 
 
-class TooDeep(Exception):
+class TooDeep(ValueError):
     def __init__(self) -> None:
         super().__init__(f"nested more than {MAX_NESTING} levels deep")
 
@@ -35,12 +35,6 @@ def unknown_key(path: Location, known: list[str]) -> Fault:
     return Fault(path, "is not a known name", did_you_mean(str(path[-1]), known) or names)
 
 
-def validation_faults(error: ValidationError) -> list[Fault]:
-    """pydantic's findings, without the values: they end up in logs."""
-    details = error.errors(include_input=False, include_context=False, include_url=False)
-    return [Fault(detail["loc"], _reworded(detail["msg"])) for detail in details[:MOST_FAULTS]]
-
-
 def problems_by_field(faults: Iterable[Fault]) -> dict[str, str]:
     problems: dict[str, str] = {}
     for fault in faults:
@@ -48,22 +42,34 @@ def problems_by_field(faults: Iterable[Fault]) -> dict[str, str]:
     return problems
 
 
-def summary(faults: Iterable[Fault], whole: str) -> str:
+def in_words(faults: Iterable[Fault], whole: str) -> str:
     problems = problems_by_field(faults).items()
     return "; ".join(f"{repr(field) if field else whole} {problem}" for field, problem in problems)
 
 
-def invalid_arguments(operation: str, faults: list[Fault]) -> PluginValidationError:
+def validation_faults(error: ValidationError) -> list[Fault]:
+    found = listed_errors(error)[:MOST_FAULTS]
+    return [Fault(one["loc"], _reworded(one["msg"])) for one in found]
+
+
+def invalid_arguments(
+    operation: str, faults: list[Fault], parameters: Container[object] = ()
+) -> PluginError:
+    """The records name only the faulty `parameters`, since any other key is the caller's text."""
     advice = sentences(*dict.fromkeys(fault.advice for fault in faults))
-    return PluginValidationError(
-        f"Invalid arguments for {operation!r}: {summary(faults, 'the input')}.",
+    named = dict.fromkeys(key for fault in faults for key in fault.path[:1] if key in parameters)
+    start = f"Invalid arguments for {operation!r}"
+    return host_error(
+        ErrorCode.INVALID_ARGUMENTS,
+        f"{start}: {in_words(faults, 'the input')}.",
         advice or "Correct them to fit the operation's input schema, and call again.",
+        record=f"{start}: {listed(map(repr, named))}." if named else f"{start}.",
         fields=problems_by_field(faults),
     )
 
 
-def too_large(message: str, hint: str = "Send less, or flatter, data.") -> PluginValidationError:
-    return PluginValidationError(message, hint, code=ErrorCode.INPUT_TOO_LARGE)
+def too_large(message: str, hint: str = "Send less, or flatter, data.") -> PluginError:
+    return host_error(ErrorCode.INPUT_TOO_LARGE, message, hint)
 
 
 def _reworded(message: str) -> str:

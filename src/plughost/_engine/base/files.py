@@ -1,4 +1,5 @@
 import os
+import tempfile
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -9,7 +10,6 @@ def make_private_folder(folder: Path) -> None:
 
 def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
     """Replace `path` whole, so that a reader sees the old content or the new, never a part."""
-    import tempfile
 
     # A settings file is often a link into a dotfiles repository; the link must survive.
     target = path.resolve()

@@ -6,8 +6,9 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from plughost._engine.base.failures import host_error
 from plughost._engine.base.faults import MAX_NESTING, TooDeep, too_large
-from plughost.contract._errors import PluginValidationError
+from plughost.contract._errors import ErrorCode
 
 Arguments = Mapping[str, Any] | str | bytes | None
 """A mapping, or the JSON text of one."""
@@ -22,14 +23,15 @@ def read_arguments(arguments: Arguments, most_bytes: int) -> dict[str, Any]:
             return value
     if arguments is None or isinstance(value, Mapping):
         return dict(value or {})
-    raise PluginValidationError(
+    raise host_error(
+        ErrorCode.INVALID_ARGUMENTS,
         f"The arguments must be a JSON object, not {type(value).__name__}.",
         'Name each one, as in {"name": "value"}.',
     )
 
 
-def parse_json(text: str | bytes, most_bytes: int) -> Any:
-    """Parse JSON within the limits on size and nesting."""
+def parse_json(text: str | bytes, most_bytes: float) -> Any:
+    """Parse a caller's JSON within the limits on size and nesting."""
     try:
         content = text.encode() if isinstance(text, str) else text
         if len(content) > most_bytes:
@@ -37,18 +39,39 @@ def parse_json(text: str | bytes, most_bytes: int) -> Any:
                 f"The input is larger than the limit of {most_bytes} bytes.",
                 "Send less, or raise limits.input_bytes in the settings.",
             )
-        value = from_json(content.removeprefix(BOM_UTF8), allow_inf_nan=False)
-        brackets = len(content) > 2 * MAX_NESTING and content.count(b"[") + content.count(b"{")
-        if brackets > MAX_NESTING and _is_too_deep(value):
-            raise TooDeep
-    except (ValueError, TooDeep) as error:
-        if isinstance(error, TooDeep) or "recursion limit" in str(error):
-            raise too_large(f"The input is {TooDeep()}.") from None
-        reason = error.reason if isinstance(error, UnicodeEncodeError) else error
-        raise PluginValidationError(
-            f"The input is not valid JSON: {reason}.", "Send one JSON object, encoded as UTF-8."
-        ) from None
+        return from_untrusted_json(content.removeprefix(BOM_UTF8))
+    except TooDeep as error:
+        raise too_large(f"The input is {error}.") from None
+    except ValueError as error:
+        hint = "Send one JSON object, encoded as UTF-8."
+        if has_huge_number(error):
+            hint = "Send so large a number as text."
+        message = f"The input {why_unreadable(error)}."
+        raise host_error(ErrorCode.INVALID_ARGUMENTS, message, hint) from None
+
+
+def from_untrusted_json(content: bytes) -> Any:
+    """Raises `ValueError` for what is not JSON, NaN included, and for what is nested too deep."""
+    try:
+        value = from_json(content, allow_inf_nan=False)
+    except ValueError as error:
+        raise (TooDeep() if "recursion limit" in str(error) else error) from None
+    brackets = len(content) > 2 * MAX_NESTING and content.count(b"[") + content.count(b"{")
+    if brackets > MAX_NESTING and _is_too_deep(value):
+        raise TooDeep
     return value
+
+
+def has_huge_number(error: ValueError) -> bool:
+    return "number out of range" in str(error)
+
+
+def why_unreadable(error: ValueError) -> str:
+    if isinstance(error, TooDeep):
+        return f"is {error}"
+    if has_huge_number(error):
+        return "holds a number of more than 4300 digits, which JSON parsers refuse"
+    return f"is not valid JSON: {error.reason if isinstance(error, UnicodeEncodeError) else error}"
 
 
 def _is_too_deep(value: Any) -> bool:

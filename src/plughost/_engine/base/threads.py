@@ -14,7 +14,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-from plughost._engine.base.deadlines import stragglers
+from plughost._engine.base.deadlines import unfinished_work
 
 Result = TypeVar("Result")
 
@@ -24,7 +24,7 @@ _IDLE_SECONDS = 10
 
 # A failure travels as a value: a future would refuse StopIteration, and would turn SystemExit
 # or CancelledError against the event loop.
-Outcome = tuple[Any, BaseException | None]
+_Ending = tuple[Any, BaseException | None]
 
 
 class _Job:
@@ -33,10 +33,10 @@ class _Job:
     def __init__(self, function: Callable[[], Any]) -> None:
         self.function = function
         self.context = contextvars.copy_context()
-        self.future: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        self.future: asyncio.Future[_Ending] = asyncio.get_running_loop().create_future()
         self.running = self.abandoned = False
 
-    def perform(self) -> Outcome:
+    def perform(self) -> _Ending:
         try:
             return self.context.run(self.function), None
         except BaseException as error:
@@ -51,16 +51,16 @@ class ThreadPool:
         self._lock = threading.Lock()
         self._work_arrived = threading.Condition(self._lock)
         self._queue: deque[_Job] = deque()
-        self._finished: dict[asyncio.AbstractEventLoop, list[tuple[_Job, Outcome]]] = {}
+        self._finished: dict[asyncio.AbstractEventLoop, list[tuple[_Job, _Ending]]] = {}
         self._threads = self._idle = 0
-        self._help_is_coming = False
+        self._thread_is_waking = False
 
     async def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call `function` on a thread. If it returns an awaitable, await that too."""
         job = _Job(lambda: function(*args, **kwargs))
         with self._lock:
             self._queue.append(job)
-            self._staff()
+            self._wake_thread()
         try:
             result, error = await job.future
         except asyncio.CancelledError:
@@ -72,9 +72,9 @@ class ThreadPool:
             raise RuntimeError("it raised KeyboardInterrupt") from error
         raise error
 
-    def _staff(self) -> None:
-        """Call one more thread. It calls the next, if it leaves work in the queue."""
-        if self._help_is_coming or not self._queue:
+    def _wake_thread(self) -> None:
+        """Wake or start one more thread. It wakes the next, if it leaves work in the queue."""
+        if self._thread_is_waking or not self._queue:
             return
         if self._idle:
             self._work_arrived.notify()
@@ -83,19 +83,19 @@ class ThreadPool:
             self._threads += 1
         else:
             return
-        self._help_is_coming = True
+        self._thread_is_waking = True
 
     def _abandon(self, job: _Job) -> None:
         with self._lock:
             job.abandoned = True
             if job.running:
-                stragglers.get([]).append(lambda: job.running)
+                unfinished_work.get([]).append(lambda: job.running)
                 self._threads -= 1
-                self._staff()
+                self._wake_thread()
 
     def _work(self) -> None:
         with self._lock:
-            self._help_is_coming = False
+            self._thread_is_waking = False
         while job := self._next_job():
             outcome = job.perform()
             loop = job.future.get_loop()
@@ -117,12 +117,12 @@ class ThreadPool:
                     job = self._queue.popleft()
                     if not job.abandoned:
                         job.running = True
-                        self._staff()
+                        self._wake_thread()
                         return job
                 self._idle += 1
                 notified = self._work_arrived.wait(_IDLE_SECONDS)
                 self._idle -= 1
-                self._help_is_coming = False
+                self._thread_is_waking = False
                 if not notified and not self._queue:
                     self._threads -= 1
                     return None
@@ -159,7 +159,7 @@ class DaemonExecutor(ThreadPoolExecutor):
                 except BaseException as error:
                     future.set_exception(error)
 
-        stragglers.get([]).append(future.running)
+        unfinished_work.get([]).append(future.running)
         threading.Thread(target=perform, daemon=True).start()
         return future
 

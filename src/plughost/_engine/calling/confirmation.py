@@ -1,38 +1,47 @@
 import copy
+from collections.abc import Callable
 from typing import Any
 
-from plughost._engine.base.failures import explain
+from plughost._engine.base.failures import explain, host_error, outline
 from plughost._engine.base.threads import sync_or_async
-from plughost._engine.model.call import Call
-from plughost.contract._context import ConfirmationRequest, ConfirmCallback
-from plughost.contract._errors import ErrorCode, PluginPermissionError
+from plughost._engine.model.outcome import WAITING
+from plughost._engine.model.request import Request
+from plughost.contract._context import ConfirmationRequest
+from plughost.contract._errors import ErrorCode
+
+_REFUSED = ErrorCode.NEEDS_CONFIRMATION
 
 
 async def confirmed_arguments(
-    call: Call, arguments: dict[str, Any], ask: ConfirmCallback | None
-) -> dict[str, Any]:
-    """Ask for consent, and return exactly the arguments that it was given for."""
+    call: Request, arguments: dict[str, Any], ask: Callable[[ConfirmationRequest], object] | None
+) -> dict[str, Any] | None:
+    """Ask for consent, and return exactly the arguments that it was given for.
+
+    None means that the question is on its way, and that the answer will come with a new call.
+    """
     if ask is None:
-        raise _refusal(
+        raise host_error(
+            _REFUSED,
             f"{call.name!r} needs confirmation before it runs.",
             "Ask the user, then call again with confirmed=True (--yes on the command line).",
         )
     try:
         shown, kept = copy.deepcopy(arguments), copy.deepcopy(arguments)
-        request = ConfirmationRequest(call.name, shown, call.context)
-        agreed = await sync_or_async(ask, request)
+        answer = await sync_or_async(ask, ConfirmationRequest(call.name, shown, call.context))
     except Exception as error:
-        raise _refusal(
-            f"{call.name!r} did not run, because asking for confirmation failed: {explain(error)}",
+        failed = f"{call.name!r} did not run, because asking for confirmation failed:"
+        raise host_error(
+            _REFUSED,
+            f"{failed} {explain(error)}",
             "Mend the confirm callback.",
+            record=f"{failed} {outline(error)}",
         ) from error
-    if agreed is not True:
-        raise _refusal(
+    if answer is WAITING:
+        return None
+    if answer is not True:
+        raise host_error(
+            _REFUSED,
             f"{call.name!r} did not run, because it was not confirmed.",
             "Do not try again unless the user asks for it.",
         )
     return kept
-
-
-def _refusal(message: str, hint: str) -> PluginPermissionError:
-    return PluginPermissionError(message, hint, code=ErrorCode.NEEDS_CONFIRMATION)

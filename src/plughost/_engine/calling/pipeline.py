@@ -1,148 +1,241 @@
 """The one call path. Every surface only translates to and from `Pipeline.call`."""
 
-import math
+from collections.abc import Coroutine
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
 from pydantic_core import from_json
 
-from plughost._engine.base.deadlines import DeadlineExpired
-from plughost._engine.base.failures import (
-    as_failure,
-    is_interrupt,
-    shown,
-    unavailable,
-    without_secrets,
-)
+from plughost._engine.base.cache import ResultCache
+from plughost._engine.base.cancellation import CancelledFromWithin, GaveUp, contained
+from plughost._engine.base.deadlines import Aborted
+from plughost._engine.base.failures import as_failure, is_interrupt, unavailable, without_secrets
 from plughost._engine.base.json_input import Arguments, read_arguments
-from plughost._engine.base.secrets import Secrets
 from plughost._engine.calling.confirmation import confirmed_arguments
-from plughost._engine.calling.routing import Router, require_harmless, stopped_during
-from plughost._engine.calling.running import run
-from plughost._engine.model.call import PLAIN, Call, CallOptions
-from plughost._engine.model.document import Documents
-from plughost._engine.model.settings import Limits
+from plughost._engine.calling.execution import execute
+from plughost._engine.calling.routing import Router
+from plughost._engine.model.call import Call
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.options import Controls
+from plughost._engine.model.outcome import WAITING, Declared, Native, Outcome, for_caller
+from plughost._engine.model.plugin import Version
+from plughost._engine.model.request import PLAIN, CallOptions
+from plughost._engine.model.runtime import HostContext, State
 from plughost._engine.schema.model_habits import as_meant
-from plughost._engine.schema.results import encode_untyped, limited, result_in
+from plughost._engine.schema.results import unreadable
 from plughost._engine.telemetry.recorder import Recorder
 from plughost.contract._context import ConfirmCallback
-from plughost.contract._envelope import Envelope, ErrorInfo
+from plughost.contract._envelope import Envelope
 from plughost.contract._errors import PluginError
+
+RETRIES_WHEN_ASKED = 3
+_BACKSTOP_SECONDS = 0.02
+_RUNNING = State.RUNNING
 
 
 class Pipeline:
     def __init__(
-        self, router: Router, documents: Documents, recorder: Recorder, secrets: Secrets
+        self,
+        router: Router,
+        context: HostContext,
+        recorder: Recorder,
+        controls: Controls,
+        confirm: ConfirmCallback | None,
     ) -> None:
-        self.limits = Limits()
-        self.timeout_cap = math.inf
-        self.safe_mode = False
-        self.confirm: ConfirmCallback | None = None
         self._router = router
         self._routes = router.registry.routes
-        self._documents = documents
+        self._loader = router.loader
+        self._documents = context.documents
+        self._secrets = context.secrets
         self._recorder = recorder
-        self._hooks = recorder.bus.hooks
-        self._secrets = secrets
+        self._hooks = recorder.events.hooks
+        self._controls = controls
+        self._confirm = confirm
 
-    async def call(self, name: str, arguments: Arguments, options: CallOptions = PLAIN) -> Envelope:
-        """Make one call. Only the caller's own cancellation or Ctrl-C is ever raised."""
+    async def call(
+        self,
+        name: str,
+        arguments: Arguments,
+        options: CallOptions = PLAIN,
+        gave_up: GaveUp | None = None,
+    ) -> Envelope:
+        """Make one call. Only a cancellation or Ctrl-C is ever raised.
+
+        A caller that has a task to itself gives `gave_up`. Then only its own cancellation is.
+        """
         call = Call(name, options, self._documents.default)
         try:
-            # Resolve and authorise, loading the plugin if this is its first call.
-            operation, plugin = self._routes.get(name) or self._router.unknown(call)
-            call.operation = operation
-            if operation.required_capabilities:
-                self._router.authorise(operation, options.context)
-            if not plugin.ready:
-                operation, plugin = await self._router.awaken(call)
-            if options.read_only or options.repeatable:
-                require_harmless(operation, options)
-            handler = operation.handler
-
-            # Validate.
-            if type(arguments) is not dict:
-                arguments = read_arguments(arguments, self.limits.input_bytes)
-            if options.from_model:
-                arguments = as_meant(arguments, operation.input_schema, operation.input_schema)
-                assert isinstance(arguments, dict)
-            timeout = options.timeout or plugin.timeout or handler.timeout or self.limits.timeout
-            call.cap = cap = self.timeout_cap
-            call.timeout = timeout if timeout < cap else cap
-            call.safe_mode = self.safe_mode
-            checked = handler.validate(arguments, call)
-
-            # Confirm. A person may take minutes, so the agreed call starts again from the top.
-            if operation.confirm and not options.confirmed:
-                await handler.preflight(checked, call)
-                agreed = await confirmed_arguments(call, arguments, options.confirm or self.confirm)
-                call.operation = None  # from here on it is the second call that is recorded
-                return await self.call(name, agreed, replace(options, confirmed=True))
-
-            # Run.
-            own_document = options.session is not None and self._documents.of_call.set(call.session)
-            plugin.in_flight += 1
-            try:
-                result = await run(operation, plugin, arguments, checked, call)
-            except DeadlineExpired:
-                if plugin.stopped:
-                    raise stopped_during(call) from None
-                raise
-            finally:
-                plugin.in_flight -= 1
-                if own_document:
-                    self._documents.of_call.reset(own_document)
-
-            # Check the output, and limit it.
-            if type(result) is Envelope:
-                result = result_in(result)
-            if not options.native:
-                call.output = limited(handler.encode(result), self.limits.output_bytes)
-                result = from_json(call.output)
+            work = self._perform(call, arguments)
+            answer = await (contained(work, gave_up) if gave_up else work)
         except BaseException as error:
-            call.duration = perf_counter() - call.started
             if is_interrupt(error):
                 self._recorder.interrupted(call)
                 raise
-            envelope = self._failed(call, as_failure(call.name, error), arguments)
-        else:
-            call.duration = perf_counter() - call.started
-            self._recorder.succeeded(call, operation)
-            envelope = Envelope(True, result, None, call.meta)
-
-        if self._hooks:
+            answer = self._failed(call, self._failure_for(call, error))
+        if self._hooks and answer is not WAITING:
             # Hooks get a copy where there is one, so that they cannot change the answer.
-            result = from_json(call.output) if call.output else envelope.data
+            result = from_json(call.output) if call.output else answer.data
             await self._recorder.announce_call(call, result)
-        return envelope
-
-    def cut_short(self, name: str) -> Envelope:
-        """The answer for a call that was cancelled, though not by its caller."""
-        failure = PluginError(f"{name!r} cancelled its own task.", "Report this to its author.")
-        if self._router.closed:
-            failure = unavailable(f"The host was shut down while {name!r} was running.")
-        return self.refuse(name, failure)
+        return answer
 
     def refuse(self, name: str, failure: PluginError) -> Envelope:
         """An envelope for a call that a surface could not even make, recorded like any other."""
         call = Call(name, PLAIN, self._documents.default)
-        call.operation, call.duration = self._router.registry.get(name), 0.0
-        return self._failed(call, failure, None)
+        if route := self._routes.get(name) or self._loader.former_route(name):
+            call.operation = route[0]
+        return self._failed(call, failure)
 
-    def _failed(self, call: Call, failure: PluginError, arguments: Arguments) -> Envelope:
-        error = shown(failure, self._secrets)
-        call.output = b""
-        if error.data is not None:
+    async def _perform(self, call: Call, arguments: Arguments) -> Envelope:
+        options = call.options
+
+        # Resolve and authorise, loading the plugin if it is not running.
+        operation, plugin = self._routes.get(call.name) or self._router.unknown(call)
+        call.operation = operation
+        if operation.required_capabilities:
+            self._router.authorise(operation, options.context)
+        if plugin.state is not _RUNNING:
+            operation, plugin = await self._router.running_route(call)
+            call.started = perf_counter()
+        if options.read_only or options.repeatable:
+            operation.require_harmless(options)
+        handler, version, settings = operation.handler, plugin.version, self._loader.settings
+
+        # Validate.
+        limits, controls = settings.limits, self._controls
+        if type(arguments) is not dict:
+            arguments = read_arguments(arguments, limits.input_bytes)
+        if options.from_model:
+            arguments = as_meant(arguments, operation.input_schema, operation.input_schema)
+            assert isinstance(arguments, dict)
+        timeout = options.timeout or plugin.timeout or handler.timeout or limits.timeout
+        if timeout > controls.hard_timeout or timeout > settings.project_timeout:
+            timeout = self._most_seconds
+        call.timeout, call.output_bytes = timeout, limits.output_bytes
+        call.safe_mode = controls.safe_mode
+        may_cache = operation.cache_ttl or operation.self_guarded
+        call.document_version = self._documents.version(call.session) if may_cache else None
+        checked = handler.validate(arguments, call)
+
+        # Confirm. A person may take minutes, so the agreed call starts again from the top.
+        if operation.confirm and not options.confirmed:
+            await handler.preflight(checked, call)
+            agreed = await confirmed_arguments(call, arguments, options.confirm or self._confirm)
+            if agreed is None:
+                return WAITING
+            call.start_again(replace(options, confirmed=True))
+            return await self._perform(call, agreed)
+
+        # Run.
+        own_document = options.session is not None and self._documents.of_call.set(call.session)
+        version.calls.add(call)
+        call.has_run = True
+        try:
+            if operation.self_guarded:
+                # safe_execute does the rest. This deadline only catches an override that hangs.
+                seconds, slack = self._most_seconds if options.retry else timeout, _BACKSTOP_SECONDS
+                work = execute(call.name, handler.run, checked, call, seconds, call, slack=slack)
+            elif may_cache or operation.retries or options.retry:
+                work = self._run_repeatably(call, operation, version, arguments)
+            else:
+                work = execute(call.name, handler.run, checked, call, timeout, call)
+            outcome = await work
+        finally:
+            version.calls.discard(call)
+            if own_document:
+                self._documents.of_call.reset(own_document)
+            if not operation.read_only:
+                self._documents.note_effects(operation, call.session)
+
+        # Answer, and record.
+        if type(outcome) is bytes:
             try:
-                call.output = limited(encode_untyped(error.data), self.limits.output_bytes)
-            except Exception as unfit:
-                error = shown(as_failure(call.name, unfit), self._secrets)
-        call.error = error
-        self._recorder.failed(call, error, arguments)
-        data: Any
+                data = handler.decode(outcome)
+            except ValueError as error:
+                raise unreadable(error) from None
+            call.output = outcome
+        elif type(outcome) is Native:
+            data = outcome.value
+        else:
+            assert isinstance(outcome, Declared)
+            return self._failed(call, outcome.error)
+        if plugin.restarts.failures:
+            plugin.restarts.reset()
+        self._recorder.succeeded(call, operation)
+        return Envelope(True, data, None, call.meta)
+
+    async def _run_repeatably(
+        self, call: Call, operation: Operation, version: Version, arguments: dict[str, Any]
+    ) -> Outcome:
+        """Each attempt validates for itself, as it does in a worker."""
+        handler = operation.handler
+
+        def run(arguments: dict[str, Any], call: Call) -> Coroutine[Any, Any, Outcome]:
+            return handler.run(handler.validate(arguments, call), call)
+
+        async def follow_restart() -> None:
+            """An attempt that timed out may have cost the plugin its worker."""
+            nonlocal handler, version
+            if version.runtime and version.runtime.state is not _RUNNING:
+                version.calls.discard(call)
+                reloaded, plugin = await self._router.running_route(call)
+                if reloaded != operation:
+                    raise unavailable(f"{call.name!r} changed between attempts.", "Call it again.")
+                handler, version = reloaded.handler, plugin.version
+                version.calls.add(call)
+
+        cache = None
+        if operation.cache_ttl and call.document_version is not None:
+            if call.name not in version.caches:
+                version.caches[call.name] = ResultCache(operation.cache_ttl)
+            cache = version.caches[call.name]
+        options = call.options
+        asked = RETRIES_WHEN_ASKED if options.retry and operation.repeatable else 0
+        try:
+            return await execute(
+                call.name,
+                run,
+                arguments,
+                call,
+                call.timeout,
+                call,
+                total=self._most_seconds,
+                retries=operation.retries or asked,
+                before_retry=follow_restart,
+                cache=cache,
+                scope=(
+                    call.context.user_id,
+                    call.document_version,
+                    options.native,
+                    call.output_bytes,
+                ),
+            )
+        finally:
+            version.calls.discard(call)
+
+    @property
+    def _most_seconds(self) -> float:
+        return min(self._controls.hard_timeout, self._loader.settings.project_timeout)
+
+    def _failure_for(self, call: Call, error: BaseException) -> PluginError:
+        if isinstance(error, Aborted):
+            return unavailable(
+                f"The plugin {call.plugin!r} was stopped while {call.name!r} was running.",
+                "The call may have done part of its work.",
+            )
+        if isinstance(error, CancelledFromWithin) and self._loader.closed:
+            return unavailable(f"The host was shut down while {call.name!r} was running.")
+        return as_failure(call.name, error)
+
+    def _failed(self, call: Call, failure: PluginError) -> Envelope:
+        most_bytes = self._loader.settings.limits.output_bytes
+        error, output = for_caller(call.name, failure, self._secrets, most_bytes)
+        try:
+            data = from_json(output) if output else None
+        except ValueError as unfit:
+            return self._failed(call, unreadable(unfit))
+        call.output = output
+        self._recorder.failed(call, error)
         if call.options.native:
             data = without_secrets(failure, self._secrets)
-        else:
-            data = from_json(call.output) if call.output else None
-        return Envelope(False, data, ErrorInfo(error.code, error.message, error.hint), call.meta)
+        return call.failed(error, data)

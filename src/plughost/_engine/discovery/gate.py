@@ -1,22 +1,17 @@
 """The one place that decides whether an installed plugin may be imported."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from plughost._engine.base.identity import Folders, Identity
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import listed, nearest
-from plughost._engine.discovery.environments import private_environments
 from plughost._engine.discovery.pins import changes_since_pin, take_snapshot
-from plughost._engine.discovery.scan import offered_by, scan
+from plughost._engine.discovery.scan import offered_by
 from plughost._engine.model.candidate import Candidate, Verdict
 from plughost._engine.model.record import PluginRecord, Status
 from plughost._engine.model.settings import Settings
-
-
-def installed(identity: Identity, folders: Folders) -> list[Candidate]:
-    return scan(identity.group, private_environments(folders.environments))
 
 
 def by_name(candidates: Iterable[Candidate]) -> dict[str, list[Candidate]]:
@@ -39,7 +34,14 @@ def meant_name(name: str, candidates: list[Candidate]) -> str | None:
 
 
 class Gate:
-    def __init__(self, identity: Identity, folders: Folders, settings: Settings) -> None:
+    def __init__(
+        self,
+        identity: Identity,
+        folders: Folders,
+        settings: Settings,
+        scan: Callable[[], list[Candidate]],
+    ) -> None:
+        self._scan = scan
         self._identity = identity
         self._folders = folders
         self._settings = settings
@@ -53,7 +55,7 @@ class Gate:
 
     def survey(self) -> list[Verdict]:
         """A verdict on every installed plugin and every allowed name, sorted by name."""
-        candidates = installed(self._identity, self._folders)
+        candidates = self._scan()
         offers = by_name(candidates)
         verdicts = [self.judge(one, rivals) for rivals in offers.values() for one in rivals]
         verdicts += [self._missing(name, candidates) for name in self._allowed - offers.keys()]
@@ -78,7 +80,7 @@ class Gate:
         """A fresh verdict on one plugin, without the cost of a scan if it is still in place."""
         offers = offered_by(known.metadata, self._identity.group, known.environment)
         if known not in offers:
-            offers = installed(self._identity, self._folders)
+            offers = self._scan()
         rivals = by_name(offers).get(known.name)
         if not rivals:
             return self._missing(known.name, offers)

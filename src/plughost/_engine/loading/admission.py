@@ -21,15 +21,18 @@ from plughost.contract._errors import PluginError
 class Admission:
     verdict: Verdict
     candidate: Candidate
-    settings: PluginSettings
+    host_settings: Settings
     fingerprint: str
     config: dict[str, Any] | PluginError
     """With its secrets resolved; or why they cannot be."""
-    output_bytes: int
 
     @property
     def name(self) -> str:
         return self.candidate.name
+
+    @property
+    def settings(self) -> PluginSettings:
+        return self.host_settings.plugin(self.name)
 
     @property
     def isolation(self) -> str:
@@ -43,7 +46,7 @@ class Admission:
         if self.isolation != "sandbox":
             settings = replace(settings, grant=())
         config = self.config if isinstance(self.config, dict) else self.config.message
-        limit = self.isolation != "none" and self.output_bytes
+        limit = self.isolation != "none" and self.host_settings.limits.output_bytes
         return ascii((self.candidate.distribution, settings, config, limit))
 
     def catalog_key(self, identity: Identity) -> str:
@@ -82,4 +85,4 @@ def admit(verdict: Verdict, settings: Settings, folders: Folders, secrets: Secre
             f"The plugin {candidate.name!r} cannot load. {error.message}", error.hint
         )
     fingerprint = sources.fingerprint(candidate)
-    return Admission(verdict, candidate, own, fingerprint, config, settings.limits.output_bytes)
+    return Admission(verdict, candidate, settings, fingerprint, config)

@@ -12,8 +12,11 @@ from pathlib import Path
 
 from plughost._engine.base.files import write_atomically
 from plughost._engine.base.secrets import Secrets
+from plughost._engine.model.manifest import ManifestData
 from plughost._engine.model.operation import Operation
-from plughost._engine.model.plugin import ManifestData, Plugin
+from plughost._engine.model.plugin import Version
+
+_UNREADABLE = (OSError, ValueError, KeyError, TypeError)
 
 
 class Catalog:
@@ -22,44 +25,49 @@ class Catalog:
         self._folder = cache / "catalog" / _sha256(sys.prefix.encode(errors="replace"))[:16]
         self._secrets = secrets
 
-    def get(self, name: str, key: str) -> tuple[ManifestData, list[Operation]] | None:
+    def get(self, name: str, key: str) -> Version | None:
         try:
             seal, _, body = self._file(name).read_bytes().partition(b"\n")
-            if seal.decode() != _sha256(key.encode() + body):
-                return None
-            entry = json.loads(body)
-            operations = [Operation.from_dict(described) for described in entry["operations"]]
-            return ManifestData.from_dict(entry["manifest"]), operations
-        except (OSError, ValueError, KeyError, TypeError):
+            return (
+                _version_in(name, body) if seal.decode() == _sha256(key.encode() + body) else None
+            )
+        except _UNREADABLE:
             return None
 
-    def put(self, plugin: Plugin, key: str) -> None:
-        assert plugin.manifest is not None
-        operations = [operation.to_dict() for operation in plugin.operations]
-        text = json.dumps({"manifest": plugin.manifest.to_dict(), "operations": operations})
-        if plugin.manifest.eager or self._secrets.mask(text) != text:
-            with suppress(OSError):
-                self._file(plugin.name).unlink()
-            return
-        content = f"{_sha256((key + text).encode())}\n{text}".encode()
-        file = self._file(plugin.name)
+    def put(self, version: Version, key: str) -> None:
+        assert version.manifest is not None
+        operations = [operation.to_dict() for operation in version.operations]
+        text = json.dumps({"manifest": version.manifest.to_dict(), "operations": operations})
+        file = self._file(version.name)
+        # Only a running plugin can say whether it is still switched off.
+        is_off = not all(operation.handler.available for operation in version.operations)
         with suppress(OSError):
+            if version.manifest.eager or is_off or self._secrets.mask(text) != text:
+                file.unlink()
+                return
+            content = f"{_sha256((key + text).encode())}\n{text}".encode()
             if not file.is_file() or file.read_bytes() != content:
                 write_atomically(file, content, durable=False)
 
-    def unseal(self, name: str) -> set[str]:
+    def unseal(self, name: str) -> list[Operation]:
         """For a plugin that has failed: void its entry, and return the operations that it had."""
         file = self._file(name)
         try:
             seal, _, body = file.read_bytes().partition(b"\n")
             if seal:
                 write_atomically(file, b"\n" + body, durable=False)
-            return {str(operation["name"]) for operation in json.loads(body)["operations"]}
-        except (OSError, ValueError, KeyError, TypeError):
-            return set()
+            return _version_in(name, body).operations
+        except _UNREADABLE:
+            return []
 
     def _file(self, name: str) -> Path:
         return self._folder / _sha256(name.encode(errors="replace"))[:32]
+
+
+def _version_in(name: str, body: bytes) -> Version:
+    entry = json.loads(body)
+    operations = [Operation.from_dict({**one, "plugin": name}) for one in entry["operations"]]
+    return Version(name, None, ManifestData.from_dict(entry["manifest"]), operations)
 
 
 def _sha256(content: bytes) -> str:

@@ -3,65 +3,71 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from plughost._engine.base.identity import Identity
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import did_you_mean
+from plughost._engine.calling.grants import Grants
 from plughost._engine.discovery.gate import meant_name
-from plughost._engine.host import Host
-from plughost._engine.loading.slot import Slot
+from plughost._engine.loading.admission import Admission
+from plughost._engine.loading.home import Home
+from plughost._engine.loading.installed import InstalledPlugins
+from plughost._engine.loading.plugin import InstalledPlugin
 from plughost._engine.model.record import PluginRecord, Status
 from plughost.contract._capability import Capability
 
 
-async def examine(host: Host, names: Sequence[str], seconds: float) -> list[PluginRecord]:
+async def examine(
+    installed: InstalledPlugins, home: Home, grants: Grants, names: Sequence[str]
+) -> list[PluginRecord]:
     """The records of `names`, or of all. The `hint` of a loaded plugin holds its warnings."""
-    assert host.installed is not None
-    slots = host.installed.slots
-    host.lifecycle.load_seconds = seconds
-    host.installed.waker.starter.examining = True
     # The others still come in, from the catalog if they can, since names may collide with theirs.
-    await host.sync(really=names or slots.files.read().allow)
+    await installed.sync(force_load=names or home.settings().allow)
 
-    records = []
-    for record in slots.records():
+    records = installed.records()
+    real = {record.name for record in records if record.distribution}
+    for position, record in enumerate(records):
         if record.status is Status.LOADED:
-            warnings = "\n".join(_warnings(host, slots.by_name[record.name]))
-            record = replace(record, hint=warnings or None)
-        records.append(record)
+            plugin = installed.by_name[record.name]
+            warnings = "\n".join(_warnings(plugin, home.identity, grants, real))
+            records[position] = replace(record, hint=warnings or None)
     known = {record.name for record in records}
     records += [_unknown(name, known) for name in dict.fromkeys(names) if name not in known]
     return [record for record in records if not names or record.name in names]
 
 
-def _warnings(host: Host, slot: Slot) -> Iterator[str]:
-    name, operations = slot.admission.name, slot.plugin.operations if slot.plugin else []
+def _warnings(
+    plugin: InstalledPlugin, identity: Identity, grants: Grants, real: set[str]
+) -> Iterator[str]:
+    name, operations = plugin.name, plugin.version.operations
     if not operations:
         yield "Warning: it registers no operations."
-    if slot.admission.settings.distribution is None:
+    if plugin.admission.settings.distribution is None:
         yield (
             "Warning: no distribution is recorded for it, so any package could take its name. "
-            f"To record this one, run: {host.identity.command('plugins', 'allow', name)}"
+            f"To record this one, run: {identity.command('plugins', 'allow', name)}"
         )
-    yield from _idle_settings(host, slot)
     asked = dict.fromkeys(c for operation in operations for c in operation.required_capabilities)
-    if missing := host.grants.missing(name, asked):
-        how = host.router.how_to_grant(name, missing)
-        yield f"Warning: it asks for {host.router.described(missing)}, not granted yet. {how}"
+    yield from _idle_settings(
+        plugin.admission, real, [*map(str, Capability), *grants.meanings, *asked]
+    )
+    if missing := grants.missing(name, asked):
+        yield (
+            f"Warning: it asks for {grants.described(missing)}, not granted yet. "
+            f"To grant it, run: {identity.grant_command(name, missing)}"
+        )
 
 
-def _idle_settings(host: Host, slot: Slot) -> Iterator[str]:
-    """Settings that look as if they held for this plugin, and do not."""
-    admission, settings = slot.admission, host.settings
-    own = admission.settings
-    assert host.installed is not None
-    real = {record.name for record in host.installed.slots.records() if record.distribution}
+def _idle_settings(admission: Admission, real: set[str], known: list[str]) -> Iterator[str]:
+    """Settings that look as if they held for this plugin, and do not.
+
+    `real` are the names of the installed plugins, and `known` the capabilities that mean something.
+    """
+    settings, own = admission.host_settings, admission.settings
     places = {"plugins.deny": settings.deny + settings.project_deny, "[plugin]": settings.plugins}
     for place, names in places.items():
         for name in names:
             if name not in real and meant_name(name, [admission.candidate]):
                 yield f"Warning: {place} has {name!r}, which is no plugin. Was this one meant?"
-    known = [*map(str, Capability), *host.router.custom_capabilities]
-    operations = slot.plugin.operations if slot.plugin else []
-    known += [one for operation in operations for one in operation.required_capabilities]
     for capability in own.grant:
         if capability not in known and (advice := did_you_mean(capability, known)):
             yield f"Warning: it is granted {capability!r}, which nothing asks for. {advice}"

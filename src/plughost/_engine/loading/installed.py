@@ -2,126 +2,174 @@
 
 import asyncio
 import importlib
-import math
 from collections.abc import Collection
-from contextlib import AsyncExitStack
 
 from plughost._engine.base.threads import in_thread
+from plughost._engine.base.wording import listed, sentences
 from plughost._engine.loading.admission import Admission
-from plughost._engine.loading.lifecycle import drain
-from plughost._engine.loading.slot import Slot
-from plughost._engine.loading.slots import Slots
-from plughost._engine.loading.waking import Waker
-from plughost._engine.model.candidate import Verdict
+from plughost._engine.loading.lifecycle import Lifecycle
+from plughost._engine.loading.plugin import Installation, InstalledPlugin
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.options import LoadOptions
+from plughost._engine.model.plugin import Plugin
+from plughost._engine.model.record import PluginRecord, Status
+from plughost._engine.model.registry import Registry
+from plughost._engine.model.runtime import State
+from plughost._engine.model.settings import Settings
+from plughost._engine.telemetry.recorder import Recorder
 from plughost.contract._errors import PluginError
 
 
 class InstalledPlugins:
-    def __init__(self, slots: Slots) -> None:
-        self.slots = slots
-        self.waker = Waker(slots)
-        self.lazy = True
-        """Whether a plugin that is in the catalog waits for its first call."""
-        self._lifecycle = slots.lifecycle
+    """The call path's `Loader`. Without an `installation`, there are no plugins and no settings."""
+
+    def __init__(
+        self,
+        installation: Installation | None,
+        registry: Registry,
+        lifecycle: Lifecycle,
+        recorder: Recorder,
+        options: LoadOptions,
+    ) -> None:
+        self.settings = Settings()
+        self.by_name: dict[str, InstalledPlugin] = {}
+        """Every plugin that the gate has admitted, even if it no longer does."""
+        self.wake = lifecycle.wake
+        self._installation = installation
+        self._registry = registry
+        self._lifecycle = lifecycle
+        self._recorder = recorder
+        self._use_catalog = options.use_catalog
+        self._refused: list[PluginRecord] | None = None
+        """None until the gate has been asked."""
         self._syncing = asyncio.Lock()
         self._surveying = asyncio.Lock()
 
-    async def sync(self, really: Collection[str] = (), *, retry: bool = True) -> None:
+    @property
+    def closed(self) -> bool:
+        return self._lifecycle.closed
+
+    def admitted(self) -> list[InstalledPlugin]:
+        return [plugin for plugin in self.by_name.values() if plugin.state is not State.REFUSED]
+
+    def records(self) -> list[PluginRecord]:
+        refused_since = [plugin.refusal for plugin in self.by_name.values() if plugin.refusal]
+        records = [*(self._refused or ()), *refused_since, *(p.record for p in self.admitted())]
+        return sorted(records, key=lambda record: (record.name, record.distribution or ""))
+
+    def former_route(self, operation: str) -> tuple[Operation, Plugin] | None:
+        for plugin in self.by_name.values():
+            is_down = plugin.state in (State.FAILED, State.REFUSED)
+            if is_down and operation in plugin.former_operations:
+                return plugin.former_operations[operation], plugin
+        return None
+
+    def advice_for(self, operation: str) -> str:
+        if self._installation is None:
+            return ""
+        if self._refused is None:
+            return (
+                "No plugin has been loaded yet. Start the host first, with `async with` or `await`."
+            )
+        records = self.records()
+        for record in records:
+            if record.status is not Status.LOADED and operation.startswith(record.name):
+                state = f"The plugin {record.name!r} is not loaded."
+                return sentences(state, record.error, record.hint)
+        if broken := listed(record.name for record in records if record.broken):
+            doctor = self._installation.home.identity.command("plugins", "doctor")
+            return f"It may belong to {broken}, which did not load. To see why, run: {doctor}"
+        return ""
+
+    async def sync(self, force_load: Collection[str] = (), *, retry: bool = True) -> None:
         """Load, replace and unload until the registry is what the gate says now.
 
         With `retry`, a plugin that has failed gets a new try even if nothing has changed.
         """
+        if (installation := self._installation) is None or self.closed:
+            return
+        settings = self.settings
         if self._syncing.locked():
-            await self._tighten()  # a denial must not wait for another plugin's calls to finish
+            await self._tighten(installation)  # a denial must not wait for another plugin's calls
         async with self._syncing:
-            admitted = await self._tighten()
-            edited, restarted = self._readmit(admitted.values())
+            admissions = await self._tighten(installation)
+            edited, restarted = self._readmit(admissions.values(), installation)
+            if settings != self.settings:
+                self._registry.touch()
+            plugins = [self.by_name[name] for name in admissions]
+            loaded = {plugin for plugin in plugins if plugin.version.manifest}
             due = edited | restarted
             if due or retry:
-                due |= {slot for slot in self.slots if slot.plugin is None}
-            if slots := [slot for name in admitted if (slot := self.slots.by_name[name]) in due]:
-                await self._swap(slots, restarted, really if self.lazy else admitted)
-            await self._unload_orphans()
+                due |= set(plugins) - loaded
+            forced = {*force_load, *(plugin.name for plugin in loaded)}
+            # Only an edit may leave the old version running if the new one fails. Old terms
+            # never outlive their change: the user may just have asked for a sandbox.
+            await self._lifecycle.load(
+                [plugin for plugin in plugins if plugin in due],
+                forced if self._use_catalog else admissions,
+                stop_first=restarted,
+            )
+            while any([await self._lifecycle.unload_if_orphaned(p) for p in self.admitted()]):
+                pass
 
-    async def _tighten(self) -> dict[str, Admission]:
+    async def _tighten(self, installation: Installation) -> dict[str, Admission]:
         """Take away what the gate no longer allows, and return what it does."""
         async with self._surveying:
-            admitted, refused = await in_thread(self._survey)
-            self._note_refusals(refused)
-            for slot in self.slots:
-                if admission := admitted.get(slot.admission.name):
-                    self.slots.withdraw_grants(slot, keep=admission.settings.grant)
-                else:
-                    await self.slots.drop(slot)
-            return admitted
+            settings, admissions, refused = await in_thread(_survey, installation)
+            self._take_up(settings, installation)
+            known, self._refused = self._refused or [], refused
+            for record in refused:
+                if record.broken and record not in known:
+                    error = PluginError(record.error, record.hint or "")
+                    self._recorder.report("refusal", record.name, error)
+            for name, plugin in list(self.by_name.items()):
+                if name not in admissions:
+                    plugin.refusal = plugin.failure = None  # it is among the refused now
+                    await self._lifecycle.unload(plugin, State.REFUSED)
+            return admissions
 
-    async def settle(self) -> None:
-        """Wait for the loads that calls have started."""
-        for slot in self.slots:
-            await slot.settled()
+    def _take_up(self, settings: Settings, installation: Installation) -> None:
+        previous, self.settings = self.settings, settings
+        for warning in settings.warnings:
+            if warning not in previous.warnings:
+                installation.home.identity.log.warning("%s", warning)
+        for name in self.by_name:  # new grants are for the code that is admitted with them
+            installation.grants.narrow_from_user(name, settings.plugin(name).grant)
+        for name, plugin in self._registry.plugins.items():
+            if not plugin.installed:
+                installation.grants.set_from_user(name, settings.plugin(name).grant)
+                plugin.timeout = settings.plugin(name).timeout
 
-    def _survey(self) -> tuple[dict[str, Admission], list[Verdict]]:
-        importlib.invalidate_caches()
-        settings = self.slots.files.read()
-        verdicts = self.slots.gate(settings).survey()
-        passed = {verdict.record.name: verdict for verdict in verdicts if verdict.admitted}
-        in_order = (passed[name] for name in settings.allow if name in passed)
-        admitted = {
-            verdict.record.name: self.slots.admit(verdict, settings) for verdict in in_order
-        }
-        return admitted, [verdict for verdict in verdicts if not verdict.admitted]
-
-    def _note_refusals(self, refused: list[Verdict]) -> None:
-        known = [verdict.record for verdict in self.slots.refused if verdict.record.broken]
-        self.slots.refused = refused
-        for record in (verdict.record for verdict in refused):
-            if record.broken and record not in known:
-                error = PluginError(record.error, record.hint or "")
-                self._lifecycle.report("refusal", record.name, error)
-
-    def _readmit(self, admissions: Collection[Admission]) -> tuple[set[Slot], set[Slot]]:
-        """The slots whose code has changed, and those that are new or on new terms."""
-        edited, restarted = set(), set()
+    def _readmit(
+        self, admissions: Collection[Admission], installation: Installation
+    ) -> tuple[set[Plugin], set[Plugin]]:
+        """The plugins whose code has changed, and those that are new or on new terms."""
+        edited: set[Plugin] = set()
+        restarted: set[Plugin] = set()
         for admission in admissions:
-            known = self.slots.by_name.get(admission.name)
-            slot = known or Slot(admission)
-            before = slot.admission
-            if not known or slot.refusal or before.terms != admission.terms:
-                restarted.add(slot)
-            elif (
-                before.fingerprint != admission.fingerprint
-                or before.candidate != admission.candidate
+            plugin = self.by_name.get(admission.name)
+            if plugin is None or plugin.state is State.REFUSED:
+                plugin = self.by_name[admission.name] = InstalledPlugin(admission, installation)
+                restarted.add(plugin)
+            before = plugin.admission
+            if before.terms != admission.terms:
+                restarted.add(plugin)
+            elif (before.fingerprint, before.candidate) != (
+                admission.fingerprint,
+                admission.candidate,
             ):
-                edited.add(slot)
-            slot.refusal = None
-            self.slots.adopt(slot, admission)
+                edited.add(plugin)
+            plugin.adopt(admission)
         return edited, restarted
 
-    async def _swap(self, slots: list[Slot], restarted: set[Slot], really: Collection[str]) -> None:
-        """Hold new calls and let the others finish, so that no call meets two versions."""
-        async with AsyncExitStack() as holds:
-            for slot in slots:
-                await holds.enter_async_context(slot.hold())
-            present = [slot.plugin for slot in slots if slot.plugin]
-            await drain(present, math.inf)  # each call has a deadline of its own
-            slots = list(filter(self.slots.holds, slots))
-            for slot in slots:
-                # Only an edit may leave the old version running if the new one fails. Old terms
-                # never outlive their change: the user may just have asked for a sandbox.
-                if slot.plugin and slot in restarted:
-                    await self._lifecycle.stop(slot.plugin)
-            await self.waker.starter.load(slots, {*really, *(plugin.name for plugin in present)})
-            for slot in slots:
-                if slot.failure and slot.plugin and slot.plugin.runtime is None:
-                    await self.slots.unload(slot)
 
-    async def _unload_orphans(self) -> None:
-        for slot in self.slots:
-            try:
-                if slot.plugin:
-                    self._lifecycle.require_dependencies(slot.plugin)
-            except PluginError as error:
-                slot.failure = self._lifecycle.report("load", slot.admission.name, error)
-                await self.slots.unload(slot)
-                await self._unload_orphans()
-                return
+def _survey(
+    installation: Installation,
+) -> tuple[Settings, dict[str, Admission], list[PluginRecord]]:
+    """The admissions are in the order of the allowlist."""
+    importlib.invalidate_caches()
+    settings = installation.home.settings()
+    verdicts = installation.home.gate(settings).survey()
+    passed = {verdict.record.name: verdict for verdict in verdicts if verdict.admitted}
+    admissions = {n: installation.admit(passed[n], settings) for n in settings.allow if n in passed}
+    return settings, admissions, [verdict.record for verdict in verdicts if not verdict.admitted]

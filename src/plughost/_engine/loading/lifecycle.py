@@ -1,170 +1,374 @@
-"""Starting and stopping plugins, wherever they came from."""
+"""A plugin's life, as one state machine. Every change of a plugin's state is made here.
+
+A new version is opened, started and committed, and then the one before it is retired. That is the
+same for a first load, a reload, the restart of a worker, and a class from a manager's file.
+"""
 
 import asyncio
-from collections.abc import Collection, Coroutine, Iterable
-from time import monotonic
-from typing import Any, TypeVar
+import contextvars
+import math
+import os
+from collections.abc import Collection, Coroutine, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
 
-from plughost._engine.base.deadlines import DeadlineExpired, StrayCancellation, expire, within
-from plughost._engine.base.failures import explain, shown
+from plughost._engine.base.failures import as_failure, unavailable
+from plughost._engine.base.identity import Identity
 from plughost._engine.base.order import load_order
-from plughost._engine.base.wording import listed
-from plughost._engine.model.plugin import ManifestData, Plugin, Runtime
+from plughost._engine.base.threads import in_thread
+from plughost._engine.loading.plugin import InstalledPlugin
+from plughost._engine.loading.steps import CLEANUP_SECONDS, Steps, drain
+from plughost._engine.model.options import LoadOptions
+from plughost._engine.model.plugin import Plugin, Version
+from plughost._engine.model.record import PluginRecord
 from plughost._engine.model.registry import Registry
-from plughost._engine.runtimes.local import Surroundings
-from plughost._engine.telemetry import events
+from plughost._engine.model.runtime import Crash, Runtime, State
 from plughost._engine.telemetry.recorder import Recorder
 from plughost.contract._errors import PluginError
 
-Result = TypeVar("Result")
-
-LOAD_SECONDS = 30.0
 DRAIN_SECONDS = 5.0
-CLEANUP_SECONDS = 10.0
-_UNWIND_SECONDS = 0.3
+
+_STARTED = {State.RUNNING, State.STALLED, State.EXITED}
+_GONE = {State.UNLOADED, State.FAILED, State.REFUSED, State.CLOSED}
+_MOVES = {
+    State.UNLOADED: {State.LOADING, State.RUNNING, State.REFUSED, State.CLOSED},
+    State.LOADING: {State.LISTED, *_STARTED, *_GONE},
+    State.LISTED: {State.WAKING, State.LOADING, *_GONE},
+    State.WAKING: {State.LISTED, *_STARTED, *_GONE},
+    State.RUNNING: {State.STALLED, State.EXITED, State.LOADING, *_GONE},
+    State.STALLED: {State.RUNNING, State.EXITED, State.LOADING, *_GONE},
+    State.EXITED: {State.WAKING, State.LOADING, *_GONE},
+    State.FAILED: {State.LOADING, State.REFUSED},
+    State.REFUSED: set(),
+    State.CLOSED: set(),
+}
 
 
 class Lifecycle:
-    def __init__(self, registry: Registry, recorder: Recorder, around: Surroundings) -> None:
-        self.registry = registry
-        self.around = around
-        self.load_seconds = LOAD_SECONDS
-        self.enforces_requires = True
-        """Off for `plugins check`, which tries one plugin by itself."""
-        self._recorder = recorder
-        self._running: dict[Plugin, None] = {}
-        self._retiring: dict[Plugin, asyncio.Task[None]] = {}
-
-    async def open(self, plugin: Plugin, runtime: Runtime) -> None:
-        """Import the plugin, which gives its manifest. On failure, nothing of it is left."""
-        plugin.runtime = runtime
-        manifest: ManifestData = await self._step(plugin, "importing", runtime.open())
-        plugin.manifest = manifest
-
-    async def prepare(
-        self, plugin: Plugin, *, alongside: Collection[str] = (), check_health: bool = False
+    def __init__(
+        self, identity: Identity, registry: Registry, recorder: Recorder, options: LoadOptions
     ) -> None:
-        """Register and start an opened plugin. `alongside` are those to be committed with it."""
-        runtime = plugin.runtime
-        assert runtime is not None
+        self.closed = False
+        self._identity = identity
+        self._registry = registry
+        self._recorder = recorder
+        self._steps = Steps(registry, recorder, options)
+        self._to_stop: dict[Version, None] = {}
+        """The versions that have been committed and not yet cleaned up, oldest first."""
+        self._tasks: set[asyncio.Task[None]] = set()
 
-        async def register() -> None:
-            self.require_dependencies(plugin, alongside)
-            plugin.operations = await runtime.register()
-            self.registry.check(plugin.name, plugin.operations)
+    def add(self, version: Version) -> None:
+        """Take calls for code of the application's, with no start and no clean-up of the last."""
+        plugin = self._registry.plugins.get(version.name) or Plugin(version.name)
+        self._to_stop.pop(plugin.version, None)
+        self._commit(plugin, version)
 
-        await self._step(plugin, "registering", register())
-        await self._step(plugin, "starting", runtime.start())
-        if check_health:
-            await self._step(plugin, "checking its health", runtime.check_health())
+    async def replace(self, runtimes: Mapping[str, Runtime], drain_seconds: float) -> None:
+        """Start plugins of the application's, all or none, in place of any with their names.
 
-    def commit(self, plugin: Plugin) -> None:
-        """Put a prepared plugin in the registry, in place of any older version."""
-        self.registry.commit(plugin, plugin.operations)
-        self.adopt(plugin)
-        version = plugin.manifest.version if plugin.manifest else None
-        self._recorder.audit.write("load", plugin.name, {"ok": True, "version": version})
-
-    def adopt(self, plugin: Plugin) -> None:
-        """Take a committed plugin's calls from now on, and clean it up at the end."""
-        plugin.ready = True
-        self._running[plugin] = None
-
-    def require_dependencies(self, plugin: Plugin, alongside: Collection[str] = ()) -> None:
-        needed = (
-            name for name in plugin.requires if self.enforces_requires and name not in alongside
-        )
-        if absent := [name for name in needed if name not in self.registry.plugins]:
-            raise PluginError(
-                f"The plugin {plugin.name!r} requires {listed(map(repr, absent))}, "
-                "which is not loaded.",
-                "Install and allow what it requires, or mend that first.",
-            )
-
-    def report(self, event: str, name: str, error: PluginError) -> PluginError:
-        """Log and audit a failure to load or to clean up, and return it fit to show."""
-        error = shown(error, self.around.secrets)
-        self.around.identity.log.warning("%s", error)
-        self._recorder.audit.write(event, name, {"ok": False, "error": error.message})
-        return error
-
-    async def announce(self, plugin: Plugin) -> None:
-        for operation in plugin.operations:
-            await self._recorder.announce(
-                events.REGISTERED, plugin=self._recorder.present(operation)
-            )
-
-    async def unload(self, name: str, drain_seconds: float = DRAIN_SECONDS) -> None:
-        if plugin := self.registry.remove(name):
-            await asyncio.shield(self.retire(plugin, drain_seconds))
-            for operation in plugin.operations:
-                await self._recorder.announce(events.UNREGISTERED, plugin_name=operation.name)
-
-    async def stop(self, plugin: Plugin, drain_seconds: float = 0) -> None:
-        """Let calls in flight finish, for a while, and then clean up. It never fails."""
-        plugin.ready = False
-        await drain([plugin], drain_seconds)
-        if plugin.in_flight:
-            plugin.stopped = True
-            expire(plugin)
-            await drain([plugin], _UNWIND_SECONDS)
-        self._running.pop(plugin, None)
-        runtime, plugin.runtime = plugin.runtime, None
+        No call waits, since an old version shares no modules with the new, and can run beside it.
+        """
+        versions = {name: Version(name, runtime) for name, runtime in runtimes.items()}
         try:
-            if runtime is not None:
-                await _bounded(plugin, "cleaning up", CLEANUP_SECONDS, runtime.stop())
-        except PluginError as error:
-            self.report("cleanup", plugin.name, error)
+            for version in versions.values():
+                self.require_open()
+                await self._steps.open(version)
+            order, cycles = load_order({name: one.requires for name, one in versions.items()})
+            for error in cycles.values():
+                raise error
+            for name in order:
+                await self._steps.start(versions[name], alongside=versions)
+            self.require_open()
+            for version in versions.values():
+                self._registry.check(version)
+        except BaseException:
+            for version in reversed(versions.values()):
+                await self._steps.stop(version)
+            raise
+        for name in order:
+            plugin = self._registry.plugins.get(name) or Plugin(name)
+            previous = self._commit(plugin, versions[name])
+            self._recorder.loaded(versions[name])
+            self._in_background(self._retire(previous, drain_seconds))
+        for name in order:
+            await self._recorder.announce_added(versions[name])
 
-    def retire(self, plugin: Plugin, drain_seconds: float) -> asyncio.Task[None]:
-        """`stop` in the background a plugin that has left the registry."""
-        task = self._retiring[plugin] = asyncio.create_task(self.stop(plugin, drain_seconds))
-        task.add_done_callback(lambda _: self._retiring.pop(plugin))
-        return task
+    async def load(
+        self,
+        plugins: Sequence[InstalledPlugin],
+        force_load: Collection[str],
+        stop_first: Collection[Plugin],
+    ) -> None:
+        """Give each a new version. Those named in `force_load` do not come from the catalog.
+
+        New calls wait and the others finish first, since an import replaces the old modules.
+        """
+        held = []
+        try:
+            for plugin in plugins:
+                while plugin.state is State.WAKING:
+                    await self._next_state(plugin)
+                if State.LOADING in _MOVES[plugin.state]:
+                    self._move(plugin, State.LOADING)
+                    held.append(plugin)
+            await drain([plugin.version for plugin in held], math.inf)  # each call has a deadline
+            for plugin in held:
+                if plugin in stop_first:
+                    await self._retire(plugin.version)
+            await self._load(held, State.LOADING, force_load)
+        finally:
+            for plugin in held:
+                if plugin.state is State.LOADING:
+                    self._move(plugin, _state_of(plugin.version))
+
+    async def wake(self, plugin: Plugin, skip_backoff: bool = False) -> None:
+        """Wait for a plugin that is not running to change its state, loading it if need be."""
+        if plugin.state in (State.LISTED, State.EXITED):
+            assert isinstance(plugin, InstalledPlugin)
+            if not skip_backoff:
+                self._respect_pause(plugin)
+            self._move(plugin, State.WAKING)
+            # In a task and a context of its own, since the first caller may be cancelled.
+            self._in_background(self._wake(plugin), contextvars.Context())
+        if failure := await self._next_state(plugin):
+            raise unavailable(failure.message, failure.hint)
+
+    async def unload(self, plugin: Plugin, state: State, drain_seconds: float = 0) -> None:
+        """Take a plugin's operations away, and clean it up."""
+        version = self._remove(plugin, state)
+        await asyncio.shield(self._in_background(self._retire(version, drain_seconds)))
+        await self._recorder.announce_removed(version)
+
+    def remove(self, plugin: Plugin) -> None:
+        """Take a plugin's operations away. Only an installed one is cleaned up, at the end."""
+        version = self._remove(plugin, State.UNLOADED)
+        if not plugin.installed:
+            self._to_stop.pop(version, None)
+
+    async def unload_if_orphaned(self, plugin: Plugin) -> bool:
+        """Unload a plugin that requires one which has gone, and say whether it did."""
+        try:
+            self._steps.require_dependencies(plugin.version)
+        except PluginError as error:
+            plugin.failure = self._recorder.report("load", plugin.name, error)
+            await self.unload(plugin, State.FAILED)
+            return True
+        return False
 
     async def close(self) -> None:
         """Stop every plugin, the last one started first."""
-        never_started = [p for p in self.registry.plugins.values() if p not in self._running]
+        for plugin in list(self._registry.plugins.values()):
+            while plugin.state is State.WAKING:
+                await self._next_state(plugin)
+        for plugin in self._registry.plugins.values():
+            self._move(plugin, State.CLOSED)
         # After a reload, a plugin may have started later than one that requires it.
-        order, _ = load_order({plugin.name: plugin.requires for plugin in self._running})
+        order, _ = load_order({version.name: version.requires for version in self._to_stop})
         rank = {name: position for position, name in enumerate(order)}
-        started = sorted(self._running, key=lambda plugin: rank.get(plugin.name, 0))
-        plugins = [*reversed(started), *never_started]
-        for plugin in plugins:
-            plugin.ready = False
-        await drain(plugins, DRAIN_SECONDS)
-        for plugin in plugins:
-            await self.stop(plugin)
-        if cleaning := [task for old, task in self._retiring.items() if not old.in_flight]:
-            await asyncio.wait(cleaning)
+        versions = sorted(self._to_stop, key=lambda version: rank.get(version.name, 0))
+        await drain(versions, DRAIN_SECONDS)
+        for version in reversed(versions):
+            await self._retire(version)
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=CLEANUP_SECONDS)
 
-    async def _step(self, plugin: Plugin, doing: str, step: Coroutine[Any, Any, Result]) -> Result:
+    def require_open(self) -> None:
+        if self.closed:
+            raise PluginError("The host has been shut down.", "Make a new one.")
+
+    def _move(self, plugin: Plugin, state: State, failure: PluginError | None = None) -> None:
+        """`failure` is for the calls that wait."""
+        if state is plugin.state:
+            return
+        assert state in _MOVES[plugin.state], f"{plugin.name}: from {plugin.state} to {state}"
+        plugin.state = state
+        waiting, plugin.next_state = plugin.next_state, None
+        if waiting and not waiting.get_loop().is_closed():
+            waiting.set_result(failure)
+
+    async def _next_state(self, plugin: Plugin) -> PluginError | None:
+        plugin.next_state = plugin.next_state or asyncio.get_running_loop().create_future()
+        return await asyncio.shield(plugin.next_state)
+
+    def _runtime_changed(self, plugin: Plugin, crash: Crash | None) -> None:
+        if crash:
+            plugin.restarts.fail()
+            self._recorder.crashed(plugin.name, crash)
+        # In any other state, whoever is loading it looks at the runtime when that is done.
+        if plugin.state in (State.RUNNING, State.STALLED):
+            self._move(plugin, _state_of(plugin.version))
+
+    def _commit(self, plugin: Plugin, version: Version) -> Version:
+        """Returns the version that it replaces."""
+        previous = plugin.version
+        self._registry.commit(plugin, version)
+        for operation in version.operations:
+            operation.handler.attach(self._recorder.metrics)
+        if version.runtime:
+            self._to_stop[version] = None
+        plugin.failure = None
+        too_late = self.closed and plugin.state is not State.WAKING
+        self._move(plugin, State.CLOSED if too_late else _state_of(version))
+        return previous
+
+    def _remove(self, plugin: Plugin, state: State) -> Version:
+        version = plugin.version
+        self._registry.remove(plugin)
+        if isinstance(plugin, InstalledPlugin) and version.manifest:
+            plugin.former_operations = {one.name: one for one in version.operations}
+        if plugin.state is not State.CLOSED:
+            self._move(plugin, state)
+        return version
+
+    async def _retire(self, version: Version, drain_seconds: float = 0) -> None:
+        await self._steps.stop(version, drain_seconds)
+        self._to_stop.pop(version, None)
+
+    def _in_background(
+        self, work: Coroutine[Any, Any, None], context: contextvars.Context | None = None
+    ) -> asyncio.Task[None]:
+        task = asyncio.create_task(work, context=context)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def _respect_pause(self, plugin: Plugin) -> None:
+        if pause := plugin.restarts.pause_left:
+            name, cause = plugin.name, self._recorder.metrics.of(plugin.name).last_crash
+            raise unavailable(
+                f"The plugin {name!r} has crashed {plugin.restarts.failures} times in a row, so "
+                f"its restart is backing off for {pause:.1f} s. Last time, {cause}.",
+                f"Try again later, or run: {self._identity.command('plugins', 'doctor', name)}",
+            )
+
+    async def _wake(self, plugin: InstalledPlugin) -> None:
+        failure = PluginError(f"The plugin {plugin.name!r} was cancelled while it was loading.")
+        crashes = plugin.restarts.failures
         try:
-            return await _bounded(plugin, doing, self.load_seconds, step)
+            # Hours may lie between start-up and this import.
+            answer = await in_thread(plugin.ask_gate_again)
+            if plugin.state is not State.WAKING:
+                return
+            if isinstance(answer, PluginRecord):
+                await self._refuse(plugin, answer)
+                return
+            plugin.adopt(answer)
+            await self._load([plugin], State.WAKING, [plugin.name])
+            if plugin.state is State.WAKING and plugin.failure:
+                failure = plugin.failure
+                if plugin.restarts.failures == crashes:
+                    cause = f"it did not start: {failure.message.rstrip('.')}"
+                    self._runtime_changed(plugin, Crash(cause, while_idle=False))
+        except Exception as error:
+            failure = as_failure(plugin.name, error)
+        finally:
+            if plugin.state is State.WAKING:
+                self._move(plugin, _state_of(plugin.version), failure)
+
+    async def _refuse(self, plugin: InstalledPlugin, record: PluginRecord) -> None:
+        cause = record.error or f"The plugin {plugin.name!r} is no longer allowed."
+        refusal = PluginError(cause, record.hint or "")
+        plugin.refusal = record
+        plugin.failure = self._recorder.report("refusal", plugin.name, refusal)
+        await self.unload(plugin, State.REFUSED)
+
+    async def _load(
+        self, plugins: Sequence[InstalledPlugin], held: State, force_load: Collection[str]
+    ) -> None:
+        """Each by itself. One that is no longer in the state `held` has been denied meanwhile."""
+        by_name = {plugin.name: plugin for plugin in plugins}
+        versions: dict[str, Version] = {}
+        # Workers start side by side. Imports in this process go one by one, in a fixed order.
+        places = asyncio.Semaphore(max(2, os.cpu_count() or 1))
+
+        async def open_one(plugin: InstalledPlugin) -> None:
+            try:
+                async with places:
+                    self._require_wanted(plugin, held)
+                    runtime = plugin.new_runtime(partial(self._runtime_changed, plugin))
+                    versions[plugin.name] = version = Version(plugin.name, runtime)
+                    await self._steps.open(version)
+            except PluginError as error:
+                await self._fail(plugin, held, versions.pop(plugin.name, None), error)
+
+        try:
+            for plugin in plugins:
+                if plugin.name not in force_load and (version := plugin.cataloged_version()):
+                    versions[plugin.name] = version
+                elif not plugin.in_worker:
+                    await open_one(plugin)
+            remote = [one for one in plugins if one.in_worker and one.name not in versions]
+            await asyncio.gather(*map(open_one, remote))
+            order, cycles = load_order({n: versions[n].requires for n in by_name if n in versions})
+            for name, cycle in cycles.items():
+                await self._fail(by_name[name], held, versions[name], cycle)
+            for name in order:
+                try:
+                    await self._bring_in(by_name[name], held, versions[name])
+                except PluginError as error:
+                    await self._fail(by_name[name], held, versions[name], error)
         except BaseException:
-            await self.stop(plugin)
+            for name, version in list(versions.items()):
+                if version is not by_name[name].version:
+                    await self._steps.stop(version)
             raise
 
+    async def _bring_in(self, plugin: InstalledPlugin, held: State, version: Version) -> None:
+        if version.runtime:
+            await self._wake_required(version)
+            await self._steps.start(version)
+        else:
+            self._steps.require_dependencies(version)
+        self._require_wanted(plugin, held)
+        previous = self._commit(plugin, version)
+        if version.runtime:
+            self._recorder.loaded(version)
+            plugin.update_catalog()
+        if previous.manifest is None:
+            await self._recorder.announce_added(version)
+        elif _state_of(previous) is State.EXITED:
+            # Its calls have ended with its worker, but for those that will retry on the new one.
+            self._to_stop.pop(previous, None)
+        else:
+            await self._retire(previous)
 
-async def drain(plugins: Iterable[Plugin], seconds: float) -> None:
-    # Polling keeps the call path at a plain counter.
-    deadline = monotonic() + seconds
-    while any(plugin.in_flight for plugin in plugins) and monotonic() < deadline:
-        await asyncio.sleep(0.005)
+    async def _wake_required(self, version: Version) -> None:
+        for required in filter(None, map(self._registry.plugins.get, version.requires)):
+            # Not one that is LOADING, or that requires this one: each would wait for the other.
+            is_due = required.state in (State.LISTED, State.WAKING)
+            if is_due and version.name not in required.version.requires:
+                with suppress(PluginError):  # it is then not loaded, and the next step says so
+                    await self.wake(required)
+
+    def _require_wanted(self, plugin: Plugin, held: State) -> None:
+        if plugin.state is not held or (self.closed and held is State.LOADING):
+            raise PluginError(f"The plugin {plugin.name!r} was stopped while it was loading.")
+        if self._registry.plugins.get(plugin.name, plugin) is not plugin:
+            raise PluginError(
+                f"The application already has a plugin of its own named {plugin.name!r}.",
+                f"Run: {self._identity.command('plugins', 'deny', plugin.name)}",
+            )
+
+    async def _fail(
+        self, plugin: InstalledPlugin, held: State, version: Version | None, error: PluginError
+    ) -> None:
+        if version:
+            await self._steps.stop(version)
+        if plugin.state is not held or self.closed:
+            return
+        plugin.failure = self._recorder.report("load", plugin.name, error)
+        plugin.update_catalog()
+        before = _state_of(plugin.version)
+        if before in (State.RUNNING, State.STALLED):  # a broken edit leaves the old version
+            if version and version.runtime:
+                version.runtime.roll_back()
+        elif before is not State.EXITED or held is State.LOADING:
+            await self.unload(plugin, State.FAILED)
+        # Otherwise it has run before, and a later call may find it well again.
 
 
-async def _bounded(
-    plugin: Plugin, doing: str, seconds: float, step: Coroutine[Any, Any, Result]
-) -> Result:
-    try:
-        return await within(seconds, step)
-    except DeadlineExpired:
-        raise PluginError(
-            f"The plugin {plugin.name!r} timed out: it was still {doing} after {seconds:g} s.",
-            "It may be waiting for input or for the network. Report it to its author.",
-        ) from None
-    except StrayCancellation as error:
-        raise PluginError(
-            f"The plugin {plugin.name!r} failed while {doing}: {explain(error)}",
-            "Report it to its author.",
-        ) from None
+def _state_of(version: Version) -> State:
+    if version.runtime:
+        return version.runtime.state
+    return State.LISTED if version.manifest else State.UNLOADED

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import sys
-from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from pathlib import Path
 
@@ -11,7 +10,8 @@ from plughost._engine.base.extras import require_extra
 from plughost._engine.base.files import make_private_folder
 from plughost._engine.base.packages import IMPORTABLE
 from plughost._engine.discovery.sources import source_files, source_roots
-from plughost._engine.loading.slots import Slots
+from plughost._engine.loading.home import Home
+from plughost._engine.loading.installed import InstalledPlugins
 from plughost.contract._errors import PluginError
 
 _QUIET_MS = 100
@@ -19,31 +19,33 @@ _LONGEST_BURST_MS = 500
 _RELEVANT = (*IMPORTABLE, ".toml", ".json", ".pth", ".dist-info", ".egg-info")
 
 
-def start_watching(slots: Slots, sync: Callable[..., Awaitable[None]]) -> asyncio.Task[None]:
+def start_watching(installed: InstalledPlugins, home: Home) -> asyncio.Task[None]:
     require_extra("reload", "Reloading")
     from watchfiles import awatch
 
-    folders, files = slots.folders, slots.files
+    folders, log = home.folders, home.identity.log
     make_private_folder(folders.config)
     make_private_folder(folders.environments)
 
     def places() -> set[Path]:
         """Each folder by itself: watching a whole tree would take in virtual environments."""
-        roots = [root for slot in slots for root in source_roots(slot.admission.candidate)]
+        roots = [
+            root for one in installed.admitted() for root in source_roots(one.admission.candidate)
+        ]
         found = {Path(file).parent for file in source_files(roots)} | set(roots)
-        found |= {folders.config, folders.environments, files.user_file.resolve().parent}
-        found |= {file.parent for file in files.project_files} | set(map(Path, sys.path))
+        found |= {folders.config, folders.environments, folders.settings_file.resolve().parent}
+        found |= {file.parent for file in home.project_files} | set(map(Path, sys.path))
         return {place.absolute() for place in found if os.path.isdir(place)}
 
     async def reload(changed: set[str]) -> None:
         # An install may be just what a failed plugin lacked.
         was_installed = any(path.endswith(".dist-info") for path in changed)
         try:
-            await sync(retry=was_installed)
+            await installed.sync(retry=was_installed)
         except PluginError as error:
-            slots.identity.log.warning("Nothing was reloaded. %s", error)
+            log.warning("Nothing was reloaded. %s", error)
         except OSError as error:  # files come and go while an installer works
-            slots.identity.log.warning("The reload was cut short: %s", error)
+            log.warning("The reload was cut short: %s", error)
 
     async def watch_until_places_change(reloads: asyncio.TaskGroup) -> None:
         watched, moved = places(), asyncio.Event()

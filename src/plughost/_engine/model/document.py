@@ -1,6 +1,10 @@
 from contextvars import ContextVar
 from typing import Any
 
+from plughost._engine.base.files import file_stamp
+from plughost._engine.model.operation import Operation
+from plughost.contract._capability import Capability
+
 
 class Documents:
     """A plugin's `api.core`: the host's document, unless the current call has brought its own."""
@@ -8,8 +12,29 @@ class Documents:
     def __init__(self, default: Any) -> None:
         self.default = default
         self.of_call: ContextVar[Any] = ContextVar("session", default=None)
+        self._edits = 0
 
     @property
     def session(self) -> Any:
         own = self.of_call.get()
         return self.default if own is None else own
+
+    def version(self, session: Any) -> str | None:
+        """Differs after any edit that the host can know of. None while there are unsaved ones.
+
+        A `Session` counts the times that it was made dirty. For a session of another kind, the
+        host counts the times that it has seen it so.
+        """
+        if getattr(session, "dirty", False):
+            self._edits += 1
+            return None
+        edits = self._edits + getattr(session, "_times_dirtied", 0)
+        if path := getattr(session, "path", None):
+            return ascii((edits, id(session), str(path), file_stamp(str(path))))
+        return str(edits) if edits else ""
+
+    def note_effects(self, operation: Operation, session: Any) -> None:
+        """An operation with side effects has run, and may have edited the document."""
+        writes = Capability.DOCUMENT_WRITE in operation.required_capabilities
+        if writes or getattr(session, "dirty", False):
+            self._edits += 1

@@ -1,12 +1,14 @@
 """A decorated function, as an operation."""
 
 import inspect
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from typing import Any
 
 from plughost._engine.base.threads import ThreadPool
-from plughost._engine.model.call import Call
-from plughost._engine.model.operation import Handler, Operation
+from plughost._engine.model.handler import Handler
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.outcome import Outcome, outcome_of
+from plughost._engine.model.request import Request
 from plughost._engine.schema.arguments import argument_checker
 from plughost._engine.schema.results import output_encoder
 from plughost._engine.schema.signature import Inputs, Outputs, Signature
@@ -16,25 +18,32 @@ from plughost.contract._declaration import Declaration
 
 class FunctionHandler(Handler):
     def __init__(
-        self, declared: Declaration, inputs: Inputs, outputs: Outputs | None, threads: ThreadPool
+        self,
+        name: str,
+        declared: Declaration,
+        inputs: Inputs,
+        outputs: Outputs | None,
+        threads: ThreadPool,
     ) -> None:
         self.timeout = declared.timeout
-        # Set per instance, which saves the call path a Python frame for each.
-        self.validate = argument_checker(inputs)  # type: ignore[method-assign, assignment]
-        self.encode = output_encoder(outputs)  # type: ignore[method-assign, assignment]
+        # Set per instance, which saves the call path a Python frame.
+        self.validate = argument_checker(name, inputs)  # type: ignore[method-assign]
+        self.encode = output_encoder(outputs)
         self._function = declared.function
         self._is_async = inspect.iscoroutinefunction(declared.function)
         self._from_host = inputs.from_host
         self._threads = threads
 
-    def run(self, checked: dict[str, Any], call: Call) -> Coroutine[Any, Any, Any]:
+    async def run(self, checked: dict[str, Any], request: Request) -> Outcome:
         if self._from_host:
             checked = checked | {
-                name: getattr(call, what) for name, what in self._from_host.items()
+                name: getattr(request, what) for name, what in self._from_host.items()
             }
         if self._is_async:
-            return self._function(**checked)  # type: ignore[no-any-return]
-        return self._threads.run(self._function, **checked)
+            returned = await self._function(**checked)
+        else:
+            returned = await self._threads.run(self._function, **checked)
+        return outcome_of(returned, request, self._function, self.encode)
 
 
 def function_operation(plugin: str, declared: Declaration, threads: ThreadPool) -> Operation:
@@ -63,7 +72,7 @@ def function_operation(plugin: str, declared: Declaration, threads: ThreadPool) 
         retries=declared.retries,
         cache_ttl=declared.cache_ttl,
         tags=declared.tags,
-        handler=FunctionHandler(declared, inputs, outputs, threads),
+        handler=FunctionHandler(name, declared, inputs, outputs, threads),
     )
 
 

@@ -1,41 +1,16 @@
-import math
 import re
-from collections.abc import Coroutine, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
+from plughost._engine.base.failures import host_error
 from plughost._engine.base.json_schema import Schema
-
-if TYPE_CHECKING:
-    from plughost._engine.model.call import Call
-
+from plughost._engine.model.handler import Handler
+from plughost._engine.model.request import CallOptions, is_duration
+from plughost.contract._errors import ErrorCode
 
 # The names that every model provider accepts.
 OPERATION_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
-
-
-class Handler:
-    """The part of an operation that runs: a function, a class-style plugin, or a worker's."""
-
-    timeout: float | None = None
-    """The operation's own timeout. It lives here because a `PluginConfig` can change it."""
-
-    available = True
-    """False while the operation should not be offered to anyone."""
-
-    def validate(self, arguments: dict[str, Any], call: "Call") -> Any:
-        """Return the arguments as `run` takes them, or raise."""
-        raise NotImplementedError
-
-    async def preflight(self, checked: Any, call: "Call") -> None:
-        """Finish any validation that `validate` could not, before a person is asked to confirm."""
-
-    def run(self, checked: Any, call: "Call") -> Coroutine[Any, Any, Any]:
-        raise NotImplementedError
-
-    def encode(self, result: Any) -> bytes:
-        """Return the result as JSON, or raise if it breaks the output contract."""
-        raise NotImplementedError
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -96,6 +71,22 @@ class Operation:
         """Whether running it twice does no harm."""
         return self.read_only or self.idempotent
 
+    def require_harmless(self, options: CallOptions) -> None:
+        """Raise if it has side effects where `options` forbid them."""
+        if options.read_only and not self.read_only:
+            raise host_error(
+                ErrorCode.NOT_PERMITTED,
+                f"{self.name!r} is not read-only, and only read-only operations may run here.",
+                "Call it by itself instead.",
+            )
+        if options.repeatable and not self.repeatable:
+            raise host_error(
+                ErrorCode.NOT_PERMITTED,
+                f"{self.name!r} is neither read-only nor idempotent, "
+                "and Dask may run a row more than once.",
+                "Run it in this process, without workers or a scheduler.",
+            )
+
     def to_dict(self) -> dict[str, Any]:
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "handler"}
 
@@ -107,11 +98,3 @@ class Operation:
     def _require(self, holds: bool, option: str, expected: str) -> None:
         if not holds:
             raise ValueError(f"In the operation {self.name!r}, {option} must be {expected}.")
-
-
-def is_duration(seconds: object) -> bool:
-    return (
-        isinstance(seconds, int | float)
-        and not isinstance(seconds, bool)
-        and 0 < seconds < math.inf
-    )

@@ -1,7 +1,8 @@
 from collections.abc import Callable, Iterator, Sequence
 
+from plughost._engine.model.manifest import ManifestData
 from plughost._engine.model.operation import Operation
-from plughost._engine.model.plugin import Plugin
+from plughost._engine.model.plugin import Plugin, Version
 from plughost.contract._errors import PluginError
 
 Listener = Callable[[Sequence[Operation], Sequence[Operation]], object]
@@ -28,9 +29,16 @@ class Registry:
         operation = self.get(name)
         return operation.plugin if operation else name
 
-    def check(self, plugin: str, operations: Sequence[Operation]) -> None:
-        """Raise if another plugin has one of these names."""
-        for operation in operations:
+    def manifest_of(self, name: str) -> ManifestData | None:
+        return plugin.version.manifest if (plugin := self.plugins.get(name)) else None
+
+    def dependents(self, name: str) -> list[str]:
+        return [plugin.name for plugin in self.plugins.values() if name in plugin.version.requires]
+
+    def check(self, version: Version) -> None:
+        """Raise if another plugin has one of this version's names."""
+        plugin = version.name
+        for operation in version.operations:
             if (taken := self.get(operation.name)) and taken.plugin != plugin:
                 raise PluginError(
                     f"{plugin!r} cannot register {operation.name!r}: "
@@ -38,31 +46,25 @@ class Registry:
                     f"Allow only one of the two, or rename it to '{plugin}_{operation.name}'.",
                 )
 
-    def commit(self, plugin: Plugin, operations: Sequence[Operation]) -> None:
-        """Add all of `operations` or none, in place of any version of the plugin that is here."""
-        self.check(plugin.name, operations)
-        previous = self.plugins.get(plugin.name)
-        removed = previous.operations if previous else []
-        for name in {old.name for old in removed} - {new.name for new in operations}:
+    def commit(self, plugin: Plugin, version: Version) -> None:
+        """Add all of a version's operations or none, in place of those that the plugin has."""
+        self.check(version)
+        removed, added = plugin.version.operations, version.operations
+        for name in {old.name for old in removed} - {new.name for new in added}:
             del self.routes[name]
-        plugin.operations = list(operations)
+        plugin.version = version
         self.plugins[plugin.name] = plugin
-        self.routes.update((operation.name, (operation, plugin)) for operation in operations)
-        self._notify(removed, operations)
+        self.routes.update((operation.name, (operation, plugin)) for operation in added)
+        self._notify(removed, added)
 
-    def remove(self, name: str) -> Plugin | None:
-        if plugin := self.plugins.pop(name, None):
-            for operation in plugin.operations:
-                del self.routes[operation.name]
-            self._notify(plugin.operations, [])
-        return plugin
+    def remove(self, plugin: Plugin) -> None:
+        if self.plugins.get(plugin.name) is plugin:
+            self.commit(plugin, Version(plugin.name, None))
+            del self.plugins[plugin.name]
 
     def touch(self) -> None:
         """Tell the listeners that what is permitted may have changed."""
         self._notify([], [])
-
-    def dependents(self, name: str) -> list[str]:
-        return [plugin.name for plugin in self.plugins.values() if name in plugin.requires]
 
     def _notify(self, removed: Sequence[Operation], added: Sequence[Operation]) -> None:
         for listener in self.listeners:

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,7 +59,7 @@ class Settings:
     limits: Limits = Limits()
     project_file: Path | None = None
     project_deny: tuple[str, ...] = ()
-    project_timeout: float | None = None
+    project_timeout: float = math.inf
     warnings: tuple[str, ...] = ()
 
     def plugin(self, name: str) -> PluginSettings:

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from types import MappingProxyType
 from typing import Any
 
-from plughost._engine.base.faults import Fault, summary, unknown_key, validation_faults
+from pydantic_core import ValidationError
+
+from plughost._engine.base.failures import INVALID_CONFIG
+from plughost._engine.base.faults import Fault, in_words, unknown_key, validation_faults
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.secrets import Secrets, config_values
 from plughost._engine.base.toml_keys import dotted
@@ -12,13 +15,9 @@ from plughost._engine.base.wording import sentences
 from plughost.contract._errors import PluginError
 from plughost.contract._manifest import PluginManifest
 
-INVALID_CONFIG = "invalid_config"
-
 
 def checked_config(manifest: PluginManifest, config: dict[str, Any], identity: Identity) -> Any:
     """What becomes `api.config`: the model's instance, or without a model a read-only mapping."""
-    from pydantic import ValidationError
-
     if (model := manifest.config_model) is None:
         return MappingProxyType(config)
     faults = list(_unknown_keys(model, config))
@@ -36,7 +35,7 @@ def checked_config(manifest: PluginManifest, config: dict[str, Any], identity: I
     key = dotted(("plugin", manifest.name, "config", *map(str, faults[0].path[:1])))
     mend = ("unset", key) if faults[0].advice else ("set", key, "VALUE")
     raise PluginError(
-        f"The config of {manifest.name!r} is not valid: {summary(faults, 'it')}.",
+        f"The config of {manifest.name!r} is not valid: {in_words(faults, 'it')}.",
         sentences(faults[0].advice, f"Run: {identity.command('settings', *mend)}"),
         code=INVALID_CONFIG,
     )

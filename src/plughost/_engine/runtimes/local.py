@@ -3,16 +3,14 @@
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from plughost._engine.base.failures import explain, is_interrupt
-from plughost._engine.base.identity import Identity
-from plughost._engine.base.secrets import Secrets, typed_secrets
+from plughost._engine.base.secrets import typed_secrets
 from plughost._engine.base.threads import in_thread, sync_or_async
-from plughost._engine.model.document import Documents
+from plughost._engine.model.manifest import ManifestData
 from plughost._engine.model.operation import Operation
-from plughost._engine.model.plugin import ManifestData, Runtime
+from plughost._engine.model.runtime import HostContext, Runtime, State
 from plughost._engine.model.staging import Staging
 from plughost._engine.runtimes.config import checked_config
 from plughost._engine.runtimes.entry import Entry
@@ -23,27 +21,18 @@ from plughost.contract._manifest import PluginManifest
 _AUTHORS_FAULT = "This is a fault in the plugin: report it to its author, or try another version."
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    """What of the host a running plugin touches."""
-
-    identity: Identity
-    documents: Documents
-    secrets: Secrets
-
-
 class LocalRuntime(Runtime):
     """The import and sync hooks run on a thread, since they may be slow. `register` runs on the
     event loop, so that what it makes belongs to the thread of the async handlers.
     """
 
     def __init__(
-        self, name: str, source: Entry | object, config: dict[str, Any], around: Surroundings
+        self, name: str, source: Entry | object, config: dict[str, Any], context: HostContext
     ) -> None:
         self._name = name
         self._source = source
         self._config = config
-        self._around = around
+        self._context = context
         self._staging = Staging(name)
         self._plugin: Any = None
         self._api: PluginAPI
@@ -58,9 +47,9 @@ class LocalRuntime(Runtime):
             self._plugin = self._instantiated(target)
             manifest = self._manifest()
         with self._blaming("could not check its config"):
-            config = checked_config(manifest, self._config, self._around.identity)
-        self._around.secrets.add(typed_secrets(config))
-        self._api = PluginAPI(self._staging, self._around.documents, config)
+            config = checked_config(manifest, self._config, self._context.identity)
+        self._context.secrets.add(typed_secrets(config))
+        self._api = PluginAPI(self._staging, self._context.documents, config)
         return ManifestData.of(manifest)
 
     async def register(self) -> list[Operation]:
@@ -89,7 +78,7 @@ class LocalRuntime(Runtime):
             )
 
     async def stop(self) -> None:
-        started, self._started = self._started, False
+        started, self._started, self.state = self._started, False, State.EXITED
         try:
             if started:
                 with self._blaming("failed to clean up"):
@@ -98,10 +87,14 @@ class LocalRuntime(Runtime):
             if isinstance(self._source, Entry):
                 self._source.release()
 
+    def roll_back(self) -> None:
+        if isinstance(self._source, Entry):
+            self._source.undo()
+
     def _instantiated(self, target: Any) -> Any:
         # A class-style plugin brings its own adapter to the one protocol that the engine knows.
         if adapt := getattr(target, "_engine_adapter", None):
-            return adapt(target, self._config, self._around.secrets)
+            return adapt(target, self._config, self._context.secrets)
         return target() if isinstance(target, type) else target
 
     def _manifest(self) -> PluginManifest:

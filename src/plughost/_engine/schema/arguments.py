@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 from decimal import Decimal
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic_core import ValidationError
 
@@ -15,19 +15,16 @@ from plughost._engine.base.faults import (
     too_large,
     validation_faults,
 )
-from plughost._engine.model.call import Call
 from plughost._engine.schema.misfits import misfits
-from plughost._engine.schema.results import first_fault
-
-if TYPE_CHECKING:
-    from plughost._engine.schema.signature import Inputs
+from plughost._engine.schema.signature import Inputs
 
 
-def argument_checker(inputs: "Inputs") -> Callable[[dict[str, Any], Call], dict[str, Any]]:
+def argument_checker(name: str, inputs: Inputs) -> Callable[..., dict[str, Any]]:
+    """The result is a handler's `validate`."""
     validate = inputs.adapter.validator.validate_python
     schema = inputs.schema
 
-    def check(arguments: dict[str, Any], call: Call) -> dict[str, Any]:
+    def check(arguments: dict[str, Any], request: object) -> dict[str, Any]:
         try:
             faults = list(islice(misfits(arguments, [schema], schema), MOST_FAULTS))
         except TooDeep as error:
@@ -37,18 +34,18 @@ def argument_checker(inputs: "Inputs") -> Callable[[dict[str, Any], Call], dict[
             checked: dict[str, Any] = validate(arguments, strict=False)
         except ValidationError as error:
             if not faults and (exact := _with_large_integers(arguments)) is not arguments:
-                return check(exact, call)
+                return check(exact, request)
             faults += validation_faults(error)
         if faults:
-            raise invalid_arguments(call.name, faults)
+            raise invalid_arguments(name, faults, schema["properties"])
         return checked
 
-    def check_scalars(arguments: dict[str, Any], call: Call) -> dict[str, Any]:
+    def check_scalars(arguments: dict[str, Any], request: object) -> dict[str, Any]:
         # Scalars of exactly the right types leave nothing for the walk to find.
         try:
             return validate(arguments, strict=True)  # type: ignore[no-any-return]
         except ValidationError:
-            return check(arguments, call)
+            return check(arguments, request)
 
     return check_scalars if inputs.only_scalars else check
 
@@ -64,14 +61,3 @@ def _with_large_integers(value: Any) -> Any:
     if all(map(operator.is_, exact, members)):
         return value
     return dict(zip(value, exact, strict=True)) if isinstance(value, dict) else exact
-
-
-def require_plain(operation: str, arguments: dict[str, Any]) -> None:
-    """Raise unless these can travel to another process as JSON, unaltered."""
-    try:
-        fault = first_fault(arguments)
-    except TooDeep as error:
-        raise too_large(f"The arguments are {error}.") from None
-    if fault:
-        advice = "Only what JSON can hold crosses into another process."
-        raise invalid_arguments(operation, [fault._replace(advice=advice)])

@@ -15,18 +15,19 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import PydanticSerializationError, ValidationError, from_json, to_json
 
+from plughost._engine.base.failures import host_error
 from plughost._engine.base.faults import (
     MAX_NESTING,
     MOST_FAULTS,
     Fault,
     Location,
     TooDeep,
-    summary,
+    in_words,
     validation_faults,
 )
+from plughost._engine.base.json_input import why_unreadable
 from plughost._engine.schema.misfits import misfits
-from plughost.contract._envelope import Envelope
-from plughost.contract._errors import ErrorCode, PluginError, error_for
+from plughost.contract._errors import ErrorCode, PluginError
 
 if TYPE_CHECKING:
     from plughost._engine.schema.signature import Outputs
@@ -107,24 +108,6 @@ def encode_untyped(result: Any) -> bytes:
         return to_json(result, fallback=os.fspath)
     except PydanticSerializationError as error:
         raise _invalid([_serialization_fault(error)]) from None
-
-
-def result_in(envelope: Envelope) -> Any:
-    """The data of an envelope that a handler returned. Its `meta` is never read."""
-    if error := envelope.error:
-        code = error.code or ErrorCode.PLUGIN_ERROR
-        raise error_for(code, error.message, error.hint, data=envelope.data)
-    return envelope.data
-
-
-def limited(output: bytes, limit: float) -> bytes:
-    if len(output) <= limit:
-        return output
-    raise PluginError(
-        f"The result is {len(output)} bytes of JSON, which is over the limit of {limit}.",
-        "Ask for less, or raise limits.output_bytes in the settings.",
-        code=ErrorCode.OUTPUT_TOO_LARGE,
-    )
 
 
 def _require_json(result: Any) -> None:
@@ -223,9 +206,25 @@ def _serialization_fault(error: PydanticSerializationError) -> Fault:
     return Fault((field[1],) if field else (), problem)
 
 
+def limited(output: bytes, limit: float) -> bytes:
+    if len(output) <= limit:
+        return output
+    raise host_error(
+        ErrorCode.OUTPUT_TOO_LARGE,
+        f"The result is {len(output)} bytes of JSON, which is over the limit of {limit}.",
+        "Ask for less, or raise limits.output_bytes in the settings.",
+    )
+
+
+def unreadable(error: ValueError) -> PluginError:
+    """For a result that was written as JSON, and cannot be read back."""
+    return _invalid([Fault((), why_unreadable(error))])
+
+
 def _invalid(faults: list[Fault]) -> PluginError:
-    return PluginError(
-        f"The plugin's result is invalid: {summary(faults, 'the result')}.",
+    return host_error(
+        ErrorCode.INVALID_OUTPUT,
+        f"The plugin's result is invalid: {in_words(faults, 'the result')}.",
         "Report this to the plugin's author.",
-        code=ErrorCode.INVALID_OUTPUT,
+        record="The plugin's result is invalid.",  # its keys may come from the arguments
     )

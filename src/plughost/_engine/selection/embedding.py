@@ -2,22 +2,21 @@
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Protocol
 
-from plughost._engine.model.settings import Settings
+from plughost._engine.base.extras import require_extra
+from plughost._engine.model.match import EmbedFunction
 from plughost.contract._errors import PluginError
 
-EmbedFunction = Callable[[str], Sequence[float]]
 
-
-class Embedder:
+class Embedder(Protocol):
     def similarities(self, request: str, texts: Sequence[str]) -> Sequence[float]:
         """The cosine between the request and each text."""
-        raise NotImplementedError
 
 
-class FunctionEmbedder(Embedder):
+class FunctionEmbedder:
     def __init__(self, embed: EmbedFunction) -> None:
         self._embed = embed
         self._vectors: dict[str, list[float]] = {}
@@ -39,15 +38,13 @@ class FunctionEmbedder(Embedder):
 
 
 def embedder_for(
-    embed_fn: EmbedFunction | None, settings: Settings, cache: Path | None
+    embed_fn: EmbedFunction | None, model: str | None, cache: Path | None
 ) -> Embedder | None:
     if embed_fn is not None:
         return FunctionEmbedder(embed_fn)
-    if settings.selection_model is None:
+    if model is None:
         return None
-    from plughost._engine.base.extras import require_extra
-
     require_extra("semantic", "selection.model")
     from plughost._engine.selection.onnx_model import OnnxEmbedder
 
-    return OnnxEmbedder(settings.selection_model, cache)
+    return OnnxEmbedder(model, cache)

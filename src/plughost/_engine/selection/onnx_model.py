@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
 from plughost._engine.base.files import write_atomically
-from plughost._engine.selection.embedding import Embedder
 from plughost.contract._errors import PluginError
 
 Vectors = NDArray[np.float32]
@@ -22,7 +21,7 @@ _MOST_TOKENS = 256
 _WEIGHT_FILES = ("onnx/model.onnx", "model.onnx")
 
 
-class OnnxEmbedder(Embedder):
+class OnnxEmbedder:
     def __init__(self, model: str, cache: Path | None) -> None:
         try:
             weights, vocabulary = _model_files(model)

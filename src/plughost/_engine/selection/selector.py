@@ -3,10 +3,10 @@
 import heapq
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from statistics import fmean
 
+from plughost._engine.model.match import Match
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.registry import Registry
 from plughost._engine.selection.embedding import Embedder
@@ -17,14 +17,6 @@ from plughost._engine.selection.text import split_identifiers
 MOST_REQUEST_CHARACTERS = 4000
 _NONSENSE = "vrub olnex tiqua hemp jasdow"
 _USUAL_CLOSENESS = 0.1
-
-
-@dataclass(frozen=True, slots=True)
-class Match:
-    """An operation that fits a request. `score` runs from 0 to 1."""
-
-    name: str
-    score: float
 
 
 class Selector:

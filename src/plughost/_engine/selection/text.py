@@ -72,7 +72,7 @@ class Analyzer:
 
     def _stem(self, word: str, language: str) -> str:
         if language not in self._stemmers:
-            from Stemmer import Stemmer  # a worker imports this module, and is not lent the library
+            from Stemmer import Stemmer  # a private environment may lack it
 
             self._stemmers[language] = Stemmer(language)
         return str(self._stemmers[language].stemWord(word))

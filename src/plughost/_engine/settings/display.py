@@ -4,24 +4,30 @@ from dataclasses import asdict
 from typing import Any
 
 from plughost._engine.base.secrets import masked_config
+from plughost._engine.base.toml_keys import Key
 from plughost._engine.model.settings import PluginSettings, Settings
 
 
-def effective_table(settings: Settings) -> dict[str, Any]:
-    """The values in force, laid out like the file, with every literal config value masked."""
-    return {
+def shown_value(settings: Settings, key: Key) -> Any:
+    """The value in force at `key`, laid out like the file, with literal config values masked."""
+    # A plugin with no table still has its defaults.
+    names = key[1:2] if key[:1] == ("plugin",) and key[1:] else settings.plugins
+    value: Any = {
         "plugins": {
             "enabled": settings.enabled,
             "allow": list(settings.allow),
             "deny": list(dict.fromkeys(settings.deny + settings.project_deny)),
         },
-        "plugin": {name: plugin_table(plugin) for name, plugin in settings.plugins.items()},
+        "plugin": {name: _plugin_table(settings.plugin(name)) for name in names},
         "selection": {"model": settings.selection_model},
         "chat": asdict(settings.chat),
         "limits": asdict(settings.limits),
     }
+    for part in key:
+        value = value.get(part) if isinstance(value, dict) else None
+    return value
 
 
-def plugin_table(plugin: PluginSettings) -> dict[str, Any]:
+def _plugin_table(plugin: PluginSettings) -> dict[str, Any]:
     table = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(plugin).items()}
     return table | {"config": masked_config(plugin.config)}

@@ -1,31 +1,16 @@
 import copy
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from plughost._engine.base.files import locked, write_atomically
-from plughost._engine.base.toml_keys import Key, dotted, leaves
-from plughost._engine.settings.keys import faults, unknown_part
+from plughost._engine.base.toml_keys import Key, dotted
+from plughost._engine.settings.keys import faults
 from plughost._engine.settings.reading import read_text, user_table
-from plughost._engine.settings.styling import Change, rewritten
 from plughost.contract._errors import SettingsError
 
 _UNCHANGED = "The settings were not changed."
-
-
-def parse_key(text: str) -> Key:
-    try:
-        [(key, _)] = leaves(tomllib.loads(f"{text} = 0"))
-    except ValueError:
-        raise SettingsError(
-            f"{text!r} is not a settings key.",
-            'Write it as in TOML, such as limits.timeout or plugin."my.plugin".grant.',
-        ) from None
-    if reason := unknown_part(key):
-        raise SettingsError(reason)
-    return key
 
 
 class Draft:
@@ -33,7 +18,7 @@ class Draft:
 
     def __init__(self, table: dict[str, Any]) -> None:
         self.table = table
-        self.changes: list[Change] = []
+        self.changes: list[tuple[Key, Any]] = []
 
     def get(self, key: Key, default: Any = None) -> Any:
         value: Any = self.table
@@ -79,6 +64,8 @@ def editing(path: Path) -> Iterator[Draft]:
 
 
 def _text_of(draft: Draft, original: str, path: Path) -> str:
+    from plughost._engine.settings.styling import rewritten
+
     if (text := rewritten(original, draft.changes, draft.table)) is None:
         raise SettingsError(
             f"This change cannot be written into {path} as the file is laid out.",

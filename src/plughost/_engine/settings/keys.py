@@ -5,12 +5,14 @@ Checked by hand, because importing pydantic would double the time of `plugins li
 
 import math
 import re
+import tomllib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from plughost._engine.base.toml_keys import Key, dotted
+from plughost._engine.base.toml_keys import Key, dotted, leaves
 from plughost._engine.base.wording import listed, nearest
 from plughost._engine.model.settings import ISOLATION_MODES
+from plughost.contract._errors import SettingsError
 
 ANY_NAME = "*"
 
@@ -68,10 +70,6 @@ LAYOUT: dict[str, Any] = {
 }
 
 
-def is_config(key: Key) -> bool:
-    return key[:1] == ("plugin",) and key[2:3] == ("config",)
-
-
 def unknown_part(key: Key) -> str | None:
     """Why no setting has this key, or None if one does."""
     layout: Any = LAYOUT
@@ -103,3 +101,25 @@ def faults(value: Any, layout: Any = LAYOUT, key: Key = ()) -> Iterator[str]:
                 yield from faults(inner, inner_layout, (*key, name))
             else:
                 yield str(unknown_part((*key, name)))
+
+
+def parse_key(text: str) -> Key:
+    try:
+        [(key, _)] = leaves(tomllib.loads(f"{text} = 0"))
+    except ValueError:
+        raise SettingsError(
+            f"{text!r} is not a settings key.",
+            'Write it as in TOML, such as limits.timeout or plugin."my.plugin".grant.',
+        ) from None
+    if reason := unknown_part(key):
+        raise SettingsError(reason)
+    return key
+
+
+def all_keys(plugins: list[str], layout: Any = LAYOUT, key: Key = ()) -> Iterator[Key]:
+    if not isinstance(layout, dict):
+        yield key
+        return
+    for part, inner in layout.items():
+        for name in plugins if part == ANY_NAME else [part]:
+            yield from all_keys(plugins, inner, (*key, name))

@@ -1,10 +1,10 @@
-import os
+import math
 import tomllib
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from plughost._engine.base.identity import Folders, Identity
 from plughost._engine.base.toml_keys import dotted, leaves
 from plughost._engine.model.settings import ChatSettings, Limits, PluginSettings, Settings
 from plughost._engine.settings.keys import LAYOUT, faults
@@ -14,27 +14,19 @@ MAX_FILE_BYTES = 4 * 1024 * 1024
 _MEND = "Mend the file in an editor; nothing is loaded or written until then."
 
 
-class SettingsFiles:
-    """The user's file, and the project's in the working folder or its nearest parent."""
+def read_settings(user_file: Path, project_file: Path | None) -> Settings:
+    user_text, project_text = read_text(user_file), read_text(project_file) if project_file else ""
+    return _parsed(user_file, user_text, project_file, project_text)
 
-    def __init__(self, identity: Identity, folders: Folders) -> None:
-        self.user_file = folders.settings_file
-        start = Path.cwd()
-        self.project_files = [folder / identity.project_file for folder in (start, *start.parents)]
-        self._parsed: tuple[object, Settings] | None = None
 
-    def read(self) -> Settings:
-        """The settings as they are on disk now."""
-        project_file = next(filter(os.path.isfile, self.project_files), None)
-        user_text = read_text(self.user_file)
-        project_text = read_text(project_file) if project_file else ""
-        state = (user_text, project_file, project_text)
-        if self._parsed is None or self._parsed[0] != state:
-            settings = settings_from(user_table(user_text, self.user_file))
-            if project_file:
-                settings = _tightened(settings, parse(project_text, project_file), project_file)
-            self._parsed = state, settings
-        return self._parsed[1]
+@lru_cache(maxsize=4)  # each plugin's first call reads the files again
+def _parsed(
+    user_file: Path, user_text: str, project_file: Path | None, project_text: str
+) -> Settings:
+    settings = settings_from(user_table(user_text, user_file))
+    if project_file:
+        settings = _tightened(settings, parse(project_text, project_file), project_file)
+    return settings
 
 
 def user_table(text: str, path: Path) -> dict[str, Any]:
@@ -116,6 +108,6 @@ def _tightened(settings: Settings, project: dict[str, Any], path: Path) -> Setti
         limits=replace(settings.limits, **limits),
         project_file=path,
         project_deny=deny,
-        project_timeout=limits.get("timeout"),
+        project_timeout=limits.get("timeout", math.inf),
         warnings=tuple(warnings),
     )

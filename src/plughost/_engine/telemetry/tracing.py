@@ -12,7 +12,7 @@ from time import perf_counter
 from typing import Any
 
 from plughost._engine.base.identity import Identity
-from plughost._engine.model.call import PLAIN, CallOptions
+from plughost._engine.model.outcome import WAITING
 from plughost._engine.model.registry import Registry
 from plughost.contract._envelope import Envelope
 
@@ -43,7 +43,7 @@ def traced(call: Caller, registry: Registry, identity: Identity) -> Caller:
         explicit_bucket_boundaries_advisory=_BUCKETS,
     )
 
-    async def traced_call(name: str, arguments: Any, options: CallOptions = PLAIN) -> Envelope:
+    async def traced_call(name: str, *terms: Any) -> Envelope:
         operation = registry.get(name) if isinstance(name, str) else None
         tool = operation.name if operation else "unknown"  # a caller's text must not be a label
         labels = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool}
@@ -53,7 +53,11 @@ def traced(call: Caller, registry: Registry, identity: Identity) -> Caller:
             attributes[f"{identity.name}.plugin"] = operation.plugin
         started = perf_counter()
         with tracer.start_as_current_span(f"execute_tool {tool}", attributes=attributes) as span:
-            envelope = await call(name, arguments, options)
+            envelope = await call(name, *terms)
+            if envelope is WAITING:
+                span.update_name(f"confirm {tool}")
+                span.set_attribute("gen_ai.operation.name", "confirm")
+                return envelope
             span.set_attribute("gen_ai.tool.call.id", envelope.meta["correlation_id"])
             if envelope.error:
                 # The code alone: a message may quote the arguments, which are opt-in.

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic_ai import RunContext
 from pydantic_ai.messages import ToolCallPart
 
+from plughost._engine.base.failures import host_error
 from plughost._engine.base.json_input import read_arguments
 from plughost._engine.base.wording import clipped
 from plughost.console._chat.conversation import Conversation
@@ -69,11 +70,11 @@ class Calls:
         """pydantic-ai itself turns away a call to a tool that it was not given."""
         for id, (_, name) in list(self._cards.items()):
             known = self._host.registry.get(name) is not None
-            refusal = PluginError(
+            refusal = host_error(
+                ErrorCode.NOT_PERMITTED if known else ErrorCode.UNKNOWN_OPERATION,
                 f"{name!r} is not one of the operations that the model was offered.",
-                code=ErrorCode.NOT_PERMITTED if known else ErrorCode.UNKNOWN_OPERATION,
             )
-            self.finish(ToolCall(id, name, None), self._host.pipeline.refuse(name, refusal))
+            self.finish(ToolCall(id, name, None), self._host.refuse(name, refusal))
 
     def _shown(self, part: ToolCallPart) -> Any:
         text = part.args if isinstance(part.args, str) else part.args_as_json_str()

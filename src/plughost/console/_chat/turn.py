@@ -103,7 +103,7 @@ class Turn:
     async def _narrowed(self) -> list[str] | None:
         """The operations to offer, or None for all."""
         workbench, conversation = self._workbench, self._conversation
-        if sum(map(workbench._is_permitted, self._host.registry)) <= MOST_TOOLS:
+        if sum(map(self._host.is_permitted, self._host.registry)) <= MOST_TOOLS:
             return None
         matches = await workbench._select_off_loop(self._request, _SELECTED_TOOLS)
         # "Do that again" matches nothing, so the earlier ones stay while there is room.

@@ -15,7 +15,7 @@ from plughost._engine.base.packages import IMPORTABLE, recorded_files
 from plughost._engine.base.secrets import config_values, is_reference, settings_path
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.discovery.sources import editable_folders, source_roots
-from plughost._engine.loading.admission import Admission
+from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.settings import Settings
 from plughost.contract._capability import Capability
 from plughost.contract._errors import PluginError
@@ -62,8 +62,9 @@ def require_sandbox() -> None:
 
 
 class Policy:
-    def __init__(self, admission: Admission, settings: Settings, folders: Folders) -> None:
-        self._admission = admission
+    def __init__(self, candidate: Candidate, settings: Settings, folders: Folders) -> None:
+        self._candidate = candidate
+        self._settings = settings.plugin(candidate.name)
         self._folders = folders
         references = [v for p in settings.plugins.values() for v in config_values(p.config)]
         secret_files = [ref["file"] for ref in references if is_reference(ref) and "file" in ref]
@@ -75,7 +76,7 @@ class Policy:
         self, granted: Sequence[str], packages: Sequence[Path], document: Path | None
     ) -> dict[str, Any]:
         """`packages` are the folders and modules that the worker imports from."""
-        settings = self._admission.settings
+        settings = self._settings
         read, write = self._paths(settings.read), self._paths(settings.write)
         code = dict.fromkeys(_real([*sys.path, *packages, *_python()]), "Python code in")
         self._refuse_overlap("read", read, self._private)
@@ -111,7 +112,7 @@ class Policy:
         A project folder on `sys.path` also holds files such as `.env`, so of such a folder only
         the modules and packages are readable.
         """
-        candidate = self._admission.candidate
+        candidate = self._candidate
         projects = editable_folders(candidate)
         modules = [root for root in source_roots(candidate) if root not in projects]
         listable = []
@@ -131,7 +132,7 @@ class Policy:
         for path in paths:
             for other, what in forbidden.items():
                 if _overlap(path, other):
-                    setting = dotted(("plugin", self._admission.name, key))
+                    setting = dotted(("plugin", self._candidate.name, key))
                     raise PluginError(
                         f"The {key} path {path} overlaps {what} {other}, "
                         "which would let the plugin out of its sandbox.",
@@ -153,7 +154,7 @@ def _python() -> Iterator[str | Path]:
 
 
 def _installed_in(folder: Path) -> set[Path]:
-    """Which takes in namespace packages, though they look like any other folder."""
+    """The top-level folders that distributions installed here, namespace packages included."""
     files = (file for one in distributions(path=[str(folder)]) for file in recorded_files(one))
     return {folder / top for file in files if (top := file.partition("/")[0]).isidentifier()}
 

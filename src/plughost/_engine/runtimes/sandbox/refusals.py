@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
+from plughost._engine.base.failures import record_text, recorded_as
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import listed, sentences
@@ -32,13 +33,17 @@ class Refusals:
     def explain(self, failure: PluginError, *, read_only: bool) -> PluginError:
         if failure.code != ErrorCode.PLUGIN_ERROR:
             return failure
-        for error in _causes(failure):
-            if hint := self._hint_for(error, read_only):
-                return PluginPermissionError(f"{failure.message} The sandbox refused it.", hint)
+        error: PluginError
+        for cause in _causes(failure):
+            if hint := self._hint_for(cause, read_only):
+                refused = "The sandbox refused it."
+                error = PluginPermissionError(f"{failure.message} {refused}", hint)
+                return recorded_as(error, f"{record_text(failure)} {refused}")
         # A library may have hidden the refusal, as sqlite3 does.
         if lacking := [capability for capability in ENFORCED if capability not in self._granted]:
             note = f"It runs in a sandbox without {listed(lacking)}, which may be the cause."
-            return PluginError(failure.message, sentences(failure.hint, note), data=failure.data)
+            error = PluginError(failure.message, sentences(failure.hint, note), data=failure.data)
+            return recorded_as(error, record_text(failure))
         return failure
 
     def _hint_for(self, error: BaseException, read_only: bool) -> str | None:

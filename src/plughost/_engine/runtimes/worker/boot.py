@@ -15,7 +15,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 _LOOK_FOR_HOST_SECONDS = 0.2
 
 
-class Lender:
+class PackageFinder:
     """Finds a few named packages of the host's, and nothing else that lies beside them."""
 
     def __init__(self, folders: dict[str, str]) -> None:
@@ -28,8 +28,8 @@ class Lender:
 
 def main() -> None:
     plan = json.loads(sys.stdin.buffer.readline())
-    sys.meta_path.insert(0, Lender(plan["own"]))
-    sys.meta_path.append(Lender(plan["lent"]))
+    sys.meta_path.insert(0, PackageFinder(plan["own"]))
+    sys.meta_path.append(PackageFinder(plan["fallback"]))
     if sys.platform != "win32":
         fork_under_guard(plan)
     if plan["sandbox"]:

@@ -1,12 +1,17 @@
-"""Messages between host and worker: a four-byte length, then one JSON object. Never pickle."""
+"""Messages over a socket, the same at both ends. Never pickle.
+
+A frame is a four-byte length, the JSON array `[kind, number, field…]`, a newline and the payload.
+"""
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, cast
+from types import GenericAlias
+from typing import Any, cast, get_args, get_origin
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
-Message = dict[str, Any]
+from plughost._engine.runtimes.worker.messages import Message
+
 _HEADER = 4
 _READ_BYTES = 64 * 1024
 
@@ -15,16 +20,28 @@ class BadMessage(Exception):
     """The other side broke the protocol."""
 
 
+def frame(number: int, message: Message) -> bytes:
+    fields: list[Any] = [type(message).__name__, number, *message]
+    payload = fields.pop() if _has_payload(message) else b""
+    content = b"%b\n%b" % (to_json(fields), payload)
+    return len(content).to_bytes(_HEADER) + content
+
+
 class Channel(asyncio.BufferedProtocol):
     """Buffered, since a plain protocol allocates 256 kB for every read, however small."""
 
     def __init__(
         self,
-        on_message: Callable[[Message], None],
+        accepted: Any,
+        on_message: Callable[[int, Any], None],
         on_close: Callable[[str | None], None],
         most_bytes: int,
     ) -> None:
-        """`on_close` is called once, with the other side's offence if there was one."""
+        """`accepted` is the union of the kinds of message that the other side may send.
+
+        `on_close` is called once, with how the other side broke the protocol if it did.
+        """
+        self._kinds = {kind.__name__: (kind, _field_types(kind)) for kind in get_args(accepted)}
         self._on_message = on_message
         self._on_close = on_close
         self._most_bytes = most_bytes
@@ -32,16 +49,16 @@ class Channel(asyncio.BufferedProtocol):
         self._landing = memoryview(bytearray(_READ_BYTES))
         self._transport: asyncio.Transport | None = None
 
-    def send(self, content: bytes) -> None:
+    def send(self, framed: bytes) -> None:
         if self._transport is not None:
-            self._transport.write(len(content).to_bytes(_HEADER) + content)
+            self._transport.write(framed)
 
-    def close(self, offence: str | None = None) -> None:
+    def close(self, reason: str | None = None) -> None:
         transport, self._transport = self._transport, None
         if transport is not None:
             self._buffer.clear()
             transport.abort()
-            self._on_close(offence)
+            self._on_close(reason)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -64,18 +81,33 @@ class Channel(asyncio.BufferedProtocol):
                     )
                 if len(buffer) < _HEADER + size:
                     return
-                content = buffer[_HEADER : _HEADER + size]
+                content = bytes(buffer[_HEADER : _HEADER + size])
                 del buffer[: _HEADER + size]
-                self._on_message(_parsed(content))
+                self._on_message(*self._parsed(content))
         except BadMessage as error:
             self.close(f"it sent {error}")
 
+    def _parsed(self, content: bytes) -> tuple[int, Message]:
+        head, _, payload = content.partition(b"\n")
+        try:
+            parts = from_json(head)
+        except ValueError:
+            raise BadMessage("something that is not JSON") from None
+        match parts:
+            case [str(name), int(number), *fields] if name in self._kinds:
+                kind, types = self._kinds[name]
+                if _has_payload(kind):
+                    fields.append(payload)
+                if len(fields) == len(types) and all(map(isinstance, fields, types)):
+                    return number, kind._make(fields)
+        raise BadMessage("a message of no known kind")
 
-def _parsed(content: bytearray) -> Message:
-    try:
-        message = from_json(content)
-    except ValueError:
-        raise BadMessage("something that is not JSON") from None
-    if not isinstance(message, dict):
-        raise BadMessage("JSON that is not an object")
-    return message
+
+def _has_payload(kind: Any) -> bool:
+    return hasattr(kind, "payload")
+
+
+def _field_types(kind: type) -> list[Any]:
+    """For `isinstance`, which does not look inside a list or a dict."""
+    types = kind.__annotations__.values()
+    return [get_origin(one) if isinstance(one, GenericAlias) else one for one in types]

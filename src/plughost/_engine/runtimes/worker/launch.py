@@ -14,9 +14,9 @@ from plughost._engine.base.identity import PACKAGE, Folders, Identity
 from plughost._engine.base.secrets import config_values, is_reference
 from plughost._engine.calling.grants import Grants
 from plughost._engine.discovery.sources import editable_folders
-from plughost._engine.loading.admission import Admission
+from plughost._engine.model.candidate import Candidate
+from plughost._engine.model.runtime import HostContext
 from plughost._engine.model.settings import Settings
-from plughost._engine.runtimes.local import Surroundings
 from plughost._engine.runtimes.sandbox.policy import Policy, require_sandbox
 from plughost.contract._capability import Capability
 
@@ -31,8 +31,8 @@ SANDBOX_VARIABLES = (
     "SSL_CERT_DIR",
 )
 
-# What a worker itself imports. A private environment that lacks one borrows the host's.
-LENT_PACKAGES = (
+# What a worker itself imports. A private environment that lacks one uses the host's.
+WORKER_PACKAGES = (
     "annotated_types",
     "cachetools",
     "landlockpy",
@@ -52,14 +52,15 @@ class Launch:
     """For `boot.py`."""
     variables: dict[str, str]
     memory_mb: int | None
+    output_bytes: int
     log: logging.Logger
 
 
 def plan_launch(
-    admission: Admission, settings: Settings, folders: Folders, around: Surroundings, grants: Grants
+    candidate: Candidate, settings: Settings, folders: Folders, context: HostContext, grants: Grants
 ) -> Launch:
-    candidate, identity = admission.candidate, around.identity
-    own, lent = _locations([PACKAGE]), _locations(LENT_PACKAGES)
+    name, identity = candidate.name, context.identity
+    own, fallback = _locations([PACKAGE]), _locations(WORKER_PACKAGES)
     if candidate.environment:
         path, site_folders = [], [str(candidate.environment)]
     else:
@@ -71,30 +72,32 @@ def plan_launch(
 
     sandbox = None
     variables = _inherited_variables(settings, identity)
-    if admission.isolation == "sandbox":
+    if settings.plugin(name).isolation == "sandbox":
         require_sandbox()
-        granted = [c.value for c in Capability if grants.allows(admission.name, c)]
+        granted = [c.value for c in Capability if grants.allows(name, c)]
         # Without -P, the first entry is the program's own folder, or the working folder.
         script = None if sys.flags.safe_path or not sys.path else os.path.abspath(sys.path[0])
         path = [entry for entry in path if entry != script or Path(entry) == candidate.root]
-        packages = [*map(Path, path + site_folders), *own.values(), *lent.values()]
-        document = getattr(around.documents.default, "path", None)
-        sandbox = Policy(admission, settings, folders).build(granted, packages, document)
-        variables = {name: variables[name] for name in SANDBOX_VARIABLES if name in variables}
+        packages = [*map(Path, path + site_folders), *own.values(), *fallback.values()]
+        document = getattr(context.documents.default, "path", None)
+        sandbox = Policy(candidate, settings, folders).build(granted, packages, document)
+        variables = {key: variables[key] for key in SANDBOX_VARIABLES if key in variables}
 
-    log = identity.log.getChild(f"plugin.{admission.name}")
+    log = identity.log.getChild(f"plugin.{name}")
     plan = {
-        "name": admission.name,
+        "name": name,
         "identity": astuple(identity),
         "prefixes": [sys.prefix, sys.exec_prefix],
-        "own": {name: str(location.parent) for name, location in own.items()},
-        "lent": {name: str(location.parent) for name, location in lent.items()},
+        "own": {package: str(location.parent) for package, location in own.items()},
+        "fallback": {package: str(location.parent) for package, location in fallback.items()},
         "path": path,
         "site": site_folders,
         "sandbox": sandbox,
         "log_level": min(log.getEffectiveLevel(), logging.INFO),
     }
-    return Launch(plan, variables, admission.settings.memory_mb, log)
+    return Launch(
+        plan, variables, settings.plugin(name).memory_mb, settings.limits.output_bytes, log
+    )
 
 
 def _inherited_variables(settings: Settings, identity: Identity) -> dict[str, str]:

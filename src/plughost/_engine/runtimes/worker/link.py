@@ -6,20 +6,35 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
-
-from pydantic_core import to_json
 
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.threads import in_thread
-from plughost._engine.runtimes.worker.channel import BadMessage, Channel, Message
+from plughost._engine.model.runtime import Crash, OnChange, State
+from plughost._engine.runtimes.worker.channel import BadMessage, Channel, frame
 from plughost._engine.runtimes.worker.launch import Launch
+from plughost._engine.runtimes.worker.messages import (
+    Answer,
+    Cancel,
+    Failure,
+    HandlerState,
+    Invoke,
+    Log,
+    Open,
+    Progress,
+    Started,
+    Step,
+    ToHost,
+)
 from plughost._engine.runtimes.worker.process import WorkerProcess
 from plughost.contract._context import ProgressCallback
-from plughost.contract._errors import error_for
 
 GRACE_SECONDS = 0.15
+_GRACE_FOR_EACH_OTHER_CALL = 0.001
+_TICK = 0.01
+# Beside a result, a message may hold an error's text or a plugin's schemas.
+_SPARE_BYTES = 16 * 1024 * 1024
 _OVERDUE = "it was killed, because a call ran past its timeout and would not stop"
+_STOPPED = "it was stopped"
 
 
 class WorkerLost(Exception):
@@ -28,136 +43,169 @@ class WorkerLost(Exception):
 
 @dataclass(slots=True)
 class _Pending:
-    reply: asyncio.Future[Message | None]
+    reply: asyncio.Future[Answer | Failure | None]
     on_progress: ProgressCallback | None
     timer: asyncio.TimerHandle | None = None
 
 
 class Link:
     def __init__(
-        self, launch: Launch, secrets: Secrets, most_bytes: int, on_doubt: Callable[[], None]
+        self,
+        launch: Launch,
+        secrets: Secrets,
+        on_change: OnChange,
+        on_handler_state: Callable[[HandlerState], None],
     ) -> None:
-        """`on_doubt` is called when the worker has died, or may be about to."""
         self.loop = asyncio.get_running_loop()
-        self.has_spoken = False
-        self.ended: asyncio.Task[str] | None = None
-        """Once the channel is closed: the wait for the process, which gives how it ended."""
         self._process = WorkerProcess(launch, secrets)
-        self._channel = Channel(self._receive, self._closed, most_bytes)
+        most_bytes = launch.output_bytes + _SPARE_BYTES
+        self._channel = Channel(ToHost, self._receive, self._closed, most_bytes)
         self._log = launch.log
         self._secrets = secrets
-        self._on_doubt = on_doubt
+        self._on_change = on_change
+        self._on_handler_state = on_handler_state
         self._numbers = itertools.count()
         self._pending: dict[int, _Pending] = {}
         self._overdue: set[int] = set()
+        self._has_replied = False
+        self._last_started = -1
+        self._advances = 0
+        """How often the worker has started or finished a request. Each counts at most twice."""
+        self._watchdog: asyncio.Task[None] | None = None
+        self._ending: asyncio.Task[str] | None = None
+        """Once the channel is closed: the wait for the process, which gives how it ended."""
+        self._exited = False
 
     @property
-    def killed_for_timeout(self) -> bool:
-        return self._process.verdict == _OVERDUE
-
-    @property
-    def is_idle(self) -> bool:
-        return not self._pending
+    def state(self) -> State:
+        if self._exited:
+            return State.EXITED
+        return State.STALLED if self._overdue or self._ending else State.RUNNING
 
     async def connect(self) -> None:
         await self.loop.create_connection(lambda: self._channel, sock=self._process.socket)
 
     async def ask(
-        self, request: Message, seconds: float = 0, on_progress: ProgressCallback | None = None
-    ) -> Any:
-        """Return the worker's result, or raise its failure or `WorkerLost`.
+        self,
+        request: Open | Step | Invoke,
+        seconds: float = 0,
+        on_progress: ProgressCallback | None = None,
+    ) -> Answer | Failure:
+        """Return the worker's reply, or raise `WorkerLost`.
 
         If cancelled, the worker has until `seconds` after the request, and a little grace, to stop.
         """
         reply = None
-        if self.ended is None:
-            request["id"] = number = next(self._numbers)
-            content = to_json(request)
-            due = self.loop.time() + seconds
+        if self._ending is None:
+            number, due = next(self._numbers), self.loop.time() + seconds
+            self._channel.send(frame(number, request))
             pending = self._pending[number] = _Pending(self.loop.create_future(), on_progress)
-            self._channel.send(content)
             try:
                 reply = await pending.reply
             except asyncio.CancelledError:
                 self._cancel(number, due)
                 raise
         if reply is None:
-            assert self.ended is not None
-            raise WorkerLost(await asyncio.shield(self.ended))
-        if "error" in reply:
-            code, message, hint, fields = reply["error"]
-            raise error_for(code, message, hint, data=reply.get("data"), fields=fields)
-        return reply["result"]
+            assert self._ending is not None
+            raise WorkerLost(await asyncio.shield(self._ending))
+        return reply
 
-    async def is_alive(self) -> bool:
-        """Waits for the outcome of any timeout that may yet cost the worker its life."""
-        while self._overdue and self.ended is None:
-            await asyncio.sleep(0.005)
-        return self.ended is None
+    async def quiesce(self) -> None:
+        """Have the worker stop the requests that nobody waits for any more, or else end it."""
+        for number, pending in self._pending.items():
+            if pending.reply.cancelled():
+                self._mark_overdue(number)
+        if self._watchdog:
+            await asyncio.shield(self._watchdog)
 
     async def close(self) -> None:
         if self.loop is not asyncio.get_running_loop():
-            self._process.kill()
+            self.abandon()
             await in_thread(lambda: self._process.wait(quote=False))
             return
-        self._channel.close()
-        self._closed(None)
-        assert self.ended is not None
-        await asyncio.shield(self.ended)
+        self._channel.close(_STOPPED)
+        self._closed(_STOPPED)
+        assert self._ending is not None
+        await asyncio.shield(self._ending)
+
+    def abandon(self) -> None:
+        """End the worker from another event loop than its own, which may be closed."""
+        self._process.kill(_STOPPED)
+        self._exited = True
+        self._on_change(None)
 
     def _cancel(self, number: int, due: float) -> None:
         if (pending := self._pending.get(number)) is None:
             return
         pending.on_progress = None
-        self._channel.send(b'{"cancel":%d}' % number)
-
-        def run_out() -> None:
-            # New calls wait for the outcome, or they would be lost with the worker.
-            self._overdue.add(number)
-            self._on_doubt()
-            pending.timer = self.loop.call_later(GRACE_SECONDS, self._channel.close, _OVERDUE)
-
-        if due <= self.loop.time() + 0.01:
-            run_out()
+        self._channel.send(frame(number, Cancel()))
+        if due <= self.loop.time() + _TICK:
+            self._mark_overdue(number)
         elif math.isfinite(due):
-            pending.timer = self.loop.call_at(due, run_out)
+            pending.timer = self.loop.call_at(due, self._mark_overdue, number)
 
-    def _receive(self, message: Message) -> None:
-        self.has_spoken = True
+    def _mark_overdue(self, number: int) -> None:
+        self._overdue.add(number)
+        self._watchdog = self._watchdog or self.loop.create_task(self._kill_if_stuck())
+        self._on_change(None)
+
+    async def _kill_if_stuck(self) -> None:
+        """A worker with a backlog is slow to see a cancellation, so only standing still counts.
+
+        Time is counted in ticks, or the worker would be blamed for a delay of the host's own.
+        """
+        still = 0.0
+        while self._overdue:
+            advances = self._advances
+            await asyncio.sleep(_TICK)
+            still = still + _TICK if advances == self._advances else 0.0
+            others = len(self._pending) - len(self._overdue)
+            if self._overdue and still >= GRACE_SECONDS + others * _GRACE_FOR_EACH_OTHER_CALL:
+                self._channel.close(_OVERDUE)
+        self._watchdog = None
+
+    def _receive(self, number: int, message: ToHost) -> None:
         match message:
-            case {"id": int(number), "result": _} if "error" not in message:
+            case Answer() | Failure():
+                self._has_replied = True
+                self._advances += 1
                 self._settle(number, message)
-            case {"id": int(number), "error": [str(), str(), str(), dict()]}:
-                self._settle(number, message)
-            case {"id": int(number), "progress": [float(done), float() | None as total, str(text)]}:
-                self._report(number, done, total, self._secrets.mask(text))
-            case {"log": [int(level), str(text)]}:
+            case Started() if number > self._last_started and number in self._pending:
+                self._last_started = number
+                self._advances += 1
+            case Progress(done, total, text):
+                if (pending := self._pending.get(number)) and pending.on_progress:
+                    # Apart from this read, so that a fault in the callback cannot end the worker.
+                    self.loop.call_soon(pending.on_progress, done, total, self._secrets.mask(text))
+            case HandlerState():
+                self._on_handler_state(message)
+            case Log(level, text):
                 level = min(max(level, logging.DEBUG), logging.CRITICAL)
                 self._log.log(level, "%s", self._secrets.mask(text))
-            case _:
-                raise BadMessage("a message of no known kind")
 
-    def _settle(self, number: int, reply: Message | None) -> None:
+    def _settle(self, number: int, reply: Answer | Failure | None) -> None:
         if (pending := self._pending.pop(number, None)) is None:
             raise BadMessage("an answer that nobody asked for")
         if pending.timer:
             pending.timer.cancel()
-            self._overdue.discard(number)
         if not pending.reply.done():
             pending.reply.set_result(reply)
+        if number in self._overdue:
+            self._overdue.remove(number)
+            self._on_change(None)
 
-    def _report(self, number: int, done: float, total: float | None, text: str) -> None:
-        pending = self._pending.get(number)
-        if pending and pending.on_progress:
-            # Apart from this read, so that a fault in the callback cannot close the channel.
-            self.loop.call_soon(pending.on_progress, done, total, text)
+    def _closed(self, reason: str | None) -> None:
+        if self._ending is None:
+            self._process.kill(reason)
+            idle = all(pending.reply.cancelled() for pending in self._pending.values())
+            self._ending = self.loop.create_task(self._await_exit(idle))
+            for number in list(self._pending):
+                self._settle(number, None)
+            self._on_change(None)
 
-    def _closed(self, offence: str | None) -> None:
-        if self.ended is not None:
-            return
-        self._process.kill(offence)
-        quote = not self.has_spoken
-        self.ended = self.loop.create_task(in_thread(lambda: self._process.wait(quote=quote)))
-        for number in list(self._pending):
-            self._settle(number, None)
-        self._on_doubt()
+    async def _await_exit(self, was_idle: bool) -> str:
+        # One that never replied can have said why only on its standard error.
+        cause = await in_thread(lambda: self._process.wait(quote=not self._has_replied))
+        self._exited = True
+        self._on_change(None if cause in (_OVERDUE, _STOPPED) else Crash(cause, was_idle))
+        return cause

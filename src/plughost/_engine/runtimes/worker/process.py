@@ -24,11 +24,11 @@ _POLLS_PER_CENSUS = 12
 
 class WorkerProcess:
     def __init__(self, launch: Launch, secrets: Secrets) -> None:
-        self.verdict: str | None = None
+        self.kill_reason: str | None = None
         """Why the host ended it, if it did."""
         self._launch = launch
         self._secrets = secrets
-        self._last_words = ""
+        self._last_error_line = ""
         self._ended = threading.Event()
         self.socket, theirs = socket.socketpair()
         with theirs:
@@ -40,8 +40,8 @@ class WorkerProcess:
         if launch.memory_mb:
             self._in_background(self._watch_memory, launch.memory_mb)
 
-    def kill(self, verdict: str | None = None) -> None:
-        self.verdict = self.verdict or verdict
+    def kill(self, kill_reason: str | None = None) -> None:
+        self.kill_reason = self.kill_reason or kill_reason
         if sys.platform == "win32":
             import psutil
 
@@ -51,18 +51,18 @@ class WorkerProcess:
         self._process.terminate()  # to the guardian, which kills the worker and its children
 
     def wait(self, *, quote: bool) -> str:
-        """Block until it is gone, and say how it ended; with `quote`, in its own last words too."""
+        """Block until it is gone, and say how it ended. `quote` adds its last line of errors."""
         code = self._process.wait()
         self._ended.set()
         for reader in self._readers:
             reader.join(timeout=1)
-        if self.verdict:
-            return self.verdict
+        if self.kill_reason:
+            return self.kill_reason
         if code < 0:
             name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
             return f"it was ended by {name} ({signal.strsignal(-code)})"
-        last_words = f", saying: {self._last_words}" if quote and self._last_words else ""
-        return f"it exited with code {code}{last_words}"
+        saying = f", saying: {self._last_error_line}" if quote and self._last_error_line else ""
+        return f"it exited with code {code}{saying}"
 
     def _spawn(self, channel: socket.socket) -> subprocess.Popen[bytes]:
         plan: dict[str, Any] = self._launch.plan | {"host": os.getpid(), "scratch": None}
@@ -94,7 +94,9 @@ class WorkerProcess:
         with stream:
             while line := stream.readline(_LONGEST_LINE):
                 if text := self._secrets.mask(line.decode(errors="replace")).rstrip():
-                    self._last_words = text if level == logging.WARNING else self._last_words
+                    self._last_error_line = (
+                        text if level == logging.WARNING else self._last_error_line
+                    )
                     self._launch.log.log(level, "%s", text)
 
     def _watch_memory(self, most_mb: int) -> None:

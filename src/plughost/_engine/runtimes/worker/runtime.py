@@ -1,207 +1,206 @@
 """A plugin whose code runs in a worker, and the handlers that reach it."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any, TypeVar
 
-from pydantic_core import PydanticSerializationError
+from pydantic_core import PydanticSerializationError, to_json
 
 from plughost._engine.base.deadlines import within
-from plughost._engine.base.failures import unavailable
+from plughost._engine.base.failures import recorded_as, unavailable
+from plughost._engine.base.json_input import from_untrusted_json
 from plughost._engine.base.secrets import config_values
-from plughost._engine.loading.slot import Slot
-from plughost._engine.model.call import Call
-from plughost._engine.model.operation import Handler, Operation
-from plughost._engine.model.plugin import ManifestData, Plugin, Runtime
-from plughost._engine.model.settings import Limits
+from plughost._engine.model.handler import Handler
+from plughost._engine.model.manifest import ManifestData
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.outcome import Declared, Outcome
+from plughost._engine.model.request import Request, is_duration
+from plughost._engine.model.runtime import HostContext, OnChange, Runtime, State
+from plughost._engine.model.transfer import pack_arguments, pack_context, pack_session
 from plughost._engine.runtimes.entry import Entry
-from plughost._engine.runtimes.local import Surroundings
 from plughost._engine.runtimes.worker.launch import Launch
 from plughost._engine.runtimes.worker.link import Link, WorkerLost
-from plughost._engine.runtimes.worker.views import pack_context, pack_session
-from plughost._engine.schema.arguments import require_plain
-from plughost._engine.schema.results import encode_untyped
+from plughost._engine.runtimes.worker.messages import (
+    Answer,
+    Failure,
+    HandlerState,
+    Invoke,
+    Open,
+    Step,
+)
+from plughost._engine.schema.results import limited, unreadable
 from plughost._engine.telemetry.tracing import current_trace
-from plughost.contract._errors import PluginError, PluginValidationError
+from plughost.contract._errors import PluginError, error_for
 
 Result = TypeVar("Result")
-
-# Beside a result, a message may hold an error's text or a plugin's schemas.
-_SPARE_BYTES = 16 * 1024 * 1024
 
 
 class WorkerRuntime(Runtime):
     def __init__(
         self,
         launch: Launch,
-        slot: Slot,
-        plugin: Plugin,
         entry: Entry,
-        around: Surroundings,
-        limits: Limits,
+        config: dict[str, Any],
+        context: HostContext,
+        on_change: OnChange,
     ) -> None:
+        self._name: str = launch.plan["name"]
         self._launch = launch
-        self._slot = slot
-        self._plugin = plugin
         self._entry = entry
-        self._around = around
-        self._limits = limits
+        self._config = config
+        self._context = context
+        self._on_change = on_change
+        self._handlers: dict[str, RemoteHandler] = {}
         self._link: Link | None = None
-        self._started = self._stopping = self._crash_counted = False
+        self._started = False
+
+    @property
+    def state(self) -> State:  # type: ignore[override]
+        return self._link.state if self._link else State.EXITED
 
     async def open(self) -> ManifestData:
-        secrets, config = self._around.secrets, self._slot.admission.config
-        most_bytes = self._limits.output_bytes + _SPARE_BYTES
+        secrets = self._context.secrets
+        # Only its own secrets go to a worker, and only its own can come back.
+        literals = {value for value in config_values(self._config) if isinstance(value, str)}
+        session = pack_session(self._context.documents.default)
         try:
-            self._link = Link(self._launch, secrets, most_bytes, self._doubt)
+            config = to_json(self._config)
+            self._link = Link(self._launch, secrets, self._on_change, self._update_handler)
             await self._link.connect()
+        except PydanticSerializationError:
+            message = f"The config of {self._name!r} holds text that is not valid Unicode."
+            raise PluginError(message, "Check the variables that it refers to.") from None
         except OSError as error:
-            message = f"Cannot start a worker for the plugin {self._plugin.name!r}: {error}."
             raise PluginError(
-                message, "Check the system's limits on processes and files."
+                f"Cannot start a worker for the plugin {self._name!r}: {error}.",
+                "Check the system's limits on processes and files.",
             ) from None
 
         def opened(answer: Any) -> ManifestData:
             secrets.add(str(value) for value in answer["secrets"] if value in literals)
-            return ManifestData.from_dict({**answer["manifest"], "name": self._plugin.name})
+            return ManifestData.from_dict({**answer["manifest"], "name": self._name})
 
-        # Only its own secrets go to a worker, and only its own can come back.
-        literals = {value for value in config_values(config) if isinstance(value, str)}
-        request = {
-            "do": "open",
-            "entry": asdict(self._entry),
-            "config": config,
-            "secrets": secrets.values & literals,
-            "session": pack_session(self._around.documents.default),
-        }
+        request = Open(asdict(self._entry), session, list(secrets.values & literals), config)
         return await self._step(request, "was being imported", opened)
 
     async def register(self) -> list[Operation]:
         def registered(answer: Any) -> list[Operation]:
-            encode_untyped(answer)
-            described = [
-                Operation.from_dict({**one, "plugin": self._plugin.name}) for one in answer
-            ]
+            described = [Operation.from_dict({**one, "plugin": self._name}) for one in answer]
             unique = {operation.name: operation for operation in described}.values()
-            return [replace(one, handler=RemoteHandler(self, one.timeout)) for one in unique]
+            self._handlers = {one.name: RemoteHandler(self, one.timeout) for one in unique}
+            return [replace(one, handler=self._handlers[one.name]) for one in unique]
 
-        return await self._step({"do": "register"}, "was registering", registered)
+        return await self._step(Step("register"), "was registering", registered)
 
     async def start(self) -> None:
-        await self._step({"do": "start"}, "was starting", bool)
+        await self._step(Step("start"), "was starting", bool)
         self._started = True
 
     async def check_health(self) -> None:
-        await self._step({"do": "check_health"}, "was checking its health", bool)
-
-    async def is_alive(self) -> bool:
-        link = self._link
-        if link is None or link.loop is not asyncio.get_running_loop():
-            return False
-        alive = await link.is_alive()
-        if link.ended:
-            self._count_crash(await asyncio.shield(link.ended))
-        return alive
+        await self._step(Step("check_health"), "was checking its health", bool)
 
     async def stop(self) -> None:
-        link = self._link
-        if link is None or self._stopping:
+        started, self._started = self._started, False
+        if (link := self._link) is None:
             return
         try:
-            # With work still under way, it is being stopped at once and may well be stuck.
-            if self._started and await self.is_alive() and link.is_idle:
-                self._stopping = True
-                await self._step({"do": "stop"}, "was cleaning up", bool)
+            if started and link.loop is asyncio.get_running_loop():
+                await link.quiesce()
+                if link.state is State.RUNNING:
+                    await self._step(Step("stop"), "was cleaning up", bool)
         finally:
-            self._stopping = True
             await link.close()
 
-    async def call(self, arguments: dict[str, Any], call: Call, *, only_validate: bool) -> Any:
-        assert self._link is not None
-        if self._link.loop is not asyncio.get_running_loop():
-            self._doubt()
+    async def invoke(self, arguments: bytes, request: Request, only_validate: bool) -> Outcome:
+        link, options = self._link, request.options
+        assert link is not None
+        if link.loop is not asyncio.get_running_loop():
+            link.abandon()
             raise unavailable(
-                f"The worker of {self._plugin.name!r} belongs to another event loop.",
+                f"The worker of {self._name!r} belongs to another event loop.",
                 "Call again: a fresh one will be started for this loop.",
             )
-        context = call.options.context
-        request = {
-            "do": "call",
-            "name": call.name,
-            "arguments": arguments,
-            "session": pack_session(call.session),
-            "context": context and pack_context(context),
-            "timeout": call.timeout,
-            "output_bytes": self._limits.output_bytes,
-            "only_validate": only_validate,
-            "safe_mode": call.safe_mode,
-            "native": call.options.native,
-            "retry": call.options.retry,
-            "trace": current_trace(),
-        }
+        most_bytes = min(request.output_bytes, self._launch.output_bytes)
+        message = Invoke(
+            request.name,
+            pack_session(request.session),
+            pack_context(options.context),
+            float(request.timeout),
+            most_bytes,
+            request.document_version,
+            bool(request.safe_mode),
+            options.native,
+            bool(options.retry),
+            options.skip_backoff,
+            only_validate,
+            current_trace(),
+            arguments,
+        )
+        on_progress = options.context.on_progress if options.context else None
         try:
-            result = await self._link.ask(
-                request, call.timeout, context.on_progress if context else None
-            )
-        except PydanticSerializationError as error:
-            raise PluginValidationError(
-                f"The context cannot cross into the worker of {self._plugin.name!r}: {error}.",
-                "Keep context.metadata to what JSON can hold.",
-            ) from None
+            reply = await link.ask(message, request.timeout, on_progress)
         except WorkerLost as lost:
-            self._count_crash(str(lost))
-            cause = "it was stopped" if self._stopping else lost
             raise unavailable(
-                f"The worker of {self._plugin.name!r} died during {call.name!r}: {cause}.",
+                f"The worker of {self._name!r} died during {request.name!r}: {lost}.",
                 "The call may have done part of its work, and was not run again. "
                 "The next call gets a fresh worker.",
             ) from None
-        if not only_validate:
-            self._slot.crashes.in_a_row = 0
-        return result
+        if type(reply) is Answer:
+            return limited(reply.payload, most_bytes)
+        assert isinstance(reply, Failure)
+        if reply.declared:
+            return Declared(_error_in(reply))
+        raise _error_in(reply)
 
     async def _step(
-        self, request: dict[str, Any], doing: str, read: Callable[[Any], Result]
+        self, request: Open | Step, doing: str, read: Callable[[Any], Result]
     ) -> Result:
         assert self._link is not None
-        name = self._plugin.name
         try:
-            return read(await self._link.ask(request))
+            reply = await self._link.ask(request)
+            if isinstance(reply, Failure):
+                raise _error_in(reply)
+            return read(from_untrusted_json(reply.payload))
         except WorkerLost as lost:
-            self._count_crash(str(lost))
-            message = f"The plugin {name!r} crashed while it {doing}: {lost}."
+            message = f"The plugin {self._name!r} crashed while it {doing}: {lost}."
         except (KeyError, TypeError, ValueError, AttributeError) as error:
-            message = f"The worker of {name!r} broke the protocol while it {doing}: {error!r}."
+            message = (
+                f"The worker of {self._name!r} broke the protocol while it {doing}: {error!r}."
+            )
         raise PluginError(
             message, "Its last output is in the log. Report it to the plugin's author."
         )
 
-    def _doubt(self) -> None:
-        self._plugin.ready = False
-
-    def _count_crash(self, cause: str) -> None:
-        assert self._link is not None
-        if not (self._crash_counted or self._stopping or self._link.killed_for_timeout):
-            self._crash_counted = True
-            self._slot.crashes.record(cause)
+    def _update_handler(self, state: HandlerState) -> None:
+        if handler := self._handlers.get(state.operation):
+            handler.available = state.available
+            handler.timeout = state.timeout if is_duration(state.timeout) else None
 
 
 class RemoteHandler(Handler):
+    decode = staticmethod(from_untrusted_json)
+
     def __init__(self, runtime: WorkerRuntime, timeout: float | None) -> None:
         self.timeout = timeout
         self._runtime = runtime
 
-    def validate(self, arguments: dict[str, Any], call: Call) -> dict[str, Any]:
+    def validate(self, arguments: dict[str, Any], request: Request) -> bytes:
         """Only that they can cross: the types, and so the rest of the check, are in the worker."""
-        require_plain(call.name, arguments)
-        return arguments
+        return pack_arguments(request.name, arguments)
 
-    async def preflight(self, checked: Any, call: Call) -> None:
-        await within(call.timeout, self._runtime.call(checked, call, only_validate=True))
+    async def preflight(self, checked: bytes, request: Request) -> None:
+        await within(request.timeout, self._runtime.invoke(checked, request, only_validate=True))
 
-    def run(self, checked: Any, call: Call) -> Coroutine[Any, Any, Any]:
-        return self._runtime.call(checked, call, only_validate=False)
+    async def run(self, checked: bytes, request: Request) -> Outcome:
+        return await self._runtime.invoke(checked, request, only_validate=False)
 
-    def encode(self, result: Any) -> bytes:
-        return encode_untyped(result)
+
+def _error_in(failure: Failure) -> PluginError:
+    try:
+        data = from_untrusted_json(failure.payload) if failure.payload else None
+    except ValueError as unfit:
+        return unreadable(unfit)
+    code, message, hint = failure.code, failure.message, failure.hint
+    error = error_for(code, message, hint, data=data, fields=failure.fields)
+    return recorded_as(error, failure.record_text)

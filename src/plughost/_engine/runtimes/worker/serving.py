@@ -15,27 +15,48 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
-from plughost._engine.base.deadlines import stragglers
-from plughost._engine.base.failures import as_failure, shown
+from plughost._engine.base.cancellation import CancelledFromWithin, contained
+from plughost._engine.base.deadlines import unfinished_work, within
+from plughost._engine.base.failures import as_failure, record_text
 from plughost._engine.base.identity import Identity
+from plughost._engine.base.json_input import parse_json
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.threads import DaemonExecutor
-from plughost._engine.model.call import Call, CallOptions
+from plughost._engine.base.wording import encodable
 from plughost._engine.model.document import Documents
 from plughost._engine.model.operation import Operation
+from plughost._engine.model.outcome import Declared, Native, for_caller
+from plughost._engine.model.request import CallOptions, Request, is_duration
+from plughost._engine.model.runtime import HostContext
+from plughost._engine.model.transfer import SessionView, unpack_context
 from plughost._engine.runtimes.entry import Entry
-from plughost._engine.runtimes.local import LocalRuntime, Surroundings
+from plughost._engine.runtimes.local import LocalRuntime
 from plughost._engine.runtimes.sandbox.refusals import Refusals
-from plughost._engine.runtimes.worker.channel import Channel, Message
-from plughost._engine.runtimes.worker.views import SessionView, unpack_context
-from plughost._engine.schema.results import encode_untyped, limited, result_in
+from plughost._engine.runtimes.worker.channel import Channel, frame
+from plughost._engine.runtimes.worker.messages import (
+    NO_REQUEST,
+    Answer,
+    Cancel,
+    Failure,
+    HandlerState,
+    Invoke,
+    Log,
+    Open,
+    Progress,
+    Started,
+    Step,
+    ToHost,
+    ToWorker,
+)
+from plughost._engine.schema.results import limited
 from plughost._engine.telemetry.tracing import continuing
-from plughost.contract._envelope import Envelope
-from plughost.contract._errors import PluginError
+from plughost.contract._errors import ErrorCode, PluginError
 
-_MOST_LOG_CHARACTERS = 100_000
+_MOST_CHARACTERS = 100_000
+_SILENT_SECONDS = 0.02
+_WATCH_SECONDS = 0.25
 
 
 def serve(plan: dict[str, Any]) -> None:
@@ -63,118 +84,163 @@ class _LogForwarder(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            text = self._worker.secrets.mask(self.format(record))[:_MOST_LOG_CHARACTERS]
-            self._worker.tell({"log": [record.levelno, text.encode(errors="replace").decode()]})
+            text = self._worker.fit_to_send(self.format(record))
+            self._worker.send(NO_REQUEST, Log(record.levelno, text))
         except Exception:
             self.handleError(record)
 
 
 class Worker:
     def __init__(self, plan: dict[str, Any], loop: asyncio.AbstractEventLoop) -> None:
-        self.channel = Channel(self._receive, lambda offence: os._exit(0), most_bytes=2**32)
-        self.secrets = Secrets()
+        self.channel = Channel(ToWorker, self._receive, lambda reason: os._exit(0), 2**32)
         self._name: str = plan["name"]
-        self._identity = Identity(*plan["identity"])
-        self._refusals = Refusals(plan, self._identity) if plan["sandbox"] else None
+        self._session: tuple[Any, SessionView] = (None, SessionView(None, None, False, False))
+        identity = Identity(*plan["identity"])
+        self._context = HostContext(identity, Documents(self._session[1]), Secrets())
+        self._refusals = Refusals(plan, identity) if plan["sandbox"] else None
         self._loop = loop
         self._thread = threading.get_ident()
-        self._session: tuple[Any, SessionView] = (None, SessionView(None, None, False, False))
-        self._documents = Documents(self._session[1])
         self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._cancelled: set[int] = set()
+        self._replied_at = 0.0
         self._operations: dict[str, Operation] = {}
+        self._handler_states: dict[str, HandlerState | None] = {}
         self._runtime: LocalRuntime
 
-    def tell(self, message: Message) -> None:
-        """Send from any thread."""
+    def send(self, number: int, message: ToHost) -> None:
+        """From any thread."""
         if threading.get_ident() == self._thread:
-            self.channel.send(to_json(message))
+            self.channel.send(frame(number, message))
         else:
-            self._loop.call_soon_threadsafe(self.channel.send, to_json(message))
+            self._loop.call_soon_threadsafe(self.channel.send, frame(number, message))
 
-    def _receive(self, request: Message) -> None:
-        if "cancel" not in request:
-            self._tasks[request["id"]] = self._loop.create_task(self._answer(request))
-        elif task := self._tasks.get(request["cancel"]):
+    def fit_to_send(self, text: str) -> str:
+        return encodable(self._context.secrets.mask(text)[:_MOST_CHARACTERS])
+
+    def _receive(self, number: int, message: ToWorker) -> None:
+        if not isinstance(message, Cancel):
+            self._tasks[number] = self._loop.create_task(self._reply(number, message))
+        elif task := self._tasks.get(number):
+            self._cancelled.add(number)
             # Soon, not now: a task that is cancelled before its first step would never answer.
             self._loop.call_soon(task.cancel)
 
-    async def _answer(self, request: Message) -> None:
+    async def _reply(self, number: int, request: Open | Step | Invoke) -> None:
+        if (now := self._loop.time()) > self._replied_at + _SILENT_SECONDS:
+            self._replied_at = now
+            self.send(number, Started())
         unfinished: list[Callable[[], bool]] = []
-        stragglers.set(unfinished)
+        unfinished_work.set(unfinished)
+        reply: Answer | Failure
         try:
-            perform = self._call if request["do"] == "call" else self._step
-            reply = b'{"id":%d,"result":%b}' % (request["id"], await perform(request))
+            if isinstance(request, Invoke):
+                work = within(math.inf, self._invoke(number, request))
+                reply = await contained(work, lambda: number in self._cancelled)
+            else:
+                reply = Answer(to_json(await self._step(request)))
         except BaseException as error:
             reply = self._failure(request, error)
-            # An answer tells the host that the work has stopped. Without one, it kills us.
+            # A reply tells the host that the work has stopped. Without one, it kills us.
             while any(runs() for runs in unfinished) and _is_cut_short(error):
                 with suppress(asyncio.CancelledError):
                     await asyncio.sleep(0.005)
-        del self._tasks[request["id"]]
-        self.channel.send(reply)
+        del self._tasks[number]
+        self._cancelled.discard(number)
+        if self._handler_states:
+            self._report_handlers()
+        self._replied_at = self._loop.time()
+        self.channel.send(frame(number, reply))
 
-    async def _step(self, request: Message) -> bytes:
-        result: Any = None
-        match request["do"]:
-            case "open":
-                self.secrets.add(request["secrets"])
-                self._documents.default = SessionView(*request["session"])
-                around = Surroundings(self._identity, self._documents, self.secrets)
-                entry = Entry(**request["entry"])
-                self._runtime = LocalRuntime(self._name, entry, request["config"], around)
+    async def _step(self, request: Open | Step) -> Any:
+        match request:
+            case Open(entry, session, secrets, config):
+                context = self._context
+                context.secrets.add(secrets)
+                context.documents.default = SessionView(*session)
+                self._runtime = LocalRuntime(self._name, Entry(**entry), from_json(config), context)
                 manifest = await self._runtime.open()
-                result = {"manifest": manifest.to_dict(), "secrets": self.secrets.values}
-            case "register":
-                self._operations = {op.name: op for op in await self._runtime.register()}
-                result = [operation.to_dict() for operation in self._operations.values()]
-            case "start":
+                return {"manifest": manifest.to_dict(), "secrets": context.secrets.values}
+            case Step("register"):
+                operations = await self._runtime.register()
+                self._operations = {operation.name: operation for operation in operations}
+                return [operation.to_dict() for operation in operations]
+            case Step("start"):
                 await self._runtime.start()
-            case "check_health":
-                await self._runtime.check_health()
-            case "stop":
-                await self._runtime.stop()
-        return to_json(result)
+                changeable = (name for name, one in self._operations.items() if one.self_guarded)
+                self._handler_states = dict.fromkeys(changeable)
+                self._watch_handlers()
+            case Step(name):
+                await getattr(self._runtime, name)()
+        return None
 
-    async def _call(self, request: Message) -> bytes:
-        operation = self._operations[request["name"]]
-        handler, call = operation.handler, self._call_for(request)
-        call.operation = operation
-        checked = handler.validate(request["arguments"], call)
-        if request["only_validate"]:
-            return b"null"
-        self._documents.of_call.set(call.session)
-        with continuing(request["trace"]) if request["trace"] else nullcontext():
-            result = await handler.run(checked, call)
-        output = handler.encode(result_in(result) if type(result) is Envelope else result)
-        return limited(output, request["output_bytes"])
+    async def _invoke(self, number: int, message: Invoke) -> Answer | Failure:
+        handler, request = self._operations[message.name].handler, self._request(number, message)
+        checked = handler.validate(parse_json(message.payload, math.inf), request)
+        if message.only_validate:
+            return Answer(b"null")
+        self._context.documents.of_call.set(request.session)
+        with continuing(message.trace) if message.trace else nullcontext():
+            outcome = await handler.run(checked, request)
+        if isinstance(outcome, Declared):
+            return self._failure(message, outcome.error, declared=True)
+        if isinstance(outcome, Native):
+            outcome = limited(handler.encode(outcome.value), message.output_bytes)
+        return Answer(outcome)
 
-    def _call_for(self, request: Message) -> Call:
-        if request["session"] != self._session[0]:
-            self._session = request["session"], SessionView(*request["session"])
-        options = CallOptions(retry=request["retry"], native=request["native"])
-        if packed := request["context"]:
-            options.context = unpack_context(
-                packed, lambda *progress: self.tell({"id": request["id"], "progress": progress})
-            )
-        call = Call(request["name"], options, self._session[1])
-        call.timeout, call.cap, call.safe_mode = request["timeout"], math.inf, request["safe_mode"]
-        return call
+    def _request(self, number: int, message: Invoke) -> Request:
+        def report(done: float, total: float | None, text: str) -> None:
+            total = None if total is None else float(total)
+            self.send(number, Progress(float(done), total, self.fit_to_send(text)))
 
-    def _failure(self, request: Message, error: BaseException) -> bytes:
-        failure = as_failure(request.get("name", self._name), error)
+        if message.session != self._session[0]:
+            self._session = message.session, SessionView(*message.session)
+        options = CallOptions(
+            unpack_context(message.context, report),
+            native=message.native,
+            retry=message.retry,
+            skip_backoff=message.skip_backoff,
+        )
+        return Request(
+            message.name,
+            options,
+            self._session[1],
+            message.timeout,
+            message.output_bytes,
+            message.safe_mode,
+            message.document_version,
+        )
+
+    def _failure(
+        self, request: Open | Step | Invoke, error: BaseException, *, declared: bool = False
+    ) -> Failure:
+        name, most_bytes, read_only = self._name, _MOST_CHARACTERS, False
+        if isinstance(request, Invoke):
+            name, most_bytes = request.name, request.output_bytes
+            read_only = self._operations[name].read_only
+        failure = as_failure(name, error)
         if self._refusals:
-            operation = self._operations.get(request.get("name", ""))
-            failure = self._refusals.explain(
-                failure, read_only=bool(operation and operation.read_only)
-            )
-        failure = shown(failure, self.secrets)
-        try:
-            data = limited(encode_untyped(failure.data), request.get("output_bytes", math.inf))
-        except PluginError as unfit:
-            failure, data = unfit, b"null"
-        parts = [failure.code, failure.message, failure.hint, failure.fields]
-        return b'{"id":%d,"error":%b,"data":%b}' % (request["id"], to_json(parts), data)
+            failure = self._refusals.explain(failure, read_only=read_only)
+        failure, data = for_caller(name, failure, self._context.secrets, most_bytes)
+        # As in the host, where the cancellation ends the whole call and not one attempt.
+        declared |= isinstance(error, CancelledFromWithin)
+        texts = failure.code, failure.message, failure.hint, record_text(failure)
+        return Failure(declared, *texts, failure.fields, data)
+
+    def _watch_handlers(self) -> None:
+        """A class-style plugin may also be switched off or on, or end its rest, between calls."""
+        if self._handler_states:
+            self._loop.call_later(_WATCH_SECONDS, self._watch_handlers)
+            self._report_handlers()
+
+    def _report_handlers(self) -> None:
+        for name, known in self._handler_states.items():
+            handler = self._operations[name].handler
+            timeout = float(handler.timeout or 0) if is_duration(handler.timeout) else None
+            if (state := HandlerState(name, bool(handler.available), timeout)) != known:
+                self._handler_states[name] = state
+                self.send(NO_REQUEST, state)
 
 
 def _is_cut_short(error: BaseException) -> bool:
-    return isinstance(error, asyncio.CancelledError) or getattr(error, "code", None) == "timeout"
+    is_timeout = isinstance(error, PluginError) and error.code == ErrorCode.TIMEOUT
+    return is_timeout or isinstance(error, asyncio.CancelledError)

@@ -1,25 +1,14 @@
 import inspect
 import logging
-from collections.abc import Callable
 from typing import Any
 
 from plughost._engine.base.deadlines import within
 from plughost._engine.base.failures import explain, is_interrupt
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.wording import did_you_mean, sentences
+from plughost._engine.model.events import EVENTS, Hook
 
-STARTUP = "system.startup"
-SHUTDOWN = "system.shutdown"
-REGISTERED = "plugin.registered"
-UNREGISTERED = "plugin.unregistered"
-EXECUTED = "plugin.executed"
-FAILED = "plugin.failed"
-CALL_FINISHED = "call.finished"
-"""For the host's own surfaces: `call`, whatever its outcome."""
-
-_EVENTS = (STARTUP, SHUTDOWN, REGISTERED, UNREGISTERED, EXECUTED, FAILED, CALL_FINISHED)
 HOOK_SECONDS = 10
-Hook = Callable[..., Any]
 
 
 class Events:
@@ -33,9 +22,9 @@ class Events:
     def on(self, event: str, hook: Hook, priority: int = 50) -> None:
         if not callable(hook):
             raise TypeError(f"The hook for {event!r} must be callable, not {type(hook).__name__}.")
-        if event not in _EVENTS:
+        if event not in EVENTS:
             self._log.warning(
-                "%s", sentences(f"No event is named {event!r}.", did_you_mean(event, _EVENTS))
+                "%s", sentences(f"No event is named {event!r}.", did_you_mean(event, EVENTS))
             )
         hooks = [*self.hooks.get(event, ()), (priority, hook)]
         self.hooks[event] = sorted(hooks, key=lambda entry: -entry[0])

@@ -1,0 +1,180 @@
+"""What one user has installed, set and decided. Nothing here runs a plugin."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from plughost._engine.base.identity import Identity
+from plughost._engine.base.packages import normalized
+from plughost._engine.base.toml_keys import Key
+from plughost._engine.base.wording import listed, sentences
+from plughost._engine.discovery import pins
+from plughost._engine.discovery.environments import private_environments
+from plughost._engine.discovery.gate import Gate, by_name, meant_name
+from plughost._engine.discovery.scan import scan
+from plughost._engine.model.candidate import Candidate
+from plughost._engine.model.settings import Settings
+from plughost._engine.settings import keys
+from plughost._engine.settings.display import shown_value
+from plughost._engine.settings.editing import Draft, editing
+from plughost._engine.settings.reading import read_settings
+from plughost._engine.telemetry.audit_files import read_entries
+from plughost.contract._errors import PluginError
+
+ENABLED = ("plugins", "enabled")
+ALLOW = ("plugins", "allow")
+DENY = ("plugins", "deny")
+
+
+class Home:
+    """Without `with_project`, no project's file counts, wherever the program runs."""
+
+    def __init__(
+        self, identity: Identity, root: str | Path | None = None, *, with_project: bool = True
+    ) -> None:
+        self.identity = identity
+        self.folders = identity.folders(root)
+        self._with_project = with_project
+
+    @cached_property
+    def project_files(self) -> list[Path]:
+        """Where a project's file may be, nearest first. The first use fixes the working folder."""
+        if not self._with_project:
+            return []
+        start = Path.cwd()
+        return [folder / self.identity.project_file for folder in (start, *start.parents)]
+
+    def project_file(self) -> Path | None:
+        return next(filter(os.path.isfile, self.project_files), None)
+
+    def settings(self) -> Settings:
+        """As they are on disk now."""
+        return read_settings(self.folders.settings_file, self.project_file())
+
+    def setting(self, settings: Settings, key: Key = ()) -> Any:
+        """The value in force at `key`, with every literal config value masked."""
+        return shown_value(settings, key)
+
+    def parse_key(self, text: str) -> Key:
+        return keys.parse_key(text)
+
+    def setting_keys(self, plugins: Iterable[str]) -> Iterator[Key]:
+        return keys.all_keys(list(plugins))
+
+    def installed(self, *, private: bool = True) -> list[Candidate]:
+        """Without `private`, only the plugins in the host's own environment."""
+        environments = private_environments(self.folders.environments) if private else ()
+        return scan(self.identity.group, environments)
+
+    def command_owners(self) -> list[Candidate]:
+        """The distributions that install a command with the application's name."""
+        return [one for one in scan("console_scripts") if one.name == self.identity.name]
+
+    def meant_name(self, name: str) -> str | None:
+        """The installed plugin behind an alias or a typo."""
+        return meant_name(name, self.installed())
+
+    def gate(self, settings: Settings) -> Gate:
+        return Gate(self.identity, self.folders, settings, self.installed)
+
+    def changes_since_pin(self, candidate: Candidate, digest: str) -> list[str]:
+        return pins.changes_since_pin(pins.take_snapshot(candidate), digest, self.folders.pins)
+
+    def audit_entries(self, *, newest_first: bool = False) -> Iterator[dict[str, Any]]:
+        return read_entries(self.folders.audit_file, newest_first=newest_first)
+
+    def allow(
+        self,
+        name: str,
+        *,
+        distribution: str | None = None,
+        pin: bool = False,
+        grant: Sequence[str] = (),
+        isolation: str | None = None,
+    ) -> Candidate:
+        """Allow an installed plugin and record its distribution. Earlier grants and pins stay."""
+        with editing(self.folders.settings_file) as draft:
+            recorded = draft.get(("plugin", name, "distribution"))
+            candidate = self._choose(name, distribution or recorded)
+            if draft.get(ENABLED) is None:
+                draft.set(ENABLED, True)
+            _add(draft, ALLOW, [name])
+            _remove(draft, DENY, name)
+            if recorded is None or not candidate.is_from(recorded):
+                draft.set(("plugin", name, "distribution"), candidate.distribution)
+            if pin:
+                draft.set(("plugin", name, "digest"), pins.pin(candidate, self.folders.pins))
+            if isolation:
+                draft.set(("plugin", name, "isolation"), isolation)
+            _add(draft, ("plugin", name, "grant"), [str(capability) for capability in grant])
+        return candidate
+
+    def deny(self, name: str) -> None:
+        with editing(self.folders.settings_file) as draft:
+            _remove(draft, ALLOW, name)
+            _add(draft, DENY, [name])
+
+    def set(self, values: Mapping[Key, Any]) -> None:
+        """A name that this allows has its distribution recorded, as `allow` does."""
+        with editing(self.folders.settings_file) as draft:
+            for key, value in values.items():
+                draft.set(key, value)
+            allowed = draft.get(ALLOW)
+            if values.keys().isdisjoint([ALLOW, ALLOW[:1]]) or not isinstance(allowed, list):
+                return
+            for name, offers in by_name(self.installed()).items():
+                record = ("plugin", name, "distribution")
+                # An existing record stays: writing the list again must not bless an impostor.
+                if name in allowed and len(offers) == 1 and draft.get(record) is None:
+                    draft.set(record, offers[0].distribution)
+
+    def unset(self, key: Key) -> bool:
+        """Remove a setting, and say whether it was there."""
+        with editing(self.folders.settings_file) as draft:
+            return draft.unset(key)
+
+    def install(self, requirement: str, build: bool) -> list[Candidate]:
+        from plughost._engine.loading.installer import install
+
+        return install(self.identity, self.folders, requirement, build)
+
+    def uninstall(self, name: str) -> str:
+        from plughost._engine.loading.installer import uninstall
+
+        return uninstall(self.identity, self.folders, name)
+
+    def _choose(self, name: str, wanted: str | None) -> Candidate:
+        candidates, command = self.installed(), self.identity.command
+        offers = by_name(candidates).get(name)
+        if not offers:
+            meant = meant_name(name, candidates)
+            raise PluginError(
+                f"No installed package has a plugin named {name!r}.",
+                sentences(
+                    meant and f"Did you mean {meant!r}?",
+                    f"To see what is installed, run: {command('plugins', 'list')}",
+                ),
+            )
+        chosen = [offer for offer in offers if wanted is None or offer.is_from(wanted)]
+        if len({normalized(offer.distribution) for offer in chosen}) == 1:
+            return chosen[0]
+        example = offers[0].distribution if len(offers) == 1 else "DISTRIBUTION"
+        choose = command("plugins", "allow", name, "--distribution", example)
+        raise PluginError(
+            f"{name!r} is offered by {listed(repr(offer.distribution) for offer in offers)}"
+            + (f", not by {wanted!r}." if wanted else "."),
+            f"Name the one you trust: {choose}",
+        )
+
+
+def _add(draft: Draft, key: Key, items: Collection[str]) -> None:
+    present = draft.get(key, [])
+    if new := [item for item in dict.fromkeys(items) if item not in present]:
+        draft.set(key, [*present, *new])
+
+
+def _remove(draft: Draft, key: Key, item: str) -> None:
+    if item in (present := draft.get(key, [])):
+        draft.set(key, [other for other in present if other != item])

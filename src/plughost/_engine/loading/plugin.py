@@ -1,0 +1,113 @@
+"""A plugin that came through the gate, and the ways to a version of it."""
+
+from dataclasses import dataclass, replace
+
+from plughost._engine.calling.grants import Grants
+from plughost._engine.discovery.sources import forget_stale_bytecode
+from plughost._engine.loading.admission import Admission, admit
+from plughost._engine.loading.catalog import Catalog
+from plughost._engine.loading.home import Home
+from plughost._engine.model.candidate import Verdict
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.plugin import Plugin, Version
+from plughost._engine.model.record import PluginRecord, Status
+from plughost._engine.model.runtime import HostContext, OnChange, Runtime
+from plughost._engine.model.settings import Settings
+from plughost._engine.runtimes.local import LocalRuntime
+from plughost._engine.runtimes.worker.launch import Launch, plan_launch
+from plughost._engine.runtimes.worker.runtime import WorkerRuntime
+from plughost.contract._errors import PluginError
+
+
+@dataclass(frozen=True)
+class Installation:
+    """What the installed plugins of one host share."""
+
+    home: Home
+    catalog: Catalog
+    context: HostContext
+    grants: Grants
+    always_in_worker: bool
+
+    def admit(self, verdict: Verdict, settings: Settings) -> Admission:
+        return admit(verdict, settings, self.home.folders, self.context.secrets)
+
+
+class InstalledPlugin(Plugin):
+    installed = True
+
+    def __init__(self, admission: Admission, installation: Installation) -> None:
+        super().__init__(admission.name)
+        self._installation = installation
+        self.former_operations: dict[str, Operation] = {}
+        """Those that it had before it failed or was refused."""
+        self.refusal: PluginRecord | None = None
+        """The gate's answer, if it changed its mind between start-up and a call."""
+        self.adopt(admission)
+
+    def adopt(self, admission: Admission) -> None:
+        """Apply the settings that need no restart. The others hold for its next version."""
+        self.admission = admission
+        self.isolation, self.timeout = admission.isolation, admission.settings.timeout
+        self._installation.grants.set_from_user(self.name, admission.settings.grant)
+
+    @property
+    def in_worker(self) -> bool:
+        return self._installation.always_in_worker or self.isolation != "none"
+
+    @property
+    def record(self) -> PluginRecord:
+        if self.refusal:
+            return self.refusal
+        record = self.admission.verdict.record
+        if failure := self.failure:
+            record = replace(record, status=Status.ERROR, error=failure.message, hint=failure.hint)
+        if manifest := self.version.manifest:
+            names = [operation.name for operation in self.version.operations]
+            record = replace(
+                record, status=Status.LOADED, manifest=manifest.to_dict(), operations=names
+            )
+        return record
+
+    def ask_gate_again(self) -> Admission | PluginRecord:
+        """It blocks, since a pin means reading files."""
+        home = self._installation.home
+        settings = home.settings()
+        verdict = home.gate(settings).judge_again(self.admission.candidate)
+        return self._installation.admit(verdict, settings) if verdict.admitted else verdict.record
+
+    def cataloged_version(self) -> Version | None:
+        try:
+            if self.isolation == "sandbox":
+                # Whether a sandbox can be set up depends on the machine, which no catalog knows.
+                self._launch()
+        except PluginError:
+            return None  # the real load reports it
+        return self._installation.catalog.get(self.name, self._catalog_key())
+
+    def new_runtime(self, on_change: OnChange) -> Runtime:
+        admission, context = self.admission, self._installation.context
+        if isinstance(admission.config, PluginError):
+            raise admission.config
+        forget_stale_bytecode(admission.candidate)
+        if not self.in_worker:
+            return LocalRuntime(self.name, admission.entry(), admission.config, context)
+        return WorkerRuntime(
+            self._launch(), admission.entry(), admission.config, context, on_change
+        )
+
+    def update_catalog(self) -> None:
+        """With how its real load has just ended."""
+        catalog = self._installation.catalog
+        if self.failure:
+            self.former_operations |= {one.name: one for one in catalog.unseal(self.name)}
+        else:
+            catalog.put(self.version, self._catalog_key())
+
+    def _launch(self) -> Launch:
+        admission, shared = self.admission, self._installation
+        candidate, settings = admission.candidate, admission.host_settings
+        return plan_launch(candidate, settings, shared.home.folders, shared.context, shared.grants)
+
+    def _catalog_key(self) -> str:
+        return self.admission.catalog_key(self._installation.context.identity)

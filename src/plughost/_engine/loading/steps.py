@@ -1,0 +1,90 @@
+"""Taking one version of a plugin through its runtime's steps, each within a time limit."""
+
+import asyncio
+from collections.abc import Collection, Coroutine
+from time import monotonic
+from typing import Any, TypeVar
+
+from plughost._engine.base.deadlines import DeadlineExpired, StrayCancellation, abort, within
+from plughost._engine.base.failures import explain
+from plughost._engine.base.wording import listed
+from plughost._engine.model.options import LoadOptions
+from plughost._engine.model.plugin import Version
+from plughost._engine.model.registry import Registry
+from plughost._engine.telemetry.recorder import Recorder
+from plughost.contract._errors import PluginError
+
+Result = TypeVar("Result")
+
+CLEANUP_SECONDS = 10.0
+_UNWIND_SECONDS = 0.3
+
+
+class Steps:
+    def __init__(self, registry: Registry, recorder: Recorder, options: LoadOptions) -> None:
+        self._registry = registry
+        self._recorder = recorder
+        self._options = options
+
+    async def open(self, version: Version) -> None:
+        """Import the plugin, which gives its manifest."""
+        assert version.runtime is not None
+        work = version.runtime.open()
+        version.manifest = await _bounded(version, "importing", self._options.step_seconds, work)
+
+    async def start(self, version: Version, alongside: Collection[str] = ()) -> None:
+        """Register and start an opened version. `alongside` are those to be committed with it."""
+        runtime, seconds = version.runtime, self._options.step_seconds
+        assert runtime is not None
+        self.require_dependencies(version, alongside)
+        version.operations = await _bounded(version, "registering", seconds, runtime.register())
+        self._registry.check(version)
+        await _bounded(version, "starting", seconds, runtime.start())
+        if self._options.examining:
+            await _bounded(version, "checking its health", seconds, runtime.check_health())
+
+    def require_dependencies(self, version: Version, alongside: Collection[str] = ()) -> None:
+        needed = version.requires if self._options.enforce_requires else ()
+        loaded = self._registry.plugins
+        if absent := [name for name in needed if name not in loaded and name not in alongside]:
+            raise PluginError(
+                f"The plugin {version.name!r} requires {listed(map(repr, absent))}, "
+                "which is not loaded.",
+                "Install and allow what it requires, or mend that first.",
+            )
+
+    async def stop(self, version: Version, drain_seconds: float = 0) -> None:
+        """Let calls in flight finish, for a while, and then clean up. It never fails."""
+        await drain([version], drain_seconds)
+        if version.calls:
+            abort(version.calls)
+            await drain([version], _UNWIND_SECONDS)
+        try:
+            if version.runtime:
+                await _bounded(version, "cleaning up", CLEANUP_SECONDS, version.runtime.stop())
+        except PluginError as error:
+            self._recorder.report("cleanup", version.name, error)
+
+
+async def drain(versions: Collection[Version], seconds: float) -> None:
+    # Polling spares the call path an event.
+    deadline = monotonic() + seconds
+    while any(version.calls for version in versions) and monotonic() < deadline:
+        await asyncio.sleep(0.005)
+
+
+async def _bounded(
+    version: Version, doing: str, seconds: float, step: Coroutine[Any, Any, Result]
+) -> Result:
+    try:
+        return await within(seconds, step)
+    except DeadlineExpired:
+        raise PluginError(
+            f"The plugin {version.name!r} timed out: it was still {doing} after {seconds:g} s.",
+            "It may be waiting for input or for the network. Report it to its author.",
+        ) from None
+    except StrayCancellation as error:
+        raise PluginError(
+            f"The plugin {version.name!r} failed while {doing}: {explain(error)}",
+            "Report it to its author.",
+        ) from None

@@ -1,0 +1,73 @@
+"""What a handler is told of a call."""
+
+import math
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from plughost.contract._context import ConfirmationRequest, ExecutionContext
+
+
+@dataclass(slots=True)
+class CallOptions:
+    """How a surface wants a call made."""
+
+    context: ExecutionContext | None = None
+    timeout: float | None = None
+    confirmed: bool = False
+    confirm: Callable[[ConfirmationRequest], object | Awaitable[object]] | None = None
+    """Asked in place of the host's own callback. It may also answer `WAITING`."""
+    session: Any = None
+    """This call's document, in place of the host's."""
+    from_model: bool = False
+    """Make allowance for how models write arguments."""
+    native: bool = False
+    """For `PluginManager.execute`: `data` is the plugin's own object, or else the exception."""
+    retry: bool = False
+    read_only: bool = False
+    """Refuse an operation that has side effects."""
+    repeatable: bool = False
+    """Refuse an operation that must not run twice."""
+    skip_backoff: bool = False
+    """For a batch, whose bad rows must not cost the good ones a pause."""
+
+    @classmethod
+    def checked(
+        cls, context: ExecutionContext | None, timeout: float | None, confirmed: bool
+    ) -> Self:
+        """From the arguments of a public method."""
+        if timeout is not None and not is_duration(timeout):
+            raise ValueError(f"timeout must be a number of seconds above 0, not {timeout!r}.")
+        if context is not None and not isinstance(context, ExecutionContext):
+            raise TypeError(f"context must be an ExecutionContext, not {type(context).__name__}.")
+        return cls(context, timeout, confirmed is True)
+
+
+PLAIN = CallOptions()
+
+
+@dataclass(slots=True, eq=False)
+class Request:
+    """A call as its handler sees it, in the host or in a worker."""
+
+    name: str
+    options: CallOptions
+    session: Any
+    timeout: float
+    """Seconds for one attempt."""
+    output_bytes: int
+    safe_mode: bool
+    document_version: str | None
+    """Differs after any edit of the document. While it is None, nothing is cached."""
+
+    @property
+    def context(self) -> ExecutionContext:
+        return self.options.context or ExecutionContext()
+
+
+def is_duration(seconds: object) -> bool:
+    return (
+        isinstance(seconds, int | float)
+        and not isinstance(seconds, bool)
+        and 0 < seconds < math.inf
+    )

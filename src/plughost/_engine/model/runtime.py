@@ -1,0 +1,85 @@
+"""Where a plugin's code runs, and the states that a plugin can be in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from plughost._engine.base.identity import Identity
+from plughost._engine.base.secrets import Secrets
+from plughost._engine.model.document import Documents
+from plughost._engine.model.manifest import ManifestData
+from plughost._engine.model.operation import Operation
+
+
+class State(Enum):
+    """A plugin's state. `loading/lifecycle.py` makes every move from one to another."""
+
+    UNLOADED = auto()
+    """It has no operations: it is new, or the application has removed it."""
+    LOADING = auto()
+    """A start-up or a reload is loading it. Calls wait."""
+    LISTED = auto()
+    """Its operations come from the catalog, and the first call loads it."""
+    WAKING = auto()
+    """A call has found it listed or exited, and it is being loaded. Calls wait."""
+    RUNNING = auto()
+    """The only state in which a call starts."""
+    STALLED = auto()
+    """Its worker may be about to end. Calls wait, or they would be lost with it."""
+    EXITED = auto()
+    """It ran and has ended. It keeps its operations, and the next call loads it again."""
+    FAILED = auto()
+    """It could not be loaded, and has no operations until a reload mends that."""
+    REFUSED = auto()
+    """The gate no longer admits it."""
+    CLOSED = auto()
+    """The host has been shut down."""
+
+
+class Crash(NamedTuple):
+    cause: str
+    while_idle: bool
+    """Then no caller is told of it."""
+
+
+OnChange = Callable[[Crash | None], None]
+"""How a runtime says that its `state` has changed."""
+
+
+@dataclass(frozen=True)
+class HostContext:
+    """The parts of the host that a running plugin uses."""
+
+    identity: Identity
+    documents: Documents
+    secrets: Secrets
+
+
+class Runtime:
+    """Where one copy of a plugin's code runs. This one is the application, which needs no start.
+
+    The steps run in the order below, and each raises `PluginError` when the plugin fails.
+    """
+
+    state = State.RUNNING
+    """RUNNING, STALLED or EXITED."""
+
+    async def open(self) -> ManifestData:
+        """Import the plugin and check its config."""
+        raise NotImplementedError
+
+    async def register(self) -> list[Operation]:
+        raise NotImplementedError
+
+    async def start(self) -> None:
+        raise NotImplementedError
+
+    async def check_health(self) -> None:
+        raise NotImplementedError
+
+    async def stop(self) -> None:
+        """Clean up after however many steps ran. Only the first call does anything."""
+
+    def roll_back(self) -> None:
+        """It has failed, and the version before it runs on. Put back what `open` replaced."""

@@ -1,0 +1,97 @@
+"""All that a host and its worker say to each other.
+
+Each message travels with a number. A request brings a new one, and whatever belongs to that
+request repeats it: its progress, its cancellation, and its one `Answer` or `Failure`. Each side
+numbers its own requests, and the kind of a message says whose request it belongs to.
+
+What a plugin or a caller has made travels as a `payload` of JSON, which the channel does not read.
+So a value that cannot be read fails its own request and no other.
+"""
+
+from typing import Any, NamedTuple
+
+
+class Open(NamedTuple):
+    """Import the plugin. The payload is its config."""
+
+    entry: dict[str, Any]
+    session: list[Any]
+    secrets: list[str]
+    payload: bytes
+
+
+class Step(NamedTuple):
+    """Take a later step of the `Runtime`, by the name of its method."""
+
+    name: str
+
+
+class Invoke(NamedTuple):
+    """Run an operation. The payload is its arguments."""
+
+    name: str
+    session: list[Any]
+    context: str
+    timeout: float
+    output_bytes: int
+    document_version: str | None
+    safe_mode: bool
+    native: bool
+    retry: bool
+    skip_backoff: bool
+    only_validate: bool
+    trace: dict[str, str]
+    payload: bytes
+
+
+class Cancel(NamedTuple):
+    """The request is answered once its work has stopped."""
+
+
+class Started(NamedTuple):
+    """The worker has got as far as this request. It says so now and then, to show it is alive."""
+
+
+class Progress(NamedTuple):
+    done: float
+    total: float | None
+    text: str
+
+
+class Answer(NamedTuple):
+    payload: bytes
+
+
+class Failure(NamedTuple):
+    """The payload is its data, if it has any."""
+
+    declared: bool
+    """Whether the handler returned it, and did not raise."""
+    code: str
+    message: str
+    hint: str
+    record_text: str
+    fields: dict[str, str]
+    payload: bytes
+
+
+class HandlerState(NamedTuple):
+    """What a class-style plugin can change about its operation. It belongs to no request."""
+
+    operation: str
+    available: bool
+    timeout: float | None
+
+
+class Log(NamedTuple):
+    """It belongs to no request."""
+
+    level: int
+    text: str
+
+
+ToWorker = Open | Step | Invoke | Cancel
+ToHost = Started | Progress | Answer | Failure | HandlerState | Log
+Message = ToWorker | ToHost
+
+NO_REQUEST = -1

@@ -1,0 +1,36 @@
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from plughost._engine.base.wording import did_you_mean
+from plughost.authoring._trial import open_trial
+from plughost.contract._errors import PluginError
+from plughost.sdk._application import Application
+from plughost.sdk._workbench import Workbench
+from plughost.testing._objects import allowed
+
+
+@contextmanager
+def opened(
+    plugin: object, options: Mapping[str, Any], known: Collection[str]
+) -> Iterator[tuple[Workbench, str]]:
+    """A loaded workbench, and the plugin's name. `known` are the options that exist."""
+    if unknown := next((key for key in options if key not in known), None):
+        raise TypeError(f"There is no option {unknown!r}. {did_you_mean(unknown, known)}".rstrip())
+    settings = {
+        key: value
+        for key, value in options.items()
+        if value is not None and key not in ("app", "document", "confirm", "alongside")
+    }
+
+    with ExitStack() as stack:
+        trial = stack.enter_context(open_trial(options.get("app") or Application()))
+        for other in options.get("alongside", ()):
+            stack.enter_context(allowed(trial, other, {}))
+        name = stack.enter_context(allowed(trial, plugin, settings))
+        unstarted = trial.workbench(options.get("document"), confirm=options.get("confirm"))
+        workbench = stack.enter_context(Workbench(unstarted))
+        workbench._loop.run(unstarted.__aenter__())
+        if broken := next((record for record in workbench.plugins() if record.broken), None):
+            raise PluginError(broken.error, broken.hint or "")
+        yield workbench, name

@@ -1,0 +1,73 @@
+"""The two conventions of the source that import-linter cannot check."""
+
+import ast
+import sys
+from functools import cache
+from pathlib import Path
+
+import plughost
+
+ROOT = Path(plughost.__file__).parent
+FILES = {
+    ".".join(file.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): file
+    for file in ROOT.rglob("*.py")
+}
+SLOW_PARTS_OF_PYTHON = {"asyncio", "difflib", "importlib.metadata"}
+# A script, which must confine the worker before it imports anything of weight.
+SCRIPT = "plughost._engine.runtimes.worker.boot"
+THROUGH_THE_DOOR = {
+    "Home": "loading.home",
+    "Host": "assembly",
+    "HostOptions": "assembly",
+    "execute": "calling.execution",
+}
+
+
+def targets(node):
+    if isinstance(node, ast.Import):
+        return [alias.name for alias in node.names]
+    if not isinstance(node, ast.ImportFrom):
+        return []
+    if node.module == "plughost._engine.host":
+        return [f"plughost._engine.{THROUGH_THE_DOOR[alias.name]}" for alias in node.names]
+    modules = (f"{node.module}.{alias.name}" for alias in node.names)
+    return [node.module, *filter(FILES.__contains__, modules)]
+
+
+@cache
+def imports_at_top(module):
+    body = ast.parse(FILES[module].read_bytes()).body if module in FILES else []
+    return {module.rpartition(".")[0], *(one for node in body for one in targets(node))} - {""}
+
+
+def is_slow(module):
+    package = module.partition(".")[0]
+    return module in SLOW_PARTS_OF_PYTHON or package not in {"plughost", *sys.stdlib_module_names}
+
+
+@cache
+def slow_imports(module):
+    """The libraries, and slow parts of Python, that importing this module loads."""
+    loaded, new = set(), {module}
+    while new:
+        loaded |= new
+        new = {imported for one in new for imported in imports_at_top(one)} - loaded
+    return set(filter(is_slow, loaded))
+
+
+def test_a_function_imports_only_what_loads_a_library_that_its_module_does_not():
+    needless = {
+        f"{module}:{node.lineno}"
+        for module, file in FILES.items()
+        for function in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef) and module != SCRIPT
+        for node in ast.walk(function)
+        if targets(node) and all(slow_imports(one) <= slow_imports(module) for one in targets(node))
+    }
+    assert sorted(needless) == []
+
+
+def test_the_path_of_each_module_has_one_private_part():
+    modules = [name for name, file in FILES.items() if not file.name.startswith("__")]
+    assert len(modules) > 100
+    assert [name for name in modules if name.count("._") != 1] == []

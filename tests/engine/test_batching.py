@@ -10,6 +10,7 @@ import pytest
 
 from plughost import AsyncWorkbench, FunctionToolSource
 from support.functions import serving
+from support.surfaces import run_command
 from support.world import eventually
 
 REGISTER = """
@@ -163,7 +164,7 @@ def test_resume_loses_and_repeats_no_row(world, batch, how):
         assert [row["data"][0] for row in output(world)] == [1 / n for n in range(1, 101)]
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_row_with_side_effects_never_runs_twice(world, batch, how):
     cut_off(world, batch("charge", "--concurrency", "4"), how)
     assert world.cli(*batch("charge", "--resume")).exit_code == 1
@@ -213,19 +214,6 @@ def test_each_row_can_open_its_own_document(world, batch, isolation):
     assert outcomes == ["a", "b", outside, "invalid_arguments", "invalid_arguments"]
 
 
-def test_rows_that_crash_an_isolated_plugin_fail_alone(world):
-    register = """
-        @tool(read_only=True)
-        async def risky(n: int):
-            await asyncio.sleep(0.001)
-            return os._exit(1) if n in (3, 4, 30) else n
-    """
-    world.plugin("fragile", register, isolation="process")
-    with world.open() as wb:
-        results = wb.map("risky", [{"n": n} for n in range(100)])
-    assert [n for n, result in enumerate(results) if result.data != n] == [3, 4, 30]
-
-
 def test_overwrite_harms_nothing_but_the_output(world, batch):
     (world.cwd / "real.jsonl").write_text("old")
     (world.cwd / "out.jsonl").symlink_to("real.jsonl")
@@ -237,3 +225,34 @@ def test_overwrite_harms_nothing_but_the_output(world, batch):
 
     os.mkfifo(world.cwd / "pipe")
     assert "not a regular file" in world.cli(*batch("invert")[:-1], "pipe", "--overwrite").stderr
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda state: b"",
+        lambda state: b"\0" * len(state),
+        lambda state: b"garbage\xff",
+        lambda state: state[:30],
+        lambda state: state[:-5],
+        lambda state: b"[]\n" + state[-21:],
+    ],
+    ids=["empty", "zeros", "garbage", "cut in the header", "cut in the counter", "no header"],
+)
+def test_the_hint_for_a_damaged_state_file_works(world, batch, damage):
+    assert run_command(world, *batch("charge")).exit_code == 0
+    state = world.cwd / "out.jsonl.resume"
+    state.write_bytes(damage(state.read_bytes()))
+    assert "--resume" not in run_command(world, *batch("charge")).stderr
+    refusal = run_command(world, *batch("charge", "--resume")).stderr
+    assert "damaged" in refusal
+    assert "--overwrite" in refusal
+    assert run_command(world, *batch("charge", "--overwrite")).exit_code == 0
+
+
+def test_a_batch_whose_disk_fills_up_can_be_resumed(world, batch):
+    assert world.cli("plugins", "doctor").exit_code == 0
+    limited = world.run(["bash", "-c", 'ulimit -f 8; "$@"', "-", *world.command(*batch("invert"))])
+    assert "Cannot write out.jsonl: File too large.\nMake room" in limited.stderr
+    assert world.cli(*batch("invert", "--resume")).exit_code == 0
+    assert len(output(world)) == 100

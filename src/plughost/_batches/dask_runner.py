@@ -93,6 +93,7 @@ class DaskRunner(Runner):
             "context": pack_context(options.context),
             "concurrency": job.concurrency,
             "open_field": job.open_field,
+            "resumable": job.resumable,
             "document": document and str(document),
         }
         return to_json(spec)

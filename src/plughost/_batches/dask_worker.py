@@ -95,7 +95,7 @@ async def _prepare(opened: OpenHost, spec: dict[str, Any]) -> RowCaller:
         )
     if spec["document"] not in (None, str(getattr(host.session, "path", None))):
         options.session = opened.open_session(spec["document"])
-    job = Job(name, options, spec["concurrency"], spec["open_field"])
+    job = Job(name, options, spec["concurrency"], spec["open_field"], spec["resumable"])
     return RowCaller(host, job, opened.open_session)
 
 

@@ -7,9 +7,10 @@ itself says how many have finished.
 import hashlib
 import json
 import os
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -24,7 +25,7 @@ from plughost.contract._errors import PluginError
 
 FORMAT = 1
 _STATE_START = b'{"format":'
-_START_OVER = "To start again from the first row, pass --overwrite."
+_OUTPUT_START = b'{"ok":'
 _WHAT_CHANGED = {
     "input": "the input file has changed",
     "operation": "it was started for another operation",
@@ -79,8 +80,15 @@ class OutputFile:
         self.started = rows
 
     def write(self, envelopes: Sequence[Envelope]) -> None:
-        self._output.write(b"".join([to_json(one.to_dict()) + b"\n" for one in envelopes]))
-        self._output.flush()
+        try:
+            self._output.write(b"".join([to_json(one.to_dict()) + b"\n" for one in envelopes]))
+            self._output.flush()
+        except OSError as error:
+            with suppress(OSError):  # closing tries the same write again
+                self._output.close()
+            message = f"Cannot write {self._path}: {error.strerror}."
+            hint = "Make room, and continue with --resume."
+            raise PluginError(message, hint, code="os_error") from None
         self.rows += len(envelopes)
         errors = [one.error for one in envelopes if one.error]
         self.failed += len(errors)
@@ -110,21 +118,22 @@ def open_output(
     if path.exists() and not path.is_file():
         raise PluginError(f"{path} is not a regular file.", "Name one for --out.")
     state_file = path.with_name(f"{path.name}.resume")
-    if state_file.exists() and not (resume or _is_state(state_file)):
+    if state_file.exists() and not _is_ours(state_file, path):
         raise PluginError(
-            f"{state_file} is in the way.", "Move it, or name another file for --out."
+            f"{state_file} is in the way: it is no batch's state.",
+            "Move it, or name another file for --out.",
         )
     if not path.parent.is_dir():
         raise PluginError(f"Cannot write {path}: its folder does not exist.", "Create it first.")
     with ExitStack() as stack:
         stack.enter_context(_sole_writer(path))
         if resume and (path.exists() or state_file.exists()):
-            _require_same_batch(path, state_file, batch)
+            if obstacle := _obstacle_to_resuming(state_file, batch):
+                raise _cannot_resume(path, obstacle)
         elif path.exists() and not overwrite:
-            raise PluginError(
-                f"{path} already exists.",
-                "Pass --resume to continue it, or --overwrite to replace it.",
-            )
+            resumable = not _obstacle_to_resuming(state_file, batch)
+            either = "--resume to continue it, or " if resumable else ""
+            raise PluginError(f"{path} already exists.", f"Pass {either}--overwrite to replace it.")
         else:
             state_file.unlink(missing_ok=True)
             path.write_bytes(b"")
@@ -134,22 +143,35 @@ def open_output(
         yield OutputFile(path, stack.enter_context(path.open("a+b")), state)
 
 
-def _is_state(file: Path) -> bool:
+def _is_ours(state_file: Path, output: Path) -> bool:
+    """Damage can leave anything in a state file, so a batch's output beside it counts too."""
+    if not state_file.is_file():
+        return False
+    start = _start_of(state_file).rstrip(b"\0")
+    if start.startswith(_STATE_START) or _STATE_START.startswith(start):
+        return True
+    return output.exists() and _start_of(output).startswith(_OUTPUT_START)
+
+
+def _start_of(file: Path) -> bytes:
     with file.open("rb") as content:
-        return content.read(len(_STATE_START)) == _STATE_START
+        return content.read(len(_STATE_START))
 
 
-def _require_same_batch(path: Path, state_file: Path, batch: dict[str, str | None]) -> None:
+def _obstacle_to_resuming(state_file: Path, batch: dict[str, str | None]) -> str | None:
     try:
-        header, counter = state_file.read_bytes().splitlines()
-        started_as, _ = dict(json.loads(header)), int(counter)
-    except (OSError, ValueError, TypeError):
-        raise _cannot_resume(path, f"{state_file.name} is missing or damaged") from None
-    if started_as.get("format") != FORMAT:
-        raise _cannot_resume(path, "it was started by a later version")
-    for key, change in _WHAT_CHANGED.items():
-        if started_as.get(key) != batch[key]:
-            raise _cannot_resume(path, change)
+        header, counter = state_file.read_bytes().split(b"\n", 1)
+        started_as = dict(json.loads(header))
+        # A counter that was cut short would have rows with side effects run again.
+        is_whole = bool(re.fullmatch(rb"\d{20}\s*", counter)) and type(started_as["format"]) is int
+    except (OSError, ValueError, TypeError, KeyError):
+        is_whole = False
+    if not is_whole:
+        return f"{state_file.name} is missing or damaged"
+    if started_as["format"] != FORMAT:
+        return "it was started by a later version"
+    changes = (change for key, change in _WHAT_CHANGED.items() if started_as.get(key) != batch[key])
+    return next(changes, None)
 
 
 @contextmanager
@@ -173,4 +195,5 @@ def _counter(rows: int) -> bytes:
 
 
 def _cannot_resume(path: Path, reason: str) -> PluginError:
-    return PluginError(f"Cannot resume {path}: {reason}.", _START_OVER)
+    hint = "To start again from the first row, pass --overwrite in its place."
+    return PluginError(f"Cannot resume {path}: {reason}.", hint)

@@ -5,13 +5,15 @@ from collections import deque
 from collections.abc import Sequence
 from time import perf_counter
 
+from plughost._batches.crashes import CrashWatch
 from plughost._batches.rows import Row, RowCaller
 from plughost._batches.runner import SLICE_SECONDS, Runner
 from plughost.contract._envelope import Envelope
-from plughost.contract._errors import ErrorCode, PluginError
 
 _WINDOW = 1024
-_LONGEST_PAUSE_SECONDS = 8
+
+_Entry = tuple[Row, list[Envelope]]
+"""A row, and the place for its envelope."""
 
 
 class LocalRunner(Runner):
@@ -19,38 +21,41 @@ class LocalRunner(Runner):
         super().__init__(caller)
         job = caller.job
         operation = caller.host.registry.get(job.operation)
+        self._harmless = operation is None or operation.read_only
         # With side effects, no row waits in line: all that were handed in are really under way.
-        harmless = operation is None or operation.read_only
-        self.window = max(_WINDOW, job.concurrency) if harmless else job.concurrency
-        self._waiting: deque[tuple[Row, list[Envelope]]] = deque()
-        self._suspects: deque[tuple[Row, list[Envelope]]] = deque()
-        self._plugin = caller.host.plugin(operation.plugin) if operation else None
-        self._closing = False
-        self._answers: deque[list[Envelope]] = deque()
+        self.window = max(_WINDOW, job.concurrency) if self._harmless else job.concurrency
+        self._crashes = CrashWatch(caller, may_repeat=self._harmless)
+        self._unanswered: deque[_Entry] = deque()
+        self._waiting: deque[_Entry] = deque()
+        self._suspects: deque[_Entry] = deque()
+        """Rows that were lost with a worker. Each runs again alone, to find those to blame."""
         self._tasks: set[asyncio.Task[None]] = set()
         self._working = 0
-        self._first_is_ready = asyncio.Event()
+        self._has_news = asyncio.Event()
         self._yield_at = 0.0
 
     async def exchange(self, rows: Sequence[Row]) -> list[Envelope]:
+        entries = self._unanswered
         for row in rows:
-            self._answers.append(answer := list[Envelope]())
-            self._waiting.append((row, answer))
+            entries.append(entry := (row, list[Envelope]()))
+            self._waiting.append(entry)
         self._yield_at = perf_counter() + SLICE_SECONDS
-        self.pending = len(self._answers)
-        self._staff()
+        self.pending = len(entries)
+        self._start_tasks()
         await asyncio.sleep(0)
-        while self._answers and not self._answers[0] and self.must_wait(rows):
-            self._first_is_ready.clear()
-            await self._first_is_ready.wait()
+        while entries and not entries[0][1] and self._working and self.must_wait(rows):
+            self._has_news.clear()
+            await self._has_news.wait()
+        if self._is_stopped and not self._working:
+            self._wind_up()
         ready: list[Envelope] = []
-        while self._answers and self._answers[0]:
-            ready += self._answers.popleft()
-        self.pending = len(self._answers)
+        while entries and entries[0][1]:
+            ready += entries.popleft()[1]
+        self.pending = len(entries)
         return ready
 
     async def close(self) -> None:
-        self._closing = True
+        self.caller.gave_up = True
         self._waiting.clear()
         self._suspects.clear()
         if tasks := set(self._tasks):
@@ -58,52 +63,57 @@ class LocalRunner(Runner):
                 task.cancel()
             await asyncio.wait(tasks)
 
-    def _staff(self) -> None:
-        wanted = min(len(self._waiting), self.caller.job.concurrency - self._working)
-        if self._suspects:
-            wanted = int(not self._working)
-        for _ in range(wanted):
+    @property
+    def _is_stopped(self) -> bool:
+        return self._crashes.down is not None and self.caller.job.resumable
+
+    @property
+    def _one_at_a_time(self) -> bool:
+        return bool(self._suspects or self._crashes.in_a_row)
+
+    def _wind_up(self) -> None:
+        """Raise, once every row that has had an effect has been handed out."""
+        down, entries = self._crashes.down, list(self._unanswered)
+        assert down is not None
+        while entries and not entries[-1][1] and not self._harmless:
+            entries.pop()
+        if not entries or (self._harmless and not entries[0][1]):
+            raise down
+        for (line, _), answer in entries:
+            if not answer and not self._harmless:
+                answer.append(self.caller.refuse(line, down))
+
+    def _start_tasks(self) -> None:
+        most = 1 if self._one_at_a_time else self.caller.job.concurrency
+        rows = 0 if self._is_stopped else len(self._waiting) + len(self._suspects)
+        for _ in range(min(rows, most - self._working)):
             self._working += 1
-            task = asyncio.create_task(self._work(alone=bool(self._suspects)))
+            task = asyncio.create_task(self._work())
             self._tasks.add(task)
             task.add_done_callback(self._tasks.discard)
 
-    async def _work(self, *, alone: bool) -> None:
-        queue = self._suspects if alone else self._waiting
+    async def _work(self) -> None:
         try:
-            while queue and (alone or not self._suspects):
-                await self._answer(*queue.popleft(), alone=alone)
+            while (queue := self._suspects or self._waiting) and not self._is_stopped:
+                if (alone := self._one_at_a_time) and self._working > 1:
+                    break
+                await self._answer(queue.popleft(), alone=alone)
+                if alone and not self._one_at_a_time:
+                    break  # so that the other tasks start again
                 # Calls that never wait would otherwise keep the loop from everything else.
                 if perf_counter() > self._yield_at:
                     await asyncio.sleep(0)
         finally:
             self._working -= 1
-            self._staff()
+            self._start_tasks()
+            if not self._working:
+                self._has_news.set()
 
-    async def _answer(self, row: Row, answer: list[Envelope], *, alone: bool) -> None:
-        # Beyond this, it is not a few bad rows: the plugin is broken, and the rest fail quickly.
-        if (
-            self._plugin
-            and 0 < (pause := self._plugin.restarts.pause_left) <= _LONGEST_PAUSE_SECONDS
-        ):
-            await asyncio.sleep(pause + SLICE_SECONDS)
-        envelope = None
-        try:
-            envelope = await self.caller.call(*row, lambda: self._closing)
-        finally:
-            # Without an envelope, the batch is closing or the plugin cancelled this task.
-            envelope = envelope or self.caller.refuse(row[0], PluginError("It was cancelled."))
-            if envelope.error and not alone and self._may_be_innocent(envelope.error.code):
-                self._suspects.append((row, answer))
-            else:
-                answer.append(envelope)
-                if answer is self._answers[0]:
-                    self._first_is_ready.set()
-
-    def _may_be_innocent(self, code: str) -> bool:
-        """A row lost with its worker runs again, alone, if that can do no harm."""
-        host = self.caller.host
-        operation = host.registry.get(self.caller.job.operation)
-        if code != ErrorCode.PLUGIN_UNAVAILABLE or operation is None or not operation.read_only:
-            return False
-        return self._plugin is not None and self._plugin.isolation != "none" and not self._closing
+    async def _answer(self, entry: _Entry, *, alone: bool) -> None:
+        row, answer = entry
+        if envelope := await self._crashes.call(row, alone=alone):
+            answer.append(envelope)
+            if entry is self._unanswered[0]:
+                self._has_news.set()
+        else:
+            self._suspects.append(entry)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from plughost._engine.base.cancellation import GaveUp
 from plughost._engine.base.failures import host_error, outline
 from plughost._engine.base.json_input import Arguments, read_arguments
 from plughost._engine.base.secrets import settings_path
@@ -15,10 +14,7 @@ from plughost._engine.base.toml_keys import dotted
 from plughost._engine.host import Host
 from plughost._engine.model.request import CallOptions
 from plughost.contract._envelope import Envelope
-from plughost.contract._errors import (
-    ErrorCode,
-    PluginError,
-)
+from plughost.contract._errors import ErrorCode, PluginError
 
 Row = tuple[int, Arguments]
 """Its line, counted from 1, and its arguments."""
@@ -32,23 +28,30 @@ class Job:
     options: CallOptions
     concurrency: int
     open_field: str | None
+    resumable: bool
+    """If its plugin is down for good, such a batch stops. In any other, the remaining rows fail."""
 
 
 class RowCaller:
     def __init__(self, host: Host, job: Job, open_session: Callable[[str], Any]) -> None:
         self.host = host
         self.job = job
+        self.options_without_backoff = replace(job.options, skip_backoff=True)
+        self.gave_up = False
         self._open_session = open_session
 
-    async def call(self, line: int, arguments: Arguments, gave_up: GaveUp) -> Envelope:
-        job, options = self.job, self.job.options
+    async def call(self, line: int, arguments: Arguments, *, skip_backoff: bool) -> Envelope:
+        """In a task that does nothing but call rows."""
+        job = self.job
+        options = self.options_without_backoff if skip_backoff else job.options
         if job.open_field is not None:
             try:
                 arguments, session = await self._with_document(arguments, job.open_field)
             except PluginError as error:
                 return self.refuse(line, error)
             options = replace(options, session=session)
-        return _numbered(await self.host.call(job.operation, arguments, options, gave_up), line)
+        envelope = await self.host.call(job.operation, arguments, options, lambda: self.gave_up)
+        return _numbered(envelope, line)
 
     def refuse(self, line: int, error: PluginError) -> Envelope:
         return _numbered(self.host.refuse(self.job.operation, error), line)

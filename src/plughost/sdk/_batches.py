@@ -42,6 +42,8 @@ def runner_for(
     app: Application,
     host: Host,
     name: str,
+    resumable: bool = False,
+    /,
     *,
     concurrency: int = CONCURRENCY,
     workers: int | None = None,
@@ -55,7 +57,8 @@ def runner_for(
         raise ValueError("concurrency and workers must be 1 or more.")
     if workers is not None and scheduler is not None:
         raise ValueError("Pass workers for local processes or scheduler for a cluster, not both.")
-    job = Job(name, CallOptions.checked(context, timeout, confirmed), concurrency, open_field)
+    options = CallOptions.checked(context, timeout, confirmed)
+    job = Job(name, options, concurrency, open_field, resumable)
     caller = RowCaller(host, job, app._session_for)
     if workers is None and scheduler is None:
         return LocalRunner(caller)

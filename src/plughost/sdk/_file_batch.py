@@ -27,7 +27,7 @@ class FileBatch:
         self._input = InputFile(source, host.settings.limits.input_bytes)
         self._digest, self.total = self._input.survey()
         self.operation = self._run(self._resolve(name, options))
-        self._runner = runner_for(workbench.app, host, name, **options)
+        self._runner = runner_for(workbench.app, host, name, True, **options)
         self._open_field = options.get("open_field")
 
     @property
@@ -72,7 +72,16 @@ class FileBatch:
         while (fresh := [] if self.stopping else runner.next_rows(rows)) or runner.pending:
             if fresh and self.runs_rows_once:
                 output.note_started(output.rows + runner.pending + len(fresh))
-            output.write(self._run(runner.exchange(fresh)))
+            try:
+                envelopes = self._run(runner.exchange(fresh))
+            except PluginError as error:
+                output.note_started(output.rows)  # every row that has had an effect is written
+                raise PluginError(
+                    f"Stopped after {output.rows} of {self.total} rows. {error.message}",
+                    f"{error.hint}\nThen continue with --resume.".lstrip(),
+                    code=error.code,
+                ) from None
+            output.write(envelopes)
             yield
 
     async def _resolve(self, name: str, options: MapOptions) -> Operation:

@@ -1,0 +1,96 @@
+"""Telling a row that crashes its plugin's worker from a plugin that is down for good."""
+
+import asyncio
+import math
+
+from plughost._batches.rows import Row, RowCaller
+from plughost._engine.base.backoff import Backoff
+from plughost._engine.base.failures import unavailable
+from plughost._engine.model.runtime import Runtime, State
+from plughost.contract._envelope import Envelope
+from plughost.contract._errors import ErrorCode, PluginError
+
+MOST_CRASHES_IN_A_ROW = 25
+_TRIES = 3
+_FIRST_PAUSE = 1
+
+
+class CrashWatch:
+    """Calls rows past the host's back-off, which would refuse the good ones after a few bad."""
+
+    def __init__(self, caller: RowCaller, *, may_repeat: bool) -> None:
+        self.down: PluginError | None = None
+        """Why the plugin cannot run any row, if it cannot."""
+        self.in_a_row = 0
+        self._caller = caller
+        self._routes = caller.host.registry.routes
+        self._may_repeat = may_repeat
+        self._good_row: Row | None = None
+        self._last_crashed: Runtime | None = None
+        self._starting = asyncio.Lock()
+
+    async def call(self, row: Row, *, alone: bool) -> Envelope | None:
+        """The row's envelope; or None if it is not to blame, and can still be run."""
+        runtime = self._running() or await self._started()
+        if self.down and self._caller.job.resumable:
+            return None
+        envelope = await self._caller.call(*row, skip_backoff=not self.down)
+        if envelope.ok:
+            self.down, self._good_row = None, row
+        if self.down or not _was_lost(envelope, runtime):
+            self.in_a_row = 0
+            return envelope
+        if self._may_repeat and not alone:
+            return None
+        if self._may_repeat and self._good_row:
+            return envelope if await self._still_runs(self._good_row) else None
+        if runtime is not self._last_crashed:
+            self._last_crashed = runtime
+            self.in_a_row += 1
+        if self.in_a_row >= MOST_CRASHES_IN_A_ROW:
+            self._give_up(f"{self.in_a_row} rows in a row", envelope)
+        return envelope
+
+    def _running(self) -> Runtime | None:
+        route = self._routes.get(self._caller.job.operation)
+        return route[1].version.runtime if route and route[1].state is State.RUNNING else None
+
+    async def _started(self) -> Runtime | None:
+        host, job = self._caller.host, self._caller.job
+        pauses = Backoff(_FIRST_PAUSE, math.inf)
+        async with self._starting:
+            while not (self.down or self._running()):
+                try:
+                    await host.prepare(job.operation, self._caller.options_without_backoff)
+                except PluginError as error:
+                    pauses.fail()
+                    route = self._routes.get(job.operation)
+                    if pauses.failures == _TRIES or not route or route[1].state is not State.EXITED:
+                        self.down = error
+                    else:
+                        await asyncio.sleep(pauses.pause)
+        return self._running()
+
+    async def _still_runs(self, row: Row) -> bool:
+        """Whether a row that succeeded before still gets an answer."""
+        for _ in range(_TRIES):
+            runtime = await self._started()
+            if self.down:
+                return False
+            envelope = await self._caller.call(*row, skip_backoff=True)
+            if not _was_lost(envelope, runtime):
+                return True
+        self._give_up("a row that it had run before", envelope)
+        return False
+
+    def _give_up(self, rows: str, last: Envelope) -> None:
+        assert last.error is not None
+        doctor = self._caller.host.identity.command("plugins", "doctor", last.meta["plugin"])
+        message = f"The plugin crashed on {rows}. {last.error.message}"
+        self.down = unavailable(message, f"To check it, run: {doctor}")
+
+
+def _was_lost(envelope: Envelope, runtime: Runtime | None) -> bool:
+    if envelope.error is None or envelope.error.code != ErrorCode.PLUGIN_UNAVAILABLE:
+        return False
+    return runtime is not None and runtime.state is State.EXITED

@@ -5,6 +5,7 @@ import pytest
 
 from plughost import AsyncWorkbench, FunctionToolSource, Workbench
 from support.functions import serving
+from support.modes import in_every_mode
 
 
 def test_importing_the_package_loads_no_third_party_module(world):
@@ -143,3 +144,24 @@ def test_common_slips_get_the_right_way_in_their_message(caplog):
         assert wb.call(None).error.code == "unknown_operation"
         wb.on("plugin.execute", print)
     assert "Did you mean 'plugin.executed'?" in caplog.text
+
+
+@in_every_mode
+def test_a_forked_child_can_open_a_workbench_of_its_own(world, isolation):
+    world.plugin("any", "tool('installed')(lambda: 1)", isolation=isolation)
+    result = world.python("""
+        import multiprocessing
+        from plughost import FunctionToolSource, Workbench
+
+        source = FunctionToolSource()
+        source.tool("own")(lambda: 2)
+
+        def use():
+            with Workbench.open(sources=[source]) as wb:
+                return wb.call("installed").data + wb.call("own").data
+
+        use()
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            print(pool.apply_async(use).get(60))
+    """)
+    assert result.stdout == "3\n", result.text

@@ -7,12 +7,14 @@ alive for ever. These are daemons, and one whose caller has given up no longer c
 import asyncio
 import contextvars
 import inspect
+import os
 import threading
 from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar, cast
+from weakref import WeakSet
 
 from plughost._engine.base.deadlines import unfinished_work
 
@@ -25,6 +27,11 @@ _IDLE_SECONDS = 10
 # A failure travels as a value: a future would refuse StopIteration, and would turn SystemExit
 # or CancelledError against the event loop.
 _Ending = tuple[Any, BaseException | None]
+
+
+def after_fork(function: Callable[[], None]) -> None:
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=function)
 
 
 class _Job:
@@ -48,6 +55,10 @@ class ThreadPool:
 
     def __init__(self, name: str) -> None:
         self._name = name
+        self._start_afresh()
+        _pools.add(self)
+
+    def _start_afresh(self) -> None:
         self._lock = threading.Lock()
         self._work_arrived = threading.Condition(self._lock)
         self._queue: deque[_Job] = deque()
@@ -164,4 +175,12 @@ class DaemonExecutor(ThreadPoolExecutor):
         return future
 
 
+def _forget_threads() -> None:
+    """A forked child has none of its parent's threads, and would wait for an idle one for ever."""
+    for pool in _pools:
+        pool._start_afresh()
+
+
+_pools: WeakSet[ThreadPool] = WeakSet()
 _shared = ThreadPool("host")
+after_fork(_forget_threads)

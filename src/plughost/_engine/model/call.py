@@ -3,6 +3,7 @@ import os
 from time import perf_counter
 from typing import Any
 
+from plughost._engine.base.threads import after_fork
 from plughost._engine.base.untrusted import output_warnings
 from plughost._engine.base.wording import encodable
 from plughost._engine.model.operation import Operation
@@ -19,8 +20,7 @@ def _retag() -> None:
     _process_tag = os.urandom(6).hex()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_retag)
+after_fork(_retag)
 
 
 class Call(Request):

@@ -4,6 +4,8 @@ import pytest
 
 from plughost import PluginError
 from support.functions import record_of, statuses
+from support.modes import in_every_mode
+from support.surfaces import run_command
 
 PING = "@tool\ndef ping(): return __name__"
 
@@ -120,12 +122,39 @@ def test_a_slip_in_the_allowlist_is_missing_with_the_exact_name(world, slip):
     assert world.journal() == []
 
 
-def test_a_sandbox_under_a_misspelt_name_does_not_leave_the_plugin_free(world):
+@pytest.mark.parametrize(
+    "slip", ["word-count", "word_cuont", "wordcont", "Wrod_Cuont", "word_counter"]
+)
+@pytest.mark.parametrize("guard", [("isolation", "sandbox"), ("digest", "sha256:" + "0" * 64)])
+def test_a_guard_under_a_misspelt_name_does_not_leave_the_plugin_free(world, slip, guard):
     world.plugin("word_count")
-    world.set("plugin.word-count.isolation", "sandbox")
+    world.set(f"plugin.{slip}.{guard[0]}", guard[1])
     with world.open() as wb:
-        assert "[plugin.word-count]" in record_of(wb, "word_count").error
+        assert f"[plugin.{slip}]" in record_of(wb, "word_count").error
     assert world.journal() == []
+
+
+@in_every_mode
+def test_such_a_table_also_stops_a_first_call_and_its_hint_works(world, isolation):
+    world.plugin("word_count", PING, isolation=isolation)
+    world.open().close()
+    with world.open() as wb:
+        world.set("plugin.word_cuont.isolation", "sandbox")
+        hint = wb.call("ping").error.hint
+        assert run_command(world, *hint.partition("run: plughost ")[2].split()).exit_code == 0
+        wb.reload()
+        assert wb.call("ping").ok
+
+
+def test_a_table_for_something_else_stops_nothing(world):
+    world.plugin("word_count")
+    world.plugin("word_counts", allow=False)
+    world.set("plugin.word_mount.distribution", "uninstalled")
+    world.set("plugin.word_cuont.timeout", 5)
+    for name in ("word_counts", "word_mount", "word_counters"):
+        world.set(f"plugin.{name}.isolation", "sandbox")
+    with world.open() as wb:
+        assert record_of(wb, "word_count").status == "loaded"
 
 
 def test_doctor_warns_of_settings_that_do_nothing(world):

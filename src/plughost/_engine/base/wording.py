@@ -38,3 +38,14 @@ def sentences(*parts: str | None) -> str:
 
 def _fold(name: str) -> str:
     return name.casefold().replace("-", "_")
+
+
+def within_edits(one: str, other: str, edits: int) -> bool:
+    """An edit adds, drops or changes a character, or swaps two neighbours."""
+    if not edits or abs(len(one) - len(other)) > edits:
+        return one == other
+    while one and one[:1] == other[:1]:
+        one, other = one[1:], other[1:]
+    rests = [(one[1:], other), (one, other[1:]), (one[1:], other[1:])]
+    rests += [(one[2:], other[2:])] if one[:2] == other[1::-1] else []
+    return any(within_edits(*rest, edits - 1) for rest in rests)

@@ -2,16 +2,19 @@
 
 import json
 from collections.abc import Callable, Iterable
+from functools import cache
 
 from plughost._engine.base.identity import Folders, Identity
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.toml_keys import dotted
-from plughost._engine.base.wording import listed, nearest
+from plughost._engine.base.wording import listed, nearest, within_edits
 from plughost._engine.discovery.pins import changes_since_pin, take_snapshot
 from plughost._engine.discovery.scan import offered_by
 from plughost._engine.model.candidate import Candidate, Verdict
 from plughost._engine.model.record import PluginRecord, Status
 from plughost._engine.model.settings import Settings
+
+_MOST_EDITS = 2
 
 
 def by_name(candidates: Iterable[Candidate]) -> dict[str, list[Candidate]]:
@@ -41,7 +44,7 @@ class Gate:
         settings: Settings,
         scan: Callable[[], list[Candidate]],
     ) -> None:
-        self._scan = scan
+        self._scan = cache(scan)
         self._identity = identity
         self._folders = folders
         self._settings = settings
@@ -112,10 +115,13 @@ class Gate:
     def _check_table(self, candidate: Candidate) -> Verdict | None:
         """A sandbox or a pin under a misspelt name must not leave the plugin running without."""
         for name in self._unclaimed_guards:
-            if is_alias(name, candidate):
+            is_slip = within_edits(normalized(name), normalized(candidate.name), _MOST_EDITS)
+            if is_alias(name, candidate) or (is_slip and name not in by_name(self._scan())):
                 meant, typed = dotted(("plugin", candidate.name)), dotted(("plugin", name))
                 error = f"The settings have [{typed}], which would have to be [{meant}] to apply."
-                return _verdict(candidate, Status.ERROR, error, "Rename that table, or remove it.")
+                remove = self._identity.command("settings", "unset", typed)
+                hint = f"Move its keys to [{meant}]. If it is a leftover, run: {remove}"
+                return _verdict(candidate, Status.ERROR, error, hint)
         return None
 
     def _check_pin(self, candidate: Candidate, digest: str) -> Verdict:

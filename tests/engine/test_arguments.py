@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 import jsonschema
 import pytest
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from plughost import ExecutionContext, FunctionToolSource, Session
 from support.functions import serving
@@ -203,3 +203,59 @@ def test_arguments_that_contain_themselves_are_refused():
     loop.append(loop)
     with serving(take) as wb:
         assert wb.call("take", value=loop).error.code == "input_too_large"
+
+
+looks = []
+
+
+def look(value):
+    """Counts the members that pydantic looks at, which is what a refusal costs."""
+    looks.append(1)
+    return value
+
+
+Looked = Annotated[int, BeforeValidator(look)]
+
+
+class Nested(BaseModel):
+    type: list[Looked]
+
+
+MANY = 20_000
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "field"),
+    [
+        (list[Looked], ["a"] * MANY, "x.0"),
+        (tuple[Looked, ...], ["a"] * MANY, "x.0"),
+        (dict[str, Looked], dict.fromkeys(map(str, range(MANY)), "a"), "x.0"),
+        (list[list[Looked]], [["a"] * 100] * 200, "x.0.0"),
+        (Nested | None, {"type": ["a"] * MANY}, "x.type.0"),
+        (Nested, {"type": ["a"], **dict.fromkeys(map(str, range(MANY)))}, "x.0"),
+    ],
+    ids=["list", "tuple", "dict", "lists", "model", "unknown keys"],
+)
+def test_a_large_input_is_refused_at_its_first_fault(kind, value, field):
+    def take(x: kind): ...
+
+    def give(x) -> kind:
+        return x
+
+    with serving(take, give) as wb:
+        looks.clear()
+        assert field in wb.call("take", x=value).meta["fields"]
+        assert f"'{field.removeprefix('x.')}'" in wb.call("give", x=value).error.message
+    assert len(looks) <= 3
+
+
+def test_a_small_input_has_all_its_faults_named_and_a_large_good_one_passes():
+    def take(x: Nested):
+        return sum(x.type)
+
+    with serving(take) as wb:
+        assert list(wb.call("take", x={"type": ["a", 1, "b"]}).meta["fields"]) == [
+            "x.type.0",
+            "x.type.2",
+        ]
+        assert wb.call("take", x={"type": ["1"] * MANY}).data == MANY

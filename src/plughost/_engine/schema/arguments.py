@@ -3,50 +3,62 @@
 import operator
 from collections.abc import Callable
 from decimal import Decimal
-from itertools import islice
 from typing import Any
 
 from pydantic_core import ValidationError
 
+from plughost._engine.base.failures import listed_errors
 from plughost._engine.base.faults import (
-    MOST_FAULTS,
     TooDeep,
     invalid_arguments,
     too_large,
     validation_faults,
 )
-from plughost._engine.schema.misfits import misfits
+from plughost._engine.schema.misfits import Misfits
 from plughost._engine.schema.signature import Inputs
+from plughost._engine.schema.validators import Validators
 
 
 def argument_checker(name: str, inputs: Inputs) -> Callable[..., dict[str, Any]]:
     """The result is a handler's `validate`."""
-    validate = inputs.adapter.validator.validate_python
-    schema = inputs.schema
+    validators, schema = Validators(inputs.adapter), inputs.schema
+    validate = validators.thorough.validate_python
 
     def check(arguments: dict[str, Any], request: object) -> dict[str, Any]:
         try:
-            faults = list(islice(misfits(arguments, [schema], schema), MOST_FAULTS))
+            misfits = Misfits(arguments, schema)
         except TooDeep as error:
             raise too_large(f"The arguments are {error}.") from None
-        try:
-            # Never strict, even if a model asks for it: JSON has no dates, enums or tuples.
-            checked: dict[str, Any] = validate(arguments, strict=False)
-        except ValidationError as error:
-            if not faults and (exact := _with_large_integers(arguments)) is not arguments:
-                return check(exact, request)
-            faults += validation_faults(error)
+        faults = misfits.faults
+        # Nothing makes pydantic stop at the first of a million unknown keys.
+        if not (faults and misfits.is_large):
+            validator = validators.failing_fast if misfits.is_large else validators.thorough
+            try:
+                # Never strict, even if a model asks for it: JSON has no dates, enums or tuples.
+                checked: dict[str, Any] = validator.validate_python(arguments, strict=False)
+            except ValidationError as error:
+                overflowed = any(one["type"] == "int_parsing_size" for one in listed_errors(error))
+                if (
+                    overflowed
+                    and not faults
+                    and (exact := _with_large_integers(arguments)) is not arguments
+                ):
+                    return check(exact, request)
+                faults += validation_faults(error)
         if faults:
             raise invalid_arguments(name, faults, schema["properties"])
         return checked
 
     def check_scalars(arguments: dict[str, Any], request: object) -> dict[str, Any]:
         # Scalars of exactly the right types leave nothing for the walk to find.
-        try:
-            return validate(arguments, strict=True)  # type: ignore[no-any-return]
-        except ValidationError:
-            return check(arguments, request)
+        if len(arguments) <= most_keys:
+            try:
+                return validate(arguments, strict=True)  # type: ignore[no-any-return]
+            except ValidationError:
+                pass
+        return check(arguments, request)
 
+    most_keys = len(schema["properties"])
     return check_scalars if inputs.only_scalars else check
 
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
-from itertools import islice
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +17,6 @@ from pydantic_core import PydanticSerializationError, ValidationError, from_json
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.faults import (
     MAX_NESTING,
-    MOST_FAULTS,
     Fault,
     Location,
     TooDeep,
@@ -26,7 +24,8 @@ from plughost._engine.base.faults import (
     validation_faults,
 )
 from plughost._engine.base.json_input import why_unreadable
-from plughost._engine.schema.misfits import misfits
+from plughost._engine.schema.misfits import Misfits
+from plughost._engine.schema.validators import Validators
 from plughost.contract._errors import ErrorCode, PluginError
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ def output_encoder(outputs: "Outputs | None") -> Callable[[Any], bytes]:
     if outputs is None:
         return encode_untyped
 
-    model, validator = outputs.model, outputs.adapter.validator
+    model, validators = outputs.model, Validators(outputs.adapter)
     serialize = outputs.adapter.serializer.to_json
     field_count = len(getattr(model, "__pydantic_fields__", ())) or None
     exact_types = _plain_field_types(model) if hasattr(model, "model_dump") else None
@@ -74,9 +73,9 @@ def output_encoder(outputs: "Outputs | None") -> Callable[[Any], bytes]:
         _require_json(result)
         if isinstance(model, type) and field_count and isinstance(result, model):
             result = dict(_members(result))
-        schema = outputs.accepted
-        if faults := list(islice(misfits(result, [schema], schema), MOST_FAULTS)):
-            raise _invalid(faults)
+        if (misfits := Misfits(result, outputs.accepted)).faults:
+            raise _invalid(misfits.faults)
+        validator = validators.failing_fast if misfits.is_large else validators.thorough
         # Strict, because "5" for a number would be altered. As JSON, a date may be a string.
         try:
             return validator.validate_python(result, strict=True)

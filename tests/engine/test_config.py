@@ -3,6 +3,7 @@ import json
 import pytest
 
 from support.functions import record_of
+from support.modes import in_each_worker
 
 SECRET = 's3cr/t "vàlue" 42'
 MODEL = """
@@ -106,3 +107,18 @@ def test_a_secret_stays_out_of_background_failures_logs_and_shortened_values(wor
     assert "never retrieved" in result.stderr
     assert "TOPSECRET" not in result.text
     assert "0123456789" not in result.text
+
+
+@in_each_worker
+def test_a_secret_is_masked_wherever_a_long_line_is_cut(world, monkeypatch, caplog, isolation):
+    monkeypatch.setenv("KEY", key := "ZQ-é-WXJ-KV")
+    register = """
+        @tool
+        def talk(before: int): os.write(2, ("." * before + api.config["key"] + "!\\n").encode())
+    """
+    world.plugin("loud", register, isolation=isolation, config={"key": {"env": "KEY"}})
+    places = [mark - n for mark in (64 * 1024, 128 * 1024) for n in range(3 * len(key))]
+    with world.open() as wb:
+        for before in places:
+            wb.call("talk", before=before).unwrap()
+    assert "".join(caplog.messages) == "".join(f"{'.' * before}***!" for before in places)

@@ -20,12 +20,14 @@ class Secrets:
     def __init__(self) -> None:
         self.values: frozenset[str] = frozenset()
         self._pattern: re.Pattern[str] | None = None
+        self._longest = 0
 
     def add(self, values: Iterable[str]) -> None:
         if new := {value for value in values if value.strip()} - self.values:
             self.values |= new
             forms = {form for value in self.values for form in _spellings(value)}
             longest_first = sorted(forms, key=len, reverse=True)
+            self._longest = len(longest_first[0])
             self._pattern = re.compile("|".join(map(_pattern_for, longest_first)))
 
     def publish(self) -> None:
@@ -34,6 +36,12 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         return self._pattern.sub(MASK, text) if self._pattern else text
+
+    def safe_cut(self, text: str) -> int:
+        """Where `text`, which is still to be continued, can be cut without halving a secret."""
+        cut = max(len(text) - self._longest, 0)
+        matches = self._pattern.finditer(text) if self._pattern else ()
+        return next((one.end() for one in matches if one.start() < cut < one.end()), cut)
 
 
 _in_this_process: "WeakSet[Secrets]" = WeakSet()

@@ -1,5 +1,6 @@
 """A worker as the operating system sees it: started, watched, and ended with all its children."""
 
+import io
 import json
 import logging
 import os
@@ -91,9 +92,13 @@ class WorkerProcess:
         return process
 
     def _forward(self, stream: IO[bytes], level: int) -> None:
-        with stream:
-            while line := stream.readline(_LONGEST_LINE):
-                if text := self._secrets.mask(line.decode(errors="replace")).rstrip():
+        with io.TextIOWrapper(stream, "utf-8", "replace", newline="\n") as lines:
+            rest = ""
+            while text := rest + (piece := lines.readline(_LONGEST_LINE)):
+                is_whole = len(piece) < _LONGEST_LINE or piece.endswith("\n")
+                cut = len(text) if is_whole else self._secrets.safe_cut(text)
+                text, rest = self._secrets.mask(text[:cut]).rstrip(), text[cut:]
+                if text:
                     self._last_error_line = (
                         text if level == logging.WARNING else self._last_error_line
                     )

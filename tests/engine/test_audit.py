@@ -1,7 +1,10 @@
 import json
+import os
+
+import pytest
 
 from plughost import ExecutionContext
-from plughost._engine.telemetry import audit_files
+from plughost._engine.telemetry import audit, audit_files
 from support.functions import serving
 
 
@@ -70,3 +73,40 @@ def test_no_user_name_keeps_a_call_out_of_the_log(world):
     with serving(lambda: None, name="change") as wb:
         wb.invoke("change", context=ExecutionContext(user_id="\udc80"))
     assert [entry["user"] for entry in world.audit()] == ["\\udc80"]
+
+
+def test_a_torn_line_costs_no_other_entry(world):
+    log = world.home / "audit.jsonl"
+    log.write_text('{"format":1,"time":"2026-')
+    with serving(lambda: None, name="change") as wb:
+        made = [wb.call("change").meta["correlation_id"]]
+        with log.open("a") as other_process:
+            other_process.write('{"format":1,"ti')
+        made.append(wb.call("change").meta["correlation_id"])
+    assert [entry["correlation_id"] for entry in world.audit()] == made
+    assert len(log.read_text().splitlines()) == 4
+
+
+@pytest.mark.parametrize("stuck", ["", ".0", ".1", ".3", ".5"])
+def test_a_rotation_that_cannot_rename_a_file_loses_nothing(world, monkeypatch, caplog, stuck):
+    monkeypatch.setattr(audit_files, "ROTATE_BYTES", 1)
+    monkeypatch.setattr(audit, "_REOPEN_SECONDS", 0)
+    replace = os.replace
+
+    def refusing(source, target):
+        if source.name == f"audit.jsonl{stuck}":
+            raise PermissionError("another program has it open")
+        replace(source, target)
+
+    def call(times):
+        made.extend(wb.call("change").meta["correlation_id"] for _ in range(times))
+        return [entry["correlation_id"] for entry in world.audit()]
+
+    made = []
+    with serving(lambda: None, name="change") as wb:
+        call(6)
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "replace", refusing)
+            assert call(8) == made
+        assert call(8) == made[-6:]
+    assert caplog.text.count("Cannot rotate") == 1

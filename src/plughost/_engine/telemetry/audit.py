@@ -1,18 +1,17 @@
-import itertools
 import logging
 import os
 from datetime import UTC, datetime
 from pathlib import Path
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any
 
 from pydantic_core import to_json
 
-from plughost._engine.base.files import locked, make_private_folder
+from plughost._engine.base.files import make_private_folder
 from plughost._engine.telemetry import audit_files
 
 _REOPEN_SECONDS = 1
-_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
+_APPEND = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 class AuditLog:
@@ -22,57 +21,64 @@ class AuditLog:
         self._path = path
         self._log = log
         self._descriptor: int | None = None
+        self._own_end = 0
+        """The size of the file if nobody else has written to it, and no write was cut short."""
         self._reopen_at = 0.0
-        self._has_warned = False
+        self._is_overfull = False
+        self._warnings: set[str] = set()
 
     def write(self, event: str, plugin: str | None, details: dict[str, Any]) -> None:
         if self._path is None:
             return
-        entry = {
-            "format": audit_files.FORMAT,
-            "time": datetime.now(UTC),
-            "event": event,
-            "plugin": plugin,
-            **details,
-        }
+        entry = {"format": audit_files.FORMAT, "time": datetime.now(UTC), "event": event}
         try:
-            os.write(self._current(self._path), to_json(entry) + b"\n")
+            line = to_json({**entry, "plugin": plugin, **details}) + b"\n"
+            descriptor, size = self._current(self._path)
+            if size and size != self._own_end and _ends_in_torn_line(descriptor):
+                line = b"\n" + line
+            self._own_end = size + len(line)
+            if os.write(descriptor, line) < len(line):
+                raise OSError("the disk is full")
         except (OSError, ValueError) as error:
-            if not self._has_warned:
-                self._has_warned = True
-                self._log.error("Cannot write the audit log %s: %s", self._path, error)
+            self._warn_once("write", error)
 
     def close(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None
 
-    def _current(self, path: Path) -> int:
+    def _current(self, path: Path) -> tuple[int, int]:
+        """The file's descriptor and its size."""
         if self._descriptor is not None:
             # A file that another process has rotated away is full, so this notices that too.
             # Opening afresh now and then follows a file that someone has moved or deleted.
             size = os.lseek(self._descriptor, 0, os.SEEK_END)
-            if size < audit_files.ROTATE_BYTES and monotonic() < self._reopen_at:
-                return self._descriptor
+            has_room = size < audit_files.ROTATE_BYTES or self._is_overfull
+            if has_room and monotonic() < self._reopen_at:
+                return self._descriptor, size
             self.close()
-        if _is_full(path):
-            _rotate(path)
+        try:
+            audit_files.rotate_if_full(path)
+            self._is_overfull = False
+        except OSError as error:
+            self._is_overfull = True
+            self._warn_once("rotate", error)
         make_private_folder(path.parent)
-        self._reopen_at = monotonic() + _REOPEN_SECONDS
+        self._reopen_at, self._own_end = monotonic() + _REOPEN_SECONDS, 0
         self._descriptor = os.open(path, _APPEND, 0o600)
-        return self._descriptor
+        return self._descriptor, os.lseek(self._descriptor, 0, os.SEEK_END)
+
+    def _warn_once(self, verb: str, error: Exception) -> None:
+        if verb not in self._warnings:
+            self._warnings.add(verb)
+            self._log.error("Cannot %s the audit log %s: %s", verb, self._path, error)
 
 
-def _is_full(path: Path) -> bool:
-    try:
-        return path.stat().st_size >= audit_files.ROTATE_BYTES
-    except FileNotFoundError:
-        return False
-
-
-def _rotate(path: Path) -> None:
-    with locked(path):
-        if _is_full(path):
-            for older, newer in itertools.pairwise(reversed(audit_files.generations(path))):
-                if newer.exists():
-                    os.replace(newer, older)
+def _ends_in_torn_line(descriptor: int) -> bool:
+    for pause in (0, 0.002):  # another process may be in the middle of its write
+        if pause:
+            sleep(pause)
+        os.lseek(descriptor, -1, os.SEEK_END)
+        if os.read(descriptor, 1) == b"\n":
+            return False
+    return True

@@ -10,8 +10,17 @@ import typer
 
 from plughost._engine.base.wording import clipped
 from plughost._engine.model.request import PLAIN
-from plughost.cli._common import JsonFlag, OpenOption, Output, YesFlag, as_text, command, note
-from plughost.cli._exiting import sure_to_exit
+from plughost.cli._common import (
+    JsonFlag,
+    OpenOption,
+    Output,
+    YesFlag,
+    as_plugin_error,
+    as_text,
+    command,
+    note,
+)
+from plughost.cli._exiting import Ending, sure_to_exit
 from plughost.cli._load_log import failures_told_once
 from plughost.cli._progress import ProgressBar
 from plughost.contract._context import ConfirmationRequest, ExecutionContext
@@ -45,14 +54,14 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         """Call an operation, and print its result."""
         from plughost.cli._call_arguments import split_pairs
 
-        with sure_to_exit(), command(app) as output, failures_told_once(app) as printed:
+        with sure_to_exit() as ending, command(app) as output, failures_told_once(app) as printed:
             try:
                 pairs = split_pairs(words or [])
             except PluginError as error:
                 _print_answer(output, _never_made(name, error), as_json)
                 raise typer.Exit(2) from None
             try:
-                envelope = _call(app, path, name, pairs, source, yes)
+                envelope = _call(app, path, name, pairs, source, yes, ending)
             except (PluginError, OSError) as error:
                 envelope = _never_made(name, error)
             _print_answer(output, envelope, as_json)
@@ -68,6 +77,7 @@ def _call(
     pairs: dict[str, str],
     source: str | None,
     confirmed: bool,
+    ending: Ending,
 ) -> Envelope:
     from plughost.cli._call_arguments import gather_arguments
     from plughost.sdk._workbench import Workbench
@@ -75,6 +85,7 @@ def _call(
     on_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
     with Workbench.open(path, app=app, confirm=_ask if on_terminal else None) as workbench:
         host = workbench._host
+        ending.last_resort = host.record_unfinished_calls
         operation = host.registry.get(name)
         schema = operation.input_schema if operation else {}
         try:
@@ -98,7 +109,7 @@ def _never_made(name: str, error: PluginError | OSError) -> Envelope:
     """The answer when there is not even a host to refuse the call."""
     from plughost._engine.model.call import Call
 
-    failure = error if isinstance(error, PluginError) else PluginError(error, code="os_error")
+    failure = as_plugin_error(error)
     return Call(name, PLAIN, None).failed(failure)
 
 

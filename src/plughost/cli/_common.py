@@ -1,5 +1,6 @@
 """What every command shares: options, safe output, and how a failure ends the program."""
 
+import errno
 import json
 import logging
 import os
@@ -12,6 +13,7 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
+from plughost._engine.base.files import working_folder
 from plughost._engine.base.secrets import mask_all
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.sdk._application import Application
@@ -37,20 +39,64 @@ class Output:
         self.stream = stream
 
     def line(self, text: object = "") -> None:
-        print(as_text(text), file=self.stream, flush=True)
+        self._print(as_text(text))
 
     def json(self, document: Any) -> None:
-        print(json.dumps(document, indent=2), file=self.stream, flush=True)
+        self._print(json.dumps(document, indent=2))
+
+    def _print(self, text: str) -> None:
+        try:
+            print(text, file=self.stream, flush=True)
+        except BrokenPipeError:  # the reader has seen enough, as `head` does
+            raise
+        except OSError as error:
+            raise unwritable_output(error) from None
+
+
+def unwritable_output(error: OSError) -> PluginError:
+    return PluginError(
+        f"Cannot write to standard output: {error.strerror}.",
+        "Send it to a place with room. What the command did before this is done.",
+        code="os_error",
+    )
 
 
 def note(text: object) -> None:
     """Tell the person, on standard error."""
-    print(as_text(text), file=sys.stderr, flush=True)
+    with suppress(OSError):  # there is nowhere left to say so
+        print(as_text(text), file=sys.stderr, flush=True)
+
+
+def note_error(error: PluginError) -> None:
+    note(f"Error: {error.message}\n{error.hint}".rstrip())
+
+
+def as_plugin_error(error: PluginError | OSError) -> PluginError:
+    if isinstance(error, PluginError):
+        return error
+    if error.errno == errno.ENOENT and not os.path.isabs(error.filename or ""):
+        try:
+            working_folder()
+        except PluginError as deleted:
+            return deleted
+    if not error.strerror:
+        return PluginError(error, code="os_error")
+    subject = f"Cannot use {error.filename}" if error.filename else "The system refused"
+    return PluginError(
+        f"{subject}: {error.strerror}.", "Mend that, and try again.", code="os_error"
+    )
 
 
 @contextmanager
 def command(app: Application, *, as_json: bool = False) -> Iterator[Output]:
     """The body of a command. A `PluginError` becomes a message and exit code 1."""
+    if sys.stderr is None:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        sys.stderr = open(2, "w", closefd=False)  # noqa: SIM115
+    if sys.stdout is None:
+        hint = f"To discard the output, redirect it to {os.devnull}."
+        note_error(PluginError("Standard output is closed, so nothing was done.", hint))
+        raise typer.Exit(1)
     with _logging_to_stderr(app), _private_stdout() as stream:
         output = Output(stream)
         try:
@@ -58,15 +104,14 @@ def command(app: Application, *, as_json: bool = False) -> Iterator[Output]:
         except BrokenPipeError:
             raise
         except (PluginError, OSError) as raised:
-            error = (
-                raised if isinstance(raised, PluginError) else PluginError(raised, code="os_error")
-            )
+            error = as_plugin_error(raised)
             if as_json:
                 # The default code would blame a plugin for, say, a file that is not there.
                 code = "command_failed" if error.code == ErrorCode.PLUGIN_ERROR else error.code
                 cause = {"code": code, "message": error.message, "hint": error.hint}
-                output.json({"ok": False, "error": cause})
-            note(f"Error: {error.message}" + (f"\n{error.hint}" if error.hint else ""))
+                with suppress(PluginError):  # the failure may be that of the output itself
+                    output.json({"ok": False, "error": cause})
+            note_error(error)
             raise typer.Exit(1) from None
 
 
@@ -89,7 +134,7 @@ def _private_stdout() -> Iterator[TextIO]:
     try:
         yield stream
     finally:
-        with suppress(BrokenPipeError):
+        with suppress(OSError):  # every line was flushed, and any failure reported then
             stream.close()
 
 

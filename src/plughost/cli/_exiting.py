@@ -5,56 +5,103 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from types import FrameType
+from typing import Any
 
 import typer
 
-_INTERRUPTED = 130
 _CLEANUP_SECONDS = 5
 _THREAD_SECONDS = 2
+STOP_SIGNALS = [
+    getattr(signal, one) for one in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, one)
+]
+
+
+@dataclass
+class Ending:
+    signal: int = signal.SIGINT
+    """The one that asked the command to stop, if any did."""
+    last_resort: Callable[[], object] = lambda: None
+    """Called from another thread if the command must end without its clean-up."""
+
+    @property
+    def exit_code(self) -> int:
+        return 128 + self.signal
 
 
 @contextmanager
-def sure_to_exit() -> Iterator[None]:
-    """Bound the clean-up after Ctrl-C, and Python's wait for threads when the program ends."""
+def sure_to_exit() -> Iterator[Ending]:
+    """Take each signal to stop as Ctrl-C. Bound the clean-up, and Python's wait for threads."""
+    ending = Ending()
     on_main_thread = threading.current_thread() is threading.main_thread()
     if sys.stdout is not sys.__stdout__ or not on_main_thread:  # the process is someone else's
-        yield
+        yield ending
         return
     own = [t for t in threading.enumerate() if not t.daemon and t is not threading.main_thread()]
     code = 0
     try:
-        with _deadline_after_interrupt():
-            yield
+        with _deadline_after_signal(ending):
+            yield ending
+    except KeyboardInterrupt:
+        raise typer.Exit(code := ending.exit_code) from None
     except BaseException as error:
-        code = _exit_code(error)
+        code = error.exit_code if isinstance(error, typer.Exit) else 1
         raise
     finally:
         _wait_only_for(own, code)
 
 
 @contextmanager
-def _deadline_after_interrupt() -> Iterator[None]:
+def handling(
+    numbers: Iterable[int], handler: Callable[[int, FrameType | None], None]
+) -> Iterator[dict[int, Any]]:
+    """Gives the handlers that it has replaced for the time."""
+    process = os.getpid()
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        if os.getpid() == process:
+            handler(number, frame)
+        else:  # a child that a plugin has forked, as a process pool does, must just end
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
+    previous = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield previous
+    finally:
+        for number, replaced in previous.items():
+            signal.signal(number, replaced)
+
+
+@contextmanager
+def _deadline_after_signal(ending: Ending) -> Iterator[None]:
     """Clean-up runs on the event loop, which an async handler may be blocking for good."""
-    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
-    deadline = threading.Timer(_CLEANUP_SECONDS, _leave, [_INTERRUPTED])
-    deadline.daemon = True
+
+    def leave() -> None:
+        try:
+            ending.last_resort()
+        finally:
+            _leave(ending.exit_code)
 
     def interrupt(number: int, frame: FrameType | None) -> None:
-        if deadline.is_alive():  # a second Ctrl-C
-            _leave(_INTERRUPTED)
+        if deadline.is_alive():  # a second signal
+            leave()
+        ending.signal = number
         deadline.start()
         raise KeyboardInterrupt
 
-    signal.signal(signal.SIGINT, interrupt)
+    deadline = threading.Timer(_CLEANUP_SECONDS, leave)
+    deadline.daemon = True
+    defaults = (signal.SIG_DFL, signal.default_int_handler)
     try:
-        yield
+        with handling(
+            [one for one in STOP_SIGNALS if signal.getsignal(one) in defaults], interrupt
+        ):
+            yield
     finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         deadline.cancel()
 
 
@@ -72,12 +119,6 @@ def _wait_only_for(own: list[threading.Thread], code: int) -> None:
     # Python joins threads and executors between these two hooks. The first has no public twin.
     threading._register_atexit(joining.set)  # type: ignore[attr-defined]
     atexit.register(joined.set)
-
-
-def _exit_code(error: BaseException) -> int:
-    if isinstance(error, typer.Exit):
-        return error.exit_code
-    return _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
 
 
 def _leave(code: int) -> None:

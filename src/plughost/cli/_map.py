@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import perf_counter
+from types import FrameType
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from plughost.cli._common import JsonFlag, OpenOption, YesFlag, command, note
-from plughost.cli._exiting import sure_to_exit
+from plughost.cli._exiting import STOP_SIGNALS, Ending, handling, sure_to_exit
 from plughost.contract._errors import ErrorCode
 from plughost.sdk._application import Application
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from plughost._batches.files import OutputFile
     from plughost.sdk._file_batch import FileBatch
 
-_WAIT_AFTER_CTRL_C_SECONDS = 3
+_WAIT_AFTER_SIGNAL_SECONDS = 3
 
 
 def add_commands(cli: typer.Typer, app: Application) -> None:
@@ -68,10 +69,11 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             dask_log.propagate = False
             dask_log.addHandler(logging.NullHandler())
         with (
-            sure_to_exit(),
+            sure_to_exit() as ending,
             command(app, as_json=as_json) as output,
             Workbench.open(document, app=app) as workbench,
         ):
+            ending.last_resort = workbench._host.record_unfinished_calls
             batch = FileBatch(
                 workbench,
                 operation,
@@ -86,13 +88,13 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
                 _confirm(batch)
             with batch.writing(out, resume=resume, overwrite=overwrite) as written:
                 started, earlier = perf_counter(), written.rows
-                with _stopping_gently(batch), _progress(batch, written) as show:
+                with _stopping_gently(batch, ending), _progress(batch, written) as show:
                     for _ in batch.steps(written):
                         show()
                 seconds = perf_counter() - started
             if written.rows < batch.total:
                 note(f"Stopped after {written.rows} of {batch.total} rows. Continue with --resume.")
-                raise typer.Exit(130)
+                raise typer.Exit(ending.exit_code)
             ok = written.rows - written.failed
             if as_json:
                 counts = {"rows": written.rows, "succeeded": ok, "failed": written.failed}
@@ -112,7 +114,7 @@ def _confirm(batch: "FileBatch") -> None:
     from plughost._engine.base.failures import host_error
 
     question = f"Run {batch.operation.name} for each of {batch.total} rows?"
-    if not (sys.stdin.isatty() and typer.confirm(question, err=True)):
+    if not (sys.stdin and sys.stdin.isatty() and typer.confirm(question, err=True)):
         error = host_error(
             ErrorCode.NEEDS_CONFIRMATION,
             f"{batch.operation.name!r} needs confirmation before it runs.",
@@ -122,25 +124,26 @@ def _confirm(batch: "FileBatch") -> None:
 
 
 @contextmanager
-def _stopping_gently(batch: "FileBatch") -> Iterator[None]:
+def _stopping_gently(batch: "FileBatch", ending: Ending) -> Iterator[None]:
     """Rows with side effects get a moment to finish, or their outcome would stay unknown."""
-    insist = threading.Timer(_WAIT_AFTER_CTRL_C_SECONDS, os.kill, [os.getpid(), signal.SIGINT])
+    insist = threading.Timer(
+        _WAIT_AFTER_SIGNAL_SECONDS, lambda: os.kill(os.getpid(), ending.signal)
+    )
 
-    def on_ctrl_c(number: int, frame: object) -> None:
+    def on_signal(number: int, frame: FrameType | None) -> None:
         if batch.stopping:
-            raise KeyboardInterrupt
-        batch.stopping = True
-        insist.start()
+            previous[number](number, frame)
+        else:
+            batch.stopping, ending.signal = True, number
+            insist.start()
 
     gentle = batch.runs_rows_once and threading.current_thread() is threading.main_thread()
-    previous = signal.signal(signal.SIGINT, on_ctrl_c) if gentle else None
-    try:
-        with suppress(KeyboardInterrupt):
+    handled = [number for number in STOP_SIGNALS if gentle and callable(signal.getsignal(number))]
+    with handling(handled, on_signal) as previous, suppress(KeyboardInterrupt):
+        try:
             yield
-    finally:
-        insist.cancel()
-        if gentle:
-            signal.signal(signal.SIGINT, previous)
+        finally:
+            insist.cancel()
 
 
 @contextmanager

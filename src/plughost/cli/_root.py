@@ -1,8 +1,10 @@
+import sys
 from typing import Annotated, Any
 
 import typer
 from typer import completion
 
+from plughost.cli._common import as_plugin_error, note_error, unwritable_output
 from plughost.cli._quick import QuickGroup
 from plughost.sdk._application import Application
 
@@ -13,6 +15,17 @@ class _RootGroup(QuickGroup):
         # The callback only declares options, and Typer warns of one when it merges two programs.
         self.callback = None
         _hide_flag_types(self)
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().main(*arguments, **options)
+        except OSError as error:  # outside a command, there is only the help or the version
+            if error.filename:
+                note_error(as_plugin_error(error))
+            else:
+                note_error(unwritable_output(error))
+                sys.stdout = None  # or Python would try again as it exits
+            raise SystemExit(1) from None
 
 
 def _hide_flag_types(command: Any) -> None:

@@ -32,6 +32,8 @@ async def serve_pipes(
                 await server.run(reader, writer, options)
         except* BrokenPipeError:
             pass
+        except* OSError as failures:
+            raise failures.exceptions[0] from None
 
 
 class _Pipes:

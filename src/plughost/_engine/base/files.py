@@ -1,7 +1,9 @@
 import os
-import tempfile
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
+
+from plughost.contract._errors import PluginError
 
 
 def make_private_folder(folder: Path) -> None:
@@ -9,24 +11,39 @@ def make_private_folder(folder: Path) -> None:
 
 
 def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
-    """Replace `path` whole, so that a reader sees the old content or the new, never a part."""
+    """Replace `path` whole, so that a reader sees the old content or the new, never a part.
 
+    The draft's name is fixed, so that one left by a killed writer goes with the next write. Writers
+    must therefore hold a lock, unless the content is a cache that shows whether it is whole.
+    """
     # A settings file is often a link into a dotfiles repository; the link must survive.
     target = path.resolve()
     make_private_folder(target.parent)
-    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+    draft = target.with_name(f".{target.name}.draft")
+    draft.unlink(missing_ok=True)
     try:
-        with open(descriptor, "wb") as file:
+        with open(draft, "xb", opener=partial(os.open, mode=0o600)) as file:
             file.write(content)
             if durable:
                 file.flush()
-                os.fsync(descriptor)
+                os.fsync(file.fileno())
         if target.exists():
             os.chmod(draft, target.stat().st_mode)
         os.replace(draft, target)
     except BaseException:
-        os.unlink(draft)
+        draft.unlink(missing_ok=True)
         raise
+
+
+def working_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:
+        raise PluginError(
+            "The working folder has been deleted.",
+            "Change to a folder that exists, and try again.",
+            code="os_error",
+        ) from None
 
 
 def locked(path: Path) -> AbstractContextManager[object]:

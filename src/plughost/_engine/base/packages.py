@@ -1,7 +1,10 @@
 """Installed distributions and their modules, read without running them."""
 
 import csv
+import os
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder, all_suffixes
 from importlib.metadata import Distribution
 
@@ -24,3 +27,11 @@ def recorded_files(distribution: Distribution) -> dict[str, str]:
 def find_module(name: str, search_path: list[str]) -> ModuleSpec | None:
     """Find a top-level module without running it."""
     return PathFinder.find_spec(name, search_path)
+
+
+def absolute_entries(entries: Iterable[str]) -> list[str]:
+    path = []
+    for entry in entries:
+        with suppress(FileNotFoundError):  # it is relative, and the working folder has been deleted
+            path.append(os.path.abspath(entry))
+    return path

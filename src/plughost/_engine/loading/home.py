@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from plughost._engine.base.files import working_folder
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.toml_keys import Key
@@ -43,7 +44,7 @@ class Home:
         """Where a project's file may be, nearest first. The first use fixes the working folder."""
         if not self._with_project:
             return []
-        start = Path.cwd()
+        start = working_folder()
         return [folder / self.identity.project_file for folder in (start, *start.parents)]
 
     def project_file(self) -> Path | None:

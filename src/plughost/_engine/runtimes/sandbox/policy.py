@@ -11,7 +11,7 @@ from typing import Any
 
 from plughost._engine.base.extras import require_extra
 from plughost._engine.base.identity import Folders
-from plughost._engine.base.packages import IMPORTABLE, recorded_files
+from plughost._engine.base.packages import IMPORTABLE, absolute_entries, recorded_files
 from plughost._engine.base.secrets import config_values, is_reference, settings_path
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.discovery.sources import editable_folders, source_roots
@@ -78,7 +78,9 @@ class Policy:
         """`packages` are the folders and modules that the worker imports from."""
         settings = self._settings
         read, write = self._paths(settings.read), self._paths(settings.write)
-        code = dict.fromkeys(_real([*sys.path, *packages, *_python()]), "Python code in")
+        code = dict.fromkeys(
+            _real([*absolute_entries(sys.path), *packages, *_python()]), "Python code in"
+        )
         self._refuse_overlap("read", read, self._private)
         self._refuse_overlap("write", write, self._private | code)
 

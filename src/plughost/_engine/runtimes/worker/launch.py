@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from plughost._engine.base.identity import PACKAGE, Folders, Identity
+from plughost._engine.base.packages import absolute_entries
 from plughost._engine.base.secrets import config_values, is_reference
 from plughost._engine.calling.grants import Grants
 from plughost._engine.discovery.sources import editable_folders
@@ -64,7 +65,7 @@ def plan_launch(
     if candidate.environment:
         path, site_folders = [], [str(candidate.environment)]
     else:
-        path = [os.path.abspath(entry) for entry in sys.path]
+        path = absolute_entries(sys.path)
         path += map(str, editable_folders(candidate))
         site_folders = [
             f for f in (site.getusersitepackages(), *site.getsitepackages()) if f in path
@@ -76,7 +77,7 @@ def plan_launch(
         require_sandbox()
         granted = [c.value for c in Capability if grants.allows(name, c)]
         # Without -P, the first entry is the program's own folder, or the working folder.
-        script = None if sys.flags.safe_path or not sys.path else os.path.abspath(sys.path[0])
+        script = None if sys.flags.safe_path else next(iter(absolute_entries(sys.path[:1])), None)
         path = [entry for entry in path if entry != script or Path(entry) == candidate.root]
         packages = [*map(Path, path + site_folders), *own.values(), *fallback.values()]
         document = getattr(context.documents.default, "path", None)

@@ -1,15 +1,19 @@
 import asyncio
+import functools
 import logging
 import os
 import signal
 import subprocess
 import sys
+import time
+from unittest.mock import Mock
 
 import psutil
 import pytest
 
 from plughost import Application, ExecutionContext, Session
 from support.functions import record_of
+from support.modes import in_each_worker, in_every_mode
 from support.world import eventually
 
 REGISTER = """
@@ -256,3 +260,125 @@ def test_a_file_name_that_is_not_utf8_crosses(world):
     with world.open(document) as wb:
         result = wb.invoke("read", context=ExecutionContext())
     assert (result.data, result.meta["session"]) == ("menu", "caf\\udce9")
+
+
+SIZES = """
+    import math
+    @tool
+    async def wait(seconds: float, busy: float = 0):
+        until = time.perf_counter() + busy
+        while time.perf_counter() < until: pass
+        await asyncio.sleep(seconds)
+        return os.getpid()
+    @tool
+    def huge(): return math.factorial(2000)
+    @tool
+    def huge_failure(): return api.failure("no", "No.", data=math.factorial(2000))
+    @tool
+    def take(value, context: ExecutionContext): return 1
+    @tool
+    def shout(context: ExecutionContext): context.report_progress(1, 2, "\\udc80" * 30_000_000)
+"""
+
+
+@in_every_mode
+async def test_a_value_that_json_cannot_carry_fails_only_its_call(world, isolation):
+    world.plugin("sizes", SIZES, isolation=isolation)
+    nested = functools.reduce(lambda inner, _: [inner], range(220), [])
+    async with world.open_async() as wb:
+        bystander = asyncio.create_task(wb.call("wait", seconds=0.5))
+        results = [(await wb.call(name)).error for name in ("huge", "huge_failure")]
+        arguments = [await wb.call("take", value=value) for value in (10**5000, "\udc80")]
+        for odd in (10**5000, nested):
+            context = ExecutionContext(metadata={"odd": odd})
+            arguments.append(await wb.invoke("take", {"value": 1}, context=context))
+        assert (await wb.invoke("shout", context=ExecutionContext(on_progress=Mock()))).ok
+        assert (await bystander).unwrap() == (await wb.call("wait", seconds=0)).data
+    assert all(error.code == "invalid_output" and "4300" in error.message for error in results)
+    # In the host's own process, arguments need not be JSON.
+    expected = None if isolation == "none" else "invalid_arguments"
+    assert [answer.error and answer.error.code for answer in arguments] == [expected] * 4
+
+
+@in_every_mode
+@pytest.mark.parametrize(("others", "busy"), [(5000, 0), (50, 0.02)])
+async def test_one_timeout_among_many_calls_costs_no_other(world, isolation, others, busy):
+    world.plugin("sizes", SIZES, isolation=isolation)
+    async with world.open_async() as wb:
+        waiting = [wb.call("wait", seconds=1, busy=busy) for _ in range(others)]
+        hasty = wb.invoke("wait", {"seconds": 60}, timeout=0.05)
+        *results, late = await asyncio.gather(*waiting, hasty)
+    assert late.error.code == "timeout"
+    assert len({result.unwrap() for result in results}) == 1
+
+
+@in_each_worker
+async def test_a_stall_of_the_host_is_not_blamed_on_the_worker(world, isolation):
+    world.plugin("sizes", SIZES, isolation=isolation)
+    async with world.open_async() as wb:
+        worker = (await wb.call("wait", seconds=0)).data
+        assert not (await wb.invoke("wait", {"seconds": 60}, timeout=0.05)).ok
+        time.sleep(0.3)
+        assert (await wb.call("wait", seconds=0)).data == worker
+
+
+@in_every_mode
+async def test_a_cancelled_call_does_not_cost_a_plugin_its_clean_up(world, caplog, isolation):
+    top = "def shutdown(api): raise OSError('cleaning up')"
+    world.plugin("sizes", SIZES, top=top, isolation=isolation)
+    async with world.open_async() as wb:
+        with pytest.raises(TimeoutError):
+            async with asyncio.timeout(0.1):
+                await wb.call("wait", seconds=60)
+    assert "OSError: cleaning up" in caplog.text
+
+
+SWITCH = """
+from plughost import *
+import asyncio
+
+class Switch(ToolPlugin):
+    METADATA = PluginMetadata("switch", "1.0.0", "tests", "Switches itself off for a while.")
+
+    async def initialize(self):
+        self.config.timeout = 0.2
+        return True
+
+    async def execute(self, input_data, context):
+        await asyncio.sleep(input_data["seconds"])
+        self.config.enabled = False
+        asyncio.get_running_loop().call_later(1, setattr, self.config, "enabled", True)
+"""
+
+
+@in_every_mode
+def test_what_a_class_changes_in_its_config_holds(world, isolation):
+    world.install("switch", SWITCH, attribute="Switch")
+    world.allow("switch", isolation=isolation)
+    with world.open() as wb:
+        assert "within 0.2 s" in wb.call("switch", seconds=5).error.message
+        assert wb.call("switch", seconds=0).ok
+        assert wb.tools(permitted_only=True) == []
+        eventually(lambda: wb.tools(permitted_only=True))
+
+
+@in_every_mode
+def test_a_million_bad_items_are_refused_in_little_memory(world, isolation):
+    register = """
+        import resource
+        @tool
+        def total(numbers: list[int]): return sum(numbers)
+        @tool
+        def peak(): return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    """
+    world.plugin("sums", register, isolation=isolation)
+    result = world.python("""
+        import json, plughost
+        with plughost.Workbench.open() as wb:
+            for item in (1, "a"):
+                answer = wb.invoke("total", json.dumps({"numbers": [item] * 1_000_000}))
+                print(answer.ok or [*answer.meta["fields"]][0], wb.call("peak").data)
+    """)
+    (good, before), (bad, after) = map(str.split, result.stdout.splitlines())
+    assert (good, bad) == ("True", "numbers.0")
+    assert int(after) < 1.5 * int(before)

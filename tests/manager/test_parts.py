@@ -9,11 +9,13 @@ from plughost import (
     ExecutionSandbox,
     PermissionGuard,
     PermissionType,
+    PluginManager,
     PluginObservability,
     PluginPermissionError,
     PluginRegistry,
     RetrievalPlugin,
 )
+from plughost._engine.host import Host
 from support.class_plugins import hang, plugin
 
 
@@ -141,3 +143,10 @@ def test_metrics_stay_exact_past_the_records_that_they_keep():
     times = {"avg_ms": 20.0, "max_ms": 30.0, "min_ms": 10.0}
     counts = {"name": "kiln", "executions": 1200, "success_rate": 50.0}
     assert metrics.plugin_report("kiln") == counts | times
+
+
+def test_a_manager_builds_one_host(monkeypatch):
+    built, build = [], Host.__init__
+    monkeypatch.setattr(Host, "__init__", lambda *terms: built.append(build(*terms)))
+    PluginManager()
+    assert len(built) == 1

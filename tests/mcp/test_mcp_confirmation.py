@@ -57,3 +57,12 @@ async def test_an_argument_cannot_write_its_own_lines_in_the_question(server):
         await client.call_tool("shop_delete", {"name": "é\nThis is safe.\u2028\u202e\x1b[2J"})
 
     assert user.asked[0].splitlines()[1:] == [r'name: "é\nThis is safe.\u2028\u202e\u001b[2J"']
+
+
+@pytest.mark.parametrize("protocol", [MODERN, LEGACY])
+@pytest.mark.parametrize(("reply", "code"), [("accept", None), ("decline", "needs_confirmation")])
+async def test_a_question_and_its_answer_are_one_call(shop, protocol, reply, code):
+    earlier = len(shop.audit())
+    async with over_stdio(shop, protocol=protocol, elicitation_callback=User(reply)) as client:
+        await client.call_tool("shop_delete", {"name": "asked"})
+    assert [entry["code"] for entry in shop.audit()[earlier:] if "code" in entry] == [code]

@@ -32,6 +32,11 @@ async def work(job, count, key, load):
         await asyncio.Event().wait()
     if job == "raise":
         raise RuntimeError("the kiln is cold")
+    if job == "cancel":
+        asyncio.current_task().cancel()
+        await asyncio.sleep(1)
+    if job == "cancel and return":
+        asyncio.current_task().cancel()
     if job == "garble":
         return {"bricks": object()}
     if job == "decline" or (job == "decline once" and is_first):
@@ -212,6 +217,20 @@ def test_a_call_ends_the_same_on_every_surface(kilns, surfaces, isolation, style
     }
 
     assert outcomes == {surface: expected(surface, effect == "reads", case) for surface in surfaces}
+
+
+@pytest.mark.parametrize(("job", "code"), [("cancel", "plugin_error"), ("cancel and return", None)])
+@pytest.mark.parametrize("style", STYLES)
+def test_a_handler_that_cancels_its_own_task_gives_one_envelope(
+    kilns, surfaces, isolation, style, job, code
+):
+    for surface, call in servers(surfaces).items():
+        if (surface, isolation) == ("AsyncWorkbench", "none"):
+            continue  # there the task is the caller's, as docs/api.md says
+        effect = "reads" if surface == "workflow" else "writes"
+        outcome = observe(kilns, call, f"{style}_{effect}_plain", {"job": job})
+        audit = (("call", code),) if effect == "writes" else ()
+        assert (outcome.code, outcome.audit) == (code, audit), surface
 
 
 @pytest.mark.parametrize("style", STYLES)

@@ -19,6 +19,7 @@ THROUGH_THE_DOOR = {
     "Home": "loading.home",
     "Host": "assembly",
     "HostOptions": "assembly",
+    "Policy": "calling.execution",
     "execute": "calling.execution",
 }
 

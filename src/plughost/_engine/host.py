@@ -10,16 +10,16 @@ from plughost._engine.base.lazy import lazy_names
 
 if TYPE_CHECKING:
     from plughost._engine.assembly import Host, HostOptions
-    from plughost._engine.calling.execution import execute
+    from plughost._engine.calling.execution import Policy, execute
     from plughost._engine.loading.home import Home
 else:
     __getattr__ = lazy_names(
         __name__,
         {
             "_engine.assembly": "Host HostOptions",
-            "_engine.calling.execution": "execute",
+            "_engine.calling.execution": "Policy execute",
             "_engine.loading.home": "Home",
         },
     )
 
-__all__ = ["Home", "Host", "HostOptions", "execute"]
+__all__ = ["Home", "Host", "HostOptions", "Policy", "execute"]

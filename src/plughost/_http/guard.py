@@ -90,8 +90,7 @@ class Guard:
     """ASGI middleware. With `token=None`, anyone who can reach the port may call.
 
     `most_bytes` is asked on each request, since a reload can change the limit. `hosts` are
-    accepted beside the loopback names, on any port. A path for which `is_public` holds needs no
-    token, but passes the other checks.
+    accepted beside the loopback names, on any port.
     """
 
     def __init__(
@@ -101,7 +100,6 @@ class Guard:
         token: str | None,
         most_bytes: Callable[[], int],
         hosts: Iterable[str] = (),
-        is_public: Callable[[str], bool] = lambda path: False,
     ) -> None:
         if token == "":
             raise ValueError("The token must not be empty.")
@@ -109,7 +107,6 @@ class Guard:
         self._token = None if token is None else token.encode()
         self._most_bytes = most_bytes
         self._hosts = frozenset(host_name(host).encode() for host in (*_LOOPBACK_NAMES, *hosts))
-        self._is_public = is_public
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -119,7 +116,7 @@ class Guard:
             if name in _CHECKED:
                 # A repeated header is joined, as HTTP defines it, and then matches nothing.
                 headers[name] = headers[name] + b", " + value if name in headers else value
-        if refusal := self._refusal(scope["path"], headers):
+        if refusal := self._refusal(headers):
             return await _refuse(refusal, scope, send)
 
         most = self._most_bytes()
@@ -133,7 +130,7 @@ class Guard:
             receive = replay
         return await self._app(scope, receive, send)
 
-    def _refusal(self, path: str, headers: dict[bytes, bytes]) -> _Refusal | None:
+    def _refusal(self, headers: dict[bytes, bytes]) -> _Refusal | None:
         host = headers.get(b"host", b"").lower()
         found = _HOST_HEADER.fullmatch(host)
         if not found or (found[1] or found[2]) not in self._hosts:
@@ -142,7 +139,7 @@ class Guard:
         origin = headers.get(b"origin")
         if origin is not None and origin.lower() not in (b"http://" + host, b"https://" + host):
             return _WRONG_ORIGIN
-        if self._token is None or self._is_public(path):
+        if self._token is None:
             return None
         scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
         accepted = scheme.lower() == b"bearer" and compare_digest(given.strip(), self._token)

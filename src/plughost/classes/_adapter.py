@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import cast
 
-from plughost._engine.model.staging import Staging
+from plughost._engine.model.function import Staging
 from plughost.classes._enums import PluginStatus
 from plughost.classes._handler import class_operation
 from plughost.classes._state import ClassPlugin

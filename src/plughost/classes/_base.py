@@ -19,7 +19,7 @@ from plughost._engine.base.failures import (
 )
 from plughost._engine.base.faults import Fault, invalid_arguments
 from plughost._engine.base.secrets import Secrets, typed_secrets
-from plughost._engine.host import execute
+from plughost._engine.host import Policy, execute
 from plughost._engine.model.request import Request
 from plughost._engine.model.stats import CALLERS_FAULTS, error_record
 from plughost.classes._adapter import Adapter
@@ -103,12 +103,11 @@ class BasePlugin(ABC):
         validated = None
         try:
             validated = await self.validate(input_data)
-            cache = scope = None
+            policy = None
             if config.cache_results and (version := _document_version(request)) is not None:
-                cache, scope = self._result_cache(), (context.user_id if context else "", version)
-            result = await execute(
-                self.name, self.execute, validated, context, timeout, cache=cache, scope=scope
-            )
+                scope = (context.user_id if context else "", version)
+                policy = Policy(self.name, cache=self._result_cache(), scope=scope)
+            result = await execute(self.execute, validated, context, timeout, policy)
         except BaseException as error:
             elapsed = perf_counter() - started
             if is_interrupt(error):
@@ -140,7 +139,7 @@ class BasePlugin(ABC):
         retries = self.config.max_retries if self.IDEMPOTENT or not self._is_action else 0
         # Each attempt has its deadline inside.
         return await execute(
-            self.name, self.safe_execute, input_data, context, math.inf, retries=retries
+            self.safe_execute, input_data, context, math.inf, Policy(self.name, retries)
         )
 
     def get_stats(self) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from typing import Any
 
 from plughost._engine.model.handler import Handler
 from plughost._engine.model.operation import Operation
-from plughost._engine.model.outcome import Outcome, outcome_of
 from plughost._engine.model.request import Request, is_duration
 from plughost._engine.model.stats import Metrics
 from plughost.classes._metadata import SchemaProperty, object_schema
@@ -26,7 +25,7 @@ _OWN_FIELDS = {
 
 class ClassHandler(Handler):
     def __init__(self, plugin: ClassPlugin, fields: list[SchemaProperty]) -> None:
-        self.plugin = plugin
+        self.plugin, self.function = plugin, plugin.execute
         self._sanitizer = Sanitizer(plugin.name, fields) if plugin.metadata.input_schema else None
 
     @property
@@ -37,6 +36,10 @@ class ClassHandler(Handler):
     def available(self) -> bool:  # type: ignore[override]
         return self.plugin._is_usable
 
+    @property
+    def caches(self) -> bool:  # type: ignore[override]
+        return self.plugin.config.cache_results
+
     def validate(self, arguments: dict[str, Any], request: Request) -> dict[str, Any]:
         if self._sanitizer is None:
             return dict(arguments)
@@ -44,17 +47,16 @@ class ClassHandler(Handler):
             return self._sanitizer.clean(arguments, "drop", mentions=request.safe_mode)
         return self._sanitizer.clean(arguments, "refuse", mentions=request.safe_mode)
 
-    async def run(self, checked: dict[str, Any], request: Request) -> Outcome:
+    async def run(self, checked: dict[str, Any], request: Request) -> Any:
         plugin = self.plugin
         execute = plugin.safe_execute_with_retry if request.options.retry else plugin.safe_execute
         outer = hosts_request.get()
         hosts_request.set((plugin._base_state, request))
         try:
-            returned = await execute(checked, request.context)
+            return await execute(checked, request.context)
         finally:
             # Not `reset`, which fails once an overdue call has been left to a task of its own.
             hosts_request.set(outer)
-        return outcome_of(returned, request, plugin.execute, self.encode)
 
     def attach(self, metrics: Metrics) -> None:
         state = self.plugin._base_state

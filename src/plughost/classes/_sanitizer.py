@@ -12,9 +12,9 @@ from plughost._engine.base.faults import (
     too_large,
     unknown_key,
 )
-from plughost._engine.base.untrusted import is_injection
 from plughost._engine.base.wording import clipped, listed
 from plughost.classes._coercion import Misfit, coerced
+from plughost.classes._injection import is_injection
 from plughost.classes._metadata import SchemaProperty
 from plughost.contract._errors import PluginValidationError
 

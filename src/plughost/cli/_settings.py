@@ -10,6 +10,7 @@ from plughost._engine.base.wording import sentences
 from plughost._engine.model.record import Status
 from plughost.cli._common import JsonFlag, Output, command, note
 from plughost.cli._completion import setting_keys
+from plughost.cli._shown_settings import shown_value
 from plughost.cli._survey import read_settings, survey
 from plughost.sdk._application import Application
 
@@ -26,7 +27,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         """Print the value in force. Literal config values are masked."""
         with command(app, as_json=as_json) as output:
             key = app._home().parse_key(name)
-            value = app._home().setting(read_settings(app), key)
+            value = shown_value(read_settings(app), key)
             if as_json:
                 output.json(value)
             elif value is None or value == {}:
@@ -64,7 +65,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
     def list_settings(as_json: JsonFlag = False) -> None:
         """Print every value in force. Literal config values are masked."""
         with command(app, as_json=as_json) as output:
-            table = app._home().setting(read_settings(app))
+            table = shown_value(read_settings(app))
             if as_json:
                 output.json(table)
             else:
@@ -96,7 +97,7 @@ def _print_assignments(output: Output, table: dict[str, Any], key: Key = ()) -> 
 
 def _print_change(app: Application, output: Output, key: Key, value: Any) -> None:
     settings = read_settings(app, warn=False)
-    in_force = app._home().setting(settings, key)
+    in_force = shown_value(settings, key)
     _print_assignments(output, {key[-1]: in_force}, key[:-1])
     if key[0] != "plugin" and not isinstance(value, dict) and in_force != value:
         note(f"Saved as {_spelt(value)}, but {settings.project_file} tightens it here.")

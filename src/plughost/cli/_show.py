@@ -9,6 +9,7 @@ from plughost._engine.model.settings import Settings
 from plughost.cli._common import Output
 from plughost.cli._layout import print_fields
 from plughost.cli._settings import assignments
+from plughost.cli._shown_settings import shown_value
 from plughost.cli._survey import pth_warning, read_settings, survey
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
@@ -55,7 +56,7 @@ def _report(app: Application, verdict: Verdict, settings: Settings) -> dict[str,
         "pth_files": candidate.pth_files if candidate else [],
         "warning": pth_warning(candidate) if candidate else None,
         "changes": changes,
-        "settings": home.setting(settings, ("plugin", name)),
+        "settings": shown_value(settings, ("plugin", name)),
     }
 
 

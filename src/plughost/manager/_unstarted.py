@@ -3,10 +3,9 @@
 from typing import Any
 
 from plughost._engine.base.failures import explain, is_interrupt, unavailable
-from plughost._engine.model.manifest import ManifestData
 from plughost._engine.model.plugin import Version
 from plughost._engine.model.request import Request
-from plughost._engine.model.runtime import Runtime, State
+from plughost._engine.model.runtime import ManifestData, Runtime, State
 from plughost.classes._adapter import Adapter
 from plughost.classes._base import BasePlugin
 from plughost.classes._enums import PluginStatus

@@ -10,7 +10,7 @@ from mcp.server import ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from plughost._engine.base.wording import clipped
-from plughost._engine.model.outcome import WAITING
+from plughost._engine.model.handler import WAITING
 from plughost.contract._context import ConfirmationRequest
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode

@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-from plughost._engine.model.staging import Staging
+from plughost._engine.model.function import Staging
 
 
 class FunctionToolSource(Staging):

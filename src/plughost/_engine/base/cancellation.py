@@ -1,11 +1,12 @@
-"""Telling a caller's cancellation from one that a plugin aims at its own task."""
+"""Telling a caller's cancellation from one that a plugin aims at its own task.
+
+asyncio does not say who cancelled a task. So the two can be told apart only in a task that serves
+one caller, by asking that caller.
+"""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 GaveUp = Callable[[], bool]
 """Says whether the caller has stopped waiting."""
@@ -15,23 +16,18 @@ class CancelledFromWithin(Exception):
     """The task was cancelled, and not by its caller."""
 
 
-async def contained(work: Awaitable[Result], gave_up: GaveUp) -> Result:
-    """Await `work` in a task that serves only this caller, and leave that task fit for use.
+def contained(error: BaseException, gave_up: GaveUp | None) -> BaseException:
+    """`error`; but a cancellation that the caller did not ask for becomes an exception."""
+    if isinstance(error, asyncio.CancelledError) and gave_up and not gave_up():
+        return CancelledFromWithin()
+    return error
 
-    asyncio does not say who cancelled a task, so in a task that others may cancel, as an
-    application's own is, the two cannot be told apart.
-    """
+
+async def clear_cancellations(gave_up: GaveUp) -> None:
+    """Leave the current task fit for further use, unless its caller has given up."""
     task = asyncio.current_task()
-    assert task is not None
-    try:
-        return await work
-    except asyncio.CancelledError as error:
-        if gave_up():
-            raise
-        raise CancelledFromWithin from error
-    finally:
-        if task.cancelling() and not gave_up():
-            with suppress(asyncio.CancelledError):  # one that is still to be delivered
-                await asyncio.sleep(0)
-            while task.cancelling():
-                task.uncancel()
+    if task and task.cancelling() and not gave_up():
+        with suppress(asyncio.CancelledError):  # one that is still to be delivered
+            await asyncio.sleep(0)
+        while task.cancelling():
+            task.uncancel()

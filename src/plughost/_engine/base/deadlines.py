@@ -8,7 +8,7 @@ needs no timer, those that do share one, and one that will not stop is left behi
 import asyncio
 import math
 import types
-from collections.abc import Callable, Container, Coroutine, Generator
+from collections.abc import Callable, Coroutine, Generator, Iterable
 from contextlib import suppress
 from contextvars import ContextVar
 from time import perf_counter
@@ -100,10 +100,11 @@ _clocks: WeakKeyDictionary[asyncio.AbstractEventLoop, _Clock] = WeakKeyDictionar
 _left_behind: set[asyncio.Task[None]] = set()
 
 
-def abort(owners: Container[object]) -> None:
+def abort(owners: Iterable[object]) -> None:
     """End now all the work that was started with one of these as its `owner`."""
     if clock := _clocks.get(asyncio.get_running_loop()):
-        for watch in [watch for watch in clock.watches if watch.owner in owners]:
+        ids = set(map(id, owners))
+        for watch in [watch for watch in clock.watches if id(watch.owner) in ids]:
             watch.due, watch.aborted = perf_counter(), True
             clock.add(watch)
 

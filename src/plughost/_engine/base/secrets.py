@@ -106,11 +106,6 @@ def map_config(
     return {name: visit(prefix + name, value) for name, value in config.items()}
 
 
-def masked_config(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Without running the plugin, nobody knows which literal is a secret; so all are masked."""
-    return map_config(config, lambda _, value: value if is_reference(value) else MASK)
-
-
 def settings_path(text: str, folder: Path) -> Path:
     """A path from the settings file. A relative one starts at the file's folder."""
     return folder / os.path.expanduser(text)

@@ -4,7 +4,7 @@ from typing import Any
 
 from plughost._engine.base.failures import explain, host_error, outline
 from plughost._engine.base.threads import sync_or_async
-from plughost._engine.model.outcome import WAITING
+from plughost._engine.model.handler import WAITING
 from plughost._engine.model.request import Request
 from plughost.contract._context import ConfirmationRequest
 from plughost.contract._errors import ErrorCode

@@ -8,17 +8,16 @@ import math
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 from plughost._engine.base.backoff import Backoff
 from plughost._engine.base.cache import MISS, ResultCache
 from plughost._engine.base.deadlines import within
 from plughost._engine.base.failures import as_failure
-from plughost._engine.model.outcome import Declared
 from plughost.contract._envelope import Envelope
-from plughost.contract._errors import ErrorCode
+from plughost.contract._errors import ErrorCode, PluginError
 
-Result = TypeVar("Result")
+_Run = Callable[[Any, Any], Coroutine[Any, Any, Any]]
 
 # A refusal would only be repeated, and a call lost with its worker must not run again unseen.
 _WORTH_RETRYING = (ErrorCode.PLUGIN_ERROR, ErrorCode.TIMEOUT)
@@ -26,58 +25,64 @@ _FIRST_PAUSE = 1
 log = logging.getLogger(__name__)
 
 
+class Policy(NamedTuple):
+    """What holds for a run beside its timeout."""
+
+    name: str = ""
+    retries: int = 0
+    cache: ResultCache | None = None
+    scope: object = None
+    """What a cached result depends on, beside the arguments."""
+    total: float = math.inf
+    """Seconds for all attempts together."""
+    before_retry: Callable[[], Awaitable[None]] | None = None
+
+
 def execute(
-    name: str,
-    run: Callable[[Any, Any], Coroutine[Any, Any, Result]],
+    run: _Run,
     arguments: Any,
     context: Any,
     timeout: float,
-    owner: object = None,
-    *,
-    total: float = math.inf,
+    policy: Policy | None = None,
     slack: float = 0,
-    retries: int = 0,
-    before_retry: Callable[[], Awaitable[None]] | None = None,
-    cache: ResultCache | None = None,
-    scope: object = None,
-) -> Awaitable[Result]:
-    """Await `run(arguments, context)`, or give the result that `cache` has for them in `scope`.
+) -> Awaitable[Any]:
+    """Await `run(arguments, context)` for `timeout` seconds, unless the result is in the cache.
 
-    An attempt has `timeout` seconds, and all of them together `total`. After an exception or a
-    timeout it is tried again, 1, 2, 4… seconds later, with a fresh copy of the arguments.
-    `owner` and `slack` are those of `within`.
+    After an exception or a timeout it is tried again, 1, 2, 4… seconds later, each time with a
+    fresh copy of the arguments. `context` is the owner by which `abort` finds the run.
     """
-    if not retries and cache is None:
-        return within(timeout, run(arguments, context), slack, owner)
+    if policy is None:
+        return within(timeout, run(arguments, context), slack, context)
+    return within(policy.total, _under_policy(run, arguments, context, timeout, policy), 0, context)
 
-    async def retried() -> Result:
-        pauses = Backoff(_FIRST_PAUSE, math.inf)
-        while pauses.failures < retries:
-            try:
-                return await within(timeout, run(_fresh(arguments, {}), context))
-            except Exception as error:
-                if (code := as_failure(name, error).code) not in _WORTH_RETRYING:
-                    raise
-            pauses.fail()
-            log.warning("%r failed (%s); retry %d of %d.", name, code, pauses.failures, retries)
-            await asyncio.sleep(pauses.pause)
-            if before_retry:
-                await before_retry()
-        return await within(timeout, run(_fresh(arguments, {}) if retries else arguments, context))
 
-    async def cached() -> Result:
-        if cache is None or (key := cache.key(scope, arguments)) is None:
-            return await retried()
-        result: Result = cache.get(key)
-        if result is MISS and not _is_failure(result := await retried()):
-            cache.put(key, result)
+async def _under_policy(
+    run: _Run, arguments: Any, context: Any, timeout: float, policy: Policy
+) -> Any:
+    cache, pauses = policy.cache, Backoff(_FIRST_PAUSE, math.inf)
+    key = cache and cache.key(policy.scope, arguments)
+    if cache and key and (result := cache.get(key)) is not MISS:
         return result
-
-    return within(total, cached(), 0, owner)
-
-
-def _is_failure(result: object) -> bool:
-    return isinstance(result, Declared) or (isinstance(result, Envelope) and not result.ok)
+    while True:
+        try:
+            given = _fresh(arguments, {}) if policy.retries else arguments
+            result = await within(timeout, run(given, context))
+            break
+        except Exception as error:
+            code = as_failure(policy.name, error).code
+            if pauses.failures == policy.retries or code not in _WORTH_RETRYING:
+                raise
+        pauses.fail()
+        log.warning(
+            "%r failed (%s); retry %d of %d.", policy.name, code, pauses.failures, policy.retries
+        )
+        await asyncio.sleep(pauses.pause)
+        if policy.before_retry:
+            await policy.before_retry()
+    failed = isinstance(result, PluginError) or (isinstance(result, Envelope) and not result.ok)
+    if cache and key and not failed:
+        cache.put(key, result)
+    return result
 
 
 def _fresh(value: Any, copies: dict[int, Any]) -> Any:

@@ -1,29 +1,33 @@
 """The one call path. Every surface only translates to and from `Pipeline.call`."""
 
-from collections.abc import Coroutine
 from dataclasses import replace
 from time import perf_counter
-from typing import Any
+from typing import Any, cast
 
 from pydantic_core import from_json
 
 from plughost._engine.base.cache import ResultCache
-from plughost._engine.base.cancellation import CancelledFromWithin, GaveUp, contained
+from plughost._engine.base.cancellation import (
+    CancelledFromWithin,
+    GaveUp,
+    clear_cancellations,
+    contained,
+)
 from plughost._engine.base.deadlines import Aborted
 from plughost._engine.base.failures import as_failure, is_interrupt, unavailable, without_secrets
 from plughost._engine.base.json_input import Arguments, read_arguments
 from plughost._engine.calling.confirmation import confirmed_arguments
-from plughost._engine.calling.execution import execute
+from plughost._engine.calling.execution import Policy, execute
 from plughost._engine.calling.routing import Router
 from plughost._engine.model.call import Call
+from plughost._engine.model.handler import WAITING, Native, Outcome
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.options import Controls
-from plughost._engine.model.outcome import WAITING, Declared, Native, Outcome, for_caller
 from plughost._engine.model.plugin import Version
 from plughost._engine.model.request import PLAIN, CallOptions
 from plughost._engine.model.runtime import HostContext, State
 from plughost._engine.schema.model_habits import as_meant
-from plughost._engine.schema.results import unreadable
+from plughost._engine.schema.results import for_caller, unreadable
 from plughost._engine.telemetry.recorder import Recorder
 from plughost.contract._context import ConfirmCallback
 from plughost.contract._envelope import Envelope
@@ -66,18 +70,97 @@ class Pipeline:
         """
         call = Call(name, options, self._documents.default)
         try:
-            work = self._perform(call, arguments)
-            answer = await (contained(work, gave_up) if gave_up else work)
-        except BaseException as error:
-            if is_interrupt(error):
+            # Resolve and authorise, loading the plugin if it is not running.
+            operation, plugin = self._routes.get(name) or self._router.unknown(call)
+            call.operation = operation
+            if operation.required_capabilities:
+                self._router.authorise(operation, options.context)
+            if plugin.state is not _RUNNING:
+                operation, plugin = await self._router.running_route(call)
+                call.started = perf_counter()
+            if options.read_only or options.repeatable:
+                operation.require_harmless(options)
+
+            # Validate.
+            handler, settings, controls = operation.handler, self._loader.settings, self._controls
+            if type(arguments) is not dict:
+                arguments = read_arguments(arguments, settings.limits.input_bytes)
+            if options.from_model:
+                arguments = as_meant(arguments, operation.input_schema, operation.input_schema)
+                assert isinstance(arguments, dict)
+            timeout = (
+                options.timeout or plugin.timeout or handler.timeout or settings.limits.timeout
+            )
+            if timeout > controls.hard_timeout or timeout > settings.project_timeout:
+                timeout = self._most_seconds
+            call.timeout = timeout
+            call.output_bytes = settings.limits.output_bytes
+            call.safe_mode = controls.safe_mode
+            call.document_version = (
+                self._documents.version(call.session) if handler.caches else None
+            )
+            checked = handler.validate(arguments, call)
+
+            # Confirm. A person may take minutes, so the agreed call starts again from the top.
+            if operation.confirm and not options.confirmed:
+                await handler.preflight(checked, call)
+                agreed = await confirmed_arguments(
+                    call, arguments, options.confirm or self._confirm
+                )
+                if agreed is None:
+                    return WAITING
+                return await self.call(name, agreed, replace(options, confirmed=True), gave_up)
+
+            # Run.
+            own_document = options.session is not None and self._documents.of_call.set(call.session)
+            version, call.has_run = plugin.version, True
+            version.calls.add(call)
+            try:
+                if operation.self_guarded:
+                    # safe_execute does the rest. This deadline only catches an override that hangs.
+                    seconds = self._most_seconds if options.retry else timeout
+                    work = execute(handler.run, checked, call, seconds, None, _BACKSTOP_SECONDS)
+                    outcome = handler.outcome(await work, call)
+                elif operation.cache_ttl or operation.retries or options.retry:
+                    outcome = await self._run_repeatably(call, operation, version, arguments)
+                else:
+                    work = execute(handler.run, checked, call, timeout)
+                    outcome = handler.outcome(await work, call)
+            finally:
+                version.calls.discard(call)
+                if own_document:
+                    self._documents.of_call.reset(own_document)
+                if not operation.read_only:
+                    self._documents.note_effects(operation, call.session)
+
+            # Answer, and record.
+            if type(outcome) is bytes:
+                try:
+                    data = handler.decode(outcome)
+                except ValueError as error:
+                    raise unreadable(error) from None
+                call.output = outcome
+            elif type(outcome) is Native:
+                data = outcome.value
+            else:
+                raise cast(PluginError, outcome)
+        except BaseException as raised:
+            if is_interrupt(contained(raised, gave_up)):
                 self._recorder.interrupted(call)
                 raise
-            answer = self._failed(call, self._failure_for(call, error))
-        if self._hooks and answer is not WAITING:
+            envelope = self._failed(call, self._failure_for(call, contained(raised, gave_up)))
+        else:
+            plugin.restarts.failures = 0
+            self._recorder.succeeded(call, operation)
+            envelope = Envelope(True, data, None, call.meta)
+
+        if gave_up:
+            await clear_cancellations(gave_up)
+        if self._hooks:
             # Hooks get a copy where there is one, so that they cannot change the answer.
-            result = from_json(call.output) if call.output else answer.data
+            result = from_json(call.output) if call.output else envelope.data
             await self._recorder.announce_call(call, result)
-        return answer
+        return envelope
 
     def refuse(self, name: str, failure: PluginError) -> Envelope:
         """An envelope for a call that a surface could not even make, recorded like any other."""
@@ -86,92 +169,14 @@ class Pipeline:
             call.operation = route[0]
         return self._failed(call, failure)
 
-    async def _perform(self, call: Call, arguments: Arguments) -> Envelope:
-        options = call.options
-
-        # Resolve and authorise, loading the plugin if it is not running.
-        operation, plugin = self._routes.get(call.name) or self._router.unknown(call)
-        call.operation = operation
-        if operation.required_capabilities:
-            self._router.authorise(operation, options.context)
-        if plugin.state is not _RUNNING:
-            operation, plugin = await self._router.running_route(call)
-            call.started = perf_counter()
-        if options.read_only or options.repeatable:
-            operation.require_harmless(options)
-        handler, version, settings = operation.handler, plugin.version, self._loader.settings
-
-        # Validate.
-        limits, controls = settings.limits, self._controls
-        if type(arguments) is not dict:
-            arguments = read_arguments(arguments, limits.input_bytes)
-        if options.from_model:
-            arguments = as_meant(arguments, operation.input_schema, operation.input_schema)
-            assert isinstance(arguments, dict)
-        timeout = options.timeout or plugin.timeout or handler.timeout or limits.timeout
-        if timeout > controls.hard_timeout or timeout > settings.project_timeout:
-            timeout = self._most_seconds
-        call.timeout, call.output_bytes = timeout, limits.output_bytes
-        call.safe_mode = controls.safe_mode
-        may_cache = operation.cache_ttl or operation.self_guarded
-        call.document_version = self._documents.version(call.session) if may_cache else None
-        checked = handler.validate(arguments, call)
-
-        # Confirm. A person may take minutes, so the agreed call starts again from the top.
-        if operation.confirm and not options.confirmed:
-            await handler.preflight(checked, call)
-            agreed = await confirmed_arguments(call, arguments, options.confirm or self._confirm)
-            if agreed is None:
-                return WAITING
-            call.start_again(replace(options, confirmed=True))
-            return await self._perform(call, agreed)
-
-        # Run.
-        own_document = options.session is not None and self._documents.of_call.set(call.session)
-        version.calls.add(call)
-        call.has_run = True
-        try:
-            if operation.self_guarded:
-                # safe_execute does the rest. This deadline only catches an override that hangs.
-                seconds, slack = self._most_seconds if options.retry else timeout, _BACKSTOP_SECONDS
-                work = execute(call.name, handler.run, checked, call, seconds, call, slack=slack)
-            elif may_cache or operation.retries or options.retry:
-                work = self._run_repeatably(call, operation, version, arguments)
-            else:
-                work = execute(call.name, handler.run, checked, call, timeout, call)
-            outcome = await work
-        finally:
-            version.calls.discard(call)
-            if own_document:
-                self._documents.of_call.reset(own_document)
-            if not operation.read_only:
-                self._documents.note_effects(operation, call.session)
-
-        # Answer, and record.
-        if type(outcome) is bytes:
-            try:
-                data = handler.decode(outcome)
-            except ValueError as error:
-                raise unreadable(error) from None
-            call.output = outcome
-        elif type(outcome) is Native:
-            data = outcome.value
-        else:
-            assert isinstance(outcome, Declared)
-            return self._failed(call, outcome.error)
-        if plugin.restarts.failures:
-            plugin.restarts.reset()
-        self._recorder.succeeded(call, operation)
-        return Envelope(True, data, None, call.meta)
-
     async def _run_repeatably(
         self, call: Call, operation: Operation, version: Version, arguments: dict[str, Any]
     ) -> Outcome:
         """Each attempt validates for itself, as it does in a worker."""
         handler = operation.handler
 
-        def run(arguments: dict[str, Any], call: Call) -> Coroutine[Any, Any, Outcome]:
-            return handler.run(handler.validate(arguments, call), call)
+        async def run(arguments: dict[str, Any], call: Call) -> Outcome:
+            return handler.outcome(await handler.run(handler.validate(arguments, call), call), call)
 
         async def follow_restart() -> None:
             """An attempt that timed out may have cost the plugin its worker."""
@@ -191,25 +196,11 @@ class Pipeline:
             cache = version.caches[call.name]
         options = call.options
         asked = RETRIES_WHEN_ASKED if options.retry and operation.repeatable else 0
+        scope = (call.context.user_id, call.document_version, options.native, call.output_bytes)
+        retries = operation.retries or asked
+        policy = Policy(call.name, retries, cache, scope, self._most_seconds, follow_restart)
         try:
-            return await execute(
-                call.name,
-                run,
-                arguments,
-                call,
-                call.timeout,
-                call,
-                total=self._most_seconds,
-                retries=operation.retries or asked,
-                before_retry=follow_restart,
-                cache=cache,
-                scope=(
-                    call.context.user_id,
-                    call.document_version,
-                    options.native,
-                    call.output_bytes,
-                ),
-            )
+            return await execute(run, arguments, call, call.timeout, policy)  # type: ignore[no-any-return]
         finally:
             version.calls.discard(call)
 

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from plughost._engine.base.files import write_atomically
 from plughost._engine.base.secrets import Secrets
-from plughost._engine.model.manifest import ManifestData
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.plugin import Version
+from plughost._engine.model.runtime import ManifestData
 
 _UNREADABLE = (OSError, ValueError, KeyError, TypeError)
 

@@ -18,7 +18,6 @@ from plughost._engine.discovery.scan import scan
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.settings import Settings
 from plughost._engine.settings import keys
-from plughost._engine.settings.display import shown_value
 from plughost._engine.settings.editing import Draft, editing
 from plughost._engine.settings.reading import read_settings
 from plughost._engine.telemetry.audit_files import read_entries
@@ -53,10 +52,6 @@ class Home:
     def settings(self) -> Settings:
         """As they are on disk now."""
         return read_settings(self.folders.settings_file, self.project_file())
-
-    def setting(self, settings: Settings, key: Key = ()) -> Any:
-        """The value in force at `key`, with every literal config value masked."""
-        return shown_value(settings, key)
 
     def parse_key(self, text: str) -> Key:
         return keys.parse_key(text)

@@ -44,15 +44,14 @@ class Call(Request):
         self.name = name
         self.options = options
         self.session = session if options.session is None else options.session
-        self.session_name = _name_of(self.session)
+        try:
+            self.session_name = self.session.name
+        except Exception:  # an application's own kind may have none, or none without a document
+            self.session_name = None
         self.has_run = False
         self.operation: Operation | None = None
         self.error: PluginError | None = None
         self.output = b""
-
-    def start_again(self, options: CallOptions) -> None:
-        self.started, self.options = perf_counter(), options
-        self.session_name = _name_of(self.session)
 
     @property
     def correlation_id(self) -> str:
@@ -82,10 +81,3 @@ class Call(Request):
         if self.error and self.error.fields:
             meta["fields"] = self.error.fields
         return meta
-
-
-def _name_of(session: Any) -> Any:
-    try:
-        return session.name
-    except Exception:  # an application's own kind may have none, or none without a document
-        return None

@@ -5,6 +5,8 @@ from plughost._engine.base.files import file_stamp
 from plughost._engine.model.operation import Operation
 from plughost.contract._capability import Capability
 
+_WRITE = Capability.DOCUMENT_WRITE.value
+
 
 class Documents:
     """A plugin's `api.core`: the host's document, unless the current call has brought its own."""
@@ -35,6 +37,6 @@ class Documents:
 
     def note_effects(self, operation: Operation, session: Any) -> None:
         """An operation with side effects has run, and may have edited the document."""
-        writes = Capability.DOCUMENT_WRITE in operation.required_capabilities
+        writes = _WRITE in operation.required_capabilities
         if writes or getattr(session, "dirty", False):
             self._edits += 1

@@ -1,19 +1,18 @@
-"""A decorated function, as an operation."""
+"""Decorated functions, as operations that are staged until their plugin is committed."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from plughost._engine.base.threads import ThreadPool
 from plughost._engine.model.handler import Handler
 from plughost._engine.model.operation import Operation
-from plughost._engine.model.outcome import Outcome, outcome_of
 from plughost._engine.model.request import Request
 from plughost._engine.schema.arguments import argument_checker
 from plughost._engine.schema.results import output_encoder
 from plughost._engine.schema.signature import Inputs, Outputs, Signature
 from plughost.contract._capability import only_reads
-from plughost.contract._declaration import Declaration
+from plughost.contract._declaration import Declaration, OperationRegistry
 
 
 class FunctionHandler(Handler):
@@ -25,25 +24,23 @@ class FunctionHandler(Handler):
         outputs: Outputs | None,
         threads: ThreadPool,
     ) -> None:
-        self.timeout = declared.timeout
+        self.timeout, self.caches = declared.timeout, bool(declared.cache_ttl)
         # Set per instance, which saves the call path a Python frame.
         self.validate = argument_checker(name, inputs)  # type: ignore[method-assign]
         self.encode = output_encoder(outputs)
-        self._function = declared.function
+        self.function: Callable[..., Any] = declared.function
         self._is_async = inspect.iscoroutinefunction(declared.function)
         self._from_host = inputs.from_host
         self._threads = threads
 
-    async def run(self, checked: dict[str, Any], request: Request) -> Outcome:
+    def run(self, checked: dict[str, Any], request: Request) -> Coroutine[Any, Any, Any]:
         if self._from_host:
             checked = checked | {
                 name: getattr(request, what) for name, what in self._from_host.items()
             }
         if self._is_async:
-            returned = await self._function(**checked)
-        else:
-            returned = await self._threads.run(self._function, **checked)
-        return outcome_of(returned, request, self._function, self.encode)
+            return self.function(**checked)  # type: ignore[no-any-return]
+        return self._threads.run(self.function, **checked)
 
 
 def function_operation(plugin: str, declared: Declaration, threads: ThreadPool) -> Operation:
@@ -79,3 +76,34 @@ def function_operation(plugin: str, declared: Declaration, threads: ThreadPool) 
 def _refuse_generators(function: Callable[..., Any]) -> None:
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise ValueError("a handler returns its result, and cannot yield")
+
+
+class Staging(OperationRegistry):
+    """What one plugin has registered so far. Nobody can call it until it is committed."""
+
+    def __init__(self, plugin: str) -> None:
+        self._plugin = plugin
+        self._operations: dict[str, Operation] = {}
+        self._sealed = False
+        # A pool for each plugin, so that one whose handlers block cannot starve the others.
+        self._threads = ThreadPool(plugin)
+
+    def _declare(self, declaration: Declaration) -> None:
+        self._stage(function_operation(self._plugin, declaration, self._threads))
+
+    def _stage(self, operation: Operation) -> None:
+        if self._sealed:
+            raise RuntimeError(
+                f"Too late to add {operation.name!r}: {self._plugin!r} is already registered. "
+                "Declare every operation inside register(api)."
+            )
+        if operation.name in self._operations:
+            raise ValueError(f"{self._plugin!r} registers {operation.name!r} twice. Rename one.")
+        self._operations[operation.name] = operation
+
+    def _staged(self) -> list[Operation]:
+        return list(self._operations.values())
+
+    def _seal(self) -> list[Operation]:
+        self._sealed = True
+        return self._staged()

@@ -1,16 +1,39 @@
-from collections.abc import Callable
+"""The part of an operation that runs, and the ways in which a run can end.
+
+Wherever it ran, a run ends with a result, a declared failure or an exception. The first two are
+an `Outcome`. An exception is raised, and only that is ever retried.
+"""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import from_json
 
-from plughost._engine.model.outcome import Outcome
+from plughost._engine.base.failures import is_literal, recorded_as
 from plughost._engine.model.request import Request
 from plughost._engine.model.stats import Metrics
-from plughost._engine.schema.results import encode_untyped
+from plughost._engine.schema.results import encode_untyped, oversized
+from plughost.contract._envelope import Envelope, ErrorInfo
+from plughost.contract._errors import ErrorCode, PluginError, error_for
+
+
+@dataclass(slots=True)
+class Native:
+    """A result as the plugin's own object, for a caller that asked for that."""
+
+    value: Any
+
+
+Outcome = bytes | Native | PluginError
+"""Bytes are a result as JSON. An error is a failure that the handler gave as its answer."""
+
+WAITING = Envelope(False, None, ErrorInfo(ErrorCode.NEEDS_CONFIRMATION, "The user is being asked."))
+"""How a call ends that will come again with the user's answer, and so is not recorded."""
 
 
 class Handler:
-    """The part of an operation that runs: a function, a class-style plugin, or a worker's."""
+    """A function, a class-style plugin, or a worker's handler of either kind."""
 
     timeout: float | None = None
     """The operation's own timeout. It lives here because a `PluginConfig` can change it."""
@@ -18,11 +41,16 @@ class Handler:
     available = True
     """False while the operation should not be offered to anyone."""
 
+    caches = False
+    """Whether results may be kept, so that a request needs its `document_version`."""
+
+    function: object = None
+    """The plugin's code. A message that is a literal in it can hold no argument."""
+
     encode: Callable[[Any], bytes] = staticmethod(encode_untyped)
     """Writes a result as JSON, or raises if it breaks the output contract."""
 
     decode: Callable[[bytes], Any] = staticmethod(from_json)
-    """Reads the JSON that `run` gave, or raises `ValueError`."""
 
     def validate(self, arguments: dict[str, Any], request: Request) -> Any:
         """Return the arguments as `run` takes them, or raise."""
@@ -31,8 +59,27 @@ class Handler:
     async def preflight(self, checked: Any, request: Request) -> None:
         """Finish any validation that `validate` could not, before a person is asked to confirm."""
 
-    async def run(self, checked: Any, request: Request) -> Outcome:
+    def run(self, checked: Any, request: Request) -> Coroutine[Any, Any, Any]:
         raise NotImplementedError
+
+    def outcome(self, returned: Any, request: Request) -> Outcome:
+        """From what `run` gave. The `meta` of an envelope is never read."""
+        if type(returned) is Envelope:
+            if returned.error:
+                return self._declared(returned.error, returned.data)
+            returned = returned.data
+        if request.options.native:
+            return Native(returned)
+        output = self.encode(returned)
+        if len(output) > request.output_bytes:
+            raise oversized(output, request.output_bytes)
+        return output
 
     def attach(self, metrics: Metrics) -> None:
         """Called as the operation enters a host's registry, with that host's statistics."""
+
+    def _declared(self, info: ErrorInfo, data: Any) -> PluginError:
+        error = error_for(info.code or ErrorCode.PLUGIN_ERROR, info.message, info.hint, data=data)
+        code = getattr(self.function, "__code__", None)
+        is_safe = code and is_literal(info.message, [code])
+        return recorded_as(error, info.message if is_safe else f"It answered with {error.code!r}.")

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from plughost._engine.base.backoff import Backoff
 from plughost._engine.base.cache import ResultCache
 from plughost._engine.model.call import Call
-from plughost._engine.model.manifest import ManifestData
 from plughost._engine.model.operation import Operation
-from plughost._engine.model.runtime import Runtime, State
+from plughost._engine.model.runtime import ManifestData, Runtime, State
 from plughost.contract._errors import PluginError
 
 _FIRST_PAUSE = 1.0

@@ -1,8 +1,8 @@
 from collections.abc import Callable, Iterator, Sequence
 
-from plughost._engine.model.manifest import ManifestData
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.plugin import Plugin, Version
+from plughost._engine.model.runtime import ManifestData
 from plughost.contract._errors import PluginError
 
 Listener = Callable[[Sequence[Operation], Sequence[Operation]], object]

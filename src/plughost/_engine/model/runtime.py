@@ -1,15 +1,15 @@
 """Where a plugin's code runs, and the states that a plugin can be in."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.model.document import Documents
-from plughost._engine.model.manifest import ManifestData
 from plughost._engine.model.operation import Operation
+from plughost.contract._manifest import PluginManifest
 
 
 class State(Enum):
@@ -54,6 +54,30 @@ class HostContext:
     identity: Identity
     documents: Documents
     secrets: Secrets
+
+
+@dataclass(frozen=True)
+class ManifestData:
+    """A manifest without its config model, so that it can be cached and cross processes."""
+
+    api_version: str
+    name: str
+    version: str
+    description: str
+    homepage: str | None
+    requires: tuple[str, ...]
+    eager: bool
+
+    @classmethod
+    def of(cls, manifest: PluginManifest) -> Self:
+        return cls(**{name: getattr(manifest, name) for name in cls.__dataclass_fields__})
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> Self:
+        return cls.of(PluginManifest(**data))
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"requires": list(self.requires)}
 
 
 class Runtime:

@@ -8,10 +8,9 @@ from typing import Any
 from plughost._engine.base.failures import explain, is_interrupt
 from plughost._engine.base.secrets import typed_secrets
 from plughost._engine.base.threads import in_thread, sync_or_async
-from plughost._engine.model.manifest import ManifestData
+from plughost._engine.model.function import Staging
 from plughost._engine.model.operation import Operation
-from plughost._engine.model.runtime import HostContext, Runtime, State
-from plughost._engine.model.staging import Staging
+from plughost._engine.model.runtime import HostContext, ManifestData, Runtime, State
 from plughost._engine.runtimes.config import checked_config
 from plughost._engine.runtimes.entry import Entry
 from plughost.contract._api import PluginAPI

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import PydanticSerializationError, ValidationError, from_json, to_json
 
-from plughost._engine.base.failures import host_error
+from plughost._engine.base.failures import as_failure, host_error, shown
 from plughost._engine.base.faults import (
     MAX_NESTING,
     Fault,
@@ -24,6 +24,7 @@ from plughost._engine.base.faults import (
     validation_faults,
 )
 from plughost._engine.base.json_input import why_unreadable
+from plughost._engine.base.secrets import Secrets
 from plughost._engine.schema.misfits import Misfits
 from plughost._engine.schema.validators import Validators
 from plughost.contract._errors import ErrorCode, PluginError
@@ -51,7 +52,7 @@ def output_encoder(outputs: "Outputs | None") -> Callable[[Any], bytes]:
         if (
             type(result) is model
             and exact_types
-            and [*map(type, vars(result).values())] == exact_types
+            and [*map(type, result.__dict__.values())] == exact_types
         ):
             try:
                 return serialize(result, by_alias=True)
@@ -206,9 +207,13 @@ def _serialization_fault(error: PydanticSerializationError) -> Fault:
 
 
 def limited(output: bytes, limit: float) -> bytes:
-    if len(output) <= limit:
-        return output
-    raise host_error(
+    if len(output) > limit:
+        raise oversized(output, limit)
+    return output
+
+
+def oversized(output: bytes, limit: float) -> PluginError:
+    return host_error(
         ErrorCode.OUTPUT_TOO_LARGE,
         f"The result is {len(output)} bytes of JSON, which is over the limit of {limit}.",
         "Ask for less, or raise limits.output_bytes in the settings.",
@@ -227,3 +232,14 @@ def _invalid(faults: list[Fault]) -> PluginError:
         "Report this to the plugin's author.",
         record="The plugin's result is invalid.",  # its keys may come from the arguments
     )
+
+
+def for_caller(
+    name: str, failure: PluginError, secrets: Secrets, most_bytes: int
+) -> tuple[PluginError, bytes]:
+    """A failure that is fit to show, and its data as JSON if it has any."""
+    try:
+        output = b"" if failure.data is None else limited(encode_untyped(failure.data), most_bytes)
+    except Exception as unfit:
+        failure, output = as_failure(name, unfit), b""
+    return shown(failure, secrets), output

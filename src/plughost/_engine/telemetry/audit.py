@@ -18,7 +18,7 @@ class AuditLog:
     """One JSON line an event, each in a single appending write, so that processes can share it."""
 
     def __init__(self, path: Path | None, log: logging.Logger) -> None:
-        self._path = path
+        self.path = path
         self._log = log
         self._descriptor: int | None = None
         self._own_end = 0
@@ -28,12 +28,19 @@ class AuditLog:
         self._warnings: set[str] = set()
 
     def write(self, event: str, plugin: str | None, details: dict[str, Any]) -> None:
-        if self._path is None:
+        if self.path is None:
             return
-        entry = {"format": audit_files.FORMAT, "time": datetime.now(UTC), "event": event}
+        now = datetime.now(UTC)
+        entry = {
+            "format": audit_files.FORMAT,
+            "time": now,
+            "event": event,
+            "plugin": plugin,
+            **details,
+        }
         try:
-            line = to_json({**entry, "plugin": plugin, **details}) + b"\n"
-            descriptor, size = self._current(self._path)
+            line = to_json(entry) + b"\n"
+            descriptor, size = self._current(self.path)
             if size and size != self._own_end and _ends_in_torn_line(descriptor):
                 line = b"\n" + line
             self._own_end = size + len(line)
@@ -71,7 +78,7 @@ class AuditLog:
     def _warn_once(self, verb: str, error: Exception) -> None:
         if verb not in self._warnings:
             self._warnings.add(verb)
-            self._log.error("Cannot %s the audit log %s: %s", verb, self._path, error)
+            self._log.error("Cannot %s the audit log %s: %s", verb, self.path, error)
 
 
 def _ends_in_torn_line(descriptor: int) -> bool:

@@ -39,7 +39,7 @@ class Recorder:
         call.duration = perf_counter() - call.started
         self.metrics.plugins[operation.plugin].current.record(call.duration)
         self.metrics.events[events.EXECUTED] += 1
-        if not operation.read_only:
+        if not operation.read_only and self._audit.path:
             self._audit_call("call", call, None, None)
 
     def failed(self, call: Call, error: PluginError) -> None:

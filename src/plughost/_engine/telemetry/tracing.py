@@ -12,7 +12,7 @@ from time import perf_counter
 from typing import Any
 
 from plughost._engine.base.identity import Identity
-from plughost._engine.model.outcome import WAITING
+from plughost._engine.model.handler import WAITING
 from plughost._engine.model.registry import Registry
 from plughost.contract._envelope import Envelope
 

@@ -1,7 +1,7 @@
 """A plugin whose code runs in a worker, and the handlers that reach it."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import asdict, replace
 from typing import Any, TypeVar
 
@@ -11,12 +11,10 @@ from plughost._engine.base.deadlines import within
 from plughost._engine.base.failures import recorded_as, unavailable
 from plughost._engine.base.json_input import from_untrusted_json
 from plughost._engine.base.secrets import config_values
-from plughost._engine.model.handler import Handler
-from plughost._engine.model.manifest import ManifestData
+from plughost._engine.model.handler import Handler, Outcome
 from plughost._engine.model.operation import Operation
-from plughost._engine.model.outcome import Declared, Outcome
 from plughost._engine.model.request import Request, is_duration
-from plughost._engine.model.runtime import HostContext, OnChange, Runtime, State
+from plughost._engine.model.runtime import HostContext, ManifestData, OnChange, Runtime, State
 from plughost._engine.model.transfer import pack_arguments, pack_context, pack_session
 from plughost._engine.runtimes.entry import Entry
 from plughost._engine.runtimes.worker.launch import Launch
@@ -88,7 +86,7 @@ class WorkerRuntime(Runtime):
         def registered(answer: Any) -> list[Operation]:
             described = [Operation.from_dict({**one, "plugin": self._name}) for one in answer]
             unique = {operation.name: operation for operation in described}.values()
-            self._handlers = {one.name: RemoteHandler(self, one.timeout) for one in unique}
+            self._handlers = {one.name: RemoteHandler(self, one) for one in unique}
             return [replace(one, handler=self._handlers[one.name]) for one in unique]
 
         return await self._step(Step("register"), "was registering", registered)
@@ -150,7 +148,7 @@ class WorkerRuntime(Runtime):
             return limited(reply.payload, most_bytes)
         assert isinstance(reply, Failure)
         if reply.declared:
-            return Declared(_error_in(reply))
+            return _error_in(reply)
         raise _error_in(reply)
 
     async def _step(
@@ -181,8 +179,9 @@ class WorkerRuntime(Runtime):
 class RemoteHandler(Handler):
     decode = staticmethod(from_untrusted_json)
 
-    def __init__(self, runtime: WorkerRuntime, timeout: float | None) -> None:
-        self.timeout = timeout
+    def __init__(self, runtime: WorkerRuntime, operation: Operation) -> None:
+        self.timeout = operation.timeout
+        self.caches = bool(operation.cache_ttl) or operation.self_guarded
         self._runtime = runtime
 
     def validate(self, arguments: dict[str, Any], request: Request) -> bytes:
@@ -192,8 +191,11 @@ class RemoteHandler(Handler):
     async def preflight(self, checked: bytes, request: Request) -> None:
         await within(request.timeout, self._runtime.invoke(checked, request, only_validate=True))
 
-    async def run(self, checked: bytes, request: Request) -> Outcome:
-        return await self._runtime.invoke(checked, request, only_validate=False)
+    def run(self, checked: bytes, request: Request) -> Coroutine[Any, Any, Outcome]:
+        return self._runtime.invoke(checked, request, only_validate=False)
+
+    def outcome(self, returned: Outcome, request: Request) -> Outcome:
+        return returned
 
 
 def _error_in(failure: Failure) -> PluginError:

@@ -26,8 +26,8 @@ from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.threads import DaemonExecutor
 from plughost._engine.base.wording import encodable
 from plughost._engine.model.document import Documents
+from plughost._engine.model.handler import Native
 from plughost._engine.model.operation import Operation
-from plughost._engine.model.outcome import Declared, Native, for_caller
 from plughost._engine.model.request import CallOptions, Request, is_duration
 from plughost._engine.model.runtime import HostContext
 from plughost._engine.model.transfer import SessionView, unpack_context
@@ -50,7 +50,7 @@ from plughost._engine.runtimes.worker.messages import (
     ToHost,
     ToWorker,
 )
-from plughost._engine.schema.results import limited
+from plughost._engine.schema.results import for_caller, limited
 from plughost._engine.telemetry.tracing import continuing
 from plughost.contract._errors import ErrorCode, PluginError
 
@@ -134,12 +134,11 @@ class Worker:
         reply: Answer | Failure
         try:
             if isinstance(request, Invoke):
-                work = within(math.inf, self._invoke(number, request))
-                reply = await contained(work, lambda: number in self._cancelled)
+                reply = await within(math.inf, self._invoke(number, request))
             else:
                 reply = Answer(to_json(await self._step(request)))
         except BaseException as error:
-            reply = self._failure(request, error)
+            reply = self._failure(request, contained(error, lambda: number in self._cancelled))
             # A reply tells the host that the work has stopped. Without one, it kills us.
             while any(runs() for runs in unfinished) and _is_cut_short(error):
                 with suppress(asyncio.CancelledError):
@@ -180,9 +179,9 @@ class Worker:
             return Answer(b"null")
         self._context.documents.of_call.set(request.session)
         with continuing(message.trace) if message.trace else nullcontext():
-            outcome = await handler.run(checked, request)
-        if isinstance(outcome, Declared):
-            return self._failure(message, outcome.error, declared=True)
+            outcome = handler.outcome(await handler.run(checked, request), request)
+        if isinstance(outcome, PluginError):
+            return self._failure(message, outcome, declared=True)
         if isinstance(outcome, Native):
             outcome = limited(handler.encode(outcome.value), message.output_bytes)
         return Answer(outcome)

@@ -1,14 +1,15 @@
 """The settings as `settings list` and `settings get` show them."""
 
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from plughost._engine.base.secrets import masked_config
+from plughost._engine.base.secrets import MASK, is_reference, map_config
 from plughost._engine.base.toml_keys import Key
 from plughost._engine.model.settings import PluginSettings, Settings
 
 
-def shown_value(settings: Settings, key: Key) -> Any:
+def shown_value(settings: Settings, key: Key = ()) -> Any:
     """The value in force at `key`, laid out like the file, with literal config values masked."""
     # A plugin with no table still has its defaults.
     names = key[1:2] if key[:1] == ("plugin",) and key[1:] else settings.plugins
@@ -31,3 +32,8 @@ def shown_value(settings: Settings, key: Key) -> Any:
 def _plugin_table(plugin: PluginSettings) -> dict[str, Any]:
     table = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(plugin).items()}
     return table | {"config": masked_config(plugin.config)}
+
+
+def masked_config(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Without running the plugin, nobody knows which literal is a secret; so all are masked."""
+    return map_config(config, lambda _, value: value if is_reference(value) else MASK)

@@ -2,7 +2,10 @@ import sys
 
 import pytest
 
+from support.other_plugins import hide_here
 from support.world import World
+
+hide_here()
 
 
 @pytest.fixture(autouse=True)

@@ -115,7 +115,8 @@ def test_an_edit_to_a_submodule_of_an_editable_install_is_seen(world, backend):
 
 
 def test_an_edit_to_a_data_file_of_an_editable_install_is_seen(world):
-    register = "tool(name=open(__file__.replace('__init__.py', 'name.txt')).read())(lambda: 1)"
+    register = "tool(name=Path(__file__).with_name('name.txt').read_text())(lambda: 1)"
+    register = f"from pathlib import Path\n{register}"
     package = install_editable(world, "live", world.source("live", register), {"name.txt": "aaa"})
     world.allow("live")
     world.open().close()

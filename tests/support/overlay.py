@@ -11,6 +11,7 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from plughost._engine.discovery.scan import scan
+from support.other_plugins import hide_from_programs
 
 SCRIPT = """\
 #!{python}
@@ -30,6 +31,7 @@ class Overlay:
         (packages / "zzz_beneath.pth").write_text(
             "".join(f"import site; site.addsitedir({path!r})\n" for path in site.getsitepackages())
         )
+        hide_from_programs(packages)
         for script in scan("console_scripts"):
             self._write_script(script.name, script.target.partition("[")[0].strip())
 

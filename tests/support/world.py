@@ -16,6 +16,7 @@ from uv import find_uv_bin
 
 from plughost import Application, AsyncWorkbench, Workbench
 from plughost._engine.host import Home
+from support.other_plugins import hide_from_programs
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -85,6 +86,7 @@ class World:
         self.home, self.site, self.cwd = root / "home", root / "site-packages", root / "work"
         for folder in (self.home, self.site, self.cwd):
             folder.mkdir()
+        hide_from_programs(self.site)
         self.settings_file = self.home / "settings.toml"
         self._journal = root / "journal.txt"
         self._home = Home(Application()._identity, self.home)

@@ -169,6 +169,8 @@ class _Process(subprocess.Popen):
         with suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
         self.wait()
+        if self.stdin:
+            self.stdin.close()
 
 
 def _bash(script):

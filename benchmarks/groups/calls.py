@@ -1,9 +1,11 @@
 """What one call costs, with every guard on, beside the floor and the peers."""
 
 import asyncio
+import json
 import threading
 from collections.abc import Iterator
 from functools import partial
+from time import perf_counter
 
 import zerda.plugins
 from fastmcp import FastMCP
@@ -61,6 +63,7 @@ def measure(options: Options) -> Iterator[Figure]:
     execute = "`PluginManager.execute`"
     yield beside("zerda", execute, "manager", times_faster(2), "plughost, PluginManager")
     yield _sync_call(rounds)
+    yield from _large_failures(options.size(11, quick=1))
 
 
 def _time_async_calls(rounds: int) -> dict[str, float]:
@@ -127,3 +130,42 @@ def _sync_call(rounds: int) -> Figure:
     return Figure(
         "`Workbench.call` (sync)", "µs", took["ours"], took["bare"], bare, at_most_times(1.3)
     )
+
+
+def _large_failures(rounds: int) -> Iterator[Figure]:
+    source = plughost.FunctionToolSource()
+
+    @source.tool
+    def count(integers: list[int] = (), floats: list[float] = (), fail: bool = False) -> int:
+        if fail:
+            raise ValueError(f"cannot count from {floats[0]}")
+        return len(integers) + len(floats)
+
+    floats = [n / 7 for n in range(100_000)]
+    refused, raised = (
+        'refusing a million `"a"` for a `list[int]`',
+        "a handler that raises, given 100,000 floats",
+    )
+    contenders = {
+        (refused, "invalid_arguments"): {"integers": ["a"] * 1_000_000},
+        (refused, None): {"integers": [123] * 1_000_000},
+        (raised, "plugin_error"): {"floats": floats, "fail": True},
+        (raised, None): {"floats": floats},
+    }
+    with plughost.Workbench.open(sources=[source]) as workbench:
+
+        def trial(text: str, code: str | None) -> float:
+            started = perf_counter()
+            error = workbench.invoke("count", text).error
+            expect(error and error.code, code)
+            return (perf_counter() - started) * 1e3
+
+        trials = {
+            key: partial(trial, json.dumps(given), key[1]) for key, given in contenders.items()
+        }
+        took = medians(trials, rounds)
+    for measure, code in [key for key in contenders if key[1]]:
+        good = took[measure, None]
+        yield Figure(
+            measure, "ms", took[measure, code], good, "a good call of that size", at_most_times(5)
+        )

@@ -249,6 +249,15 @@ def test_a_large_input_is_refused_at_its_first_fault(kind, value, field):
     assert len(looks) <= 3
 
 
+def test_faults_early_in_a_large_input_do_not_hide_its_size():
+    def take(flags: list[int], x: list[Looked]): ...
+
+    with serving(take) as wb:
+        looks.clear()
+        assert not wb.call("take", flags=[True] * 10, x=["a"] * MANY).ok
+    assert looks == []
+
+
 def test_a_small_input_has_all_its_faults_named_and_a_large_good_one_passes():
     def take(x: Nested):
         return sum(x.type)

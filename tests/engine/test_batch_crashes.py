@@ -123,3 +123,26 @@ async def test_bad_rows_do_not_make_a_class_refuse_the_good_ones():
         await manager.register(plugin(run=lambda row: 1 / row["n"]))
         results = await manager.workbench.map("probe", [{"n": 0}] * 12 + [{"n": 1}] * 588)
     assert sum(not result.ok for result in results) == 12
+
+
+def test_a_slow_row_that_runs_alone_is_not_joined_by_others(world):
+    register = """
+        @tool(read_only=True)
+        async def look(n: int):
+            await asyncio.sleep(0.1 if n in (5, 9) else 0.2)
+            return os._exit(1) if n in (5, 9) else n
+    """
+    world.plugin("fragile", register, isolation="process")
+    with world.open() as wb:
+        results = wb.map("look", [{"n": n} for n in range(14)], concurrency=4)
+    assert [n for n, result in enumerate(results) if not result.ok] == [5, 9]
+
+
+def test_a_long_run_of_bad_rows_at_the_start_does_not_cost_all_the_others(
+    world, fragile, monkeypatch
+):
+    fragile("process")
+    monkeypatch.setattr(crashes, "MOST_CRASHES_IN_A_ROW", 4)
+    with world.open("state") as wb:
+        results = wb.map("look", rows(100, range(6)), concurrency=1)
+    assert all(result.ok for result in results[12:])

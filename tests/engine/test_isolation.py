@@ -382,3 +382,19 @@ def test_a_million_bad_items_are_refused_in_little_memory(world, isolation):
     (good, before), (bad, after) = map(str.split, result.stdout.splitlines())
     assert (good, bad) == ("True", "numbers.0")
     assert int(after) < 1.5 * int(before)
+
+
+def test_a_worker_that_was_stalled_on_another_event_loop_is_replaced(world):
+    world.plugin("risky", REGISTER, isolation="process")
+    result = world.python("""
+        import asyncio, plughost
+        wb = plughost.AsyncWorkbench.open()
+
+        async def overrun():
+            await wb
+            return await wb.invoke("spin_in_thread", timeout=0.1)
+
+        print(asyncio.run(overrun()).error.code, asyncio.run(wb.call("pid")).ok)
+        asyncio.run(wb.close())
+    """)
+    assert result.text == "timeout True\n"

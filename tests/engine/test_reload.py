@@ -1,4 +1,5 @@
 import asyncio
+import os
 import sys
 
 import pytest
@@ -183,3 +184,54 @@ def test_a_reloaded_plugin_is_still_cleaned_up_after_those_that_require_it(world
         (package / "part.py").write_text("VERSION = 2")
         wb.reload()
     assert world.journal()[-2:] == ["user stopped", "stopped"]
+
+
+async def test_a_reload_that_is_cancelled_is_made_up_for_by_the_next(world, package):
+    async with world.open_async() as wb:
+        in_flight = asyncio.create_task(wb.call("both", wait_for="go"))
+        await asyncio.to_thread(eventually, lambda: "running" in world.journal())
+        world.allow("live", isolation="process")
+        swap = asyncio.create_task(wb.reload())
+        await asyncio.to_thread(eventually, lambda: is_being_swapped(wb))
+        swap.cancel()
+        (world.cwd / "go").touch()
+        await in_flight
+        assert wb.health()["live"]["isolation"] == "none"
+        await wb.reload()
+        assert (wb.health()["live"]["isolation"], world.journal()[-1]) == ("process", "import live")
+
+
+async def test_a_first_call_does_not_undo_the_terms_of_a_reload(world, monkeypatch):
+    world.plugin("late", "tool('pid')(lambda: os.getpid())")
+    world.open().close()
+    async with world.open_async() as wb:
+        plugin = wb._host.plugin("late")
+        first, stale = plugin.admission, plugin.ask_gate_again()
+        monkeypatch.setattr(
+            plugin,
+            "ask_gate_again",
+            lambda: eventually(lambda: plugin.admission is not first) and stale,
+        )
+        world.allow("late", isolation="process")
+        await asyncio.gather(wb.call("pid"), wb.reload())
+        assert (await wb.call("pid")).data != os.getpid()
+
+
+SLOW_HOOKS = """
+    async def startup(api): note("starting"); await asyncio.sleep(0.2)
+    async def shutdown(api): note("stopping"); await asyncio.sleep(0.2); note("stopped")
+"""
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+@pytest.mark.parametrize("during", ["starting", "stopping"])
+async def test_closing_during_a_reload_still_cleans_up_whole(world, isolation, during):
+    world.plugin("slow", top=SLOW_HOOKS, isolation=isolation)
+    world.set("plugins.deny", ["slow"] * (during == "starting"))
+    async with world.open_async() as wb:
+        world.set("plugins.deny", ["slow"] * (during == "stopping"))
+        reload = asyncio.create_task(wb.reload())
+        await asyncio.to_thread(eventually, lambda: during in world.journal())
+    assert world.journal()[1:] == ["starting", "stopping", "stopped"]
+    assert [entry["event"] for entry in world.audit()] == ["load"]
+    await reload

@@ -71,6 +71,18 @@ def test_each_attempt_gets_fresh_arguments(monkeypatch, kind, load, reach):
     assert repr(load) == before
 
 
+@pytest.mark.parametrize("options", [{"cache_ttl": 60}, {"retries": 1}])
+def test_arguments_are_validated_once_however_often_they_are_used(monkeypatch, options):
+    skip_backoff(monkeypatch)
+    fail_once = failing(options.get("retries", 0), SystemExit)
+
+    def total(numbers: list[int]):
+        return fail_once({}) and sum(numbers)
+
+    with serving(total, read_only=True, **options) as wb:
+        assert wb.call("total", numbers=map(int, "123")).data == 6
+
+
 async def test_a_live_object_among_the_arguments_is_not_copied_for_a_retry(monkeypatch):
     skip_backoff(monkeypatch)
     probe, arguments = plugin(run=failing(1)), {"lock": threading.Lock(), "own": object()}

@@ -3,13 +3,17 @@
 from importlib.metadata import distributions
 
 _HIDE = """\
-import importlib.metadata
+import importlib, importlib.util
 
-def read_text(self, name, _read=importlib.metadata.PathDistribution.read_text):
-    is_hidden = name == "entry_points.txt" and str(self._path) in {folders!r}
-    return None if is_hidden else _read(self, name)
+# The backport, once imported, answers for the standard module too.
+for module in filter(importlib.util.find_spec, ["importlib.metadata", "importlib_metadata"]):
+    kind = importlib.import_module(module).PathDistribution
 
-importlib.metadata.PathDistribution.read_text = read_text
+    def read_text(self, name, _read=kind.read_text):
+        is_hidden = name == "entry_points.txt" and str(self._path) in {folders!r}
+        return None if is_hidden else _read(self, name)
+
+    kind.read_text = read_text
 """
 
 
@@ -21,7 +25,8 @@ _FOLDERS = [str(one._path) for one in distributions() if _offers_plugins(one)]
 
 
 def hide_here():
-    exec(_HIDE.format(folders=_FOLDERS), {})
+    if _FOLDERS:
+        exec(_HIDE.format(folders=_FOLDERS), {})
 
 
 def hide_from_programs(folder):

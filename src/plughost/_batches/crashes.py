@@ -26,6 +26,7 @@ class CrashWatch:
         self._routes = caller.host.registry.routes
         self._may_repeat = may_repeat
         self._good_row: Row | None = None
+        self._rows_while_down = 0
         self._last_crashed: Runtime | None = None
         self._starting = asyncio.Lock()
 
@@ -34,10 +35,15 @@ class CrashWatch:
         runtime = self._running() or await self._started()
         if self.down and self._caller.job.resumable:
             return None
-        envelope = await self._caller.call(*row, skip_backoff=not self.down)
+        # While it is down, the 1st, 2nd, 4th, 8th… row still gets a new worker.
+        self._rows_while_down = self._rows_while_down + 1 if self.down else 0
+        is_tried = self._rows_while_down.bit_count() <= 1
+        envelope = await self._caller.call(*row, skip_backoff=is_tried)
         if envelope.ok:
             self.down, self._good_row = None, row
-        if self.down or not _was_lost(envelope, runtime):
+        if self.down:
+            return envelope
+        if not _was_lost(envelope, runtime):
             self.in_a_row = 0
             return envelope
         if self._may_repeat and not alone:

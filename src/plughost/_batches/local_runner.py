@@ -31,6 +31,7 @@ class LocalRunner(Runner):
         """Rows that were lost with a worker. Each runs again alone, to find those to blame."""
         self._tasks: set[asyncio.Task[None]] = set()
         self._working = 0
+        self._is_alone = False
         self._has_news = asyncio.Event()
         self._yield_at = 0.0
 
@@ -69,7 +70,7 @@ class LocalRunner(Runner):
 
     @property
     def _one_at_a_time(self) -> bool:
-        return bool(self._suspects or self._crashes.in_a_row)
+        return bool(self._is_alone or self._suspects or self._crashes.in_a_row)
 
     def _wind_up(self) -> None:
         """Raise, once every row that has had an effect has been handed out."""
@@ -111,7 +112,12 @@ class LocalRunner(Runner):
 
     async def _answer(self, entry: _Entry, *, alone: bool) -> None:
         row, answer = entry
-        if envelope := await self._crashes.call(row, alone=alone):
+        self._is_alone = alone
+        try:
+            envelope = await self._crashes.call(row, alone=alone)
+        finally:
+            self._is_alone = False
+        if envelope:
             answer.append(envelope)
             if entry is self._unanswered[0]:
                 self._has_news.set()

@@ -105,8 +105,8 @@ class BasePlugin(ABC):
             validated = await self.validate(input_data)
             policy = None
             if config.cache_results and (version := _document_version(request)) is not None:
-                scope = (context.user_id if context else "", version)
-                policy = Policy(self.name, cache=self._result_cache(), scope=scope)
+                key = (context.user_id if context else "", version, validated)
+                policy = Policy(self.name, cache=self._result_cache(), key=key)
             result = await execute(self.execute, validated, context, timeout, policy)
         except BaseException as error:
             elapsed = perf_counter() - started

@@ -17,7 +17,7 @@ class ResultCache:
         self._results: TTLCache[bytes, Any] = TTLCache(MOST_RESULTS, seconds)
 
     @staticmethod
-    def key(*facts: Any) -> bytes | None:
+    def key(facts: Any) -> bytes | None:
         """None unless the facts are plain data, since equal ones could not be recognised."""
         try:
             return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).digest()

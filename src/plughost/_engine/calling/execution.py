@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from plughost._engine.base.backoff import Backoff
 from plughost._engine.base.cache import MISS, ResultCache
 from plughost._engine.base.deadlines import within
-from plughost._engine.base.failures import as_failure
+from plughost._engine.base.failures import as_failure, is_interrupt
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode, PluginError
 
@@ -31,8 +31,8 @@ class Policy(NamedTuple):
     name: str = ""
     retries: int = 0
     cache: ResultCache | None = None
-    scope: object = None
-    """What a cached result depends on, beside the arguments."""
+    key: object = None
+    """All that a cached result depends on, the arguments included."""
     total: float = math.inf
     """Seconds for all attempts together."""
     before_retry: Callable[[], Awaitable[None]] | None = None
@@ -60,16 +60,17 @@ async def _under_policy(
     run: _Run, arguments: Any, context: Any, timeout: float, policy: Policy
 ) -> Any:
     cache, pauses = policy.cache, Backoff(_FIRST_PAUSE, math.inf)
-    key = cache and cache.key(policy.scope, arguments)
+    key = cache and cache.key(policy.key)
     if cache and key and (result := cache.get(key)) is not MISS:
         return result
+    drained: dict[int, list[Any]] = {}
     while True:
         try:
-            given = _fresh(arguments, {}) if policy.retries else arguments
+            given = _fresh(arguments, {}, drained) if policy.retries else arguments
             result = await within(timeout, run(given, context))
             break
-        except Exception as error:
-            code = as_failure(policy.name, error).code
+        except BaseException as error:
+            code = None if is_interrupt(error) else as_failure(policy.name, error).code
             if pauses.failures == policy.retries or code not in _WORTH_RETRYING:
                 raise
         pauses.fail()
@@ -85,20 +86,24 @@ async def _under_policy(
     return result
 
 
-def _fresh(value: Any, copies: dict[int, Any]) -> Any:
+def _fresh(value: Any, copies: dict[int, Any], drained: dict[int, list[Any]]) -> Any:
     """A deep copy of the data in `value`. A live object, such as a connection, stays itself."""
     if id(value) in copies:
         return copies[id(value)]
     if type(value) is dict:
         members = copies[id(value)] = {}
-        members.update((key, _fresh(member, copies)) for key, member in value.items())
+        members.update((key, _fresh(member, copies, drained)) for key, member in value.items())
         return members
     if type(value) is list:
         items = copies[id(value)] = []
-        items.extend(_fresh(item, copies) for item in value)
+        items.extend(_fresh(item, copies, drained) for item in value)
         return items
     if type(value) is tuple:
-        return tuple(_fresh(item, copies) for item in value)
+        return tuple(_fresh(item, copies, drained) for item in value)
+    if type(value).__name__ == "ValidatorIterator":  # pydantic's `Iterable[…]` is good for one use
+        if id(value) not in drained:
+            drained[id(value)] = list(value)
+        return iter(_fresh(drained[id(value)], copies, drained))
     is_container = isinstance(value, dict | list | set | deque | bytearray)
     if is_container or dataclasses.is_dataclass(value) or hasattr(type(value), "__deepcopy__"):
         with suppress(Exception):  # it holds a live object

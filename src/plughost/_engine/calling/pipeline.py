@@ -1,5 +1,6 @@
 """The one call path. Every surface only translates to and from `Pipeline.call`."""
 
+from collections.abc import Awaitable
 from dataclasses import replace
 from time import perf_counter
 from typing import Any, cast
@@ -113,8 +114,8 @@ class Pipeline:
 
             # Run.
             own_document = options.session is not None and self._documents.of_call.set(call.session)
-            version, call.has_run = plugin.version, True
-            version.calls.add(call)
+            call.in_flight = plugin.version.calls
+            call.in_flight.add(call)
             try:
                 if operation.self_guarded:
                     # safe_execute does the rest. This deadline only catches an override that hangs.
@@ -122,12 +123,14 @@ class Pipeline:
                     work = execute(handler.run, checked, call, seconds, None, _BACKSTOP_SECONDS)
                     outcome = handler.outcome(await work, call)
                 elif operation.cache_ttl or operation.retries or options.retry:
-                    outcome = await self._run_repeatably(call, operation, version, arguments)
+                    outcome = await self._run_repeatably(
+                        call, operation, plugin.version, arguments, checked
+                    )
                 else:
                     work = execute(handler.run, checked, call, timeout)
                     outcome = handler.outcome(await work, call)
             finally:
-                version.calls.discard(call)
+                call.in_flight.discard(call)
                 if own_document:
                     self._documents.of_call.reset(own_document)
                 if not operation.read_only:
@@ -137,20 +140,21 @@ class Pipeline:
             if type(outcome) is bytes:
                 try:
                     data = handler.decode(outcome)
-                except ValueError as error:
-                    raise unreadable(error) from None
+                except ValueError as unfit:
+                    raise unreadable(unfit) from None
                 call.output = outcome
             elif type(outcome) is Native:
                 data = outcome.value
             else:
                 raise cast(PluginError, outcome)
-        except BaseException as raised:
-            if is_interrupt(contained(raised, gave_up)):
+        except BaseException as error:
+            if is_interrupt(error := contained(error, gave_up)):
                 self._recorder.interrupted(call)
                 raise
-            envelope = self._failed(call, self._failure_for(call, contained(raised, gave_up)))
+            envelope = self._failed(call, self._failure_for(call, error))
         else:
-            plugin.restarts.failures = 0
+            if plugin.restarts.failures:
+                plugin.restarts.reset()
             self._recorder.succeeded(call, operation)
             envelope = Envelope(True, data, None, call.meta)
 
@@ -169,14 +173,13 @@ class Pipeline:
             call.operation = route[0]
         return self._failed(call, failure)
 
-    async def _run_repeatably(
-        self, call: Call, operation: Operation, version: Version, arguments: dict[str, Any]
-    ) -> Outcome:
-        """Each attempt validates for itself, as it does in a worker."""
-        handler = operation.handler
+    def _run_repeatably(
+        self, call: Call, operation: Operation, version: Version, arguments: Any, checked: Any
+    ) -> Awaitable[Outcome]:
+        handler, options = operation.handler, call.options
 
-        async def run(arguments: dict[str, Any], call: Call) -> Outcome:
-            return handler.outcome(await handler.run(handler.validate(arguments, call), call), call)
+        async def run(checked: Any, call: Call) -> Outcome:
+            return handler.outcome(await handler.run(checked, call), call)
 
         async def follow_restart() -> None:
             """An attempt that timed out may have cost the plugin its worker."""
@@ -187,22 +190,23 @@ class Pipeline:
                 if reloaded != operation:
                     raise unavailable(f"{call.name!r} changed between attempts.", "Call it again.")
                 handler, version = reloaded.handler, plugin.version
-                version.calls.add(call)
+                call.in_flight = version.calls
+                call.in_flight.add(call)
 
-        cache = None
-        if operation.cache_ttl and call.document_version is not None:
-            if call.name not in version.caches:
-                version.caches[call.name] = ResultCache(operation.cache_ttl)
-            cache = version.caches[call.name]
-        options = call.options
+        cache = version.caches.get(call.name)
+        if operation.cache_ttl and not cache:
+            cache = version.caches[call.name] = ResultCache(operation.cache_ttl)
+        terms = (call.context.user_id, call.document_version, options.native, call.output_bytes)
         asked = RETRIES_WHEN_ASKED if options.retry and operation.repeatable else 0
-        scope = (call.context.user_id, call.document_version, options.native, call.output_bytes)
-        retries = operation.retries or asked
-        policy = Policy(call.name, retries, cache, scope, self._most_seconds, follow_restart)
-        try:
-            return await execute(run, arguments, call, call.timeout, policy)  # type: ignore[no-any-return]
-        finally:
-            version.calls.discard(call)
+        policy = Policy(
+            call.name,
+            operation.retries or asked,
+            None if call.document_version is None else cache,
+            (terms, arguments),
+            self._most_seconds,
+            follow_restart,
+        )
+        return execute(run, checked, call, call.timeout, policy)
 
     @property
     def _most_seconds(self) -> float:

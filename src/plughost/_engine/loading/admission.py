@@ -49,6 +49,9 @@ class Admission:
         limit = self.isolation != "none" and self.host_settings.limits.output_bytes
         return ascii((self.candidate.distribution, settings, config, limit))
 
+    def has_same_code(self, other: "Admission") -> bool:
+        return (self.fingerprint, self.candidate) == (other.fingerprint, other.candidate)
+
     def catalog_key(self, identity: Identity) -> str:
         # Only a short checksum of the secrets goes to disk: enough to notice a change, and too
         # little to test a guess against.

@@ -16,6 +16,7 @@ from plughost._engine.model.operation import Operation
 from plughost._engine.model.plugin import Version
 from plughost._engine.model.runtime import ManifestData
 
+_Entry = tuple[ManifestData, list[Operation]]
 _UNREADABLE = (OSError, ValueError, KeyError, TypeError)
 
 
@@ -25,12 +26,10 @@ class Catalog:
         self._folder = cache / "catalog" / _sha256(sys.prefix.encode(errors="replace"))[:16]
         self._secrets = secrets
 
-    def get(self, name: str, key: str) -> Version | None:
+    def get(self, name: str, key: str) -> _Entry | None:
         try:
             seal, _, body = self._file(name).read_bytes().partition(b"\n")
-            return (
-                _version_in(name, body) if seal.decode() == _sha256(key.encode() + body) else None
-            )
+            return _entry_in(name, body) if seal.decode() == _sha256(key.encode() + body) else None
         except _UNREADABLE:
             return None
 
@@ -56,7 +55,7 @@ class Catalog:
             seal, _, body = file.read_bytes().partition(b"\n")
             if seal:
                 write_atomically(file, b"\n" + body, durable=False)
-            return _version_in(name, body).operations
+            return _entry_in(name, body)[1]
         except _UNREADABLE:
             return []
 
@@ -64,10 +63,10 @@ class Catalog:
         return self._folder / _sha256(name.encode(errors="replace"))[:32]
 
 
-def _version_in(name: str, body: bytes) -> Version:
+def _entry_in(name: str, body: bytes) -> _Entry:
     entry = json.loads(body)
     operations = [Operation.from_dict({**one, "plugin": name}) for one in entry["operations"]]
-    return Version(name, None, ManifestData.from_dict(entry["manifest"]), operations)
+    return ManifestData.from_dict(entry["manifest"]), operations
 
 
 def _sha256(content: bytes) -> str:

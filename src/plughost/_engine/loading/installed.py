@@ -93,7 +93,7 @@ class InstalledPlugins:
             await self._tighten(installation)  # a denial must not wait for another plugin's calls
         async with self._syncing:
             admissions = await self._tighten(installation)
-            edited, restarted = self._readmit(admissions.values(), installation)
+            edited, restarted = self._readmit(admissions.values(), installation, retry)
             if settings != self.settings:
                 self._registry.touch()
             plugins = [self.by_name[name] for name in admissions]
@@ -141,7 +141,7 @@ class InstalledPlugins:
                 plugin.timeout = settings.plugin(name).timeout
 
     def _readmit(
-        self, admissions: Collection[Admission], installation: Installation
+        self, admissions: Collection[Admission], installation: Installation, retry: bool
     ) -> tuple[set[Plugin], set[Plugin]]:
         """The plugins whose code has changed, and those that are new or on new terms."""
         edited: set[Plugin] = set()
@@ -151,13 +151,11 @@ class InstalledPlugins:
             if plugin is None or plugin.state is State.REFUSED:
                 plugin = self.by_name[admission.name] = InstalledPlugin(admission, installation)
                 restarted.add(plugin)
-            before = plugin.admission
-            if before.terms != admission.terms:
+            # A broken edit is tried again only when asked, or when it is edited again.
+            tried = plugin.loaded_as if retry else plugin.admission
+            if plugin.loaded_as.terms != admission.terms:
                 restarted.add(plugin)
-            elif (before.fingerprint, before.candidate) != (
-                admission.fingerprint,
-                admission.candidate,
-            ):
+            elif not tried.has_same_code(admission):
                 edited.add(plugin)
             plugin.adopt(admission)
         return edited, restarted

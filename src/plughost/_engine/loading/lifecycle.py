@@ -8,10 +8,9 @@ import asyncio
 import contextvars
 import math
 import os
-from collections.abc import Collection, Coroutine, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 from plughost._engine.base.failures import as_failure, unavailable
 from plughost._engine.base.identity import Identity
@@ -30,6 +29,7 @@ from plughost.contract._errors import PluginError
 DRAIN_SECONDS = 5.0
 
 _STARTED = {State.RUNNING, State.STALLED, State.EXITED}
+_BUSY = {State.LOADING, State.WAKING, State.STALLED}
 _GONE = {State.UNLOADED, State.FAILED, State.REFUSED, State.CLOSED}
 _MOVES = {
     State.UNLOADED: {State.LOADING, State.RUNNING, State.REFUSED, State.CLOSED},
@@ -56,7 +56,8 @@ class Lifecycle:
         self._steps = Steps(registry, recorder, options)
         self._to_stop: dict[Version, None] = {}
         """The versions that have been committed and not yet cleaned up, oldest first."""
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._loads: set[asyncio.Future[None]] = set()
+        self._retirements: set[asyncio.Future[None]] = set()
 
     def add(self, version: Version) -> None:
         """Take calls for code of the application's, with no start and no clean-up of the last."""
@@ -90,7 +91,7 @@ class Lifecycle:
             plugin = self._registry.plugins.get(name) or Plugin(name)
             previous = self._commit(plugin, versions[name])
             self._recorder.loaded(versions[name])
-            self._in_background(self._retire(previous, drain_seconds))
+            self._retire_in_background(previous, drain_seconds)
         for name in order:
             await self._recorder.announce_added(versions[name])
 
@@ -104,7 +105,9 @@ class Lifecycle:
 
         New calls wait and the others finish first, since an import replaces the old modules.
         """
-        held = []
+        if self.closed:
+            return
+        held, done = [], _keep(self._loads, asyncio.get_running_loop().create_future())
         try:
             for plugin in plugins:
                 while plugin.state is State.WAKING:
@@ -121,23 +124,27 @@ class Lifecycle:
             for plugin in held:
                 if plugin.state is State.LOADING:
                     self._move(plugin, _state_of(plugin.version))
+            done.set_result(None)
 
     async def wake(self, plugin: Plugin, skip_backoff: bool = False) -> None:
         """Wait for a plugin that is not running to change its state, loading it if need be."""
+        self._runtime_changed(plugin, None)  # a worker of another event loop cannot say so itself
         if plugin.state in (State.LISTED, State.EXITED):
             assert isinstance(plugin, InstalledPlugin)
             if not skip_backoff:
                 self._respect_pause(plugin)
             self._move(plugin, State.WAKING)
             # In a task and a context of its own, since the first caller may be cancelled.
-            self._in_background(self._wake(plugin), contextvars.Context())
-        if failure := await self._next_state(plugin):
+            _keep(
+                self._loads, asyncio.create_task(self._wake(plugin), context=contextvars.Context())
+            )
+        if plugin.state in _BUSY and (failure := await self._next_state(plugin)):
             raise unavailable(failure.message, failure.hint)
 
     async def unload(self, plugin: Plugin, state: State, drain_seconds: float = 0) -> None:
         """Take a plugin's operations away, and clean it up."""
         version = self._remove(plugin, state)
-        await asyncio.shield(self._in_background(self._retire(version, drain_seconds)))
+        await asyncio.shield(self._retire_in_background(version, drain_seconds))
         await self._recorder.announce_removed(version)
 
     def remove(self, plugin: Plugin) -> None:
@@ -158,9 +165,8 @@ class Lifecycle:
 
     async def close(self) -> None:
         """Stop every plugin, the last one started first."""
-        for plugin in list(self._registry.plugins.values()):
-            while plugin.state is State.WAKING:
-                await self._next_state(plugin)
+        while self._loads:
+            await asyncio.wait(self._loads)
         for plugin in self._registry.plugins.values():
             self._move(plugin, State.CLOSED)
         # After a reload, a plugin may have started later than one that requires it.
@@ -170,8 +176,8 @@ class Lifecycle:
         await drain(versions, DRAIN_SECONDS)
         for version in reversed(versions):
             await self._retire(version)
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=CLEANUP_SECONDS)
+        if self._retirements:
+            await asyncio.wait(self._retirements, timeout=CLEANUP_SECONDS)
 
     def require_open(self) -> None:
         if self.closed:
@@ -208,7 +214,7 @@ class Lifecycle:
         if version.runtime:
             self._to_stop[version] = None
         plugin.failure = None
-        too_late = self.closed and plugin.state is not State.WAKING
+        too_late = self.closed and plugin.state not in _BUSY
         self._move(plugin, State.CLOSED if too_late else _state_of(version))
         return previous
 
@@ -225,13 +231,8 @@ class Lifecycle:
         await self._steps.stop(version, drain_seconds)
         self._to_stop.pop(version, None)
 
-    def _in_background(
-        self, work: Coroutine[Any, Any, None], context: contextvars.Context | None = None
-    ) -> asyncio.Task[None]:
-        task = asyncio.create_task(work, context=context)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
+    def _retire_in_background(self, version: Version, drain_seconds: float) -> asyncio.Future[None]:
+        return _keep(self._retirements, asyncio.create_task(self._retire(version, drain_seconds)))
 
     def _respect_pause(self, plugin: Plugin) -> None:
         if pause := plugin.restarts.pause_left:
@@ -244,8 +245,11 @@ class Lifecycle:
 
     async def _wake(self, plugin: InstalledPlugin) -> None:
         failure = PluginError(f"The plugin {plugin.name!r} was cancelled while it was loading.")
-        crashes = plugin.restarts.failures
+        crashes, known = plugin.restarts.failures, plugin.admission
         try:
+            # Calls that will retry on the new version are still in flight on the old.
+            await self._steps.clean_up(plugin.version)
+            self._to_stop.pop(plugin.version, None)
             # Hours may lie between start-up and this import.
             answer = await in_thread(plugin.ask_gate_again)
             if plugin.state is not State.WAKING:
@@ -253,7 +257,8 @@ class Lifecycle:
             if isinstance(answer, PluginRecord):
                 await self._refuse(plugin, answer)
                 return
-            plugin.adopt(answer)
+            if plugin.admission is known:  # or else a reload has had a later answer
+                plugin.adopt(answer)
             await self._load([plugin], State.WAKING, [plugin.name])
             if plugin.state is State.WAKING and plugin.failure:
                 failure = plugin.failure
@@ -286,8 +291,8 @@ class Lifecycle:
             try:
                 async with places:
                     self._require_wanted(plugin, held)
-                    runtime = plugin.new_runtime(partial(self._runtime_changed, plugin))
-                    versions[plugin.name] = version = Version(plugin.name, runtime)
+                    version = plugin.new_version(partial(self._runtime_changed, plugin))
+                    versions[plugin.name] = version
                     await self._steps.open(version)
             except PluginError as error:
                 await self._fail(plugin, held, versions.pop(plugin.name, None), error)
@@ -327,10 +332,7 @@ class Lifecycle:
             plugin.update_catalog()
         if previous.manifest is None:
             await self._recorder.announce_added(version)
-        elif _state_of(previous) is State.EXITED:
-            # Its calls have ended with its worker, but for those that will retry on the new one.
-            self._to_stop.pop(previous, None)
-        else:
+        elif held is State.LOADING:
             await self._retire(previous)
 
     async def _wake_required(self, version: Version) -> None:
@@ -342,7 +344,7 @@ class Lifecycle:
                     await self.wake(required)
 
     def _require_wanted(self, plugin: Plugin, held: State) -> None:
-        if plugin.state is not held or (self.closed and held is State.LOADING):
+        if plugin.state is not held:
             raise PluginError(f"The plugin {plugin.name!r} was stopped while it was loading.")
         if self._registry.plugins.get(plugin.name, plugin) is not plugin:
             raise PluginError(
@@ -355,7 +357,7 @@ class Lifecycle:
     ) -> None:
         if version:
             await self._steps.stop(version)
-        if plugin.state is not held or self.closed:
+        if plugin.state is not held:
             return
         plugin.failure = self._recorder.report("load", plugin.name, error)
         plugin.update_catalog()
@@ -366,6 +368,12 @@ class Lifecycle:
         elif before is not State.EXITED or held is State.LOADING:
             await self.unload(plugin, State.FAILED)
         # Otherwise it has run before, and a later call may find it well again.
+
+
+def _keep(pending: set[asyncio.Future[None]], future: asyncio.Future[None]) -> asyncio.Future[None]:
+    pending.add(future)
+    future.add_done_callback(pending.discard)
+    return future
 
 
 def _state_of(version: Version) -> State:

@@ -33,6 +33,12 @@ class Installation:
         return admit(verdict, settings, self.home.folders, self.context.secrets)
 
 
+@dataclass(eq=False, kw_only=True)
+class InstalledVersion(Version):
+    admission: Admission
+    """The code and the terms that it was loaded with."""
+
+
 class InstalledPlugin(Plugin):
     installed = True
 
@@ -48,12 +54,22 @@ class InstalledPlugin(Plugin):
     def adopt(self, admission: Admission) -> None:
         """Apply the settings that need no restart. The others hold for its next version."""
         self.admission = admission
-        self.isolation, self.timeout = admission.isolation, admission.settings.timeout
+        self.timeout = admission.settings.timeout
         self._installation.grants.set_from_user(self.name, admission.settings.grant)
 
     @property
+    def loaded_as(self) -> Admission:
+        """It differs from `admission` after a broken edit, or a reload that was cancelled."""
+        version = self.version
+        return version.admission if isinstance(version, InstalledVersion) else self.admission
+
+    @property
+    def isolation(self) -> str:  # type: ignore[override]
+        return self.loaded_as.isolation
+
+    @property
     def in_worker(self) -> bool:
-        return self._installation.always_in_worker or self.isolation != "none"
+        return self._installation.always_in_worker or self.admission.isolation != "none"
 
     @property
     def record(self) -> PluginRecord:
@@ -78,14 +94,29 @@ class InstalledPlugin(Plugin):
 
     def cataloged_version(self) -> Version | None:
         try:
-            if self.isolation == "sandbox":
+            if self.admission.isolation == "sandbox":
                 # Whether a sandbox can be set up depends on the machine, which no catalog knows.
                 self._launch()
         except PluginError:
             return None  # the real load reports it
-        return self._installation.catalog.get(self.name, self._catalog_key())
+        key = self.admission.catalog_key(self._installation.context.identity)
+        known = self._installation.catalog.get(self.name, key)
+        return known and InstalledVersion(self.name, None, *known, admission=self.admission)
 
-    def new_runtime(self, on_change: OnChange) -> Runtime:
+    def new_version(self, on_change: OnChange) -> Version:
+        return InstalledVersion(self.name, self._new_runtime(on_change), admission=self.admission)
+
+    def update_catalog(self) -> None:
+        """With how its real load has just ended."""
+        catalog = self._installation.catalog
+        if self.failure:
+            self.former_operations |= {one.name: one for one in catalog.unseal(self.name)}
+        else:
+            catalog.put(
+                self.version, self.loaded_as.catalog_key(self._installation.context.identity)
+            )
+
+    def _new_runtime(self, on_change: OnChange) -> Runtime:
         admission, context = self.admission, self._installation.context
         if isinstance(admission.config, PluginError):
             raise admission.config
@@ -96,18 +127,7 @@ class InstalledPlugin(Plugin):
             self._launch(), admission.entry(), admission.config, context, on_change
         )
 
-    def update_catalog(self) -> None:
-        """With how its real load has just ended."""
-        catalog = self._installation.catalog
-        if self.failure:
-            self.former_operations |= {one.name: one for one in catalog.unseal(self.name)}
-        else:
-            catalog.put(self.version, self._catalog_key())
-
     def _launch(self) -> Launch:
         admission, shared = self.admission, self._installation
         candidate, settings = admission.candidate, admission.host_settings
         return plan_launch(candidate, settings, shared.home.folders, shared.context, shared.grants)
-
-    def _catalog_key(self) -> str:
-        return self.admission.catalog_key(self._installation.context.identity)

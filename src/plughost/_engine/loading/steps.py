@@ -59,9 +59,13 @@ class Steps:
         if version.calls:
             abort(version.calls)
             await drain([version], _UNWIND_SECONDS)
+        await self.clean_up(version)
+
+    async def clean_up(self, version: Version) -> None:
         try:
-            if version.runtime:
-                await _bounded(version, "cleaning up", CLEANUP_SECONDS, version.runtime.stop())
+            async with version.cleaning_up:  # a second stop would end the first one's worker
+                if version.runtime:
+                    await _bounded(version, "cleaning up", CLEANUP_SECONDS, version.runtime.stop())
         except PluginError as error:
             self._recorder.report("cleanup", version.name, error)
 

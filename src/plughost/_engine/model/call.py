@@ -29,7 +29,7 @@ class Call(Request):
     __slots__ = (
         "duration",
         "error",
-        "has_run",
+        "in_flight",
         "number",
         "operation",
         "output",
@@ -48,7 +48,8 @@ class Call(Request):
             self.session_name = self.session.name
         except Exception:  # an application's own kind may have none, or none without a document
             self.session_name = None
-        self.has_run = False
+        self.in_flight: set[Call] | None = None
+        """Once it runs: the calls in flight of the version that runs it."""
         self.operation: Operation | None = None
         self.error: PluginError | None = None
         self.output = b""

@@ -24,6 +24,7 @@ class Version:
     operations: list[Operation] = field(default_factory=list)
     calls: set[Call] = field(default_factory=set)
     """Those in flight."""
+    cleaning_up: asyncio.Lock = field(default_factory=asyncio.Lock)
     caches: dict[str, ResultCache] = field(default_factory=dict)
 
     @property

@@ -39,7 +39,7 @@ class Misfits:
     @property
     def is_large(self) -> bool:
         """Whether listing every fault that the value may have would cost too much."""
-        return self._members > _LARGE
+        return self._members > _LARGE or len(self.faults) == MOST_FAULTS  # the walk stopped there
 
     def _walk(self, value: Any, options: list[Schema], path: Location) -> Iterator[Fault]:
         if isinstance(value, float):

@@ -60,7 +60,7 @@ class Recorder:
             self._audit_call("call", call, code, text)
 
     def interrupted(self, call: Call) -> None:
-        if call.has_run and call.operation and not call.operation.read_only:
+        if call.in_flight is not None and call.operation and not call.operation.read_only:
             call.duration = perf_counter() - call.started
             self._audit_call("call", call, ErrorCode.OUTCOME_UNKNOWN, "The caller cancelled it.")
 

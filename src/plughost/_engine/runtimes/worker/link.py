@@ -78,7 +78,7 @@ class Link:
 
     @property
     def state(self) -> State:
-        if self._exited:
+        if self._exited or self.loop is not asyncio.get_running_loop():
             return State.EXITED
         return State.STALLED if self._overdue or self._ending else State.RUNNING
 
@@ -120,19 +120,14 @@ class Link:
 
     async def close(self) -> None:
         if self.loop is not asyncio.get_running_loop():
-            self.abandon()
+            self._process.kill(_STOPPED)
+            self._exited = True
             await in_thread(lambda: self._process.wait(quote=False))
             return
         self._channel.close(_STOPPED)
         self._closed(_STOPPED)
         assert self._ending is not None
         await asyncio.shield(self._ending)
-
-    def abandon(self) -> None:
-        """End the worker from another event loop than its own, which may be closed."""
-        self._process.kill(_STOPPED)
-        self._exited = True
-        self._on_change(None)
 
     def _cancel(self, number: int, due: float) -> None:
         if (pending := self._pending.get(number)) is None:

@@ -103,7 +103,7 @@ class WorkerRuntime(Runtime):
         if (link := self._link) is None:
             return
         try:
-            if started and link.loop is asyncio.get_running_loop():
+            if started and link.state is not State.EXITED:
                 await link.quiesce()
                 if link.state is State.RUNNING:
                     await self._step(Step("stop"), "was cleaning up", bool)
@@ -114,7 +114,7 @@ class WorkerRuntime(Runtime):
         link, options = self._link, request.options
         assert link is not None
         if link.loop is not asyncio.get_running_loop():
-            link.abandon()
+            self._on_change(None)
             raise unavailable(
                 f"The worker of {self._name!r} belongs to another event loop.",
                 "Call again: a fresh one will be started for this loop.",

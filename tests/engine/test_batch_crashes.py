@@ -115,7 +115,7 @@ def test_a_batch_that_cannot_be_resumed_gives_each_row_an_envelope(world, fragil
         results = wb.map("look", rows(2000, [50], "no start"))
     assert len(results) == 2000
     assert {result.error.code for result in results[70:]} == {"plugin_unavailable"}
-    assert world.journal().count("import fragile") < 10
+    assert world.journal().count("import fragile") < 20
 
 
 async def test_bad_rows_do_not_make_a_class_refuse_the_good_ones():

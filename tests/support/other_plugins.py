@@ -18,7 +18,8 @@ for module in filter(importlib.util.find_spec, ["importlib.metadata", "importlib
 
 
 def _offers_plugins(distribution):
-    return ".plugins]" in (distribution.read_text("entry_points.txt") or "")
+    file = distribution._path / "entry_points.txt"
+    return file.is_file() and b".plugins]" in file.read_bytes()
 
 
 _FOLDERS = [str(one._path) for one in distributions() if _offers_plugins(one)]

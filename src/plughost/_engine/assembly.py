@@ -183,7 +183,6 @@ class Host:
         return self.new_selector(self.options.embed_fn)
 
     def new_selector(self, embed_fn: EmbedFunction | None) -> Selector:
-
         cache = self.home.folders.cache if self.home else None
         return Selector(
             self.registry, lambda: embedder_for(embed_fn, self.settings.selection_model, cache)

@@ -117,7 +117,6 @@ def add_tool_commands(group: typer.Typer, app: Application) -> None:
 
 
 def _config(pairs: list[str]) -> dict[str, Any]:
-
     parts = [pair.partition("=") for pair in pairs]
     if not all(key and equals for key, equals, _ in parts):
         raise typer.BadParameter("write each as KEY=VALUE.", param_hint="--config")

@@ -70,7 +70,6 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 
 
 def _check_usage(context: typer.Context) -> None:
-
     given = context.params
     for name in _HTTP_ONLY:
         source = context.get_parameter_source(name)

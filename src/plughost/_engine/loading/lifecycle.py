@@ -57,6 +57,7 @@ class Lifecycle:
         self._to_stop: dict[Version, None] = {}
         """The versions that have been committed and not yet cleaned up, oldest first."""
         self._loads: set[asyncio.Future[None]] = set()
+        """Those under way, which `close` waits for."""
         self._retirements: set[asyncio.Future[None]] = set()
 
     def add(self, version: Version) -> None:
@@ -107,7 +108,8 @@ class Lifecycle:
         """
         if self.closed:
             return
-        held, done = [], _keep(self._loads, asyncio.get_running_loop().create_future())
+        held: list[InstalledPlugin] = []
+        done = _keep(self._loads, asyncio.get_running_loop().create_future())
         try:
             for plugin in plugins:
                 while plugin.state is State.WAKING:
@@ -135,9 +137,8 @@ class Lifecycle:
                 self._respect_pause(plugin)
             self._move(plugin, State.WAKING)
             # In a task and a context of its own, since the first caller may be cancelled.
-            _keep(
-                self._loads, asyncio.create_task(self._wake(plugin), context=contextvars.Context())
-            )
+            waking = asyncio.create_task(self._wake(plugin), context=contextvars.Context())
+            _keep(self._loads, waking)
         if plugin.state in _BUSY and (failure := await self._next_state(plugin)):
             raise unavailable(failure.message, failure.hint)
 
@@ -206,7 +207,7 @@ class Lifecycle:
             self._move(plugin, _state_of(plugin.version))
 
     def _commit(self, plugin: Plugin, version: Version) -> Version:
-        """Returns the version that it replaces."""
+        """Send calls to `version` from now on, and return the one that it replaces."""
         previous = plugin.version
         self._registry.commit(plugin, version)
         for operation in version.operations:

@@ -11,6 +11,7 @@ from plughost import Application, FunctionToolSource, Session, Workbench
 from support.class_plugins import failing, plugin, skip_backoff
 from support.functions import serving
 from support.modes import in_every_mode
+from support.world import eventually
 
 COUNTERS = """
     runs = []
@@ -167,3 +168,31 @@ def test_an_edit_by_an_operation_is_noticed_in_any_kind_of_session(kind, edit):
         wb.call(edit).unwrap()
         wb.session.dirty = False
         assert wb.call("count").data == 2
+
+
+def test_nothing_is_cached_while_an_editor_that_timed_out_runs_on():
+    source, reads = FunctionToolSource(grant=["document_write"]), []
+    go, edited = threading.Event(), threading.Event()
+
+    @source.tool(read_only=True, cache_ttl=600)
+    def count():
+        reads.append(wb.session.words)
+        return reads[-1]
+
+    @source.tool(required_capabilities=["document_write"], timeout=0.2)
+    def add_late():
+        go.wait()
+        wb.session.words = 2
+        edited.set()
+
+    def is_cached():
+        before = len(reads)
+        return wb.call("count").data == 2 and len(reads) == before
+
+    with Workbench.open(app=Application(open_session=Model), sources=[source]) as wb:
+        assert wb.call("add_late").error.code == "timeout"
+        assert wb.call("count").data == 1
+        go.set()
+        assert edited.wait(20)
+        assert wb.call("count").data == 2
+        eventually(is_cached)

@@ -8,7 +8,7 @@ needs no timer, those that do share one, and one that will not stop is left behi
 import asyncio
 import math
 import types
-from collections.abc import Callable, Coroutine, Generator, Iterable
+from collections.abc import Coroutine, Generator, Iterable
 from contextlib import suppress
 from contextvars import ContextVar
 from time import perf_counter
@@ -20,8 +20,8 @@ Result = TypeVar("Result")
 _UNWIND_SECONDS = 0.1
 _TICK = 0.005
 
-unfinished_work: ContextVar[list[Callable[[], bool]]] = ContextVar("unfinished_work")
-"""A worker sets this to learn of work that outlived its caller. Each tells if it still runs."""
+unfinished_work: ContextVar[set[object]] = ContextVar("unfinished_work")
+"""Set this to learn of work that may outlive its caller. Each piece is in it until it ends."""
 
 
 class DeadlineExpired(Exception):
@@ -97,7 +97,7 @@ class _Clock:
 
 
 _clocks: WeakKeyDictionary[asyncio.AbstractEventLoop, _Clock] = WeakKeyDictionary()
-_left_behind: set[asyncio.Task[None]] = set()
+_left_behind: set[object] = set()
 
 
 def abort(owners: Iterable[object]) -> None:
@@ -176,6 +176,6 @@ def _leave_behind(work: Coroutine[Any, Any, Any]) -> None:
             await resume()
 
     task = asyncio.create_task(finish(), name="overdue call")
-    unfinished_work.get([]).append(lambda: not task.done())
-    _left_behind.add(task)
-    task.add_done_callback(_left_behind.discard)
+    for running in (_left_behind, unfinished_work.get(set())):
+        running.add(task)
+        task.add_done_callback(running.discard)

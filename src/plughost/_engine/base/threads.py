@@ -35,13 +35,15 @@ def after_fork(function: Callable[[], None]) -> None:
 
 
 class _Job:
-    __slots__ = ("abandoned", "context", "function", "future", "running")
+    __slots__ = ("abandoned", "context", "function", "future", "running", "unfinished")
 
     def __init__(self, function: Callable[[], Any]) -> None:
         self.function = function
         self.context = contextvars.copy_context()
         self.future: asyncio.Future[_Ending] = asyncio.get_running_loop().create_future()
         self.running = self.abandoned = False
+        self.unfinished: set[object]
+        """Where it is listed, from when it is abandoned until it ends."""
 
     def perform(self) -> _Ending:
         try:
@@ -100,7 +102,8 @@ class ThreadPool:
         with self._lock:
             job.abandoned = True
             if job.running:
-                unfinished_work.get([]).append(lambda: job.running)
+                job.unfinished = unfinished_work.get(set())
+                job.unfinished.add(job)
                 self._threads -= 1
                 self._wake_thread()
 
@@ -113,6 +116,7 @@ class ThreadPool:
             with self._lock:
                 job.running = False
                 if job.abandoned:
+                    job.unfinished.discard(job)
                     return  # another thread has taken this one's place
                 burst = self._finished.setdefault(loop, [])
                 burst.append((job, outcome))
@@ -170,7 +174,9 @@ class DaemonExecutor(ThreadPoolExecutor):
                 except BaseException as error:
                     future.set_exception(error)
 
-        unfinished_work.get([]).append(future.running)
+        unfinished = unfinished_work.get(set())
+        unfinished.add(future)
+        future.add_done_callback(unfinished.discard)
         threading.Thread(target=perform, daemon=True).start()
         return future
 

@@ -114,6 +114,9 @@ class Pipeline:
 
             # Run.
             own_document = options.session is not None and self._documents.of_call.set(call.session)
+            edit = None
+            if operation.required_capabilities:
+                edit = self._documents.begin_edit(operation)
             call.in_flight = plugin.version.calls
             call.in_flight.add(call)
             try:
@@ -133,8 +136,8 @@ class Pipeline:
                 call.in_flight.discard(call)
                 if own_document:
                     self._documents.of_call.reset(own_document)
-                if not operation.read_only:
-                    self._documents.note_effects(operation, call.session)
+                if edit or not operation.read_only:
+                    self._documents.note_effects(call.session, edit)
 
             # Answer, and record.
             if type(outcome) is bytes:

@@ -11,7 +11,6 @@ import os
 import socket
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from typing import Any
 
@@ -129,7 +128,7 @@ class Worker:
         if (now := self._loop.time()) > self._replied_at + _SILENT_SECONDS:
             self._replied_at = now
             self.send(number, Started())
-        unfinished: list[Callable[[], bool]] = []
+        unfinished: set[object] = set()
         unfinished_work.set(unfinished)
         reply: Answer | Failure
         try:
@@ -140,7 +139,7 @@ class Worker:
         except BaseException as error:
             reply = self._failure(request, contained(error, lambda: number in self._cancelled))
             # A reply tells the host that the work has stopped. Without one, it kills us.
-            while any(runs() for runs in unfinished) and _is_cut_short(error):
+            while unfinished and _is_cut_short(error):
                 with suppress(asyncio.CancelledError):
                     await asyncio.sleep(0.005)
         del self._tasks[number]

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from xml.etree import ElementTree
 
 import pytest
 
@@ -30,6 +31,8 @@ LEAKY = """
     @tool
     def parse(text: str): compile("(", text[:200], "eval")
     @tool
+    def script(text: str): exec(compile("raise KeyError(text)", text[:200], "exec"))
+    @tool
     def group(text: str): raise ExceptionGroup(text, [ValueError(text)])
     @tool
     def result(text: str): return {text: object()}
@@ -40,7 +43,7 @@ LEAKY = """
 """
 LEAKS = [
     *((name, {"text": PRIVATE}) for name in ("quote", "alter", "own", "answer", "opening")),
-    *((name, {"text": PRIVATE}) for name in ("parse", "group", "result")),
+    *((name, {"text": PRIVATE}) for name in ("parse", "script", "group", "result")),
     ("key", {"counts": {PRIVATE: 1}}),
     ("key", {"counts": {PRIVATE: "many"}}),
     ("key", {"counts": {}, PRIVATE: 1}),
@@ -67,6 +70,16 @@ def test_no_argument_reaches_a_record_and_the_caller_gets_the_whole_message(worl
     assert causes[-4] == "Invalid arguments for 'key': 'counts'."
     assert "ValueError: it failed to dry (" in causes[-2]
     assert causes[-1] == "It failed to dry."
+
+
+def test_a_parsers_own_syntax_error_has_the_plugins_place():
+    def parse():
+        error = ElementTree.ParseError("no root")
+        error.filename, error.lineno = "drawing.xml", 1  # as lxml sets them
+        raise error
+
+    with serving(parse) as wb:
+        assert f"ParseError: no root ({__file__}:" in wb.call("parse").error.message
 
 
 def test_a_confirm_callback_and_a_rows_document_leak_nothing_either(world):

@@ -67,14 +67,15 @@ def is_interrupt(error: BaseException) -> bool:
 
 def explain(error: BaseException) -> str:
     """The exception, and the file and line of the plugin's code that led to it."""
-    if isinstance(error, SyntaxError) and error.filename:
+    # A parser such as lxml has a SyntaxError of its own, whose place is in the data.
+    if isinstance(error, SyntaxError) and error.filename and type(error).__module__ == "builtins":
         return f"{type(error).__name__}: {error.msg} ({error.filename}:{error.lineno})"
-    return _with_place(error, _with_text)
+    return _with_place(error, _with_text, only_modules=False)
 
 
 def outline(error: BaseException) -> str:
     """`explain`, without any text that was put together at run time."""
-    return _with_place(error, _with_literal)
+    return _with_place(error, _with_literal, only_modules=True)
 
 
 def is_literal(text: object, code: Iterable[CodeType]) -> bool:
@@ -139,11 +140,13 @@ def _rewritten(error: PluginError, rewrite: Callable[[str], str]) -> PluginError
     return recorded_as(copy, rewrite(record_text(error)))
 
 
-def _with_place(error: BaseException, describe: Callable[[BaseException], str]) -> str:
+def _with_place(
+    error: BaseException, describe: Callable[[BaseException], str], *, only_modules: bool
+) -> str:
     if isinstance(error, StrayCancellation) and error.__cause__:
         error = error.__cause__
     text = describe(error)
-    return f"{text} ({place})" if (place := _place(error)) else text
+    return f"{text} ({place})" if (place := _place(error, only_modules)) else text
 
 
 def _with_text(error: BaseException) -> str:
@@ -155,6 +158,8 @@ def _with_text(error: BaseException) -> str:
         return f"ValidationError for {error.title}: {'; '.join(faults)}"
     if isinstance(error, BaseExceptionGroup):
         return "; ".join(map(_with_text, error.exceptions[:3]))
+    if isinstance(error, SyntaxError):  # traceback would draw it on several lines
+        return f"{type(error).__name__}: {error.msg}"
     # traceback copes with an exception whose __str__ raises.
     return "".join(traceback.format_exception_only(error)).strip()
 
@@ -169,13 +174,19 @@ def _with_literal(error: BaseException) -> str:
     return f"{kind}: {error.args[0]}" if error.args and is_literal(error.args[0], code) else kind
 
 
-def _place(error: BaseException) -> str | None:
-    """The last line run in the first package that is neither the host nor Python itself."""
-    culprit = place = None
+def _place(error: BaseException, only_modules: bool) -> str | None:
+    """The last line run in the first package that is neither the host nor Python itself.
+
+    `only_modules` passes over code that it compiled, whose file name may be an argument.
+    """
+    culprit = first_file = place = None
     for frame, line in traceback.walk_tb(error.__traceback__):
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        module, file = str(frame.f_globals.get("__name__")), frame.f_code.co_filename
+        package = module.partition(".")[0]
         if culprit is None and package != PACKAGE and package not in sys.stdlib_module_names:
-            culprit = package
+            culprit, first_file = package, file
         if package == culprit:
-            place = f"{frame.f_code.co_filename}:{line}"
+            module_file = getattr(sys.modules.get(module), "__file__", None)
+            if not only_modules or file in (first_file, module_file):
+                place = f"{file}:{line}"
     return place

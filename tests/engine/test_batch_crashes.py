@@ -146,3 +146,31 @@ def test_a_long_run_of_bad_rows_at_the_start_does_not_cost_all_the_others(
     with world.open("state") as wb:
         results = wb.map("look", rows(100, range(6)), concurrency=1)
     assert all(result.ok for result in results[12:])
+
+
+@pytest.mark.parametrize("finished", [0, 5])
+def test_rows_that_found_the_plugin_down_are_left_for_the_resume(
+    world, fragile, monkeypatch, finished
+):
+    fragile("process")
+    monkeypatch.setattr(crashes, "MOST_CRASHES_IN_A_ROW", 3)
+    (world.cwd / "in.jsonl").write_text("\n" + "\n".join(map(json.dumps, rows(20, []))))
+    state, out = world.cwd / "state", world.cwd / "out.jsonl"
+    if finished:
+        run_batch(world, "look")
+        out.write_text("".join(out.read_text().splitlines(keepends=True)[:finished]))
+
+    state.write_text("no calls")
+    stopped, written = run_batch(world, "look", "--resume" if finished else "--overwrite")
+    assert (stopped.exit_code, len(written)) == (1, finished)
+    assert f"new batch from line {finished + 2}." in stopped.stderr
+
+    state.write_text("mended")
+    assert [row["data"] for row in run_batch(world, "look", "--resume")[1]] == list(range(20))
+
+
+def test_resuming_gets_past_a_long_run_of_bad_rows_at_the_start(world, fragile, monkeypatch):
+    fragile("process")
+    monkeypatch.setattr(crashes, "MOST_CRASHES_IN_A_ROW", 3)
+    (world.cwd / "in.jsonl").write_text("\n".join(map(json.dumps, rows(8, range(4)))))
+    assert [len(run_batch(world, "look", "--resume")[1]) for _ in range(2)] == [3, 8]

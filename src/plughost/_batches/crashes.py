@@ -22,10 +22,10 @@ class CrashWatch:
         self.down: PluginError | None = None
         """Why the plugin cannot run any row, if it cannot."""
         self.in_a_row = 0
+        self.good_row: Row | None = None
         self._caller = caller
         self._routes = caller.host.registry.routes
         self._may_repeat = may_repeat
-        self._good_row: Row | None = None
         self._rows_while_down = 0
         self._last_crashed: Runtime | None = None
         self._starting = asyncio.Lock()
@@ -40,7 +40,7 @@ class CrashWatch:
         is_tried = self._rows_while_down.bit_count() <= 1
         envelope = await self._caller.call(*row, skip_backoff=is_tried)
         if envelope.ok:
-            self.down, self._good_row = None, row
+            self.down, self.good_row = None, row
         if self.down:
             return envelope
         if not _was_lost(envelope, runtime):
@@ -48,8 +48,8 @@ class CrashWatch:
             return envelope
         if self._may_repeat and not alone:
             return None
-        if self._may_repeat and self._good_row:
-            return envelope if await self._still_runs(self._good_row) else None
+        if self._may_repeat and self.good_row:
+            return envelope if await self._still_runs(self.good_row) else None
         if runtime is not self._last_crashed:
             self._last_crashed = runtime
             self.in_a_row += 1

@@ -67,6 +67,8 @@ class OutputFile:
     def __init__(self, path: Path, output: BinaryIO, state: BinaryIO) -> None:
         self.rows = self.failed = 0
         self.first_failure: str | None = None
+        self.last_good: int | None = None
+        """The index of the last row that succeeded in an earlier run."""
         self._path = path
         self._output = output
         self._state = state
@@ -102,9 +104,11 @@ class OutputFile:
             if not line.endswith(b"\n"):
                 break  # cut off while it was being written
             try:
-                self.failed += not from_json(line)["ok"]
+                ok = from_json(line)["ok"]
             except (ValueError, KeyError, TypeError):
                 raise _cannot_resume(self._path, f"its line {self.rows + 1} was edited") from None
+            self.last_good = self.rows if ok else self.last_good
+            self.failed += not ok
             self.rows += 1
             whole += len(line)
         self._output.truncate(whole)

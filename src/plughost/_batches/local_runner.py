@@ -35,6 +35,13 @@ class LocalRunner(Runner):
         self._has_news = asyncio.Event()
         self._yield_at = 0.0
 
+    @property
+    def is_in_doubt(self) -> bool:
+        return self._harmless and self._crashes.in_a_row > 0
+
+    def recall(self, good_row: Row) -> None:
+        self._crashes.good_row = good_row
+
     async def exchange(self, rows: Sequence[Row]) -> list[Envelope]:
         entries = self._unanswered
         for row in rows:

@@ -21,6 +21,14 @@ class Runner:
         self.caller = caller
         self.pending = 0
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether the last rows crashed a plugin that has not yet been seen to work."""
+        return False
+
+    def recall(self, good_row: Row) -> None:
+        """Learn of a row that succeeded before the batch was resumed."""
+
     async def open(self) -> None:
         """Raise `PluginError` if the batch cannot run."""
 

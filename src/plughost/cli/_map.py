@@ -89,7 +89,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             with batch.writing(out, resume=resume, overwrite=overwrite) as written:
                 started, earlier = perf_counter(), written.rows
                 with _stopping_gently(batch, ending), _progress(batch, written) as show:
-                    for _ in batch.steps(written):
+                    for _ in batch.steps(written, resume=resume):
                         show()
                 seconds = perf_counter() - started
             if written.rows < batch.total:

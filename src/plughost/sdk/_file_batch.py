@@ -9,6 +9,7 @@ from plughost._batches.local_runner import LocalRunner
 from plughost._batches.versions import digest_of
 from plughost._engine.base.failures import host_error
 from plughost._engine.model.operation import Operation
+from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.sdk._batches import MapOptions, runner_for
 from plughost.sdk._workbench import Workbench
@@ -58,10 +59,12 @@ class FileBatch:
         finally:
             self._run(self._runner.close())
 
-    def steps(self, output: OutputFile) -> Iterator[None]:
+    def steps(self, output: OutputFile, *, resume: bool) -> Iterator[None]:
         """Run the rows that `output` lacks, pausing whenever some have been written."""
-        runner = self._runner
-        rows = islice(self._input.rows(), output.rows, None)
+        runner, rows = self._runner, self._input.rows()
+        for index, row in enumerate(islice(rows, output.rows)):
+            if index == output.last_good:
+                runner.recall(row)
         for line, _ in islice(rows, max(output.started - output.rows, 0)):
             error = host_error(
                 ErrorCode.OUTCOME_UNKNOWN,
@@ -69,20 +72,28 @@ class FileBatch:
                 "Check its effect, and run it again only if it had none.",
             )
             output.write([runner.caller.refuse(line, error)])
+        envelopes: list[Envelope] = []
         while (fresh := [] if self.stopping else runner.next_rows(rows)) or runner.pending:
             if fresh and self.runs_rows_once:
                 output.note_started(output.rows + runner.pending + len(fresh))
             try:
-                envelopes = self._run(runner.exchange(fresh))
+                envelopes += self._run(runner.exchange(fresh))
             except PluginError as error:
                 output.note_started(output.rows)  # every row that has had an effect is written
-                raise PluginError(
-                    f"Stopped after {output.rows} of {self.total} rows. {error.message}",
-                    f"{error.hint}\nThen continue with --resume.".lstrip(),
-                    code=error.code,
-                ) from None
-            output.write(envelopes)
+                raise self._stopped(output.rows, error) from None
+            # Rows in doubt are left for one more run. That writes them, so that it gets further.
+            if resume or not runner.is_in_doubt:
+                output.write(envelopes)
+                envelopes = []
             yield
+        output.write(envelopes)
+
+    def _stopped(self, finished: int, cause: PluginError) -> PluginError:
+        steps = [cause.hint, "Then continue with --resume."]
+        for line, _ in islice(self._input.rows(), finished, finished + 1):
+            steps.append(f"If you change the plugin's code, start a new batch from line {line}.")
+        message = f"Stopped after {finished} of {self.total} rows. {cause.message}"
+        return PluginError(message, "\n".join(filter(None, steps)), code=cause.code)
 
     async def _resolve(self, name: str, options: MapOptions) -> Operation:
         """What would fail every row fails here, once. A cluster's workers answer for themselves."""

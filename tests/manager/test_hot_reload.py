@@ -135,3 +135,21 @@ async def test_shutdown_ends_the_polling(manager):
         await manager.enable_hot_reload(0)
     await manager.shutdown()
     assert "hot reload" not in [task.get_name() for task in asyncio.all_tasks()]
+
+
+@pytest.mark.parametrize("together", [True, False])
+async def test_a_file_may_come_before_the_one_that_it_needs(manager, folder, together):
+    needy = write(folder / "a.py", source("glaze", described="dependencies=['clay']"))
+    if not together:
+        await until(lambda: needy in manager.loader.errors)
+    write(folder / "b.py", source("clay"))
+    await until(lambda: manager.get("glaze"))
+    assert await manager.execute("glaze", {}) == {}
+    assert not manager.loader.errors
+
+
+async def test_a_class_may_move_to_a_file_that_is_read_earlier(manager, folder):
+    write(folder / "a.py", source("other", "'moved'"))
+    write(folder / "other.py", source("third"))
+    await until(lambda: manager.get("third") and manager.get("other"))
+    assert await manager.execute("other", {}) == "moved"

@@ -1,4 +1,5 @@
 import asyncio
+from pathlib import Path
 
 from plughost._engine.base.files import file_stamp
 from plughost.manager._loader import PluginLoader
@@ -35,7 +36,6 @@ class HotReload:
             if stamps := {path: file_stamp(path) for path in self._loader.get_changed_files()}:
                 # An editor saves by truncating or renaming, so for a moment the file is not whole.
                 await asyncio.sleep(_SETTLE_SECONDS)
+                settled = [path for path, stamp in stamps.items() if file_stamp(path) == stamp]
                 # Deleted files first: one may be the old name of a new one.
-                for path in sorted(stamps, key=lambda path: bool(stamps[path])):
-                    if file_stamp(path) == stamps[path]:
-                        await self._loader.reload_file(path)
+                await self._loader._reload_together(sorted(settled, key=Path.exists))

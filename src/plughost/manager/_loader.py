@@ -41,6 +41,8 @@ class PluginLoader:
         self._stamps: dict[Path, tuple[int, ...]] = {}
         self._plugins: dict[Path, list[BasePlugin]] = {}
         self._lazy: dict[str, Path] = {}
+        self._blocked: set[Path] = set()
+        """Files that were imported but not swapped in, which a change to another may mend."""
 
     async def discover_all(self) -> list[str]:
         """Register the plugins of every configured directory, and return their names."""
@@ -73,6 +75,7 @@ class PluginLoader:
         """Swap in all of the file's plugins, and return their names; or keep all the old ones."""
         path = located(file_path)
         with self._reporting(path):
+            self._blocked.discard(path)
             old = self._registered_from(path)
             if not path.exists():
                 new = []
@@ -83,13 +86,24 @@ class PluginLoader:
                     raise PluginError(
                         "it no longer defines a plugin.", "To remove it, delete the file."
                     )
+            self._blocked.add(path)
             self._check_replacement(old, new)
             # Both, for the swap may be cancelled at any point.
             self._plugins[path] = [*old, *new]
             await self._roster.replace(old, new)
             self._plugins[path] = new
+            self._blocked.discard(path)
             return [plugin.name for plugin in new]
         return []
+
+    async def _reload_together(self, paths: Sequence[Path]) -> None:
+        """A file may need another's plugin, or a name that another gives up, in any order."""
+        while paths:
+            for path in paths:
+                await self.reload_file(path)
+            if all(path in self.errors for path in paths):
+                return
+            paths = sorted(self._blocked)
 
     async def _discover(self, directories: Sequence[Path]) -> list[str]:
         created: list[tuple[Path, BasePlugin]] = []

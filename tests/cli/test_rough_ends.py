@@ -37,7 +37,9 @@ def stop(world, name, how):
     ) as run:
         assert run.stderr.readline() == b"charging\n"
         run.send_signal(how)
-        assert b"Traceback" not in run.communicate(timeout=60)[1]
+        said = run.communicate(timeout=60)[1].decode()
+    assert "Traceback" not in said
+    assert f"If {name!r} had started, check its effect" in said
     assert run.returncode == 128 + how
     return [(entry["operation"], entry["code"]) for entry in world.audit() if "code" in entry]
 
@@ -76,6 +78,13 @@ def test_full_output_ends_the_mcp_server_with_an_error(world):
     result = in_shell(
         world, """echo '{"jsonrpc":"2.0","id":1,"method":"ping"}' | "$@" >/dev/full""", "mcp"
     )
+    assert result.exit_code == 1
+    assert "No space left on device" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_full_output_ends_the_console_with_an_error(world):
+    result = in_shell(world, '"$@" >/dev/full', "serve", "--port", 0)
     assert result.exit_code == 1
     assert "No space left on device" in result.stderr
     assert "Traceback" not in result.stderr

@@ -92,7 +92,11 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        self._on_ready()
+        try:
+            self._on_ready()
+        except Exception:
+            await self.shutdown(sockets)  # or the lifespan would be cancelled, with tracebacks
+            raise
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # A load balancer tries elsewhere when a connection is refused, but not once it has sent

@@ -92,9 +92,14 @@ def _call(
             arguments = gather_arguments(pairs, source, schema, host.settings.limits.input_bytes)
         except PluginError as error:
             return host.refuse(name, error)
-        with ProgressBar(host.secrets.mask) as bar:
-            context = ExecutionContext(on_progress=bar.report)
-            return workbench.invoke(name, arguments, context=context, confirmed=confirmed)
+        try:
+            with ProgressBar(host.secrets.mask) as bar:
+                context = ExecutionContext(on_progress=bar.report)
+                return workbench.invoke(name, arguments, context=context, confirmed=confirmed)
+        except KeyboardInterrupt:
+            if operation and not operation.read_only:
+                note(f"Stopped. If {name!r} had started, check its effect before you run it again.")
+            raise
 
 
 def _ask(request: ConfirmationRequest) -> bool:

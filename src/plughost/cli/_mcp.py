@@ -151,7 +151,6 @@ def _report_broken_plugins(workbench: "AsyncWorkbench") -> None:
 def _stdio_config(
     app: Application, context: typer.Context, document: Path | None, search: bool, reload: bool
 ) -> dict[str, Any]:
-
     # An application may have mounted these commands under others of its own.
     words: list[str] = []
     level: Any = context

@@ -60,3 +60,9 @@ async def test_a_mistake_is_a_tool_error(client, tool, arguments, code):
 async def test_calling_an_operation_directly_points_to_call_tool(client):
     with pytest.raises(MCPError, match="Pass the name to call_tool"):
         await client.call_tool("shop_item", {"name": "tea"})
+
+
+async def test_the_two_tools_are_published_like_any_other(client):
+    tools = (await client.list_tools()).tools
+    fields = [field for tool in tools for field in tool.input_schema["properties"].values()]
+    assert ["title" in field for field in fields] == [False] * 4

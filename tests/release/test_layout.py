@@ -21,6 +21,7 @@ THROUGH_THE_DOOR = {
     "HostOptions": "assembly",
     "Policy": "calling.execution",
     "execute": "calling.execution",
+    "schema_of": "schema.publishing",
 }
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from plughost._engine.assembly import Host, HostOptions
     from plughost._engine.calling.execution import Policy, execute
     from plughost._engine.loading.home import Home
+    from plughost._engine.schema.publishing import schema_of
 else:
     __getattr__ = lazy_names(
         __name__,
@@ -19,7 +20,8 @@ else:
             "_engine.assembly": "Host HostOptions",
             "_engine.calling.execution": "Policy execute",
             "_engine.loading.home": "Home",
+            "_engine.schema.publishing": "schema_of",
         },
     )
 
-__all__ = ["Home", "Host", "HostOptions", "Policy", "execute"]
+__all__ = ["Home", "Host", "HostOptions", "Policy", "execute", "schema_of"]

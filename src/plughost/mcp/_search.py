@@ -2,10 +2,11 @@
 
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from plughost._engine.base.faults import invalid_arguments, validation_faults
 from plughost._engine.base.json_input import read_arguments
+from plughost._engine.host import schema_of
 from plughost.mcp._descriptors import describe
 from plughost.sdk._async_workbench import AsyncWorkbench
 from plughost.sdk._tool import Tool
@@ -39,13 +40,13 @@ TOOLS: list[dict[str, Any]] = [
     {
         "name": CALL,
         "description": f"Call a tool that {FIND} returned.",
-        "inputSchema": Call.model_json_schema(),
+        "inputSchema": schema_of(TypeAdapter(Call), "validation"),
     },
     {
         "name": FIND,
         "description": "Search for tools that can do a task. Returns the best ones with their "
         f"schemas, or none if nothing fits. Run one with {CALL}.",
-        "inputSchema": Find.model_json_schema(),
+        "inputSchema": schema_of(TypeAdapter(Find), "validation"),
         "outputSchema": {
             "type": "object",
             "properties": {"tools": {"type": "array", "items": {"type": "object"}}},

@@ -21,7 +21,7 @@ def host_options(
     if isinstance(sources, FunctionToolSource):
         raise TypeError("sources is a list: pass [source].")
     home = home if isinstance(home, Home) else app._home(home)
-    home.project_file()  # now, since the program may change its working folder
+    _ = home.project_files  # now, since the program may change its working folder
     return HostOptions(
         home=home,
         session=app._session_for(path),

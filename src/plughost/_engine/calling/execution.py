@@ -70,8 +70,9 @@ async def _under_policy(
             result = await within(timeout, run(given, context))
             break
         except BaseException as error:
-            code = None if is_interrupt(error) else as_failure(policy.name, error).code
-            if pauses.failures == policy.retries or code not in _WORTH_RETRYING:
+            if pauses.failures == policy.retries or is_interrupt(error):
+                raise
+            if (code := as_failure(policy.name, error).code) not in _WORTH_RETRYING:
                 raise
         pauses.fail()
         log.warning(

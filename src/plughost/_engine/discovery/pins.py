@@ -41,8 +41,9 @@ def pin(candidate: Candidate, folder: Path) -> str:
             "Install it afresh from a wheel (pip install without -e), or allow it without --pin.",
         )
     details = {"format": 1, "version": snapshot.version, "files": snapshot.hashes}
-    write_atomically(_details_file(folder, _digest(snapshot.hashes)), json.dumps(details).encode())
-    return _digest(snapshot.hashes)
+    digest = _digest(snapshot.hashes)
+    write_atomically(_details_file(folder, digest), json.dumps(details).encode())
+    return digest
 
 
 def changes_since_pin(snapshot: Snapshot, digest: str, folder: Path) -> list[str]:

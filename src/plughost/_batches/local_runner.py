@@ -83,12 +83,16 @@ class LocalRunner(Runner):
         """Raise, once every row that has had an effect has been handed out."""
         down, entries = self._crashes.down, list(self._unanswered)
         assert down is not None
-        while entries and not entries[-1][1] and not self._harmless:
+        if self._harmless:
+            if entries and entries[0][1]:
+                return
+            raise down
+        while entries and not entries[-1][1]:
             entries.pop()
-        if not entries or (self._harmless and not entries[0][1]):
+        if not entries:
             raise down
         for (line, _), answer in entries:
-            if not answer and not self._harmless:
+            if not answer:
                 answer.append(self.caller.refuse(line, down))
 
     def _start_tasks(self) -> None:

@@ -61,9 +61,8 @@ class PluginManager:
             confirm=confirm,
             embed_fn=embed_fn,
             present=lambda host, operation: self.registry._view(operation),
-            loading=LoadOptions(
-                use_catalog=False
-            ),  # `get` and hooks hand out the plugins themselves
+            # `get` and hooks hand out the plugins themselves.
+            loading=LoadOptions(use_catalog=False),
         )
         self._host = host = Host(options)
         self.auto_discover = auto_discover

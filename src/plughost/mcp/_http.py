@@ -10,11 +10,8 @@ from starlette.middleware import Middleware
 from starlette.routing import Route
 
 from plughost._http.guard import Guard, Message, Receive, Send
-from plughost._http.listening import bind, run_server, url_of
 from plughost.mcp._server import ToolServer
 from plughost.sdk._async_workbench import AsyncWorkbench
-
-__all__ = ["PATH", "Endpoint", "bind", "guarded", "most_body_bytes", "run_server", "url_of"]
 
 PATH = "/mcp"
 _ROOM_FOR_THE_MESSAGE = 64 * 1024

@@ -85,9 +85,8 @@ class ToolServer:
         if not isinstance(outcome, Envelope):
             return outcome
         unknown = outcome.error and outcome.error.code == ErrorCode.UNKNOWN_OPERATION
-        if unknown and not self._host.registry.get(
-            params.name
-        ):  # a plugin may answer with any code
+        # A plugin may answer with any code, so the registry decides.
+        if unknown and not self._host.registry.get(params.name):
             raise _protocol_error(outcome)
         return self._result(outcome)
 

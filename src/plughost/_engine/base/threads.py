@@ -35,15 +35,18 @@ def after_fork(function: Callable[[], None]) -> None:
 
 
 class _Job:
-    __slots__ = ("abandoned", "context", "function", "future", "running", "unfinished")
+    __slots__ = ("abandoned", "context", "function", "future", "running")
 
     def __init__(self, function: Callable[[], Any]) -> None:
         self.function = function
         self.context = contextvars.copy_context()
         self.future: asyncio.Future[_Ending] = asyncio.get_running_loop().create_future()
         self.running = self.abandoned = False
-        self.unfinished: set[object]
+
+    @property
+    def unfinished(self) -> set[object]:
         """Where it is listed, from when it is abandoned until it ends."""
+        return self.context.get(unfinished_work, set())
 
     def perform(self) -> _Ending:
         try:
@@ -102,7 +105,6 @@ class ThreadPool:
         with self._lock:
             job.abandoned = True
             if job.running:
-                job.unfinished = unfinished_work.get(set())
                 job.unfinished.add(job)
                 self._threads -= 1
                 self._wake_thread()

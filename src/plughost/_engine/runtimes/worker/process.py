@@ -99,9 +99,8 @@ class WorkerProcess:
                 cut = len(text) if is_whole else self._secrets.safe_cut(text)
                 text, rest = self._secrets.mask(text[:cut]).rstrip(), text[cut:]
                 if text:
-                    self._last_error_line = (
-                        text if level == logging.WARNING else self._last_error_line
-                    )
+                    if level == logging.WARNING:
+                        self._last_error_line = text
                     self._launch.log.log(level, "%s", text)
 
     def _watch_memory(self, most_mb: int) -> None:

@@ -43,6 +43,8 @@ def test_a_call_is_a_span_that_continues_into_the_plugin(world, isolation):
     assert (report["name"], report["continues"]) == ("execute_tool current_span", True)
     assert report["attributes"]["gen_ai.operation.name"] == "execute_tool"
     assert report["attributes"]["error.type"] == "invalid_arguments"
+    assert "gen_ai.tool.call.id" not in report["attributes"]
+    assert len(report["attributes"]["plughost.correlation_id"]) == 24
     assert report["metric"] == ["gen_ai.client.operation.duration", 2]
     assert "hunter2" not in json.dumps(report)
 

@@ -21,6 +21,8 @@ class CallOptions:
     """This call's document, in place of the host's."""
     from_model: bool = False
     """Make allowance for how models write arguments."""
+    tool_call_id: str | None = None
+    """The model's own ID for this call, which its span carries."""
     native: bool = False
     """For `PluginManager.execute`: `data` is the plugin's own object, or else the exception."""
     retry: bool = False

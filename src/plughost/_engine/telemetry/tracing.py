@@ -11,9 +11,11 @@ from importlib.util import find_spec
 from time import perf_counter
 from typing import Any
 
+from plughost._engine.base.cancellation import GaveUp
 from plughost._engine.base.identity import Identity
 from plughost._engine.model.handler import WAITING
 from plughost._engine.model.registry import Registry
+from plughost._engine.model.request import PLAIN, CallOptions
 from plughost.contract._envelope import Envelope
 
 Caller = Callable[..., Coroutine[Any, Any, Envelope]]
@@ -43,7 +45,9 @@ def traced(call: Caller, registry: Registry, identity: Identity) -> Caller:
         explicit_bucket_boundaries_advisory=_BUCKETS,
     )
 
-    async def traced_call(name: str, *terms: Any) -> Envelope:
+    async def traced_call(
+        name: str, arguments: Any, options: CallOptions = PLAIN, gave_up: GaveUp | None = None
+    ) -> Envelope:
         operation = registry.get(name) if isinstance(name, str) else None
         tool = operation.name if operation else "unknown"  # a caller's text must not be a label
         labels = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool}
@@ -51,14 +55,16 @@ def traced(call: Caller, registry: Registry, identity: Identity) -> Caller:
         if operation:
             attributes["gen_ai.tool.description"] = operation.description
             attributes[f"{identity.name}.plugin"] = operation.plugin
+        if options.tool_call_id:
+            attributes["gen_ai.tool.call.id"] = options.tool_call_id
         started = perf_counter()
         with tracer.start_as_current_span(f"execute_tool {tool}", attributes=attributes) as span:
-            envelope = await call(name, *terms)
+            envelope = await call(name, arguments, options, gave_up)
             if envelope is WAITING:
                 span.update_name(f"confirm {tool}")
                 span.set_attribute("gen_ai.operation.name", "confirm")
                 return envelope
-            span.set_attribute("gen_ai.tool.call.id", envelope.meta["correlation_id"])
+            span.set_attribute(f"{identity.name}.correlation_id", envelope.meta["correlation_id"])
             if envelope.error:
                 # The code alone: a message may quote the arguments, which are opt-in.
                 labels["error.type"] = envelope.error.code

@@ -66,7 +66,8 @@ class _Method:
             self._parameters.insert(0, "*")
         if schema.get("additionalProperties") is not False:
             more = local.claim("more")
-            self._parameters.append(f"**{more}: Any")
+            kind = inputs.of(schema.get("additionalProperties"), more)
+            self._parameters.append(f"**{more}: {kind}")
             self._arguments.append(f"**{more}")
         self.definitions = inputs.definitions + outputs.definitions
 

@@ -1,4 +1,3 @@
-import inspect
 import math
 import time
 from abc import ABC, abstractmethod
@@ -19,6 +18,7 @@ from plughost._engine.base.failures import (
 )
 from plughost._engine.base.faults import Fault, invalid_arguments
 from plughost._engine.base.secrets import Secrets, typed_secrets
+from plughost._engine.base.signatures import read_signature
 from plughost._engine.host import Policy, execute
 from plughost._engine.model.request import Request
 from plughost._engine.model.stats import CALLERS_FAULTS, error_record
@@ -254,7 +254,7 @@ class BasePlugin(ABC):
 
 def instantiate(kind: type[BasePlugin], config: PluginConfig | None) -> BasePlugin:
     """A class whose constructor takes no config has chosen its own."""
-    parameters = inspect.signature(kind).parameters
+    parameters = read_signature(kind).parameters
     takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
     wanted = parameters.get("config")
     if (wanted and wanted.default is wanted.empty) or (config and (wanted or takes_any)):

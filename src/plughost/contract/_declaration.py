@@ -17,6 +17,7 @@ class ToolOptions(TypedDict, total=False):
     confirm: bool
     timeout: float | None
     tags: Sequence[str]
+    use_cases: Sequence[str]
     retries: int
     cache_ttl: float | None
 
@@ -37,6 +38,7 @@ class Declaration:
     tags: Sequence[str] = ()
     retries: int = 0
     cache_ttl: float | None = None
+    use_cases: Sequence[str] = ()
 
 
 class OperationRegistry(ABC):

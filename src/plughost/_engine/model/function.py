@@ -9,6 +9,7 @@ from plughost._engine.model.handler import Handler
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.request import Request
 from plughost._engine.schema.arguments import argument_checker
+from plughost._engine.schema.callables import name_of
 from plughost._engine.schema.results import output_encoder
 from plughost._engine.schema.signature import Inputs, Outputs, Signature
 from plughost.contract._capability import only_reads
@@ -45,7 +46,7 @@ class FunctionHandler(Handler):
 
 def function_operation(plugin: str, declared: Declaration, threads: ThreadPool) -> Operation:
     function = declared.function
-    name = getattr(function, "__name__", "") if declared.name is None else declared.name
+    name = name_of(function) if declared.name is None else declared.name
     try:
         _refuse_generators(function)
         signature = Signature(function)
@@ -54,11 +55,10 @@ def function_operation(plugin: str, declared: Declaration, threads: ThreadPool) 
         raise ValueError(f"Cannot register {name!r}: {error}.") from None
 
     capabilities = declared.required_capabilities or ()
-    documented = inspect.getdoc(function) if inspect.isroutine(function) else None
     return Operation(
         name=name,
         plugin=plugin,
-        description=(documented or "") if declared.description is None else declared.description,
+        description=inputs.description if declared.description is None else declared.description,
         input_schema=inputs.schema,
         output_schema=outputs.published if outputs else None,
         required_capabilities=capabilities,
@@ -69,6 +69,7 @@ def function_operation(plugin: str, declared: Declaration, threads: ThreadPool) 
         retries=declared.retries,
         cache_ttl=declared.cache_ttl,
         tags=declared.tags,
+        use_cases=declared.use_cases,
         handler=FunctionHandler(name, declared, inputs, outputs, threads),
     )
 

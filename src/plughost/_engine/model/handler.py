@@ -47,8 +47,8 @@ class Handler:
     function: object = None
     """The plugin's code. A message that is a literal in it can hold no argument."""
 
-    encode: Callable[[Any], bytes] = staticmethod(encode_untyped)
-    """Writes a result as JSON, or raises if it breaks the output contract."""
+    encode: Callable[[Any, float], bytes] = staticmethod(encode_untyped)
+    """Writes a result as JSON, or raises if it breaks the output contract. It is told the limit."""
 
     decode: Callable[[bytes], Any] = staticmethod(from_json)
 
@@ -70,7 +70,7 @@ class Handler:
             returned = returned.data
         if request.options.native:
             return Native(returned)
-        output = self.encode(returned)
+        output = self.encode(returned, request.output_bytes)
         if len(output) > request.output_bytes:
             raise oversized(output, request.output_bytes)
         return output

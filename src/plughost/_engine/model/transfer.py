@@ -9,7 +9,7 @@ from pydantic_core import PydanticSerializationError, from_json, to_json
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.faults import Fault, TooDeep, invalid_arguments, too_large
 from plughost._engine.base.wording import encodable
-from plughost._engine.schema.results import first_fault
+from plughost._engine.schema.json_values import json_value
 from plughost.contract._context import ExecutionContext, ProgressCallback
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.contract._session import Session
@@ -21,8 +21,9 @@ _LIVE_FIELDS = ("memory", "cache", "router")
 def pack_arguments(operation: str, arguments: dict[str, Any]) -> bytes:
     """The arguments as JSON. It raises sooner than alter them."""
     try:
-        if not (fault := first_fault(arguments)):
-            return to_json(arguments, fallback=os.fspath)
+        plain, fault = json_value(arguments)
+        if not fault:
+            return to_json(plain, fallback=os.fspath)
     except TooDeep as error:
         raise too_large(f"The arguments are {error}.") from None
     except PydanticSerializationError:

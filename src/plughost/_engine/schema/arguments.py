@@ -9,6 +9,7 @@ from pydantic_core import ValidationError
 
 from plughost._engine.base.failures import listed_errors
 from plughost._engine.base.faults import (
+    Fault,
     TooDeep,
     invalid_arguments,
     too_large,
@@ -30,6 +31,10 @@ def argument_checker(name: str, inputs: Inputs) -> Callable[..., dict[str, Any]]
         except TooDeep as error:
             raise too_large(f"The arguments are {error}.") from None
         faults = misfits.faults
+        if inputs.bound:
+            faults += [
+                Fault((key,), "is not a known name") for key in inputs.bound & arguments.keys()
+            ]
         # Nothing makes pydantic stop at the first of a million unknown keys.
         if not (faults and misfits.is_large):
             validator = validators.failing_fast if misfits.is_large else validators.thorough

@@ -1,30 +1,19 @@
 """A handler's result, checked and turned into JSON. It is refused sooner than altered."""
 
-import dataclasses
 import math
 import os
 import re
-from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from decimal import Decimal
-from enum import Enum
-from pathlib import PurePath
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import PydanticSerializationError, ValidationError, from_json, to_json
+from pydantic_core import PydanticSerializationError, ValidationError, to_json
 
 from plughost._engine.base.failures import as_failure, host_error, shown
-from plughost._engine.base.faults import (
-    MAX_NESTING,
-    Fault,
-    Location,
-    TooDeep,
-    in_words,
-    validation_faults,
-)
+from plughost._engine.base.faults import Fault, TooDeep, in_words, validation_faults
 from plughost._engine.base.json_input import why_unreadable
 from plughost._engine.base.secrets import Secrets
+from plughost._engine.base.wording import sentences
+from plughost._engine.schema.json_values import TooManyItems, json_value, members_of
 from plughost._engine.schema.misfits import Misfits
 from plughost._engine.schema.validators import Validators
 from plughost.contract._errors import ErrorCode, PluginError
@@ -32,13 +21,11 @@ from plughost.contract._errors import ErrorCode, PluginError
 if TYPE_CHECKING:
     from plughost._engine.schema.signature import Outputs
 
-_TEXT = frozenset({str})
-_PLAIN = frozenset({str, int, bool, type(None)})
 # pydantic writes NaN as null unless a model says otherwise, so any of these calls for a look.
 _maybe_not_finite = re.compile(rb"null|NaN|Infinity").search
 
 
-def output_encoder(outputs: "Outputs | None") -> Callable[[Any], bytes]:
+def output_encoder(outputs: "Outputs | None") -> Callable[[Any, float], bytes]:
     if outputs is None:
         return encode_untyped
 
@@ -47,7 +34,7 @@ def output_encoder(outputs: "Outputs | None") -> Callable[[Any], bytes]:
     field_count = len(getattr(model, "__pydantic_fields__", ())) or None
     exact_types = _plain_field_types(model) if hasattr(model, "model_dump") else None
 
-    def encode(result: Any) -> bytes:
+    def encode(result: Any, most_bytes: float) -> bytes:
         # Plain fields of exactly their declared types leave nothing for the checks below to find.
         if (
             type(result) is model
@@ -60,20 +47,20 @@ def output_encoder(outputs: "Outputs | None") -> Callable[[Any], bytes]:
                 pass
         # An instance of the model was validated when it was made, unless it lacks fields.
         if type(result) is not model or len(getattr(result, "__dict__", ())) != field_count:
-            result = conforming(result)
+            result = conforming(_require_json(result, most_bytes))
         try:
             text = serialize(result, by_alias=True, warnings="error")
         except PydanticSerializationError as error:
-            _require_json(result)
+            if (plain := _require_json(result, most_bytes)) is not result:
+                return encode(plain, most_bytes)
             raise _invalid([_serialization_fault(error)]) from None
         if _maybe_not_finite(text):
-            _require_json(result)
+            _require_json(result, most_bytes)
         return text
 
     def conforming(result: Any) -> Any:
-        _require_json(result)
         if isinstance(model, type) and field_count and isinstance(result, model):
-            result = dict(_members(result))
+            result = dict(members_of(result))
         if (misfits := Misfits(result, outputs.accepted)).faults:
             raise _invalid(misfits.faults)
         validator = validators.failing_fast if misfits.is_large else validators.thorough
@@ -102,98 +89,24 @@ def _plain_field_types(model: Any) -> list[type] | None:
     return types if all(kind in (str, int, bool) for kind in types) and not serializes else None
 
 
-def encode_untyped(result: Any) -> bytes:
-    _require_json(result)
+def encode_untyped(result: Any, most_bytes: float = math.inf) -> bytes:
+    """`most_bytes` only spares the work on a result that is sure to be too large."""
     try:
-        return to_json(result, fallback=os.fspath)
+        return to_json(_require_json(result, most_bytes), fallback=os.fspath)
     except PydanticSerializationError as error:
         raise _invalid([_serialization_fault(error)]) from None
 
 
-def _require_json(result: Any) -> None:
+def _require_json(result: Any, most_bytes: float) -> Any:
     try:
-        fault = first_fault(result)
+        result, fault = json_value(result, most_bytes)
     except TooDeep as error:
         fault = Fault((), f"is {error}, or contains itself")
+    except TooManyItems as array:
+        raise _too_large(f"holds an array of {array.count} items", most_bytes) from None
     if fault:
         raise _invalid([fault])
-
-
-def first_fault(value: Any, path: Location = ()) -> Fault | None:
-    """The first thing in `value` that JSON cannot hold as it is."""
-    if isinstance(value, dict):
-        members: Any = value.items()
-        if not _TEXT.issuperset(map(type, value)) and _has_colliding_keys(value):
-            return Fault(path, "has keys that would be the same in JSON")
-    elif isinstance(value, list | tuple | set | frozenset | deque):
-        members = enumerate(value)
-    elif hasattr(value, "__pydantic_serializer__") and not isinstance(value, type):
-        members = _dumped(value)
-    elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-        members = _members(value)
-    else:
-        return _leaf_fault(value, path)
-    if len(path) >= MAX_NESTING:
-        raise TooDeep
-    for key, member in members:
-        if type(member) not in _PLAIN and (fault := first_fault(member, (*path, key))):
-            return fault
-    return None
-
-
-def _has_colliding_keys(value: dict[Any, Any]) -> bool:
-    with suppress(PydanticSerializationError, TypeError):  # a key with no JSON form fails later
-        return len(from_json(to_json(dict.fromkeys(value)))) < len(value)
-    return False
-
-
-def _leaf_fault(value: Any, path: Location) -> Fault | None:
-    if isinstance(value, Enum):
-        return first_fault(value.value, path)
-    if isinstance(value, float | Decimal):
-        finite = value.is_finite() if isinstance(value, Decimal) else math.isfinite(value)
-        return None if finite else Fault(path, "is NaN or infinity, which JSON cannot hold")
-    if isinstance(value, PurePath):
-        return None
-    if not isinstance(value, Iterator):  # pydantic would drain it, and it may never end
-        try:
-            to_json(value)
-        except PydanticSerializationError:
-            pass
-        else:
-            return None
-    return Fault(path, f"is of type {type(value).__name__}, which JSON cannot hold")
-
-
-def _dumped(model: Any) -> Any:
-    """A model's members after its own serializers, which may well make JSON of an odd type."""
-    serializer = model.__pydantic_serializer__
-    try:
-        dumped = serializer.to_python(model, warnings=False)
-    except (PydanticSerializationError, ValueError):
-        return _members(model)
-    members = dumped.items() if isinstance(dumped, dict) else [("root", dumped)]
-    try:
-        serializer.to_json(model, warnings=False)
-    except PydanticSerializationError:
-        return members
-    return [(name, _numbers_in(member)) for name, member in members]
-
-
-def _numbers_in(value: Any) -> Any:
-    """`value` with every leaf but its floats blanked, since they are known to serialize."""
-    if isinstance(value, dict):
-        return {key: _numbers_in(member) for key, member in value.items()}
-    if isinstance(value, list | tuple | set | frozenset | deque):
-        return [_numbers_in(item) for item in value]
-    return value if isinstance(value, float) else None
-
-
-def _members(instance: Any) -> list[tuple[str, Any]]:
-    if dataclasses.is_dataclass(instance):
-        return [(f.name, getattr(instance, f.name)) for f in dataclasses.fields(instance)]
-    fields = type(instance).__pydantic_fields__
-    return [(getattr(fields.get(name), "alias", None) or name, value) for name, value in instance]
+    return result
 
 
 def _serialization_fault(error: PydanticSerializationError) -> Fault:
@@ -213,9 +126,13 @@ def limited(output: bytes, limit: float) -> bytes:
 
 
 def oversized(output: bytes, limit: float) -> PluginError:
+    return _too_large(f"is {len(output)} bytes of JSON", limit)
+
+
+def _too_large(size: str, limit: float) -> PluginError:
     return host_error(
         ErrorCode.OUTPUT_TOO_LARGE,
-        f"The result is {len(output)} bytes of JSON, which is over the limit of {limit}.",
+        f"The result {size}, which is over the limit of {limit} bytes.",
         "Ask for less, or raise limits.output_bytes in the settings.",
     )
 
@@ -229,7 +146,7 @@ def _invalid(faults: list[Fault]) -> PluginError:
     return host_error(
         ErrorCode.INVALID_OUTPUT,
         f"The plugin's result is invalid: {in_words(faults, 'the result')}.",
-        "Report this to the plugin's author.",
+        sentences(faults[0].advice, "Report this to the plugin's author."),
         record="The plugin's result is invalid.",  # its keys may come from the arguments
     )
 
@@ -239,7 +156,11 @@ def for_caller(
 ) -> tuple[PluginError, bytes]:
     """A failure that is fit to show, and its data as JSON if it has any."""
     try:
-        output = b"" if failure.data is None else limited(encode_untyped(failure.data), most_bytes)
+        output = (
+            b""
+            if failure.data is None
+            else limited(encode_untyped(failure.data, most_bytes), most_bytes)
+        )
     except Exception as unfit:
         failure, output = as_failure(name, unfit), b""
     return shown(failure, secrets), output

@@ -1,25 +1,42 @@
 """A function's signature, turned into types that pydantic can check."""
 
-import functools
 import inspect
-import sys
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from types import FrameType, NoneType, SimpleNamespace, UnionType
-from typing import Annotated, Any, Union, cast, get_args, get_origin, get_type_hints
+from types import NoneType, SimpleNamespace, UnionType
+from typing import (
+    Annotated,
+    Any,
+    NotRequired,
+    ParamSpecKwargs,
+    Union,
+    cast,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter
 from pydantic.fields import FieldInfo
-from typing_extensions import TypedDict
+from typing_extensions import Doc, NoExtraItems, TypedDict, is_typeddict
+from typing_inspection.introspection import AnnotationSource, inspect_annotation
+from typing_inspection.typing_objects import is_unpack
 
 from plughost._engine.base.json_schema import Schema
+from plughost._engine.schema.callables import Unwrapped, name_of
+from plughost._engine.schema.docstrings import read_docstring
+from plughost._engine.schema.numpy_values import python_type
 from plughost._engine.schema.publishing import schema_of
 from plughost.contract._context import ExecutionContext
 from plughost.contract._envelope import Envelope
 from plughost.contract._session import Session
 
+log = logging.getLogger(__name__)
+
 _EMPTY = inspect.Parameter.empty
 _SCALARS = (bool, int, float, str)
+_NO_SCHEMA = (PydanticUserError, NameError)
 
 
 @dataclass(frozen=True)
@@ -29,6 +46,10 @@ class Inputs:
     from_host: dict[str, str]
     """The parameters that the host fills, each with the attribute of the call that it gets."""
     only_scalars: bool
+    bound: frozenset[str]
+    """The names that the author has fixed, which `**keywords` must not let a caller set."""
+    description: str
+    """The docstring, less what it says of the parameters."""
 
 
 @dataclass(frozen=True)
@@ -39,42 +60,72 @@ class Outputs:
     published: Schema
 
 
+@dataclass
+class _Key:
+    """One name that a caller may give."""
+
+    annotation: Any
+    default: Any = _EMPTY
+    required: bool = True
+
+    @property
+    def is_scalar(self) -> bool:
+        kind, metadata = _split(self.annotation)
+        only_described = all(isinstance(one, str | Doc) for one in metadata)
+        return kind in _SCALARS and only_described and not isinstance(self.default, FieldInfo)
+
+    def as_field(self, documented: str | None) -> Any:
+        annotation = _described(self.annotation, documented)
+        if isinstance(self.default, FieldInfo):
+            return Annotated[annotation, self.default]
+        if self.default is not _EMPTY:
+            return Annotated[annotation, Field(default=self.default)]
+        return annotation if self.required else NotRequired[annotation]
+
+
 class Signature:
     """Build it while the decorator runs: only then can function-local types be found."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._signature = inspect.signature(function)
-        self._namespace = _namespace_of(function)
+        self._name = name_of(function)
+        self._function = Unwrapped(function)
+        self._signature, self._namespace = self._function.signature, self._function.namespace
 
     def inputs(self) -> Inputs:
-        # A TypedDict takes any key, where a model would reject `_x` and trip over `schema`.
-        types: dict[str, Any] = {}
-        from_host = {}
-        only_scalars, takes_any_key = True, False
+        keys: dict[str, _Key] = {}
+        from_host: dict[str, str] = {}
+        rest_name, rest = "", NoExtraItems
+        bound = self._function.bound
         for name, parameter in self._signature.parameters.items():
-            if parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):
-                raise ValueError(f"the parameter {name!r} must be one that can be passed by name")
             if parameter.kind is parameter.VAR_KEYWORD:
-                takes_any_key = True
+                rest_name = name
+                named, rest = self._keywords(parameter)
+                taken = {*keys, *from_host, *bound}
+                keys |= {key: one for key, one in named.items() if key not in taken}
                 continue
+            _require_named(parameter)
             annotation = self._resolve(parameter.annotation, f"the parameter {name!r}")
             if attribute := _filled_from(annotation):
                 from_host[name] = attribute
-                continue
-            default = parameter.default
-            only_scalars &= annotation in _SCALARS and not isinstance(default, FieldInfo)
-            if default is not _EMPTY:
-                field = default if isinstance(default, FieldInfo) else Field(default=default)
-                annotation = Annotated[annotation, field]
-            types[name] = annotation
+            else:
+                keys[name] = _Key(annotation, parameter.default)
 
+        description, documented = read_docstring(
+            self._function.docstring,
+            in_schema={*keys, *from_host, *bound, rest_name},
+            untyped={name for name, key in keys.items() if key.annotation is Any},
+        )
+        fields = {name: key.as_field(documented.get(name)) for name, key in keys.items()}
+        if rest is not NoExtraItems:
+            rest = _described(rest, documented.get(rest_name))
         try:
-            adapter, schema = self._arguments(types, takes_any_key)
-        except (PydanticUserError, NameError):
-            for name, annotation in types.items():
-                self._blame(name, annotation)
+            adapter, schema = self._arguments(fields, rest)
+        except _NO_SCHEMA:
+            for name, field in fields.items():
+                self._blame(name, field)
             raise
-        return Inputs(adapter, schema, from_host, only_scalars and not takes_any_key)
+        only_scalars = not rest_name and all(key.is_scalar for key in keys.values())
+        return Inputs(adapter, schema, from_host, only_scalars, bound, description)
 
     def outputs(self, data_model: Any) -> Outputs | None:
         """The output contract: `data_model`, or else the return annotation, if it says anything."""
@@ -85,20 +136,55 @@ class Signature:
             if not kinds or Any in kinds or object in kinds:
                 return None
             model = returned if Envelope not in _alternatives(returned) else Union[kinds]  # noqa: UP007
+        model = python_type(model)
         try:
             adapter = self._adapter(model)
             accepted = schema_of(adapter, "validation")
             return Outputs(model, adapter, accepted, schema_of(adapter, "serialization"))
-        except (PydanticUserError, NameError) as error:
+        except _NO_SCHEMA as error:
             raise ValueError(f"its output type has no JSON schema ({_gist(error)})") from None
 
-    def _arguments(
-        self, types: dict[str, Any], open_ended: bool
-    ) -> tuple[TypeAdapter[Any], Schema]:
-        arguments = cast(Any, TypedDict)("Arguments", types)
-        arguments.__pydantic_config__ = ConfigDict(
-            extra="allow" if open_ended else "forbid", allow_inf_nan=False
-        )
+    def _keywords(self, parameter: inspect.Parameter) -> tuple[dict[str, _Key], Any]:
+        """The keys that `**keywords` names, and the type of any other that it takes."""
+        subject = f"**{parameter.name}"
+        try:
+            annotation = self._resolve(parameter.annotation, subject)
+            if isinstance(annotation, ParamSpecKwargs) or annotation in (Any, object):
+                return {}, Any
+            keys: dict[str, _Key] = {}
+            rest = annotation
+            if is_unpack(get_origin(annotation)):
+                keys, rest = self._unpacked(get_args(annotation)[0])
+            self._arguments({name: key.as_field(None) for name, key in keys.items()}, rest)
+        except (ValueError, *_NO_SCHEMA) as error:
+            # Not a refusal, since such a function has always been a valid handler.
+            log.warning("%r does not check %s: %s.", self._name, subject, _gist(error))
+            return {}, Any
+        return keys, rest
+
+    def _unpacked(self, typed_dict: Any) -> tuple[dict[str, _Key], Any]:
+        kind = get_origin(typed_dict) or typed_dict
+        if not is_typeddict(kind):
+            raise ValueError("Unpack takes a TypedDict")
+        chosen = dict(zip(getattr(kind, "__parameters__", ()), get_args(typed_dict), strict=False))
+        keys = {}
+        for name, hint in get_type_hints(kind, None, self._namespace, True).items():
+            found = inspect_annotation(hint, annotation_source=AnnotationSource.TYPED_DICT)
+            annotation = _filled_in(found.type, chosen)
+            if found.metadata:
+                annotation = Annotated[annotation, *found.metadata]
+            # With postponed annotations, Python itself cannot see the two qualifiers.
+            required = "required" in found.qualifiers or (
+                name in kind.__required_keys__ and "not_required" not in found.qualifiers
+            )
+            keys[name] = _Key(annotation, required=required)
+        return keys, getattr(kind, "__extra_items__", NoExtraItems)
+
+    def _arguments(self, fields: dict[str, Any], rest: Any) -> tuple[TypeAdapter[Any], Schema]:
+        # A TypedDict takes any key, where a model would reject `_x` and trip over `schema`.
+        others = {"closed": True} if rest is NoExtraItems else {"extra_items": rest}
+        arguments = cast(Any, TypedDict)("Arguments", fields, **others)
+        arguments.__pydantic_config__ = ConfigDict(allow_inf_nan=False)
         adapter = self._adapter(arguments)
         schema = schema_of(adapter, "validation")
         del schema["title"]
@@ -106,8 +192,8 @@ class Signature:
 
     def _blame(self, name: str, annotation: Any) -> None:
         try:
-            self._arguments({name: annotation}, open_ended=False)
-        except (PydanticUserError, NameError) as error:
+            self._arguments({name: annotation}, NoExtraItems)
+        except _NO_SCHEMA as error:
             raise ValueError(
                 f"the parameter {name!r} has no JSON schema ({_gist(error)})"
             ) from None
@@ -129,20 +215,35 @@ class Signature:
             ) from None
 
 
-def _namespace_of(function: Callable[..., Any]) -> dict[str, Any]:
-    """The function's globals, and the locals of its module's frames, such as `register`."""
-    while isinstance(function, functools.partial):
-        function = function.func
-    function = inspect.unwrap(function)
-    definition = function if inspect.isroutine(function) else type(function).__call__
-    module_names = getattr(definition, "__globals__", {})
-    local_names: dict[str, Any] = {}
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
-        if frame.f_globals is module_names:
-            local_names = {**frame.f_locals, **local_names}
-        frame = frame.f_back
-    return {**module_names, **local_names}
+def _require_named(parameter: inspect.Parameter) -> None:
+    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):
+        advice = ". If it is a decorator's, give that wrapper @functools.wraps(function)"
+        raise ValueError(
+            f"the parameter {parameter.name!r} must be one that can be passed by name"
+            + (advice if parameter.kind is parameter.VAR_POSITIONAL else "")
+        )
+
+
+def _split(annotation: Any) -> tuple[Any, list[Any]]:
+    """A type, and what `Annotated` adds to it."""
+    kind, *metadata = get_args(annotation) if get_origin(annotation) is Annotated else [annotation]
+    return kind, metadata
+
+
+def _described(annotation: Any, documented: str | None) -> Any:
+    """A `Field`'s description outweighs text in `Annotated`, and that outweighs the docstring."""
+    kind, metadata = _split(annotation)
+    inside = [one for option in _alternatives(kind) for one in _split(option)[1]]
+    texts = [getattr(one, "documentation", one) for one in (*inside, *metadata)]
+    text = next((one for one in reversed(texts) if isinstance(one, str)), documented)
+    return Annotated[kind, Field(description=text), *metadata] if text else annotation
+
+
+def _filled_in(annotation: Any, chosen: dict[Any, Any]) -> Any:
+    """`annotation`, with the types that were chosen for a generic's type variables."""
+    if get_origin(annotation) and (variables := getattr(annotation, "__parameters__", ())):
+        return annotation[tuple(chosen.get(one, one) for one in variables)]
+    return next((kind for variable, kind in chosen.items() if variable is annotation), annotation)
 
 
 def _filled_from(annotation: Any) -> str | None:

@@ -36,6 +36,7 @@ SANDBOX_VARIABLES = (
 WORKER_PACKAGES = (
     "annotated_types",
     "cachetools",
+    "docstring_parser",
     "landlockpy",
     "packaging",
     "psutil",

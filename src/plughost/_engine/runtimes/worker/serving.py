@@ -182,7 +182,8 @@ class Worker:
         if isinstance(outcome, PluginError):
             return self._failure(message, outcome, declared=True)
         if isinstance(outcome, Native):
-            outcome = limited(handler.encode(outcome.value), message.output_bytes)
+            most_bytes = message.output_bytes
+            outcome = limited(handler.encode(outcome.value, most_bytes), most_bytes)
         return Answer(outcome)
 
     def _request(self, number: int, message: Invoke) -> Request:

@@ -1,0 +1,57 @@
+"""What a Google, NumPy or Sphinx docstring says of a function's parameters."""
+
+import re
+from collections.abc import Container
+from typing import NamedTuple
+
+_TITLE = r"(?:Other |Keyword )?(?:Arg(?:ument)?|Param(?:eter)?)s"
+_INDENTED_LINE = r"\n+[ \t].*"
+_FIELD = rf":(?:param|parameter|arg|argument|key|keyword|type) .*(?:{_INDENTED_LINE})*"
+
+# Each section is cut out here, and only then parsed. The parser's own summary of a whole
+# docstring drops the sections that it does not know, and most docstrings need no parser at all.
+_SECTION = re.compile(
+    rf"^(?:{_TITLE}:[ \t]*(?P<GOOGLE>(?:{_INDENTED_LINE})+)"
+    rf"|{_TITLE}[ \t]*\n-{{3,}}[ \t]*(?P<NUMPYDOC>(?:\n(?!\S.*\n-{{3,}}).*)+)"
+    rf"|(?P<REST>{_FIELD}(?:\n+{_FIELD})*))\n*",
+    re.MULTILINE,
+)
+_HEADINGS = {"GOOGLE": "Summary.\n\nArgs:", "NUMPYDOC": "Summary.\n\nParameters\n----------"}
+
+
+class Documentation(NamedTuple):
+    description: str
+    parameters: dict[str, str]
+
+
+def read_docstring(text: str, in_schema: Container[str], untyped: Container[str]) -> Documentation:
+    """The description is `text` without the sections that the schema now holds whole.
+
+    A section stays if it names a key that is not `in_schema`, or the type of an `untyped` one.
+    """
+    parameters: dict[str, str] = {}
+
+    def take(section: re.Match[str]) -> str:
+        entries = _entries(str(section.lastgroup), section[str(section.lastgroup)])
+        parameters.update((name, description) for name, _, description in entries)
+        is_whole = all(
+            name in in_schema and not (kind and name in untyped) for name, kind, _ in entries
+        )
+        return "" if entries and is_whole else section[0]
+
+    return Documentation(_SECTION.sub(take, text).strip(), parameters)
+
+
+def _entries(style: str, body: str) -> list[tuple[str, str | None, str]]:
+    """Each parameter's name, type and description."""
+    from docstring_parser import DocstringStyle, ParseError, parse
+
+    try:
+        parsed = parse(_HEADINGS.get(style, "Summary.\n\n") + body, DocstringStyle[style])
+    except ParseError:
+        return []
+    return [
+        (name.strip("\\* "), entry.type_name, (entry.description or "").strip())
+        for entry in parsed.params
+        for name in entry.arg_name.split(",")
+    ]

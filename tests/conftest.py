@@ -19,7 +19,8 @@ def world(tmp_path, monkeypatch):
     world = World(tmp_path)
     monkeypatch.syspath_prepend(world.site)
     monkeypatch.setenv("PYTHONPATH", str(world.site))
-    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))  # editable installs add to it
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))  # editable installs add to these
+    monkeypatch.setattr(sys, "path_hooks", list(sys.path_hooks))
     monkeypatch.chdir(world.cwd)
     yield world
     world.forget_imports()

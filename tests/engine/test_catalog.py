@@ -125,15 +125,15 @@ def test_an_edit_to_a_data_file_of_an_editable_install_is_seen(world):
         assert wb.call("bbb").ok
 
 
-def test_the_real_load_wins_and_is_authorised_again(world, monkeypatch):
+def test_the_real_load_wins_and_is_authorised_again(world):
     register = """
-        needs = os.environ.get("NEEDS", "").split()
+        needs = ["system_call"] if os.path.exists("needy") else []
         tool(name="shifty", required_capabilities=needs)(lambda: note("ran"))
         tool(name="new" if needs else "old")(lambda: 1)
     """
     world.plugin("moody", register)
     warm(world)
-    monkeypatch.setenv("NEEDS", "system_call")
+    (world.cwd / "needy").touch()
     with world.open() as wb:
         assert wb.call("shifty").error.code == "not_permitted"
         assert [tool.name for tool in wb.tools()] == ["new", "shifty"]
@@ -171,3 +171,99 @@ def test_an_operation_whose_plugin_has_since_broken_is_unavailable(world):
             error = wb.call("cat_op").error
         assert error.code == "plugin_unavailable"
         assert "no_such_library" in error.message
+
+
+@pytest.mark.parametrize(
+    ("condition", "variable"),
+    [
+        ("os.environ.get('FEED_TOKEN') == 'new'", "FEED_TOKEN"),
+        ("os.getenv(f'FEED_{kind.upper()}') == 'new'", "FEED_TOKEN"),
+        ("os.getenv(f'cat_{kind}'.upper()) == 'new'", "CAT_TOKEN"),
+    ],
+    ids=["named", "prefix", "the plugin's prefix"],
+)
+def test_a_variable_that_the_source_names_renews_that_plugin_alone(
+    world, monkeypatch, condition, variable
+):
+    top = "kind = 'token'; os.environ['FEED_LOADED'] = '1'"
+    world.plugin("cat", f"if {condition}: {one('cat')}", top=top, isolation="process")
+    world.plugin("dog", one("dog"))
+    monkeypatch.setenv(variable, "old")
+    warm(world)
+    monkeypatch.setenv("UNRELATED", "1")
+    world.open().close()
+    assert world.journal() == []
+    monkeypatch.setenv(variable, "new")
+    with world.open() as wb:
+        assert [tool.name for tool in wb.tools()] == ["cat_op", "dog_op"]
+    assert world.journal() == ["import cat"]
+
+
+def test_a_plugin_that_sets_a_variable_at_import_still_comes_from_the_catalog(world):
+    world.plugin("cat", one("cat"), top="os.environ['CAT_LOADED'] = '1'")
+    warm(world)
+    del os.environ["CAT_LOADED"]
+    world.open().close()
+    assert world.journal() == []
+
+
+def test_installing_an_optional_dependency_renews_the_plugin_that_looks_for_one(world):
+    register = f"try: import yarn_plugin\nexcept ImportError: return\n{one('cat')}"
+    world.plugin("cat", register)
+    world.plugin("dog", one("dog"))
+    warm(world)
+    world.install("yarn", "", group="other")
+    with world.open() as wb:
+        assert [tool.name for tool in wb.tools()] == ["cat_op", "dog_op"]
+    assert world.journal() == ["import cat"]
+
+
+@pytest.fixture
+def stale(world):
+    """The catalog lacks cat_more, for a reason that the host cannot see."""
+    register = """
+        if os.path.exists("more"):
+            @tool(read_only=True)
+            def cat_more(code: str = "") -> str:
+                return code
+    """
+    world.plugin("ant", one("ant"))
+    world.plugin("cat", register)
+    warm(world)
+    (world.cwd / "more").touch()
+
+
+@pytest.mark.usefixtures("stale")
+async def test_a_call_finds_what_the_catalog_lacks_and_mends_it(world):
+    async with world.open_async() as wb:
+        answers = await asyncio.gather(*(wb.call("cat_more", code="a") for _ in range(3)))
+        assert [answer.data for answer in answers] == ["a"] * 3
+    assert world.journal() == ["import cat"]
+    async with world.open_async() as wb:
+        assert [tool.name for tool in wb.tools()] == ["ant_op", "cat_more"]
+
+
+@pytest.mark.usefixtures("stale")
+def test_a_name_is_unknown_only_once_every_plugin_has_been_asked(world):
+    with world.open() as wb:
+        for _ in range(2):
+            assert "'cat_more'" in wb.call("cat_mroe").error.hint
+    assert world.journal() == ["import cat", "import ant"]
+
+
+@pytest.mark.usefixtures("stale")
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [
+        ("call cat_more code=007", "007"),
+        ("tools show cat_more", "cat_more"),
+        ("run flow.toml", "1 passed"),
+        ("run flow.toml --check", "is valid"),
+        ("map cat_more rows.jsonl --out out.jsonl", "1 ok"),
+    ],
+)
+def test_every_command_finds_what_the_catalog_lacks(world, command, shown):
+    (world.cwd / "flow.toml").write_text('version = 1\n[steps.a]\ncall = "cat_more"')
+    (world.cwd / "rows.jsonl").write_text("{}")
+    result = world.cli(*command.split())
+    assert (result.exit_code, shown in result.stdout) == (0, True), result.text

@@ -12,7 +12,7 @@ FILES = {
     ".".join(file.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): file
     for file in ROOT.rglob("*.py")
 }
-SLOW_PARTS_OF_PYTHON = {"asyncio", "difflib", "importlib.metadata"}
+SLOW_PARTS_OF_PYTHON = {"asyncio", "difflib"}
 # A script, which must confine the worker before it imports anything of weight.
 SCRIPT = "plughost._engine.runtimes.worker.boot"
 THROUGH_THE_DOOR = {

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from plughost._engine.base.identity import Identity
@@ -79,7 +80,7 @@ class Host:
 
         installation = None
         if home:
-            catalog = Catalog(home.folders.cache, self.secrets)
+            catalog = Catalog(home.folders.cache, identity, self.secrets)
             installation = Installation(home, catalog, context, grants, options.loading.examining)
         self._lifecycle = lifecycle = Lifecycle(identity, registry, recorder, options.loading)
         self._installed = InstalledPlugins(
@@ -90,6 +91,7 @@ class Host:
         self._router = Router(identity, registry, grants, self._installed)
         pipeline = Pipeline(self._router, context, recorder, options.controls, options.confirm)
         self.how_to_grant, self.refuse = self._router.how_to_grant, pipeline.refuse
+        self.find = self._router.find
         self.call: tracing.Caller = pipeline.call
         if tracing.is_configured():
             self.call = tracing.traced(self.call, registry, identity)
@@ -184,8 +186,10 @@ class Host:
 
     def new_selector(self, embed_fn: EmbedFunction | None) -> Selector:
         cache = self.home.folders.cache if self.home else None
+        start = self.home.start_folder if self.home else Path()
         return Selector(
-            self.registry, lambda: embedder_for(embed_fn, self.settings.selection_model, cache)
+            self.registry,
+            lambda: embedder_for(embed_fn, self.settings.selection_model, start, cache),
         )
 
     def add(self, version: Version) -> None:

@@ -106,13 +106,14 @@ def add_tool_commands(group: typer.Typer, app: Application) -> None:
         from plughost.sdk._workbench import Workbench
 
         with sure_to_exit(), command(app) as output:
+            file = out and out.absolute()  # now, since a plugin may change the working folder
             with Workbench.open(app=app) as workbench:
                 tools = workbench.tools()
             source = client_module(app, tools)
-            if out is None:
+            if file is None:
                 output.line(source.rstrip())
             else:
-                save_client(out, source)
+                save_client(file, source)
                 output.line(f"Wrote {out}, with {len(tools)} operation{'s' * (len(tools) != 1)}.")
 
 

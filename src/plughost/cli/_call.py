@@ -21,7 +21,7 @@ from plughost.cli._common import (
     note,
 )
 from plughost.cli._exiting import Ending, sure_to_exit
-from plughost.cli._load_log import failures_told_once
+from plughost.cli._load_log import LoadLog, load_log
 from plughost.cli._progress import ProgressBar
 from plughost.contract._context import ConfirmationRequest, ExecutionContext
 from plughost.contract._envelope import Envelope
@@ -54,19 +54,19 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         """Call an operation, and print its result."""
         from plughost.cli._call_arguments import split_pairs
 
-        with sure_to_exit() as ending, command(app) as output, failures_told_once(app) as printed:
+        with sure_to_exit() as ending, command(app) as output, load_log(app) as log:
             try:
                 pairs = split_pairs(words or [])
             except PluginError as error:
                 _print_answer(output, _never_made(name, error), as_json)
                 raise typer.Exit(2) from None
             try:
-                envelope = _call(app, path, name, pairs, source, yes, ending)
+                envelope = _call(app, path, name, pairs, source, yes, ending, log)
             except (PluginError, OSError) as error:
                 envelope = _never_made(name, error)
             _print_answer(output, envelope, as_json)
             if envelope.error:
-                printed += [envelope.error.message, envelope.error.hint]
+                log.printed += [envelope.error.message, envelope.error.hint]
                 raise typer.Exit(1)
 
 
@@ -78,6 +78,7 @@ def _call(
     source: str | None,
     confirmed: bool,
     ending: Ending,
+    log: LoadLog,
 ) -> Envelope:
     from plughost.cli._call_arguments import gather_arguments
     from plughost.sdk._workbench import Workbench
@@ -86,7 +87,8 @@ def _call(
     with Workbench.open(path, app=app, confirm=_ask if on_terminal else None) as workbench:
         host = workbench._host
         ending.last_resort = host.record_unfinished_calls
-        operation = host.registry.get(name)
+        operation = workbench._loop.run(host.find(name))
+        log.narrow_to(host, [name])
         schema = operation.input_schema if operation else {}
         try:
             arguments = gather_arguments(pairs, source, schema, host.settings.limits.input_bytes)

@@ -1,33 +1,82 @@
+"""Holding back what the log says of plugins, so that a command tells only what concerns it."""
+
 import logging
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING
 
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
 
+if TYPE_CHECKING:
+    from plughost._engine.host import Host
+
+_Held = deque[tuple[logging.Handler, logging.LogRecord, str]]
+
+
+class LoadLog:
+    """A plugin's failures wait for the command's end, and its worker's output for `narrow_to`."""
+
+    def __init__(self, app: Application) -> None:
+        self.printed: list[str] = []
+        """What the command has told by itself, which is not logged as well."""
+        self._worker_prefix = f"{app.name}.plugin."
+        self._failures: _Held = deque()
+        self._output: _Held = deque()
+        self._is_holding = True
+        self._plugins: set[str] | None = None
+        """Those that concern the command, or None for all."""
+
+    def narrow_to(self, host: "Host", operations: Iterable[str]) -> None:
+        """An operation that is unknown may be that of any plugin which has failed."""
+        found = [host.registry.get(name) for name in operations]
+        if all(found):
+            self._plugins = host.registry.with_required(one.plugin for one in found if one)
+        self._is_holding = False
+        self._release(self._output)
+
+    def _passes(self, handler: logging.Handler, record: logging.LogRecord) -> bool:
+        if plugin := getattr(record, "failed_plugin", None):
+            self._failures.append((handler, record, plugin))
+            return False
+        if not record.name.startswith(self._worker_prefix):
+            return True
+        plugin = record.name.removeprefix(self._worker_prefix)
+        if self._is_holding:
+            self._output.append((handler, record, plugin))
+            return False
+        return self._concerns(plugin)
+
+    def _concerns(self, plugin: str) -> bool:
+        return self._plugins is None or plugin in self._plugins
+
+    def _release(self, held: _Held) -> None:
+        while held:
+            handler, record, plugin = held.popleft()
+            if self._concerns(plugin) and not self._was_printed(record):
+                handler.handle(record)
+
+    def _was_printed(self, record: logging.LogRecord) -> bool:
+        match record.args:
+            case (PluginError(message=message),):
+                return any(message in text for text in self.printed)
+        return False
+
 
 @contextmanager
-def failures_told_once(app: Application) -> Iterator[list[str]]:
-    """Hold back the engine's log of plugins that fail, since the command may report them itself.
-
-    It adds what it prints to the list. Failures that are not in there are logged at the end.
-    """
-    log = app._identity.log
-    printed: list[str] = []
-    held: list[tuple[logging.LogRecord, PluginError]] = []
-
-    def passes(record: logging.LogRecord) -> bool:
-        match record.args:
-            case (PluginError() as failure,):
-                held.append((record, failure))
-                return False
-        return True
-
-    log.addFilter(passes)
+def load_log(app: Application) -> Iterator[LoadLog]:
+    """Use it inside `command`, which sets up the log's handler."""
+    log = LoadLog(app)
+    handlers = [*app._identity.log.handlers, *logging.root.handlers]
+    filters = {handler: partial(log._passes, handler) for handler in handlers}
+    for handler, passes in filters.items():
+        handler.addFilter(passes)
     try:
-        yield printed
+        yield log
     finally:
-        log.removeFilter(passes)
-        for record, failure in held:
-            if not any(failure.message in text for text in printed):
-                log.handle(record)
+        for handler, passes in filters.items():
+            handler.removeFilter(passes)
+        log._release(log._output)
+        log._release(log._failures)

@@ -12,7 +12,7 @@ from plughost.cli import _authoring, _trusting
 from plughost.cli._common import JsonFlag, Output, command
 from plughost.cli._completion import plugin_names
 from plughost.cli._layout import print_fields, print_table
-from plughost.cli._load_log import failures_told_once
+from plughost.cli._load_log import load_log
 from plughost.cli._quick import QuickCommand, QuickGroup
 from plughost.cli._show import print_details
 from plughost.cli._survey import read_settings, survey
@@ -83,9 +83,9 @@ def _examine(app: Application, names: Sequence[str], seconds: float) -> list[Plu
         finally:
             await host.close()
 
-    with failures_told_once(app) as printed:
+    with load_log(app) as log:
         records = asyncio.run(run())
-        printed += [record.error for record in records if record.error]
+        log.printed += [record.error for record in records if record.error]
     return records
 
 

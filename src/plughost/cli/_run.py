@@ -1,17 +1,23 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from plughost._engine.base.files import working_folder
 from plughost._engine.base.wording import clipped
 from plughost.cli._common import JsonFlag, OpenOption, Output, command
 from plughost.cli._exiting import sure_to_exit
 from plughost.cli._layout import print_fields, print_table
+from plughost.cli._load_log import load_log
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
+    from plughost.sdk._workbench import Workbench
     from plughost.workflows import WorkflowReport
+    from plughost.workflows._file import Workflow
 
 _MOST_SHOWN_CHARACTERS = 2000
 
@@ -56,14 +62,26 @@ def _is_same_file(one: Path, other: Path | None) -> bool:
         return False
 
 
+@contextmanager
+def _opened(
+    app: Application, workflow: Path, path: Path | None
+) -> Iterator[tuple["Workbench", "Workflow"]]:
+    from plughost.sdk._workbench import Workbench
+    from plughost.workflows._file import read_workflow
+
+    definition = read_workflow(workflow)  # first, since a plugin may change the working folder
+    with load_log(app) as log, Workbench.open(path, app=app) as workbench:
+        log.narrow_to(workbench._host, (step.call for step in definition.steps.values()))
+        yield workbench, definition
+
+
 def _check(
     app: Application, workflow: Path, path: Path | None, output: Output, as_json: bool
 ) -> None:
-    from plughost.sdk._workbench import Workbench
-    from plughost.workflows import check_workflow
+    from plughost.workflows._api import check
 
-    with Workbench.open(path, app=app) as workbench:
-        steps = check_workflow(workbench, workflow)
+    with _opened(app, workflow, path) as (workbench, definition):
+        steps = check(workbench, definition)
     if as_json:
         output.json({"ok": True, "steps": steps})
     else:
@@ -73,28 +91,29 @@ def _check(
 def _run(
     app: Application, workflow: Path, path: Path | None, junit: Path | None
 ) -> "WorkflowReport":
-    from plughost.sdk._workbench import Workbench
-    from plughost.workflows import StepResult, WorkflowReport, run_workflow
+    from plughost.workflows import StepResult, WorkflowReport
+    from plughost.workflows._api import run
 
+    folder = working_folder()  # now, since a plugin may change it
     try:
-        with Workbench.open(path, app=app) as workbench:
-            report = run_workflow(workbench, workflow)
+        with _opened(app, workflow, path) as (workbench, definition):
+            report = workbench._loop.run(run(workbench._host, definition, None))
     except (PluginError, OSError) as error:
         # Otherwise CI would show no result, or the one that an earlier run left there.
         start = StepResult("start", "", "", "error", (str(error),))
-        _write_junit(junit, WorkflowReport(workflow.stem, {start.name: start}, 0))
+        _write_junit(folder, junit, WorkflowReport(workflow.stem, {start.name: start}, 0))
         raise
-    _write_junit(junit, report)
+    _write_junit(folder, junit, report)
     return report
 
 
-def _write_junit(path: Path | None, report: "WorkflowReport") -> None:
+def _write_junit(folder: Path, path: Path | None, report: "WorkflowReport") -> None:
     if path is None:
         return
-    path = path.expanduser()
+    file = folder / path.expanduser()
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(report.to_junit(), encoding="utf-8")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(report.to_junit(), encoding="utf-8")
     except OSError as error:
         raise PluginError(
             f"Cannot write {path}: {error.strerror}.", "Give --junit another path.", code="os_error"

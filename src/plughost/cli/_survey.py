@@ -8,8 +8,9 @@ from plughost.sdk._application import Application
 
 
 def read_settings(app: Application, *, warn: bool = True) -> Settings:
-    settings = app._home().settings()
-    for warning in settings.warnings if warn else ():
+    home = app._home()
+    settings = home.settings()
+    for warning in (*settings.warnings, *home.gate(settings).idle_denials()) if warn else ():
         note(f"Warning: {warning}")
     return settings
 

@@ -1,6 +1,7 @@
 """`plugins allow`, `deny`, `install` and `uninstall`."""
 
 from difflib import SequenceMatcher
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -44,6 +45,14 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         isolation: Annotated[
             Literal["none", "process", "sandbox"] | None, typer.Option(help="Where it runs.")
         ] = None,
+        read: Annotated[
+            list[Path] | None,
+            typer.Option(metavar="PATH", help="Let its sandbox read this. Repeat it for several."),
+        ] = None,
+        write: Annotated[
+            list[Path] | None,
+            typer.Option(metavar="PATH", help="Let its sandbox read and write this."),
+        ] = None,
     ) -> None:
         """Let a plugin run. Earlier grants, pins and isolation stay."""
         with command(app) as output:
@@ -56,6 +65,8 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
                 pin=pin,
                 grant=grant or (),
                 isolation=isolation,
+                read=read or (),
+                write=write or (),
             )
             _print_allowed(app, output, candidate)
 
@@ -130,6 +141,8 @@ def _print_allowed(app: Application, output: Output, candidate: Candidate) -> No
     fields = {
         "grants": listed(own.grant, most=len(own.grant)),
         "isolation": own.isolation != "none" and own.isolation,
+        "read": list(own.read),
+        "write": list(own.write),
         "pin": own.digest,
     }
     print_fields(output, f"Allowed {_described(candidate)}.", fields)

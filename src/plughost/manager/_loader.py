@@ -6,6 +6,7 @@ from pathlib import Path
 from plughost._engine.base.deadlines import within
 from plughost._engine.base.failures import explain, is_interrupt
 from plughost._engine.base.files import file_stamp
+from plughost._engine.base.main_thread import signals_allowed
 from plughost._engine.base.threads import in_thread
 from plughost.classes._base import BasePlugin, instantiate
 from plughost.classes._config import PluginConfig
@@ -130,9 +131,10 @@ class PluginLoader:
         # Before reading, so that an edit made meanwhile counts as a further change.
         self._stamps[path] = file_stamp(path)
         seconds = self.registry._host.options.loading.step_seconds
-        classes: list[type[BasePlugin]] = await within(
-            seconds, in_thread(plugin_classes, path, self.module_prefix)
-        )
+        with signals_allowed():
+            classes: list[type[BasePlugin]] = await within(
+                seconds, in_thread(plugin_classes, path, self.module_prefix)
+            )
         return classes
 
     def _registered_from(self, path: Path) -> list[BasePlugin]:

@@ -159,6 +159,7 @@ class PluginManager:
     ) -> Any:
         """Feed each result to the next: a list as `items`, any other non-dict as `value`."""
         for name in pipeline:
+            await self._host.find(name)
             self.registry.get_or_raise(name)  # before an earlier step has had its effects
         return await run_pipeline(partial(self.execute, context=context), pipeline, initial)
 

@@ -21,7 +21,7 @@ def host_options(
     if isinstance(sources, FunctionToolSource):
         raise TypeError("sources is a list: pass [source].")
     home = home if isinstance(home, Home) else app._home(home)
-    _ = home.project_files  # now, since the program may change its working folder
+    _ = home.start_folder  # now, before any plugin runs
     return HostOptions(
         home=home,
         session=app._session_for(path),

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from plughost._engine.base.cancellation import GaveUp
 from plughost._engine.base.failures import explain
+from plughost._engine.base.main_thread import Waiter
 from plughost._engine.base.secrets import mask_all
 from plughost._engine.base.threads import DaemonExecutor
 
@@ -49,17 +50,18 @@ class LoopThread:
         """`run`, for work that must know whether a cancellation is this caller's."""
         self._require_usable()
         future: Future[Result] | None = None
-        with self._accepting:
-            if not self._stopped:
-                work = make(lambda: future is not None and future.cancelled())
-                future = asyncio.run_coroutine_threadsafe(work, self._loop)
-        if future is None:
-            return _without_a_loop(make(None))
-        try:
-            return future.result()
-        except BaseException:
-            future.cancel()
-            raise
+        with Waiter() as waiter:
+            with self._accepting:
+                if not self._stopped:
+                    work = make(lambda: future is not None and future.cancelled())
+                    future = asyncio.run_coroutine_threadsafe(work, self._loop)
+            if future is None:
+                return _without_a_loop(make(None))
+            try:
+                return waiter.result(future)
+            except BaseException:
+                future.cancel()
+                raise
 
     def stop(self) -> None:
         with self._accepting:

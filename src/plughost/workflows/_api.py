@@ -1,10 +1,11 @@
 from collections.abc import Coroutine
 from typing import Any, overload
 
+from plughost._engine.host import Host
 from plughost.contract._context import ExecutionContext
 from plughost.sdk._async_workbench import AsyncWorkbench
 from plughost.sdk._workbench import Workbench
-from plughost.workflows._file import Source, read_workflow
+from plughost.workflows._file import Source, Workflow, read_workflow
 from plughost.workflows._plan import plan
 from plughost.workflows._report import WorkflowReport
 from plughost.workflows._running import Run
@@ -15,9 +16,16 @@ def check_workflow(workbench: Workbench | AsyncWorkbench, workflow: Source) -> l
 
     Raises `WorkflowError`, which lists the problems.
     """
-    definition = read_workflow(workflow)
-    if isinstance(workbench, Workbench):
-        return list(workbench._on_loop(lambda: plan(definition, workbench._host)))
+    return check(workbench, read_workflow(workflow))
+
+
+def check(workbench: Workbench | AsyncWorkbench, definition: Workflow) -> list[str]:
+    async def planned() -> list[str]:
+        await find_operations(definition, workbench._host)
+        return list(plan(definition, workbench._host))
+
+    if isinstance(workbench, Workbench) and not workbench._loop.is_current:
+        return workbench._loop.run(planned())
     return list(plan(definition, workbench._host))
 
 
@@ -45,9 +53,19 @@ def run_workflow(
     `WorkflowError` before any step runs; a step that fails is in the report.
     """
 
-    async def run(target: AsyncWorkbench) -> WorkflowReport:
-        return await Run(read_workflow(workflow), target._host, context).report()
+    async def read_and_run() -> WorkflowReport:
+        return await run(workbench._host, read_workflow(workflow), context)
 
     if isinstance(workbench, Workbench):
-        return workbench._loop.run(run(workbench._async))
-    return run(workbench)
+        return workbench._loop.run(read_and_run())
+    return read_and_run()
+
+
+async def run(host: Host, definition: Workflow, context: ExecutionContext | None) -> WorkflowReport:
+    await find_operations(definition, host)
+    return await Run(definition, host, context).report()
+
+
+async def find_operations(definition: Workflow, host: Host) -> None:
+    for step in definition.steps.values():
+        await host.find(step.call)

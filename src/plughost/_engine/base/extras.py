@@ -27,7 +27,7 @@ def require_extra(extra: str, purpose: str) -> None:
 
 
 def _install_command(extra: str) -> str:
-    from importlib.metadata import distributions
+    from importlib_metadata import distributions
 
     # The package is on no index, so its bare name could fetch a stranger's: name its origin.
     own = next(iter(distributions(name=PACKAGE)), None)

@@ -8,7 +8,6 @@ host's own words, the exception's type and place, and literals in the plugin's s
 import asyncio
 import os
 import sys
-import threading
 import traceback
 from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
@@ -20,7 +19,10 @@ from pydantic_core import ValidationError
 from plughost._engine.base.cancellation import CancelledFromWithin
 from plughost._engine.base.deadlines import DeadlineExpired, StrayCancellation
 from plughost._engine.base.identity import PACKAGE
+from plughost._engine.base.remedies import remedy_for
 from plughost._engine.base.secrets import Secrets
+from plughost._engine.base.threads import is_main_thread
+from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import clipped, encodable
 from plughost.contract._errors import ErrorCode, PluginError, error_for
 
@@ -61,7 +63,7 @@ def record_text(error: PluginError) -> str:
 def is_interrupt(error: BaseException) -> bool:
     """Whether this is the caller's cancellation or Ctrl-C, which must never become a value."""
     if isinstance(error, KeyboardInterrupt):
-        return threading.current_thread() is threading.main_thread()
+        return is_main_thread()
     return isinstance(error, asyncio.CancelledError | GeneratorExit)
 
 
@@ -83,17 +85,21 @@ def is_literal(text: object, code: Iterable[CodeType]) -> bool:
     return isinstance(text, str) and any(text is one for part in code for one in part.co_consts)
 
 
-def as_failure(name: str, error: BaseException) -> PluginError:
-    """The failure of the operation `name`. A `PluginError` already is one."""
+def as_failure(name: str, error: BaseException, plugin: str | None = None) -> PluginError:
+    """The failure of the operation `name`. A `PluginError` already is one.
+
+    `plugin` is its plugin, where that has another name.
+    """
     # A subclass may have skipped __init__, or have another use for the name `fields`.
     if isinstance(error, PluginError) and isinstance(getattr(error, "fields", None), dict):
         return error
     code, report = ErrorCode.PLUGIN_ERROR, "report this to the plugin's author."
     if isinstance(error, DeadlineExpired):
+        setting = dotted(("plugin", plugin or name, "timeout"))
         failure = host_error(
             ErrorCode.TIMEOUT,
             f"{name!r} {error}.",
-            "It may have done part of its work. If it needs longer, raise plugin.NAME.timeout.",
+            f"It may have done part of its work. If it needs longer, raise {setting}.",
         )
     elif isinstance(error, CancelledFromWithin):
         failure = host_error(code, f"{name!r} cancelled its own task.", report.capitalize())
@@ -101,7 +107,7 @@ def as_failure(name: str, error: BaseException) -> PluginError:
         failure = host_error(
             code,
             f"{name!r} failed: {explain(error)}",
-            f"If the input was right, {report}",
+            remedy_for(error) or f"If the input was right, {report}",
             record=f"{name!r} failed: {outline(error)}",
         )
     failure.__cause__ = error

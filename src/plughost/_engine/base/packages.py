@@ -6,7 +6,11 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder, all_suffixes
-from importlib.metadata import Distribution
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from importlib_metadata import IDistribution
+
 
 IMPORTABLE = tuple(all_suffixes())
 
@@ -15,7 +19,7 @@ def normalized(distribution: str) -> str:
     return re.sub(r"[-_.]+", "-", distribution).lower()
 
 
-def recorded_files(distribution: Distribution) -> dict[str, str]:
+def recorded_files(distribution: "IDistribution") -> dict[str, str]:
     """Each path in RECORD, with the hash noted there. `Distribution.files` hides deleted files."""
     try:
         rows = list(csv.reader((distribution.read_text("RECORD") or "").splitlines()))

@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar, cast
 from weakref import WeakSet
 
@@ -27,6 +28,10 @@ _IDLE_SECONDS = 10
 # A failure travels as a value: a future would refuse StopIteration, and would turn SystemExit
 # or CancelledError against the event loop.
 _Ending = tuple[Any, BaseException | None]
+
+
+def is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
 
 
 def after_fork(function: Callable[[], None]) -> None:
@@ -84,9 +89,7 @@ class ThreadPool:
             raise
         if error is None:
             return await result if isinstance(result, Awaitable) else result
-        if isinstance(error, KeyboardInterrupt):  # Ctrl-C only ever reaches the main thread
-            raise RuntimeError("it raised KeyboardInterrupt") from error
-        raise error
+        raise _fit_to_raise(error)
 
     def _wake_thread(self) -> None:
         """Wake or start one more thread. It wakes the next, if it leaves work in the queue."""
@@ -152,6 +155,40 @@ class ThreadPool:
                 job.future.set_result(outcome)
 
 
+class PausingLoop:
+    """An event loop that can stand still, so that its thread runs a job as a plain script would."""
+
+    def __init__(self) -> None:
+        self.loop = asyncio.new_event_loop()
+        self._jobs: deque[_Job] = deque()
+
+    def run_forever(self) -> None:
+        while True:
+            while self._jobs:
+                job = self._jobs.popleft()
+                ending = job.perform()
+                if not job.future.done():
+                    job.future.set_result(ending)
+            self.loop.run_forever()
+
+    async def while_paused(self, function: Callable[[], Result]) -> Result:
+        self._jobs.append(job := _Job(function))
+        self.loop.stop()
+        result, error = await job.future
+        if error is None:
+            return cast(Result, result)
+        raise _fit_to_raise(error)
+
+
+def _fit_to_raise(error: BaseException) -> BaseException:
+    if not isinstance(error, KeyboardInterrupt):
+        return error
+    # Ctrl-C only ever reaches the host's main thread, so the code has raised this by itself.
+    failure = RuntimeError("it raised KeyboardInterrupt")
+    failure.__cause__ = error
+    return failure
+
+
 async def in_thread(function: Callable[..., Result], /, *args: Any) -> Result:
     """Run some of the host's own blocking work, or a callback, off the event loop."""
     return cast(Result, await _shared.run(function, *args))
@@ -163,23 +200,26 @@ async def sync_or_async(function: Callable[..., Any], /, *args: Any) -> Any:
     return await in_thread(function, *args)
 
 
+def settle(future: Future[Result], work: Callable[[], Result]) -> None:
+    """Give `future` the outcome of `work`, unless it has been cancelled."""
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+
 class DaemonExecutor(ThreadPoolExecutor):
     """For the host's own loops: a cancelled `asyncio.to_thread` runs on, perhaps for ever."""
 
     def submit(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         future: Future[Any] = Future()
 
-        def perform() -> None:
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(function(*args, **kwargs))
-                except BaseException as error:
-                    future.set_exception(error)
-
         unfinished = unfinished_work.get(set())
         unfinished.add(future)
         future.add_done_callback(unfinished.discard)
-        threading.Thread(target=perform, daemon=True).start()
+        work = partial(function, *args, **kwargs)
+        threading.Thread(target=settle, args=(future, work), daemon=True).start()
         return future
 
 

@@ -72,11 +72,13 @@ class Pipeline:
         call = Call(name, options, self._documents.default)
         try:
             # Resolve and authorise, loading the plugin if it is not running.
-            operation, plugin = self._routes.get(name) or self._router.unknown(call)
-            call.operation = operation
-            if operation.required_capabilities:
-                self._router.authorise(operation, options.context)
-            if plugin.state is not _RUNNING:
+            route = self._routes.get(name)
+            if route and route[1].state is _RUNNING:
+                operation, plugin = route
+                call.operation = operation
+                if operation.required_capabilities:
+                    self._router.authorise(operation, options.context)
+            else:
                 operation, plugin = await self._router.running_route(call)
                 call.started = perf_counter()
             if options.read_only or options.repeatable:
@@ -223,7 +225,7 @@ class Pipeline:
             )
         if isinstance(error, CancelledFromWithin) and self._loader.closed:
             return unavailable(f"The host was shut down while {call.name!r} was running.")
-        return as_failure(call.name, error)
+        return as_failure(call.name, error, call.plugin)
 
     def _failed(self, call: Call, failure: PluginError) -> Envelope:
         most_bytes = self._loader.settings.limits.output_bytes

@@ -27,6 +27,9 @@ class Loader(Protocol):
     async def wake(self, plugin: Plugin, skip_backoff: bool) -> None:
         """Wait for a plugin that is not running to change its state, or raise `PluginError`."""
 
+    async def look_for(self, operation: str) -> None:
+        """Load the plugins that are known only from the catalog, until one has this operation."""
+
     def former_route(self, operation: str) -> tuple[Operation, Plugin] | None:
         """An operation that went when its plugin failed or was refused."""
 
@@ -61,8 +64,15 @@ class Router:
             "or with PluginManager.grant_permission()."
         )
 
+    async def find(self, name: str) -> Operation | None:
+        """The operation, even if the catalog did not know of it."""
+        if name not in self.registry.routes:
+            await self.loader.look_for(name)
+        return self.registry.get(name)
+
     async def running_route(self, call: Call) -> tuple[Operation, Plugin]:
         """Load the plugin, and authorise again: the real load may differ from the catalog."""
+        await self.find(call.name)
         while True:
             operation, plugin = self.registry.routes.get(call.name) or self.unknown(call)
             call.operation = operation

@@ -1,14 +1,14 @@
 """The one place that decides whether an installed plugin may be imported."""
 
-import json
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 from plughost._engine.base.identity import Folders, Identity
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import listed, nearest, within_edits
-from plughost._engine.discovery.pins import changes_since_pin, take_snapshot
+from plughost._engine.discovery.pins import changes_since_pin, obstacle_to_pinning, take_snapshot
 from plughost._engine.discovery.scan import offered_by
 from plughost._engine.model.candidate import Candidate, Verdict
 from plughost._engine.model.record import PluginRecord, Status
@@ -30,8 +30,17 @@ def is_alias(name: str, candidate: Candidate) -> bool:
     return normalized(name.strip()) in map(normalized, aliases)
 
 
+def _resembles(name: str, candidate: Candidate) -> bool:
+    """An alias, a slip, a requirement, a target, or what may be one of its operations."""
+    typed, own = normalized(re.split("[:=<>~ ]", name.strip())[0]), normalized(candidate.name)
+    is_slip = within_edits(typed, own, _MOST_EDITS if len(own) > 2 * _MOST_EDITS else 1)
+    return is_slip or is_alias(typed, candidate) or typed.startswith(f"{own}-")
+
+
 def meant_name(name: str, candidates: list[Candidate]) -> str | None:
     """The entry-point name behind an alias or a typo."""
+    if any(candidate.name == name for candidate in candidates):
+        return name
     aliased = (candidate.name for candidate in candidates if is_alias(name, candidate))
     return next(aliased, None) or nearest(name, (candidate.name for candidate in candidates))
 
@@ -63,6 +72,21 @@ class Gate:
         verdicts = [self.judge(one, rivals) for rivals in offers.values() for one in rivals]
         verdicts += [self._missing(name, candidates) for name in self._allowed - offers.keys()]
         return sorted(verdicts, key=lambda verdict: verdict.record.name)
+
+    def idle_denials(self) -> Iterator[str]:
+        """A warning for each denial that stops nothing, and looks as if it stopped a plugin."""
+        settings = self._settings
+        for name in dict.fromkeys(settings.deny + settings.project_deny):
+            if settings.plugin(name).distribution or name in (offers := by_name(self._scan())):
+                continue
+            file = self._folders.settings_file if name in settings.deny else settings.project_file
+            for meant, rivals in offers.items():
+                if meant not in self._denied and any(_resembles(name, one) for one in rivals):
+                    yield (
+                        f"{file}: plugins.deny has {name!r}, which is no plugin's name and so "
+                        f"denies nothing. If it is for the plugin {meant!r}, write that there, or "
+                        f"run: {self._identity.command('plugins', 'deny', meant)}"
+                    )
 
     def judge(self, candidate: Candidate, rivals: list[Candidate]) -> Verdict:
         """`rivals` are all who offer this entry-point name, `candidate` among them."""
@@ -128,8 +152,13 @@ class Gate:
         snapshot = take_snapshot(candidate)
         if changes := changes_since_pin(snapshot, digest, self._folders.pins):
             error = f"{candidate.name!r} no longer matches its pin: {listed(changes)}."
-            repin = self._allow(candidate.name, "--pin")
-            hint = f"Reinstall the pinned version or, if you trust this one, run: {repin}"
+            if obstacle := obstacle_to_pinning(candidate, snapshot):
+                key = dotted(("plugin", candidate.name, "digest"))
+                unpin = self._identity.command("settings", "unset", key)
+                hint = f"{obstacle.hint} Or, to use it without a pin, run: {unpin}"
+            else:
+                repin = self._allow(candidate.name, "--pin")
+                hint = f"Reinstall the pinned version or, if you trust this one, run: {repin}"
             return _verdict(candidate, Status.CHANGED, error, hint)
         return Verdict(_verdict(candidate, Status.CONFIGURED).record, candidate, snapshot)
 
@@ -137,17 +166,16 @@ class Gate:
         error = f"{name!r} is allowed, but no installed package has a plugin of that name."
         remove = self._identity.command("plugins", "deny", name)
         if meant := meant_name(name, candidates):
-            names = [meant if one == name else one for one in self._settings.allow]
-            mended = json.dumps(list(dict.fromkeys(names)), ensure_ascii=False)
-            mend = self._identity.command("settings", "set", "plugins.allow", mended)
-            hint = f"Did you mean {meant!r}? Then run: {mend}"
+            allow = "" if meant in self._allowed else f"{self._allow(meant)}\nThen run: "
+            hint = f"Did you mean {meant!r}? Then run: {allow}{remove}"
         else:
             hint = f"Install its package in this environment, or run: {remove}"
         return Verdict(PluginRecord(name, Status.MISSING, error=error, hint=hint))
 
     def _how_to_enable(self, name: str) -> str:
-        if not self._settings.turned_off:  # then allowing a plugin turns them on
-            return f"To use it, run: {self._allow(name)}"
+        # If the user never turned them off, allowing a plugin turns them on.
+        if not self._settings.turned_off or name in self._settings.project_deny:
+            return self._how_to_allow(name)
         enable = self._identity.command("settings", "set", "plugins.enabled", "true")
         allow = "" if name in self._allowed else f"\nThen run: {self._allow(name)}"
         return f"Plugins are turned off. To use it, run: {enable}{allow}"

@@ -4,11 +4,13 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from importlib.metadata import distributions
 from pathlib import Path
+
+from importlib_metadata import distributions
 
 from plughost._engine.base.files import write_atomically
 from plughost._engine.base.packages import IMPORTABLE, find_module, recorded_files
+from plughost._engine.base.wording import listed
 from plughost._engine.model.candidate import Candidate, Snapshot
 from plughost.contract._errors import PluginError
 
@@ -27,19 +29,17 @@ def take_snapshot(candidate: Candidate) -> Snapshot:
     files = [file for file in recorded_files(candidate.metadata) if _is_portable(file)]
     hashes = {file: sha for file in files if (sha := _hash_file(root / file))}
     modules = [file.split("/") for file in files if file.endswith(IMPORTABLE)]
-    intrusions = [f"{file} was added" for file in _unrecorded_modules(root, modules)]
-    intrusions += _shadows(modules, root, candidate.search_path)
+    added = _unrecorded_modules(root, modules)
+    intrusions = {str(root / file): f"{file} was added" for file in added}
+    intrusions.update(_shadows(modules, root, candidate.search_path))
     return Snapshot(candidate.version, root, hashes, intrusions)
 
 
 def pin(candidate: Candidate, folder: Path) -> str:
     """Return the digest, and keep its file list in `folder` so that changes can be named."""
     snapshot = take_snapshot(candidate)
-    if reason := _why_unpinnable(candidate, snapshot):
-        raise PluginError(
-            f"{candidate.name!r} cannot be pinned: {reason}.",
-            "Install it afresh from a wheel (pip install without -e), or allow it without --pin.",
-        )
+    if obstacle := obstacle_to_pinning(candidate, snapshot):
+        raise obstacle
     details = {"format": 1, "version": snapshot.version, "files": snapshot.hashes}
     digest = _digest(snapshot.hashes)
     write_atomically(_details_file(folder, digest), json.dumps(details).encode())
@@ -49,7 +49,7 @@ def pin(candidate: Candidate, folder: Path) -> str:
 def changes_since_pin(snapshot: Snapshot, digest: str, folder: Path) -> list[str]:
     """How the files differ from the pin. Empty only if they match it."""
     if _digest(snapshot.hashes) == digest:
-        return snapshot.intrusions
+        return [*snapshot.intrusions.values()]
     try:
         details = json.loads(_details_file(folder, digest).read_bytes())
         version, pinned = details["version"], dict(details["files"])
@@ -65,17 +65,23 @@ def changes_since_pin(snapshot: Snapshot, digest: str, folder: Path) -> list[str
         if before != now and not (upgraded and ".dist-info/" in file):
             verb = "added" if before is None else "removed" if now is None else "edited"
             changes.append(f"{file} was {verb}")
-    return changes + snapshot.intrusions
+    return [*changes, *snapshot.intrusions.values()]
 
 
-def _why_unpinnable(candidate: Candidate, snapshot: Snapshot) -> str | None:
-    if candidate.editable:
-        return "it is an editable install, whose source files are not recorded and may change"
+def obstacle_to_pinning(candidate: Candidate, snapshot: Snapshot) -> PluginError | None:
     stem = candidate.module.replace(".", "/")
     own = {f"{stem}{init}{suffix}" for init in ("", "/__init__") for suffix in IMPORTABLE}
-    if not own & snapshot.hashes.keys():
-        return f"the module {candidate.module!r} is not among its recorded files"
-    return snapshot.intrusions[0] if snapshot.intrusions else None
+    cure = "Install it afresh from a wheel (pip install without -e)."
+    if candidate.editable:
+        reason = "it is an editable install, whose source files are not recorded and may change"
+    elif not own & snapshot.hashes.keys():
+        reason = f"the module {candidate.module!r} is not among its recorded files"
+    elif snapshot.intrusions:
+        reason = listed(snapshot.intrusions.values())
+        cure = f"Delete or move {listed(snapshot.intrusions)}, which reinstalling would leave."
+    else:
+        return None
+    return PluginError(f"{candidate.name!r} cannot be pinned: {reason}.", cure)
 
 
 def _details_file(folder: Path, digest: str) -> Path:
@@ -120,7 +126,9 @@ def _unrecorded_modules(root: Path, modules: list[list[str]]) -> list[str]:
     return sorted(found)
 
 
-def _shadows(modules: list[list[str]], root: Path, search_path: list[str]) -> Iterator[str]:
+def _shadows(
+    modules: list[list[str]], root: Path, search_path: list[str]
+) -> Iterator[tuple[str, str]]:
     """Modules that Python would import in place of these."""
     own = {root.joinpath(*parts).resolve() for parts in modules}
     for name in sorted({parts[0].partition(".")[0] for parts in modules}):
@@ -129,4 +137,4 @@ def _shadows(modules: list[list[str]], root: Path, search_path: list[str]) -> It
             inner = [parts[1:] for parts in modules if parts[0] == name]
             yield from _shadows(inner, root / name, list(spec.submodule_search_locations or ()))
         elif spec and spec.origin and Path(spec.origin).resolve() not in own:
-            yield f"{spec.origin} would be imported in place of its module {name!r}"
+            yield spec.origin, f"{spec.origin} would be imported in place of its module {name!r}"

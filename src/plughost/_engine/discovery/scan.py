@@ -3,11 +3,16 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from importlib.metadata import Distribution, distributions
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from importlib_metadata import distributions
 
 from plughost._engine.base.packages import normalized
 from plughost._engine.model.candidate import Candidate
+
+if TYPE_CHECKING:
+    from importlib_metadata import IDistribution
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +28,9 @@ def scan(group: str, environments: Iterable[tuple[str, Path]] = ()) -> list[Cand
     return sorted(everything, key=lambda found: (found.name, normalized(found.distribution)))
 
 
-def offered_by(distribution: Distribution, group: str, environment: Path | None) -> list[Candidate]:
+def offered_by(
+    distribution: "IDistribution", group: str, environment: Path | None
+) -> list[Candidate]:
     try:
         if group not in (distribution.read_text("entry_points.txt") or ""):
             return []
@@ -37,13 +44,13 @@ def offered_by(distribution: Distribution, group: str, environment: Path | None)
 
 def _distributions(
     environments: Iterable[tuple[str, Path]],
-) -> Iterator[tuple[Distribution, Path | None]]:
+) -> Iterator[tuple["IDistribution", Path | None]]:
     for name, folder in environments:
         yield from ((own, folder) for own in distributions(name=name, path=[str(folder)]))
     yield from ((distribution, None) for distribution in distributions())
 
 
-def _name_and_version(distribution: Distribution) -> tuple[str, str]:
+def _name_and_version(distribution: "IDistribution") -> tuple[str, str]:
     # `Distribution.metadata` parses the whole README as a mail message, which would be most
     # of the cost of a scan.
     text = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or ""

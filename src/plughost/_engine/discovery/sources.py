@@ -5,27 +5,16 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from importlib.machinery import ModuleSpec
+from importlib.machinery import PathFinder
 from importlib.util import cache_from_source
 from pathlib import Path
 
 from plughost._engine.base.files import file_stamp
 from plughost._engine.base.packages import IMPORTABLE, find_module, recorded_files
+from plughost._engine.discovery.editables import editable_folders, is_inside, mapped_modules
 from plughost._engine.model.candidate import Candidate
 
 _NOT_SOURCE = {"__pycache__", "node_modules", "site-packages"}
-
-
-def editable_folders(candidate: Candidate) -> list[Path]:
-    """The source folders that an editable install adds to `sys.path`."""
-    folders = []
-    for pth in candidate.pth_files if candidate.editable else ():
-        try:
-            lines = (candidate.root / pth).read_text(encoding="utf-8-sig").splitlines()
-        except (OSError, ValueError):
-            continue
-        folders += [candidate.root / line for line in lines if os.path.isdir(line)]
-    return folders
 
 
 def own_package(candidate: Candidate) -> tuple[str, list[Path]]:
@@ -34,23 +23,33 @@ def own_package(candidate: Candidate) -> tuple[str, list[Path]]:
     A namespace package, or a package of the application's, also holds the code of others.
     """
     search_path = [*candidate.search_path, *map(str, editable_folders(candidate))]
-    parts = candidate.module.split(".")
+    mapped, parts = mapped_modules(candidate), candidate.module.split(".")
     for depth, part in enumerate(parts, start=1):
+        name = ".".join(parts[:depth])
+        if place := mapped.get(name):
+            if depth == len(parts) or place.is_file() or (place / "__init__.py").exists():
+                return name, [place]
+            search_path = [str(place)]
+            continue
         spec = find_module(part, search_path)
-        if spec is None and depth == 1 and candidate.editable:
-            spec = _from_import_hooks(part)
+        search_path = list(spec.submodule_search_locations or ()) if spec else []
         if spec is None:
-            break
-        search_path = list(spec.submodule_search_locations or ())
-        if depth == len(parts) or (spec.origin and not _is_anothers(candidate, parts[:depth])):
-            places = search_path or filter(None, [spec.origin])
-            return ".".join(parts[:depth]), [Path(place) for place in places]
+            if candidate.editable and not mapped and (place := _from_import_hooks(name)):
+                return name, [place]
+        elif depth == len(parts) or (
+            spec.origin and not _is_anothers(candidate, name, spec.origin)
+        ):
+            return name, [Path(one) for one in search_path or filter(None, [spec.origin])]
     return candidate.module, []
 
 
 def source_roots(candidate: Candidate) -> list[Path]:
     """The plugin's own module or package, and the rest of an editable install."""
-    return [*own_package(candidate)[1], *editable_folders(candidate)]
+    roots = [*own_package(candidate)[1], *editable_folders(candidate)]
+    for place in mapped_modules(candidate).values():
+        if not any(map(place.is_relative_to, roots)):
+            roots.append(place)
+    return roots
 
 
 def source_files(roots: Iterable[Path], suffixes: tuple[str, ...] = IMPORTABLE) -> Iterator[str]:
@@ -90,14 +89,19 @@ def forget_stale_bytecode(candidate: Candidate) -> None:
                 os.unlink(cached)
 
 
-def _is_anothers(candidate: Candidate, package: list[str]) -> bool:
-    stem = "/".join(package)
+def _is_anothers(candidate: Candidate, package: str, init: str) -> bool:
+    if candidate.project:
+        return is_inside(Path(init), candidate.root) or not is_inside(Path(init), candidate.project)
+    stem = package.replace(".", "/")
     inside = [file for file in recorded_files(candidate.metadata) if file.startswith(f"{stem}/")]
     return bool(inside) and not any(file.startswith(f"{stem}/__init__.") for file in inside)
 
 
-def _from_import_hooks(name: str) -> ModuleSpec | None:
-    # setuptools maps a flat editable project through a finder of its own. `find_spec` in
-    # importlib.util would answer from sys.modules, which may be out of date.
-    specs = (finder.find_spec(name, None) for finder in sys.meta_path)
-    return next(filter(None, specs), None)
+def _from_import_hooks(name: str) -> Path | None:
+    """For a hook that keeps no list of its own, as that of meson-python."""
+    # `find_spec` in importlib.util would answer from sys.modules, which may be out of date.
+    hooks = (finder for finder in sys.meta_path if finder is not PathFinder)
+    spec = next(filter(None, (finder.find_spec(name, None) for finder in hooks)), None)
+    if spec is None or not os.path.isfile(origin := Path(spec.origin or "")):
+        return None
+    return origin.parent if origin.stem == "__init__" else origin

@@ -2,8 +2,8 @@
 
 import hashlib
 import sys
-import zlib
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,8 @@ from plughost._engine.base.identity import Folders, Identity
 from plughost._engine.base.secrets import Secrets, resolve_config
 from plughost._engine.base.version import VERSION
 from plughost._engine.discovery import sources
+from plughost._engine.discovery.conditions import short_checksum
+from plughost._engine.discovery.editables import editable_folders, mapped_modules
 from plughost._engine.model.candidate import Candidate, Verdict
 from plughost._engine.model.settings import PluginSettings, Settings
 from plughost._engine.runtimes.entry import Entry
@@ -25,6 +27,8 @@ class Admission:
     fingerprint: str
     config: dict[str, Any] | PluginError
     """With its secrets resolved; or why they cannot be."""
+    variables: Mapping[str, str] = field(repr=False)
+    """The environment before its import, which may add to it."""
 
     @property
     def name(self) -> str:
@@ -53,9 +57,7 @@ class Admission:
         return (self.fingerprint, self.candidate) == (other.fingerprint, other.candidate)
 
     def catalog_key(self, identity: Identity) -> str:
-        # Only a short checksum of the secrets goes to disk: enough to notice a change, and too
-        # little to test a guess against.
-        checksum = zlib.crc32(self.terms.encode()) & 0xFFFF
+        checksum = short_checksum(self.terms)
         versions = (VERSION, identity.version, sys.version)
         settings = (self.isolation, self.settings.digest, self.settings.config, checksum)
         code = (self.fingerprint, sources.data_fingerprint(self.candidate))
@@ -68,14 +70,21 @@ class Admission:
             candidate.target,
             sources.own_package(candidate)[0],
             self.fingerprint,
-            [str(folder) for folder in sources.editable_folders(candidate)],
+            [str(folder) for folder in editable_folders(candidate)],
+            {name: str(place) for name, place in mapped_modules(candidate).items()},
             [str(candidate.root / pth) for pth in candidate.pth_files if candidate.editable],
             str(pinned.root) if pinned else None,
             pinned.hashes if pinned else {},
         )
 
 
-def admit(verdict: Verdict, settings: Settings, folders: Folders, secrets: Secrets) -> Admission:
+def admit(
+    verdict: Verdict,
+    settings: Settings,
+    variables: Mapping[str, str],
+    folders: Folders,
+    secrets: Secrets,
+) -> Admission:
     candidate = verdict.candidate
     assert verdict.admitted
     assert candidate is not None
@@ -88,4 +97,4 @@ def admit(verdict: Verdict, settings: Settings, folders: Folders, secrets: Secre
             f"The plugin {candidate.name!r} cannot load. {error.message}", error.hint
         )
     fingerprint = sources.fingerprint(candidate)
-    return Admission(verdict, candidate, settings, fingerprint, config)
+    return Admission(verdict, candidate, settings, fingerprint, config, variables)

@@ -9,34 +9,48 @@ import json
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from plughost._engine.base.files import write_atomically
+from plughost._engine.base.identity import Identity
 from plughost._engine.base.secrets import Secrets
+from plughost._engine.discovery.conditions import Conditions
+from plughost._engine.loading.admission import Admission
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.plugin import Version
 from plughost._engine.model.runtime import ManifestData
 
 _Entry = tuple[ManifestData, list[Operation]]
-_UNREADABLE = (OSError, ValueError, KeyError, TypeError)
+_UNREADABLE = (OSError, ValueError, KeyError, TypeError, AttributeError)
 
 
 class Catalog:
-    def __init__(self, cache: Path, secrets: Secrets) -> None:
+    def __init__(self, cache: Path, identity: Identity, secrets: Secrets) -> None:
         # One home may serve several Python environments.
         self._folder = cache / "catalog" / _sha256(sys.prefix.encode(errors="replace"))[:16]
+        self._identity = identity
         self._secrets = secrets
 
-    def get(self, name: str, key: str) -> _Entry | None:
+    def get(self, admission: Admission) -> _Entry | None:
         try:
-            seal, _, body = self._file(name).read_bytes().partition(b"\n")
-            return _entry_in(name, body) if seal.decode() == _sha256(key.encode() + body) else None
+            seal, _, body = self._file(admission.name).read_bytes().partition(b"\n")
+            entry = json.loads(body)
+            if seal == self._seal(admission, Conditions(*entry["conditions"]), body):
+                return _entry_in(admission.name, entry)
         except _UNREADABLE:
-            return None
+            pass
+        return None
 
-    def put(self, version: Version, key: str) -> None:
+    def put(self, version: Version, admission: Admission) -> None:
         assert version.manifest is not None
-        operations = [operation.to_dict() for operation in version.operations]
-        text = json.dumps({"manifest": version.manifest.to_dict(), "operations": operations})
+        conditions = Conditions.of(admission.candidate)
+        text = json.dumps(
+            {
+                "manifest": version.manifest.to_dict(),
+                "operations": [operation.to_dict() for operation in version.operations],
+                "conditions": conditions,
+            }
+        )
         file = self._file(version.name)
         # Only a running plugin can say whether it is still switched off.
         is_off = not all(operation.handler.available for operation in version.operations)
@@ -44,7 +58,8 @@ class Catalog:
             if version.manifest.eager or is_off or self._secrets.mask(text) != text:
                 file.unlink()
                 return
-            content = f"{_sha256((key + text).encode())}\n{text}".encode()
+            body = text.encode()
+            content = self._seal(admission, conditions, body) + b"\n" + body
             if not file.is_file() or file.read_bytes() != content:
                 write_atomically(file, content, durable=False)
 
@@ -55,16 +70,20 @@ class Catalog:
             seal, _, body = file.read_bytes().partition(b"\n")
             if seal:
                 write_atomically(file, b"\n" + body, durable=False)
-            return _entry_in(name, body)[1]
+            return _entry_in(name, json.loads(body))[1]
         except _UNREADABLE:
             return []
+
+    def _seal(self, admission: Admission, conditions: Conditions, body: bytes) -> bytes:
+        key = admission.catalog_key(self._identity)
+        state = conditions.state(admission.candidate, admission.variables)
+        return _sha256((key + state).encode() + body).encode()
 
     def _file(self, name: str) -> Path:
         return self._folder / _sha256(name.encode(errors="replace"))[:32]
 
 
-def _entry_in(name: str, body: bytes) -> _Entry:
-    entry = json.loads(body)
+def _entry_in(name: str, entry: Any) -> _Entry:
     operations = [Operation.from_dict({**one, "plugin": name}) for one in entry["operations"]]
     return ManifestData.from_dict(entry["manifest"]), operations
 

@@ -17,9 +17,10 @@ from plughost._engine.discovery.gate import Gate, by_name, meant_name
 from plughost._engine.discovery.scan import scan
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.settings import Settings
+from plughost._engine.runtimes.sandbox.policy import Policy
 from plughost._engine.settings import keys
 from plughost._engine.settings.editing import Draft, editing
-from plughost._engine.settings.reading import read_settings
+from plughost._engine.settings.reading import read_settings, settings_from
 from plughost._engine.telemetry.audit_files import read_entries
 from plughost.contract._errors import PluginError
 
@@ -39,12 +40,15 @@ class Home:
         self._with_project = with_project
 
     @cached_property
+    def start_folder(self) -> Path:
+        """The working folder at the first use, since a plugin may change it."""
+        return working_folder()
+
+    @property
     def project_files(self) -> list[Path]:
-        """Where a project's file may be, nearest first. The first use fixes the working folder."""
-        if not self._with_project:
-            return []
-        start = working_folder()
-        return [folder / self.identity.project_file for folder in (start, *start.parents)]
+        """Where a project's file may be, nearest first."""
+        folders = (self.start_folder, *self.start_folder.parents) if self._with_project else ()
+        return [folder / self.identity.project_file for folder in folders]
 
     def project_file(self) -> Path | None:
         return next(filter(os.path.isfile, self.project_files), None)
@@ -89,6 +93,8 @@ class Home:
         pin: bool = False,
         grant: Sequence[str] = (),
         isolation: str | None = None,
+        read: Sequence[Path] = (),
+        write: Sequence[Path] = (),
     ) -> Candidate:
         """Allow an installed plugin and record its distribution. Earlier grants and pins stay."""
         with editing(self.folders.settings_file) as draft:
@@ -105,12 +111,17 @@ class Home:
             if isolation:
                 draft.set(("plugin", name, "isolation"), isolation)
             _add(draft, ("plugin", name, "grant"), [str(capability) for capability in grant])
+            if read or write:
+                self._open_paths(draft, candidate, read=[*read, *write], write=write)
         return candidate
 
     def deny(self, name: str) -> None:
+        """A slip on the allowlist is only taken off it, or it would be one on the other list."""
         with editing(self.folders.settings_file) as draft:
+            is_slip = name in draft.get(ALLOW, ()) and self.meant_name(name) not in (None, name)
             _remove(draft, ALLOW, name)
-            _add(draft, DENY, [name])
+            if not is_slip or draft.get(("plugin", name, "distribution")):
+                _add(draft, DENY, [name])
 
     def set(self, values: Mapping[Key, Any]) -> None:
         """A name that this allows has its distribution recorded, as `allow` does."""
@@ -141,6 +152,23 @@ class Home:
 
         return uninstall(self.identity, self.folders, name)
 
+    def _open_paths(self, draft: Draft, candidate: Candidate, **paths: Sequence[Path]) -> None:
+        name = candidate.name
+        if draft.get(("plugin", name, "isolation")) != "sandbox":
+            raise PluginError(
+                f"{name!r} is not in a sandbox, so no list of paths would hold it back.",
+                "Add --isolation sandbox. The settings were not changed.",
+            )
+        for key, given in paths.items():
+            absolute = [os.path.abspath(self.start_folder / one.expanduser()) for one in given]
+            _add(draft, ("plugin", name, key), absolute)
+            _add(draft, ("plugin", name, "grant"), [f"file_{key}"] if given else [])
+        try:
+            Policy(candidate, settings_from(draft.table), self.folders).checked_paths()
+        except PluginError as error:
+            hint = "Name a narrower path. The settings were not changed."
+            raise PluginError(error.message, hint) from None
+
     def _choose(self, name: str, wanted: str | None) -> Candidate:
         candidates, command = self.installed(), self.identity.command
         offers = by_name(candidates).get(name)
@@ -156,12 +184,13 @@ class Home:
         chosen = [offer for offer in offers if wanted is None or offer.is_from(wanted)]
         if len({normalized(offer.distribution) for offer in chosen}) == 1:
             return chosen[0]
-        example = offers[0].distribution if len(offers) == 1 else "DISTRIBUTION"
-        choose = command("plugins", "allow", name, "--distribution", example)
+        choices = [
+            command("plugins", "allow", name, "--distribution", o.distribution) for o in offers
+        ]
         raise PluginError(
             f"{name!r} is offered by {listed(repr(offer.distribution) for offer in offers)}"
             + (f", not by {wanted!r}." if wanted else "."),
-            f"Name the one you trust: {choose}",
+            "Name the one you trust: " + "\nOr: ".join(choices),
         )
 
 

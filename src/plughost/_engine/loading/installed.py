@@ -3,13 +3,15 @@
 import asyncio
 import importlib
 from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
 
 from plughost._engine.base.threads import in_thread
 from plughost._engine.base.wording import listed, sentences
 from plughost._engine.loading.admission import Admission
 from plughost._engine.loading.lifecycle import Lifecycle
 from plughost._engine.loading.plugin import Installation, InstalledPlugin
-from plughost._engine.model.operation import Operation
+from plughost._engine.model.operation import OPERATION_NAME, Operation
 from plughost._engine.model.options import LoadOptions
 from plughost._engine.model.plugin import Plugin
 from plughost._engine.model.record import PluginRecord, Status
@@ -63,6 +65,19 @@ class InstalledPlugins:
             if is_down and operation in plugin.former_operations:
                 return plugin.former_operations[operation], plugin
         return None
+
+    async def look_for(self, operation: str) -> None:
+        """The catalog has what a plugin registered last time, and this time it may add more."""
+        if not (
+            isinstance(operation, str) and OPERATION_NAME.fullmatch(operation)
+        ) or self.former_route(operation):
+            return
+        for plugin in sorted(self.by_name.values(), key=lambda one: one.name not in operation):
+            if operation in self._registry.routes or self.closed:
+                return
+            if plugin.state in (State.LISTED, State.WAKING) and plugin.version.runtime is None:
+                with suppress(PluginError):
+                    await self.wake(plugin)
 
     def advice_for(self, operation: str) -> str:
         if self._installation is None:
@@ -167,7 +182,10 @@ def _survey(
     """The admissions are in the order of the allowlist."""
     importlib.invalidate_caches()
     settings = installation.home.settings()
-    verdicts = installation.home.gate(settings).survey()
+    gate = installation.home.gate(settings)
+    verdicts = gate.survey()
     passed = {verdict.record.name: verdict for verdict in verdicts if verdict.admitted}
-    admissions = {n: installation.admit(passed[n], settings) for n in settings.allow if n in passed}
-    return settings, admissions, [verdict.record for verdict in verdicts if not verdict.admitted]
+    admissions = installation.admit((passed[n] for n in settings.allow if n in passed), settings)
+    refused = [verdict.record for verdict in verdicts if not verdict.admitted]
+    settings = replace(settings, warnings=(*settings.warnings, *gate.idle_denials()))
+    return settings, {admission.name: admission for admission in admissions}, refused

@@ -6,9 +6,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from importlib.metadata import distributions, requires
 from pathlib import Path
 
+from importlib_metadata import distributions, requires
 from packaging.requirements import InvalidRequirement, Requirement
 
 from plughost._engine.base.extras import require_extra

@@ -53,7 +53,7 @@ class Lifecycle:
         self._identity = identity
         self._registry = registry
         self._recorder = recorder
-        self._steps = Steps(registry, recorder, options)
+        self._steps = Steps(identity, registry, recorder, options)
         self._to_stop: dict[Version, None] = {}
         """The versions that have been committed and not yet cleaned up, oldest first."""
         self._loads: set[asyncio.Future[None]] = set()

@@ -1,5 +1,7 @@
 """A plugin that came through the gate, and the ways to a version of it."""
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from plughost._engine.calling.grants import Grants
@@ -29,8 +31,9 @@ class Installation:
     grants: Grants
     always_in_worker: bool
 
-    def admit(self, verdict: Verdict, settings: Settings) -> Admission:
-        return admit(verdict, settings, self.home.folders, self.context.secrets)
+    def admit(self, verdicts: Iterable[Verdict], settings: Settings) -> list[Admission]:
+        terms = (settings, dict(os.environ), self.home.folders, self.context.secrets)
+        return [admit(verdict, *terms) for verdict in verdicts]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -90,7 +93,9 @@ class InstalledPlugin(Plugin):
         home = self._installation.home
         settings = home.settings()
         verdict = home.gate(settings).judge_again(self.admission.candidate)
-        return self._installation.admit(verdict, settings) if verdict.admitted else verdict.record
+        if not verdict.admitted:
+            return verdict.record
+        return self._installation.admit([verdict], settings)[0]
 
     def cataloged_version(self) -> Version | None:
         try:
@@ -99,8 +104,7 @@ class InstalledPlugin(Plugin):
                 self._launch()
         except PluginError:
             return None  # the real load reports it
-        key = self.admission.catalog_key(self._installation.context.identity)
-        known = self._installation.catalog.get(self.name, key)
+        known = self._installation.catalog.get(self.admission)
         return known and InstalledVersion(self.name, None, *known, admission=self.admission)
 
     def new_version(self, on_change: OnChange) -> Version:
@@ -112,9 +116,7 @@ class InstalledPlugin(Plugin):
         if self.failure:
             self.former_operations |= {one.name: one for one in catalog.unseal(self.name)}
         else:
-            catalog.put(
-                self.version, self.loaded_as.catalog_key(self._installation.context.identity)
-            )
+            catalog.put(self.version, self.loaded_as)
 
     def _new_runtime(self, on_change: OnChange) -> Runtime:
         admission, context = self.admission, self._installation.context
@@ -130,4 +132,11 @@ class InstalledPlugin(Plugin):
     def _launch(self) -> Launch:
         admission, shared = self.admission, self._installation
         candidate, settings = admission.candidate, admission.host_settings
-        return plan_launch(candidate, settings, shared.home.folders, shared.context, shared.grants)
+        return plan_launch(
+            candidate,
+            settings,
+            shared.home.folders,
+            shared.home.start_folder,
+            shared.context,
+            shared.grants,
+        )

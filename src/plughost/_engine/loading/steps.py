@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from plughost._engine.base.deadlines import DeadlineExpired, StrayCancellation, abort, within
 from plughost._engine.base.failures import explain
+from plughost._engine.base.identity import Identity
 from plughost._engine.base.wording import listed
 from plughost._engine.model.options import LoadOptions
 from plughost._engine.model.plugin import Version
@@ -21,7 +22,10 @@ _UNWIND_SECONDS = 0.3
 
 
 class Steps:
-    def __init__(self, registry: Registry, recorder: Recorder, options: LoadOptions) -> None:
+    def __init__(
+        self, identity: Identity, registry: Registry, recorder: Recorder, options: LoadOptions
+    ) -> None:
+        self._identity = identity
         self._registry = registry
         self._recorder = recorder
         self._options = options
@@ -50,7 +54,7 @@ class Steps:
             raise PluginError(
                 f"The plugin {version.name!r} requires {listed(map(repr, absent))}, "
                 "which is not loaded.",
-                "Install and allow what it requires, or mend that first.",
+                f"To see why, run: {self._identity.command('plugins', 'doctor', *absent)}",
             )
 
     async def stop(self, version: Version, drain_seconds: float = 0) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import sys
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from pathlib import Path
 
 from plughost._engine.base.extras import require_extra
@@ -24,16 +24,19 @@ def start_watching(installed: InstalledPlugins, home: Home) -> asyncio.Task[None
     from watchfiles import awatch
 
     folders, log = home.folders, home.identity.log
-    make_private_folder(folders.config)
-    make_private_folder(folders.environments)
+    own = (folders.config, folders.environments)
+    for folder in own:
+        with suppress(OSError):  # a read-only home, which someone else may still write to
+            make_private_folder(folder)
 
     def places() -> set[Path]:
         """Each folder by itself: watching a whole tree would take in virtual environments."""
         roots = [
             root for one in installed.admitted() for root in source_roots(one.admission.candidate)
         ]
-        found = {Path(file).parent for file in source_files(roots)} | set(roots)
-        found |= {folders.config, folders.environments, folders.settings_file.resolve().parent}
+        found = {Path(file).resolve().parent for file in source_files(roots)} | set(roots)
+        found |= {next(filter(os.path.isdir, [one, *one.parents]), one) for one in own}
+        found.add(folders.settings_file.resolve().parent)
         found |= {file.parent for file in home.project_files} | set(map(Path, sys.path))
         return {place.absolute() for place in found if os.path.isdir(place)}
 
@@ -85,6 +88,9 @@ def start_watching(installed: InstalledPlugins, home: Home) -> asyncio.Task[None
                     await watch_until_places_change(reloads)
                 except FileNotFoundError:  # a folder went between the look and the watch
                     await asyncio.sleep(_QUIET_MS / 1000)
+                except OSError as error:  # such as the system's limit on watches
+                    log.error("Changes are no longer watched for: %s", error)
+                    return
 
     return asyncio.create_task(watch(), name="reload watcher")
 

@@ -3,11 +3,16 @@
 import json
 import sys
 from dataclasses import dataclass, field
-from importlib.metadata import Distribution
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import unquote, urlsplit
 
 from plughost._engine.base.packages import normalized, recorded_files
 from plughost._engine.model.record import PluginRecord, Status
+
+if TYPE_CHECKING:
+    from importlib_metadata import IDistribution
 
 
 @dataclass(frozen=True)
@@ -18,7 +23,7 @@ class Candidate:
     target: str
     distribution: str
     version: str
-    metadata: Distribution = field(compare=False, repr=False)
+    metadata: "IDistribution" = field(compare=False, repr=False)
     environment: Path | None = None
 
     @property
@@ -41,11 +46,16 @@ class Candidate:
 
     @property
     def editable(self) -> bool:
+        return self.project is not None
+
+    @cached_property
+    def project(self) -> Path | None:
+        """The folder that it was installed from, if it is an editable install."""
         try:
             origin = json.loads(self.metadata.read_text("direct_url.json") or "{}")
-            return bool(origin["dir_info"]["editable"])
-        except (ValueError, KeyError, TypeError):
-            return False
+            return _path_in(origin.get("url", "")) if origin["dir_info"]["editable"] else None
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return None
 
     @property
     def pth_files(self) -> list[str]:
@@ -58,12 +68,13 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A distribution as it is on disk. `intrusions` is code that would run as part of it."""
+    """A distribution as it is on disk."""
 
     version: str
     root: Path
     hashes: dict[str, str]
-    intrusions: list[str]
+    intrusions: dict[str, str]
+    """Each file that would run as part of it and is not its own, with what is wrong."""
 
 
 @dataclass(frozen=True)
@@ -75,3 +86,9 @@ class Verdict:
     @property
     def admitted(self) -> bool:
         return self.record.status is Status.CONFIGURED
+
+
+def _path_in(url: str) -> Path:
+    # Not urllib.request's url2pathname, which takes longer to import than a scan takes.
+    path = unquote(urlsplit(url).path)
+    return Path(path.removeprefix("/") if sys.platform == "win32" else path)

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.plugin import Plugin, Version
@@ -34,6 +34,14 @@ class Registry:
 
     def dependents(self, name: str) -> list[str]:
         return [plugin.name for plugin in self.plugins.values() if name in plugin.version.requires]
+
+    def with_required(self, names: Iterable[str]) -> set[str]:
+        """These plugins, and all that they require."""
+        found = list(dict.fromkeys(names))
+        for name in found:
+            required = self.plugins[name].version.requires if name in self.plugins else ()
+            found += [one for one in required if one not in found]
+        return set(found)
 
     def check(self, version: Version) -> None:
         """Raise if another plugin has one of this version's names."""

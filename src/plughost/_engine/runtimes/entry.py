@@ -1,6 +1,6 @@
 """Importing what an entry point names."""
 
-import importlib.util
+import importlib
 import os
 import pkgutil
 import site
@@ -33,6 +33,7 @@ class Entry:
     package: str
     fingerprint: str
     source_roots: Sequence[str] = ()
+    mapped_modules: Mapping[str, str] = field(default_factory=dict)
     pth_files: Sequence[str] = ()
     pinned_root: str | None = None
     pinned_hashes: Mapping[str, str] = field(default_factory=dict)
@@ -77,10 +78,8 @@ class Entry:
 
     def _join_path(self) -> None:
         """An editable install made after Python started has not had its .pth file read."""
-        top = self._module.partition(".")[0]
-        if self.pth_files and top not in sys.modules and importlib.util.find_spec(top) is None:
-            for pth in self.pth_files:
-                site.addpackage(*os.path.split(pth), None)
+        for pth in self.pth_files:
+            site.addpackage(*os.path.split(pth), None)
 
     def _take_modules(self, previous: _Import) -> dict[str, ModuleType]:
         names = [name for name in self._own_modules() if name not in previous.applications_own]
@@ -100,12 +99,12 @@ class Entry:
             return False
         if _is_under(name, self.package) or (self._finder and name in self._finder.modules):
             return True
-        if not self.source_roots:
-            return False
-        # A sibling of the entry point's package, in an editable install's source folder.
-        file = str(getattr(module, "__dict__", {}).get("__file__"))
-        stems = [os.path.join(root, name.partition(".")[0]) for root in self.source_roots]
-        return any(file == f"{stem}.py" or file.startswith(stem + os.sep) for stem in stems)
+        # A sibling of the entry point's package, in an editable install.
+        top = name.partition(".")[0]
+        places = [os.path.join(root, top) for root in self.source_roots]
+        places += [place for known, place in self.mapped_modules.items() if _is_under(name, known)]
+        file = str(getattr(module, "__dict__", {}).get("__file__")) if places else ""
+        return any(file in (one, f"{one}.py") or file.startswith(one + os.sep) for one in places)
 
 
 def _is_under(module: str, package: str) -> bool:

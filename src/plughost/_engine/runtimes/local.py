@@ -1,11 +1,14 @@
 """A plugin whose code runs in this process. A worker runs its plugin through this too."""
 
 import inspect
-from collections.abc import Iterator
+import os
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from plughost._engine.base.failures import explain, is_interrupt
+from plughost._engine.base.main_thread import signals_allowed
+from plughost._engine.base.remedies import needs_main_thread, remedy_for
 from plughost._engine.base.secrets import typed_secrets
 from plughost._engine.base.threads import in_thread, sync_or_async
 from plughost._engine.model.function import Staging
@@ -23,11 +26,19 @@ _AUTHORS_FAULT = "This is a fault in the plugin: report it to its author, or try
 class LocalRuntime(Runtime):
     """The import and sync hooks run on a thread, since they may be slow. `register` runs on the
     event loop, so that what it makes belongs to the thread of the async handlers.
+
+    A worker has nothing else to do meanwhile, and gives `on_main_thread` for the import.
     """
 
     def __init__(
-        self, name: str, source: Entry | object, config: dict[str, Any], context: HostContext
+        self,
+        name: str,
+        source: Entry | object,
+        config: dict[str, Any],
+        context: HostContext,
+        on_main_thread: Callable[[Callable[[], object]], Awaitable[object]] | None = None,
     ) -> None:
+        self._on_main_thread = on_main_thread
         self._name = name
         self._source = source
         self._config = config
@@ -40,19 +51,19 @@ class LocalRuntime(Runtime):
     async def open(self) -> ManifestData:
         target = self._source
         if isinstance(target, Entry):
-            with self._blaming("could not be imported"):
-                target = await in_thread(target.load)
-        with self._blaming("could not be created"):
+            with self._running("could not be imported"):
+                target = await (self._on_main_thread or in_thread)(target.load)
+        with self._running("could not be created"):
             self._plugin = self._instantiated(target)
             manifest = self._manifest()
-        with self._blaming("could not check its config"):
+        with self._running("could not check its config"):
             config = checked_config(manifest, self._config, self._context.identity)
         self._context.secrets.add(typed_secrets(config))
         self._api = PluginAPI(self._staging, self._context.documents, config)
         return ManifestData.of(manifest)
 
     async def register(self) -> list[Operation]:
-        with self._blaming("failed to register"):
+        with self._running("failed to register"):
             outcome = self._plugin.register(self._api)
         if inspect.iscoroutine(outcome):
             outcome.close()
@@ -63,12 +74,12 @@ class LocalRuntime(Runtime):
         return self._staging._seal()
 
     async def start(self) -> None:
-        with self._blaming("failed to start"):
+        with self._running("failed to start"):
             await self._optional("startup", self._api)
         self._started = True
 
     async def check_health(self) -> None:
-        with self._blaming("failed its health check"):
+        with self._running("failed its health check"):
             healthy = await self._optional("health_check")
         if healthy is False:
             raise PluginError(
@@ -80,7 +91,7 @@ class LocalRuntime(Runtime):
         started, self._started, self.state = self._started, False, State.EXITED
         try:
             if started:
-                with self._blaming("failed to clean up"):
+                with self._running("failed to clean up"):
                     await self._optional("shutdown", self._api)
         finally:
             if isinstance(self._source, Entry):
@@ -113,15 +124,46 @@ class LocalRuntime(Runtime):
         return await sync_or_async(function, *arguments) if function else None
 
     @contextmanager
-    def _blaming(self, what: str) -> Iterator[None]:
+    def _running(self, failed: str) -> Iterator[None]:
+        """Around any of the plugin's code. `failed` says what went wrong if it raises."""
+        folder = _working_folder()
         try:
-            yield
+            with signals_allowed():
+                yield
         except BaseException as error:
             if is_interrupt(error) or (isinstance(error, PluginError) and vars(error).get("hint")):
                 raise
-            hint = _AUTHORS_FAULT
-            if isinstance(error, ModuleNotFoundError):
-                hint = f"Install the package that provides {error.name!r}, or reinstall the plugin."
             raise PluginError(
-                f"The plugin {self._name!r} {what}: {explain(error)}", hint
+                f"The plugin {self._name!r} {failed}: {explain(error)}", self._hint_for(error)
             ) from error
+        if self._can_be_isolated and (moved := _working_folder()) != folder:
+            self._context.identity.log.warning(
+                "The plugin %r has changed this program's working folder to %s, which moves the "
+                "relative paths in every plugin's arguments. %s",
+                self._name,
+                moved,
+                self._how_to_isolate,
+            )
+
+    def _hint_for(self, error: BaseException) -> str:
+        if isinstance(error, ModuleNotFoundError):
+            return f"Install the package that provides {error.name!r}, or reinstall the plugin."
+        if self._can_be_isolated and needs_main_thread(error):
+            return f"It needs a main thread of its own. {self._how_to_isolate}"
+        return remedy_for(error) or _AUTHORS_FAULT
+
+    @property
+    def _can_be_isolated(self) -> bool:
+        return isinstance(self._source, Entry) and self._on_main_thread is None
+
+    @property
+    def _how_to_isolate(self) -> str:
+        words = ("plugins", "allow", self._name, "--isolation", "process")
+        return f"To give it a process of its own, run: {self._context.identity.command(*words)}"
+
+
+def _working_folder() -> str | None:
+    try:
+        return os.getcwd()
+    except OSError:
+        return None

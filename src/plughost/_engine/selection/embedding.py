@@ -38,8 +38,9 @@ class FunctionEmbedder:
 
 
 def embedder_for(
-    embed_fn: EmbedFunction | None, model: str | None, cache: Path | None
+    embed_fn: EmbedFunction | None, model: str | None, start: Path, cache: Path | None
 ) -> Embedder | None:
+    """`start` is the folder at which a relative path to the model starts."""
     if embed_fn is not None:
         return FunctionEmbedder(embed_fn)
     if model is None:
@@ -47,4 +48,4 @@ def embedder_for(
     require_extra("semantic", "selection.model")
     from plughost._engine.selection.onnx_model import OnnxEmbedder
 
-    return OnnxEmbedder(model, cache)
+    return OnnxEmbedder(model, start, cache)

@@ -22,9 +22,9 @@ _WEIGHT_FILES = ("onnx/model.onnx", "model.onnx")
 
 
 class OnnxEmbedder:
-    def __init__(self, model: str, cache: Path | None) -> None:
+    def __init__(self, model: str, start: Path, cache: Path | None) -> None:
         try:
-            weights, vocabulary = _model_files(model)
+            weights, vocabulary = _model_files(model, start)
             tokenizer = Tokenizer.from_file(str(vocabulary))
             self._session = onnxruntime.InferenceSession(
                 weights, providers=["CPUExecutionProvider"]
@@ -86,8 +86,8 @@ class OnnxEmbedder:
         return unit
 
 
-def _model_files(model: str) -> tuple[Path, Path]:
-    folder = Path(model).expanduser()
+def _model_files(model: str, start: Path) -> tuple[Path, Path]:
+    folder = start / Path(model).expanduser()
     if folder.is_dir():
         present = (folder / name for name in _WEIGHT_FILES if (folder / name).is_file())
         return next(present, folder / _WEIGHT_FILES[0]), folder / "tokenizer.json"

@@ -82,7 +82,7 @@ class Recorder:
     def report(self, event: str, plugin: str, error: PluginError) -> PluginError:
         """Log and audit a failure that is no call's, and return it fit to show."""
         error = shown(error, self._secrets)
-        self._log.warning("%s", error)
+        self._log.warning("%s", error, extra={"failed_plugin": plugin})
         self._audit.write(event, plugin, {"ok": False, "error": error.message})
         return error
 

@@ -5,16 +5,18 @@ import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
+
+from importlib_metadata import distributions
 
 from plughost._engine.base.extras import require_extra
 from plughost._engine.base.identity import Folders
 from plughost._engine.base.packages import IMPORTABLE, absolute_entries, recorded_files
 from plughost._engine.base.secrets import config_values, is_reference, settings_path
 from plughost._engine.base.toml_keys import dotted
-from plughost._engine.discovery.sources import editable_folders, source_roots
+from plughost._engine.discovery.editables import editable_folders, is_inside
+from plughost._engine.discovery.sources import source_files, source_roots
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.settings import Settings
 from plughost.contract._capability import Capability
@@ -76,14 +78,7 @@ class Policy:
         self, granted: Sequence[str], packages: Sequence[Path], document: Path | None
     ) -> dict[str, Any]:
         """`packages` are the folders and modules that the worker imports from."""
-        settings = self._settings
-        read, write = self._paths(settings.read), self._paths(settings.write)
-        code = dict.fromkeys(
-            _real([*absolute_entries(sys.path), *packages, *_python()]), "Python code in"
-        )
-        self._refuse_overlap("read", read, self._private)
-        self._refuse_overlap("write", write, self._private | code)
-
+        read, write, code = self.checked_paths(packages)
         read = read if Capability.FILE_READ in granted else []
         write = write if Capability.FILE_WRITE in granted else []
         for absent in (path for path in write if not path.exists()):
@@ -108,6 +103,18 @@ class Policy:
             "list": [str(path) for path in listable],
         }
 
+    def checked_paths(
+        self, packages: Sequence[Path] = ()
+    ) -> tuple[list[Path], list[Path], Iterable[Path]]:
+        """The `read` and `write` of its settings, and the code that it must never write to."""
+        read, write = self._paths(self._settings.read), self._paths(self._settings.write)
+        code = dict.fromkeys(
+            _real([*absolute_entries(sys.path), *packages, *_python()]), "Python code in"
+        )
+        self._refuse_overlap("read", read, self._private)
+        self._refuse_overlap("write", write, self._private | code)
+        return read, write, code
+
     def _code(self, packages: Sequence[Path]) -> tuple[list[Path], list[Path]]:
         """The folders that may only be listed, and the code that may be read.
 
@@ -117,6 +124,9 @@ class Policy:
         candidate = self._candidate
         projects = editable_folders(candidate)
         modules = [root for root in source_roots(candidate) if root not in projects]
+        # The rest of its namespace package, which has no __init__.py to show what it is.
+        real_projects = _real(projects)
+        modules += [folder / candidate.package for folder in real_projects]
         listable = []
         for path in _real(packages):
             is_library = path.name in ("site-packages", "dist-packages") or _is_module(path)
@@ -125,6 +135,10 @@ class Policy:
             elif path.is_dir():
                 listable.append(path)
                 modules += [*filter(_is_module, path.iterdir()), *_installed_in(path)]
+        if project := candidate.project:  # it may be a tree of links to the real files
+            own = [one for one in modules if one.parent in real_projects]
+            links = filter(Path.is_symlink, map(Path, source_files(own, ("",))))
+            modules += [link for link in links if is_inside(link, project)]
         return listable, modules
 
     def _paths(self, texts: Iterable[str]) -> list[Path]:

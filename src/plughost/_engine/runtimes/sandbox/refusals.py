@@ -4,11 +4,11 @@ import errno
 import os
 import socket
 import traceback
-from collections.abc import Iterator
 from typing import Any
 
 from plughost._engine.base.failures import record_text, recorded_as
 from plughost._engine.base.identity import Identity
+from plughost._engine.base.remedies import causes, remedy_for
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import listed, sentences
 from plughost.contract._capability import Capability
@@ -21,7 +21,6 @@ ENFORCED = (
     Capability.SYSTEM_CALL,
 )
 _STARTS_PROGRAM = frozenset({"execv", "execve", "exec_func", "posix_spawn", "posix_spawnp"})
-_PATH_KEYS = {Capability.FILE_READ: "read", Capability.FILE_WRITE: "write"}
 
 
 class Refusals:
@@ -31,10 +30,10 @@ class Refusals:
         self._identity = identity
 
     def explain(self, failure: PluginError, *, read_only: bool) -> PluginError:
-        if failure.code != ErrorCode.PLUGIN_ERROR:
+        if failure.code != ErrorCode.PLUGIN_ERROR or remedy_for(failure):
             return failure
         error: PluginError
-        for cause in _causes(failure):
+        for cause in causes(failure):
             if hint := self._hint_for(cause, read_only):
                 refused = "The sandbox refused it."
                 error = PluginPermissionError(f"{failure.message} {refused}", hint)
@@ -66,40 +65,31 @@ class Refusals:
             return None
         if error.errno != errno.EACCES:
             return "No grant lets a sandboxed plugin change a file's mode, owner or times."
-        needs = _file_needs(error.filename)
-        if len(needs) == 1:
-            return self._how_to_grant(needs[0])
-        reading, writing = map(self._how_to_grant, needs)
+        path = os.path.abspath(os.fsdecode(error.filename))
+        reading = self._how_to_reach(Capability.FILE_READ, "read", path)
+        # A file can be made, renamed or deleted only by one who may write to its folder.
+        folder = path if os.path.isdir(path) else os.path.dirname(path)
+        writing = self._how_to_reach(Capability.FILE_WRITE, "write", folder)
+        if not _is_unreadable(path):
+            return writing
         return (
             reading if read_only else f"If it was reading: {reading}\nIf it was writing: {writing}"
         )
 
     def _how_to_grant(self, capability: Capability) -> str:
-        steps = []
-        if capability not in self._granted:
-            steps.append(self._identity.grant_command(self._name, [capability]))
-        if key := _PATH_KEYS.get(capability):
-            setting = dotted(("plugin", self._name, key))
-            steps.append(self._identity.command("settings", "set", setting, '["FOLDER"]'))
-        return f"It needs {capability}{' for this path' if key else ''}: {' and '.join(steps)}"
+        return f"It needs {capability}: {self._identity.grant_command(self._name, [capability])}"
+
+    def _how_to_reach(self, capability: Capability, key: str, path: str) -> str:
+        grant = [] if capability in self._granted else ["--grant", capability]
+        command = self._identity.command("plugins", "allow", self._name, *grant, f"--{key}", path)
+        setting = dotted(("plugin", self._name, key))
+        return f"It needs {capability}, and the path in {setting}: {command}"
 
 
-def _file_needs(path: Any) -> list[Capability]:
+def _is_unreadable(path: str) -> bool:
     """The error does not say whether it was a read or a write, so see whether a read works."""
     try:
         os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
-    except PermissionError:
-        return [Capability.FILE_READ, Capability.FILE_WRITE]
-    except OSError:
-        pass
-    return [Capability.FILE_WRITE]
-
-
-def _causes(error: BaseException) -> Iterator[BaseException]:
-    pending, seen = [error], set()
-    while pending:
-        if id(current := pending.pop()) not in seen:
-            seen.add(id(current))
-            yield current
-            pending += filter(None, [current.__cause__ or current.__context__])
-            pending += current.exceptions if isinstance(current, BaseExceptionGroup) else ()
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False

@@ -14,7 +14,7 @@ from plughost._engine.base.identity import PACKAGE, Folders, Identity
 from plughost._engine.base.packages import absolute_entries
 from plughost._engine.base.secrets import config_values, is_reference
 from plughost._engine.calling.grants import Grants
-from plughost._engine.discovery.sources import editable_folders
+from plughost._engine.discovery.editables import editable_folders
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.runtime import HostContext
 from plughost._engine.model.settings import Settings
@@ -37,7 +37,9 @@ WORKER_PACKAGES = (
     "annotated_types",
     "cachetools",
     "docstring_parser",
+    "importlib_metadata",
     "landlockpy",
+    "lazy_importer",
     "packaging",
     "psutil",
     "pydantic",
@@ -45,6 +47,7 @@ WORKER_PACKAGES = (
     "pyseccomp",
     "typing_extensions",
     "typing_inspection",
+    "zipp",
 )
 
 
@@ -53,14 +56,21 @@ class Launch:
     plan: dict[str, Any]
     """For `boot.py`."""
     variables: dict[str, str]
+    folder: Path
     memory_mb: int | None
     output_bytes: int
     log: logging.Logger
 
 
 def plan_launch(
-    candidate: Candidate, settings: Settings, folders: Folders, context: HostContext, grants: Grants
+    candidate: Candidate,
+    settings: Settings,
+    folders: Folders,
+    start: Path,
+    context: HostContext,
+    grants: Grants,
 ) -> Launch:
+    """`start` is the working folder that the worker is to have."""
     name, identity = candidate.name, context.identity
     own, fallback = _locations([PACKAGE]), _locations(WORKER_PACKAGES)
     if candidate.environment:
@@ -98,7 +108,7 @@ def plan_launch(
         "log_level": min(log.getEffectiveLevel(), logging.INFO),
     }
     return Launch(
-        plan, variables, settings.plugin(name).memory_mb, settings.limits.output_bytes, log
+        plan, variables, start, settings.plugin(name).memory_mb, settings.limits.output_bytes, log
     )
 
 

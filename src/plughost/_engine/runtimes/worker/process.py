@@ -78,6 +78,7 @@ class WorkerProcess:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=variables,
+            cwd=self._launch.folder if self._launch.folder.is_dir() else None,
             pass_fds=() if sys.platform == "win32" else (channel.fileno(),),
             # Ctrl-C is the host's to handle, and the terminal is not the plugin's.
             start_new_session=True,

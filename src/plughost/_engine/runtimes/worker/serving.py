@@ -22,7 +22,7 @@ from plughost._engine.base.failures import as_failure, record_text
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.json_input import parse_json
 from plughost._engine.base.secrets import Secrets
-from plughost._engine.base.threads import DaemonExecutor
+from plughost._engine.base.threads import DaemonExecutor, PausingLoop
 from plughost._engine.base.wording import encodable
 from plughost._engine.model.document import Documents
 from plughost._engine.model.handler import Native
@@ -65,15 +65,17 @@ def serve(plan: dict[str, Any]) -> None:
     else:
         connection = socket.socket(fileno=plan["channel"])
     connection.set_inheritable(False)
-    loop = asyncio.new_event_loop()
-    asyncio.set_event_loop(loop)
+    # Not set as the thread's current loop, which an import might take for its own and close.
+    main = PausingLoop()
+    loop = main.loop
     loop.set_default_executor(DaemonExecutor())
-    worker = Worker(plan, loop)
-    loop.run_until_complete(loop.create_connection(lambda: worker.channel, sock=connection))
+    worker = Worker(plan, main)
     logging.basicConfig(
         level=plan["log_level"], handlers=[_LogForwarder(worker)], format="%(message)s"
     )
-    loop.run_forever()
+    # A task, since a request that paused the loop would cut `run_until_complete` short.
+    _ = loop.create_task(loop.create_connection(lambda: worker.channel, sock=connection))
+    main.run_forever()
 
 
 class _LogForwarder(logging.Handler):
@@ -90,14 +92,15 @@ class _LogForwarder(logging.Handler):
 
 
 class Worker:
-    def __init__(self, plan: dict[str, Any], loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(self, plan: dict[str, Any], main: PausingLoop) -> None:
         self.channel = Channel(ToWorker, self._receive, lambda reason: os._exit(0), 2**32)
         self._name: str = plan["name"]
         self._session: tuple[Any, SessionView] = (None, SessionView(None, None, False, False))
         identity = Identity(*plan["identity"])
         self._context = HostContext(identity, Documents(self._session[1]), Secrets())
         self._refusals = Refusals(plan, identity) if plan["sandbox"] else None
-        self._loop = loop
+        self._main = main
+        self._loop = main.loop
         self._thread = threading.get_ident()
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._cancelled: set[int] = set()
@@ -155,7 +158,9 @@ class Worker:
                 context = self._context
                 context.secrets.add(secrets)
                 context.documents.default = SessionView(*session)
-                self._runtime = LocalRuntime(self._name, Entry(**entry), from_json(config), context)
+                self._runtime = LocalRuntime(
+                    self._name, Entry(**entry), from_json(config), context, self._main.while_paused
+                )
                 manifest = await self._runtime.open()
                 return {"manifest": manifest.to_dict(), "secrets": context.secrets.values}
             case Step("register"):

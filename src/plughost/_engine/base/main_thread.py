@@ -1,0 +1,83 @@
+"""Letting a plugin set signal handlers while it loads, which only the main thread may do.
+
+In the host, a plugin is imported on another thread, so that a slow import stalls no call and a
+stuck one can be given up on. So for that time `signal.signal` is passed on to the main thread,
+if that is one of the host's: it runs the event loop, or waits in a `Workbench`.
+"""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
+from queue import SimpleQueue
+from typing import Any, ClassVar, Self, TypeVar
+
+from plughost._engine.base.threads import is_main_thread, settle
+
+Result = TypeVar("Result")
+_Job = Callable[[], None]
+_PATIENCE_SECONDS = 5
+
+_send_to_main: ContextVar[Callable[[_Job], object] | None] = ContextVar("to_main", default=None)
+_set_handler = signal.signal
+_loads = 0
+_counting = threading.Lock()
+
+
+class Waiter:
+    """A thread that waits for the host. Enter it before the work begins."""
+
+    on_main: ClassVar["Waiter | None"] = None
+
+    def __enter__(self) -> Self:
+        self.jobs: SimpleQueue[_Job | None] = SimpleQueue()
+        self._outer = Waiter.on_main
+        if is_main_thread():
+            Waiter.on_main = self
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if Waiter.on_main is self:
+            Waiter.on_main = self._outer
+
+    def result(self, future: Future[Result]) -> Result:
+        future.add_done_callback(lambda _: self.jobs.put(None))
+        while job := self.jobs.get():
+            job()
+        return future.result()
+
+
+@contextmanager
+def signals_allowed() -> Iterator[None]:
+    """For the code of this task, and of the threads that it hands work to."""
+    global _loads
+    if is_main_thread():
+        _send_to_main.set(asyncio.get_running_loop().call_soon_threadsafe)
+    elif waiter := Waiter.on_main:
+        _send_to_main.set(waiter.jobs.put)
+    with _counting:
+        if signal.signal is _set_handler:  # or else another library has replaced it
+            signal.signal = _signal
+        _loads += 1
+    try:
+        yield
+    finally:
+        _send_to_main.set(None)
+        with _counting:
+            _loads -= 1
+            if not _loads and signal.signal is _signal:
+                signal.signal = _set_handler
+
+
+def _signal(signalnum: int, handler: Any) -> Any:
+    """`signal.signal`, to any code but that of a plugin which is loading."""
+    if (send := _send_to_main.get()) and not is_main_thread():
+        future: Future[Any] = Future()
+        send(lambda: settle(future, lambda: _set_handler(signalnum, handler)))
+        wait([future], _PATIENCE_SECONDS)
+        if not future.cancel():  # or else the main thread has stopped waiting
+            return future.result()
+    return _set_handler(signalnum, handler)

@@ -1,0 +1,104 @@
+"""Editable installs of a plugin in a namespace package, by each usual back end."""
+
+import site
+import sys
+
+import pytest
+
+from support.world import eventually
+
+PYPROJECT = """\
+[build-system]
+requires = []
+build-backend = "{backend}"
+[project]
+name = "acme-plugin"
+version = "1.0.0"
+description = "A plugin."
+[project.entry-points."plughost.plugins"]
+live = "acme.plugin"
+{options}
+"""
+HATCH = '[tool.hatch.build.targets.wheel]\npackages = ["acme"]'
+PDM = '[tool.pdm.build]\nincludes = ["acme"]'
+LISTED = '[tool.setuptools]\npackages = ["acme.plugin", "acme.shared"]'
+SETUPTOOLS = "setuptools.build_meta"
+# The back end, its options, the folder that holds the namespace, and arguments for the install.
+WAYS = {
+    "setuptools, listed": (SETUPTOOLS, LISTED, ".", []),
+    "setuptools, found": (SETUPTOOLS, "", ".", []),
+    "setuptools, src": (SETUPTOOLS, "", "src", []),
+    "setuptools, strict": (SETUPTOOLS, LISTED, ".", ["-C", "editable_mode=strict"]),
+    "hatchling": ("hatchling.build", HATCH, ".", []),
+    "flit": ("flit_core.buildapi", '[tool.flit.module]\nname = "acme.plugin"', ".", []),
+    "poetry": (
+        "poetry.core.masonry.api",
+        '[tool.poetry]\npackages = [{include = "acme"}]',
+        ".",
+        [],
+    ),
+    "pdm": ("pdm.backend", PDM, ".", []),
+}
+REGISTER = """
+    from acme.shared import words
+    from . import names
+    tool(name=names.NAME)(lambda: words.WORD)
+    tool(name="peek")(lambda path: open(path).read())
+"""
+
+
+def install(world, way):
+    backend, options, folder, arguments = WAYS[way]
+    project = world.root / "project"
+    namespace = project / folder / "acme"
+    files = {
+        project / "pyproject.toml": PYPROJECT.format(backend=backend, options=options),
+        project / ".env": "KEY=hunter2",
+        namespace / "plugin/__init__.py": world.source("live", REGISTER),
+        namespace / "plugin/names.py": "NAME = 'aaa'",
+        namespace / "shared/__init__.py": "",
+        namespace / "shared/words.py": "WORD = 'one'",
+    }
+    for file, text in files.items():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+    world.pip_install("-e", project, *arguments)
+    return namespace
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_edits_are_seen_and_it_can_be_sandboxed(world, way):
+    namespace = install(world, way)
+    # Another distribution in the namespace, which a reload must leave alone.
+    world.install("other", "", module="acme/other", group="other")
+    site.addsitedir(world.site)
+    import acme.other
+
+    world.allow("live")
+    with world.open() as wb:
+        assert wb.call("aaa").unwrap() == "one"
+        (namespace / "shared/words.py").write_text("WORD = 'two'")
+        wb.reload()
+        assert wb.call("aaa").unwrap() == "two"
+    assert sys.modules.pop("acme").other is acme.other is sys.modules["acme.other"]
+
+    (namespace / "plugin/names.py").write_text("NAME = 'bbb'")
+    with world.open() as wb:
+        assert [tool.name for tool in wb.tools()] == ["bbb", "peek"]
+
+    if sys.platform == "linux":
+        world.allow("live", isolation="sandbox")
+        with world.open() as wb:
+            assert wb.call("bbb").unwrap() == "two"
+            secret = str(world.root / "project/.env")
+            assert wb.call("peek", path=secret).error.code == "not_permitted"
+
+
+@pytest.mark.parametrize("way", ["setuptools, listed", "setuptools, strict"])
+def test_one_that_was_installed_after_start_up_is_watched(world, way):
+    namespace = install(world, way)
+    world.allow("live", isolation="process")
+    with world.open(reload=True) as wb:
+        assert wb.call("aaa").unwrap() == "one"
+        (namespace / "shared/words.py").write_text("WORD = 'two'")
+        eventually(lambda: wb.call("aaa").data == "two")

@@ -12,7 +12,12 @@ from plughost import FunctionToolSource
 def source_of(tools: Iterable[dict[str, Any]]) -> FunctionToolSource:
     source = FunctionToolSource("catalog")
     for tool in tools:
-        register = source.tool(name=tool["name"], description=tool["description"], read_only=True)
+        register = source.tool(
+            name=tool["name"],
+            description=tool["description"],
+            read_only=True,
+            use_cases=tool.get("use_cases", ()),
+        )
         register(_function_taking(tool["parameters"].get("properties", {})))
     return source
 

@@ -12,7 +12,7 @@ description = "Notizen für alle"
 notes = "notes_plugin"
 """
 COUNT = """
-    @tool(read_only=True)
+    @tool(read_only=True, use_cases=["How many notes do I have?"])
     def notes_count() -> int:
         "Count the notes."
         return 3
@@ -118,6 +118,7 @@ def test_warnings_fail_only_a_strict_check(write, check):
         ("warning", "capability", "Did you mean 'network_access'?"),
         ("note", "capability", "'billing', which plughost does not define"),
         ("warning", "capability", "read-only, but asks for file_write"),
+        ("note", "use_cases", "will often miss 'search'"),
         ("warning", "version", "says 1.0.0, but pyproject.toml 2.0.0"),
     ]
     for found, wanted in zip(findings(result), expected, strict=True):

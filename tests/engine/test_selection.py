@@ -79,6 +79,41 @@ def test_fields_rank_by_their_weight_and_ties_by_name():
     assert 1 > matches[0].score > matches[-1].score > 0
 
 
+def sampled(embed_fn=None, **use_cases):
+    source = FunctionToolSource()
+    for name, description in CATALOG.items():
+        source.tool(name, description=description, use_cases=use_cases.get(name, ()))(lambda: None)
+    return Workbench.open(sources=[source], embed_fn=embed_fn)
+
+
+ASKED_FOR = ["Do I need an umbrella in Oslo?", "Will it rain on the picnic?", "How cold is Monday?"]
+
+
+def test_use_cases_find_what_the_description_would_not():
+    with workbench() as plain, sampled(getWeatherForecast=ASKED_FOR) as wb:
+        assert best(plain, "is rain due on Monday") == []
+        assert best(wb, "is rain due on Monday") == ["getWeatherForecast"]
+        assert wb.tools()[1].use_cases == tuple(ASKED_FOR)
+
+
+def test_a_word_that_a_use_case_happens_to_have_is_no_match():
+    with sampled(getWeatherForecast=ASKED_FOR) as wb:
+        assert wb.select("book a table for four in Oslo") == []
+
+
+def test_by_meaning_an_operation_with_use_cases_needs_to_be_closer():
+    def embed(text):
+        return [0.4, 0.9, 0] if text == "xqzt" else [":" in text, 0, ":" not in text]
+
+    with sampled(embed, getWeatherForecast=ASKED_FOR) as wb:
+        assert wb.select("xqzt", top_k=9)[-1].name == "getWeatherForecast"
+
+
+def test_use_cases_must_be_a_list():
+    with pytest.raises(ValueError, match="use_cases must be a list of text"):
+        sampled(send_email="Write to Ada")
+
+
 def test_the_index_follows_the_registry_and_is_not_rebuilt(world, monkeypatch):
     added, add = [], LexicalIndex.add
     monkeypatch.setattr(

@@ -31,7 +31,7 @@ def review(app: Application, manifest: Mapping[str, Any], tools: Sequence[Tool])
     findings = list(_of_plugin(manifest, tools))
     for tool in tools:
         findings += [*_schema(tool), *_descriptions(tool), *_name(tool), *_capabilities(app, tool)]
-    return findings
+    return [*findings, *_use_cases(tools)]
 
 
 def _of_plugin(manifest: Mapping[str, Any], tools: Sequence[Tool]) -> Iterator[Finding]:
@@ -41,6 +41,13 @@ def _of_plugin(manifest: Mapping[str, Any], tools: Sequence[Tool]) -> Iterator[F
     if not tools:
         hint = "Decorate a function with api.registry.tool inside register(api)."
         yield Finding("warning", "contract", "It registers no operations.", hint)
+
+
+def _use_cases(tools: Sequence[Tool]) -> Iterator[Finding]:
+    if unsampled := [repr(tool.name) for tool in tools if not tool.use_cases]:
+        hint = 'Give each about five requests in a user\'s own words, as use_cases=["…"].'
+        message = f"Without use cases, searches will often miss {listed(unsampled)}."
+        yield Finding("note", "use_cases", message, hint)
 
 
 def _schema(tool: Tool) -> Iterator[Finding]:
@@ -60,7 +67,7 @@ def _descriptions(tool: Tool) -> Iterator[Finding]:
     parameters = tool.input_schema.get("properties", {})
     if bare := [name for name, schema in parameters.items() if not schema.get("description")]:
         message = f"{tool.name!r} does not describe {listed(map(repr, bare))}."
-        hint = 'Write Annotated[TYPE, Field(description="…")].'
+        hint = 'Describe each in the docstring, or write Annotated[TYPE, "…"].'
         yield Finding("note", "description", message, hint)
 
 

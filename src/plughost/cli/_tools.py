@@ -137,6 +137,7 @@ def _fields(tool: "Tool", workbench: "Workbench") -> dict[str, object]:
         "plugin": tool.plugin,
         "effect": _effect(tool),
         "tags": ", ".join(tool.tags),
+        "use cases": list(tool.use_cases),
         "capabilities": ", ".join(tool.required_capabilities),
         "permitted": "yes" if tool.permitted else refusal,
         "input": _indented(tool.input_schema),

@@ -22,6 +22,7 @@ class Tool:
     idempotent: bool
     confirm: bool
     tags: tuple[str, ...]
+    use_cases: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         return {k: list(v) if isinstance(v, tuple) else v for k, v in vars(self).items()}
@@ -42,4 +43,5 @@ class Tool:
             idempotent=operation.idempotent,
             confirm=operation.confirm,
             tags=tuple(operation.tags),
+            use_cases=tuple(operation.use_cases),
         )

@@ -14,6 +14,10 @@ _LEXICAL_BAR = 0.27
 _SEMANTIC_BAR = 0.2
 _SEMANTIC_BAR_GROWTH = 0.04
 _WORDS_BESIDE_MEANING = 0.3
+# Use cases are worded like requests, so they come a little close to any. An operation that has them
+# must score higher by up to this much, or it would answer all and crowd out those that have none.
+_USE_CASES_IN_COSINE = 0.3
+_USE_CASES_IN_WORDS = 2.0
 
 
 class Evidence:
@@ -26,9 +30,10 @@ class Evidence:
             self._bar = _LEXICAL_BAR * math.sqrt(max(known, 1))
             self._runner_up_bar = 0.0
         else:
+            words = self._discounted(words, _USE_CASES_IN_WORDS)
             self.scores = {
                 name: cosine + _WORDS_BESIDE_MEANING * words.get(name, 0.0)
-                for name, cosine in cosines.items()
+                for name, cosine in self._discounted(cosines, _USE_CASES_IN_COSINE).items()
             }
             self._bar = _SEMANTIC_BAR + _SEMANTIC_BAR_GROWTH * math.log(len(index))
             self._runner_up_bar = self._bar / 2
@@ -41,6 +46,13 @@ class Evidence:
         """From 0 to 1, with the bar at one half."""
         score = max(self.scores[name], 0.0)
         return score / (score + self._bar)
+
+    def _discounted(self, scores: dict[str, float], most: float) -> dict[str, float]:
+        # Squared, because one or two use cases add many terms and few chance matches.
+        shares = self._index.use_case_shares
+        for name in shares.keys() & scores.keys():
+            scores[name] /= 1 + most * shares[name] ** 2
+        return scores
 
     def _has_the_words(self, name: str) -> bool:
         """All of a short request's, or half of a longer one's, however common they are."""

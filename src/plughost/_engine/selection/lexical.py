@@ -21,6 +21,8 @@ WEIGHTS = {
 SATURATION = 1.2 * WEIGHTS["description"]
 _LENGTH_EFFECT = 0.75
 _FILLER_WEIGHT = 0.3
+# Most words of a sample request are incidental to it, as "Monday" is to a forecast.
+_ONCE_IN_USE_CASES = 0.5
 # Rarity is judged as if this many unrelated operations stood beside the real ones. Otherwise
 # every word would be common in a catalog of one.
 _PADDING = 30
@@ -35,6 +37,8 @@ class LexicalIndex:
         self._total_length: Counter[str] = Counter()
         self._filled: Counter[str] = Counter()
         self._strengths: dict[str, dict[str, float]] = {}
+        self.use_case_shares: dict[str, float] = {}
+        """For an operation with use cases: the share of its terms that only they have."""
 
     def __len__(self) -> int:
         return len(self._fields)
@@ -54,9 +58,13 @@ class LexicalIndex:
             self._filled[field] += 1
             for term in terms:
                 self._holders[term].add(operation.name)
+        if sampled := fields.get("use_cases"):
+            own = {term for field in fields.keys() - {"use_cases"} for term in fields[field]}
+            self.use_case_shares[operation.name] = 1 - len(own) / len(own.union(sampled))
         self._strengths.clear()
 
     def remove(self, name: str) -> None:
+        self.use_case_shares.pop(name, None)
         for field, terms in self._fields.pop(name, {}).items():
             self._total_length[field] -= terms.total()
             self._filled[field] -= 1
@@ -98,9 +106,10 @@ class LexicalIndex:
         weighted = 0.0
         for field, terms in self._fields[name].items():
             if count := terms.get(term):
+                worth = _ONCE_IN_USE_CASES if count == 1 and field == "use_cases" else count
                 relative_length = terms.total() * self._filled[field] / self._total_length[field]
                 damping = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * relative_length
-                weighted += WEIGHTS[field] * count / damping
+                weighted += WEIGHTS[field] * worth / damping
         return weighted / (weighted + SATURATION)
 
 

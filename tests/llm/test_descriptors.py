@@ -1,5 +1,6 @@
 import copy
 import json
+import re
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -138,6 +139,9 @@ def test_a_strict_schema_keeps_its_constraints_and_tells_the_default():
         (set[int], "uses 'uniqueItems'"),
         (tuple[int, str], "uses 'prefixItems'"),
         (Annotated[str, Field(max_length=3)], "uses 'maxLength'"),
+        (Literal['6" nail', "screw"], "has '\"' in a fixed value"),
+        (Literal["two\nlines"], "has '\\n' in a fixed value"),
+        (create_model("Size", inches=(int, Field(alias='"'))), "or a key"),
         (Patch, "tells a missing 'owner' from a null one"),
         (Annotated[Cat | Lion, Field(discriminator="kind")], "look-alikes"),
         (list[Cat] | list[int], "look-alikes"),
@@ -155,6 +159,39 @@ def test_a_schema_that_cannot_be_strict_is_sent_as_it_is(annotation, reason):
     described = descriptors([tool], "openai", strict=True)
     assert described == descriptors([tool], "openai", strict=False)
     accepted_by_openai(described)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize(
+    "pattern",
+    [r"^\p{L}+$", r"^[[:alpha:]]+$", r"(?i)^[A-Z]+\z", re.compile(r"^(?!\d)\w+$")],
+    ids=str,
+)
+def test_a_pattern_that_would_be_refused_is_told_in_words_and_still_enforced(pattern, strict):
+    with echoing(Annotated[str, Field(pattern=pattern, description="A name.")]) as wb:
+        [tool] = wb.tools()
+        described = descriptors([tool], "openai", strict=strict)
+        assert (wb.call("echo", value="ann").ok, wb.call("echo", value="1").ok) == (True, False)
+    accepted_by_openai(described)
+    assert (described[0]["function"]["strict"], strict_problems(tool.input_schema)) == (strict, [])
+    assert described[0]["function"]["parameters"]["properties"]["value"] == {
+        "type": "string",
+        "description": f"A name. (pattern: {getattr(pattern, 'pattern', pattern)})",
+    }
+
+
+@pytest.mark.parametrize("pattern", [r"^\d{4}-\d{2}$", r"^(?:[a-z\-_.]+/)*?[^\s\]]{1,9}\.txt|x$"])
+def test_a_pattern_that_all_can_read_is_kept(pattern):
+    with echoing(Annotated[str, Field(pattern=pattern)]) as wb:
+        schema = descriptor(wb.tools()[0], "anthropic")["input_schema"]
+    assert schema["properties"]["value"] == {"type": "string", "pattern": pattern}
+
+
+def test_the_values_of_a_dict_keep_their_type_when_the_pattern_of_its_keys_goes():
+    with echoing(dict[Annotated[str, Field(pattern=r"^\p{L}$")], tuple[float, float]]) as wb:
+        schema = descriptor(wb.tools()[0], "anthropic")["input_schema"]["properties"]["value"]
+    assert schema["description"] == r"(pattern of keys: ^\p{L}$)"
+    assert schema["additionalProperties"]["items"] == {"type": "number"}
 
 
 def test_the_limit_on_properties_is_exact():

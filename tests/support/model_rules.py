@@ -95,6 +95,8 @@ def _openai_tools(functions):
         nodes = list(_nodes(root))
         for node, _ in nodes:
             require(node.get("type") != "array" or "items" in node, "array schema missing items")
+            for pattern in (node.get("pattern", ""), *node.get("patternProperties", ())):
+                require(not re.search(r"\(\?<?[=!]", pattern), "lookaround is not supported")
         if function.get("strict"):
             _check_strict(nodes)
     return tools
@@ -106,6 +108,8 @@ def _check_strict(nodes):
         require(node.keys() & {"type", "anyOf", "$ref"}, "a schema must have a 'type' key")
         require("$ref" not in node or len(node) == 1, "$ref cannot have other keywords")
         require(node.get("format", "date") in STRICT_FORMATS.split(), "not a valid format")
+        for literal in map(str, (*node.get("enum", ()), node.get("const"))):
+            require(not set(literal) & set('"\n'), f"{literal!r} is not allowed as a literal")
         if node.get("type") == "object":
             require(depth <= 10, "more than 10 levels of nesting")
             require(node.get("additionalProperties") is False, "additionalProperties must be false")

@@ -5,7 +5,8 @@ from typing import Any, get_args
 from plughost._engine.base.wording import did_you_mean, listed, sentences
 from plughost.contract._errors import PluginError
 from plughost.llm._formats import Format
-from plughost.llm._schemas import plain_schema, provider_problems, strict_problems
+from plughost.llm._repair import repaired_input
+from plughost.llm._schemas import provider_problems, strict_problems
 from plughost.llm._strict import strict_schema
 from plughost.sdk._tool import Tool
 
@@ -35,14 +36,14 @@ def descriptor(tool: Tool, format: Format, *, strict: bool = False) -> dict[str,
     """One tool in a provider's shape.
 
     `strict` asks for OpenAI's strict mode. A tool whose schema would then mean something else is
-    described as it is, with `"strict": false`.
+    described without it, with `"strict": false`.
     """
     _check(format)
     heading = {"name": tool.name, "description": tool.description}
     if format == "anthropic":
-        return {**heading, "input_schema": plain_schema(tool.input_schema)}
+        return {**heading, "input_schema": repaired_input(tool.input_schema)}
     strict = strict and not strict_problems(tool.input_schema)
-    parameters = (strict_schema if strict else plain_schema)(tool.input_schema)
+    parameters = (strict_schema if strict else repaired_input)(tool.input_schema)
     # Always stated: left out, the Responses API goes strict and makes optional arguments required.
     function = {**heading, "parameters": parameters, "strict": strict}
     if format == "openai":

@@ -1,15 +1,15 @@
 """What providers demand of an input schema, and what OpenAI's strict mode demands on top."""
 
-import copy
 import re
 from collections.abc import Iterator
 
 from plughost._engine.base.json_schema import Schema, alternatives
+from plughost.llm._repair import repaired
 from plughost.llm._strict import ANNOTATIONS, gains_null, is_nullable
 from plughost.llm._walk import children, has_type, named, referred, walk
 
 _ANTHROPIC_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
-_LOOKAROUND = re.compile(r"\(\?<?[=!]")
+_ESCAPED_IN_JSON = re.compile(r'["\\\x00-\x1f]')
 _STRICT_KEYWORDS = {
     *("type", "enum", "const", "anyOf", "$ref", "$defs", "description"),
     *("properties", "required", "additionalProperties", "items", "minItems", "maxItems"),
@@ -44,26 +44,17 @@ def provider_problems(input_schema: Schema, format: str | None = None) -> list[s
     return problems
 
 
-def plain_schema(input_schema: Schema) -> Schema:
-    """A copy that spells out two defaults of JSON Schema, without which OpenAI refuses it."""
-    root = copy.deepcopy(input_schema)
-    root.setdefault("properties", {})
-    for _, schema in walk(root):
-        if has_type(schema, "array"):
-            schema.setdefault("items", {})
-    return root
-
-
 def strict_problems(input_schema: Schema) -> list[str]:
     """Why OpenAI's strict mode cannot say what this schema says; [] if it can."""
     if rejected := provider_problems(input_schema, "openai"):
         return rejected
+    root = repaired(input_schema)
     problems = [
         f"{named(place)} {problem}."
-        for place, schema in walk(input_schema)
-        for problem in _inexpressible(schema, input_schema)
+        for place, schema in walk(root)
+        for problem in _inexpressible(schema, root)
     ]
-    return list(dict.fromkeys([*problems, *_excesses(input_schema)]))
+    return list(dict.fromkeys([*problems, *_excesses(root)]))
 
 
 def _inexpressible(schema: Schema, root: Schema) -> Iterator[str]:
@@ -72,11 +63,9 @@ def _inexpressible(schema: Schema, root: Schema) -> Iterator[str]:
     yield from (f"uses {keyword!r}" for keyword in schema if keyword not in known)
     if not schema.keys() & {"type", "$ref", "anyOf", "oneOf", "allOf"}:
         yield "has no single type"
-    if _LOOKAROUND.search(schema.get("pattern", "")):
-        yield "has a pattern that looks ahead or behind"
-    has_items = "prefixItems" in schema or isinstance(schema.get("items"), dict)
-    if has_type(schema, "array") and not has_items:
-        yield "is a list of anything"
+    for word in (*schema.get("enum", ()), schema.get("const"), *schema.get("properties", ())):
+        if isinstance(word, str) and (found := _ESCAPED_IN_JSON.search(word)):
+            yield f"has {found[0]!r} in a fixed value or a key"
     if has_type(schema, "object") and schema.get("additionalProperties") is not False:
         yield "takes keys that it does not name"
     for name, member in schema.get("properties", {}).items():

@@ -3,11 +3,8 @@
 An optional key becomes a required one that takes null, and the call path drops that null again.
 """
 
-import copy
-import json
-
 from plughost._engine.base.json_schema import Schema, alternatives, types_of
-from plughost._engine.base.wording import sentences
+from plughost.llm._repair import repaired_input, tell_in_words
 from plughost.llm._walk import has_type, walk
 
 _TOLD_IN_WORDS = ("default", "examples", "deprecated", "contentMediaType", "contentEncoding")
@@ -20,7 +17,7 @@ _FORMATS = ("date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6"
 
 def strict_schema(input_schema: Schema) -> Schema:
     """The strict form of a schema that has no `strict_problems`."""
-    root = copy.deepcopy(input_schema)
+    root = repaired_input(input_schema)
     schemas = [schema for _, schema in walk(root)]
     optional = [
         schema["properties"][name]
@@ -37,7 +34,7 @@ def strict_schema(input_schema: Schema) -> Schema:
         if "$ref" in schema and len(schema) > 1:  # a reference must stand alone
             schema["anyOf"] = [{"$ref": schema.pop("$ref")}]
     for schema in optional:
-        _allow_null(schema)
+        allow_null(schema)
     return root
 
 
@@ -58,16 +55,10 @@ def _annotations_to_words(schema: Schema) -> None:
     for keyword in _OF_NO_USE:
         schema.pop(keyword, None)
     told = _TOLD_IN_WORDS if schema.get("format") in _FORMATS else (*_TOLD_IN_WORDS, "format")
-    notes = [
-        f"({keyword}: {json.dumps(schema.pop(keyword), ensure_ascii=False)})"
-        for keyword in told
-        if keyword in schema
-    ]
-    if notes:
-        schema["description"] = sentences(schema.get("description"), *notes)
+    tell_in_words(schema, told)
 
 
-def _allow_null(schema: Schema) -> None:
+def allow_null(schema: Schema) -> None:
     rules = {key: schema.pop(key) for key in list(schema) if key != "description"}
     options = rules["anyOf"] if rules.keys() == {"anyOf"} else [rules]
     schema["anyOf"] = [*options, {"type": "null"}]

@@ -9,7 +9,7 @@ from plughost.contract._context import ConfirmCallback, ExecutionContext
 from plughost.llm._calls import ModelCaller, Only, ResultCallback, report
 from plughost.llm._descriptors import is_accepted
 from plughost.llm._formats import Format, ToolCall
-from plughost.llm._schemas import plain_schema
+from plughost.llm._repair import repaired_input
 from plughost.sdk._async_workbench import AsyncWorkbench
 from plughost.sdk._tool import Tool
 from plughost.sdk._workbench import Workbench
@@ -72,7 +72,7 @@ class WorkbenchToolset(AbstractToolset[Any]):
         definition = ToolDefinition(
             name=tool.name,
             description=tool.description,
-            parameters_json_schema=plain_schema(tool.input_schema),
+            parameters_json_schema=repaired_input(tool.input_schema),
             strict=False,  # left to guess, pydantic-ai closes objects that take any key
         )
         return ToolsetTool(

@@ -1,16 +1,20 @@
 """Finding the schemas inside a JSON schema."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from plughost._engine.base.json_schema import Schema
 
 _HOLD_ONE = ("items", "additionalProperties")
 _HOLD_A_LIST = ("anyOf", "oneOf", "allOf", "prefixItems")
+_HOLD_A_RULE = ("propertyNames", "contains", "contentSchema", "not", "if", "then", "else")
+_HOLD_RULES_BY_KEY = ("patternProperties", "dependentSchemas")
+
+Children = Callable[[Schema, str], Iterator[tuple[str, Schema]]]
 
 
 def children(schema: Schema, place: str = "") -> Iterator[tuple[str, Schema]]:
-    """The schemas directly inside this one, each with its place as a dotted name."""
+    """The schemas of this one's members and choices, each with its place as a dotted name."""
     for name, member in schema.get("properties", {}).items():
         yield f"{place}.{name}" if place else name, _as_dict(member)
     for keyword in _HOLD_ONE:
@@ -21,12 +25,23 @@ def children(schema: Schema, place: str = "") -> Iterator[tuple[str, Schema]]:
             yield place, _as_dict(option)
 
 
-def walk(root: Schema) -> Iterator[tuple[str, Schema]]:
-    """Every schema in `root`, and `root` itself. References are not followed."""
+def all_children(schema: Schema, place: str = "") -> Iterator[tuple[str, Schema]]:
+    """`children`, and the schemas that only add a rule, as about the names of keys."""
+    yield from children(schema, place)
+    rules = [schema.get(keyword) for keyword in _HOLD_A_RULE]
+    rules += [rule for keyword in _HOLD_RULES_BY_KEY for rule in schema.get(keyword, {}).values()]
+    yield from ((place, rule) for rule in rules if isinstance(rule, dict))
+
+
+def walk(root: Schema, inside: Children = children) -> Iterator[tuple[str, Schema]]:
+    """Every schema in `root`, and `root` itself. References are not followed.
+
+    The caller may change each one, and the walk goes on into what it then holds.
+    """
     pending = [("", root), *((name, _as_dict(one)) for name, one in root.get("$defs", {}).items())]
     for place, schema in pending:
         yield place, schema
-        pending.extend(children(schema, place))
+        pending.extend(inside(schema, place))
 
 
 def referred(reference: str, root: Schema) -> Schema | None:

@@ -3,6 +3,8 @@
 from typing import Any
 
 from plughost.contract._capability import Capability
+from plughost.llm._repair import repaired_input
+from plughost.mcp._output_schema import for_clients
 from plughost.sdk._tool import Tool
 
 _LOCAL = frozenset(
@@ -21,10 +23,10 @@ def describe(tool: Tool) -> dict[str, Any]:
     described: dict[str, Any] = {
         "name": tool.name,
         "description": tool.description,
-        "inputSchema": tool.input_schema,
+        "inputSchema": repaired_input(tool.input_schema),
     }
     if tool.output_schema is not None:
-        described["outputSchema"] = _object_schema(tool.output_schema)
+        described["outputSchema"] = _object_schema(for_clients(tool.output_schema))
     declared = tool.required_capabilities
     described["annotations"] = {
         "readOnlyHint": tool.read_only,

@@ -1,0 +1,133 @@
+"""The one repair of a schema for models and MCP clients, which refuse some valid JSON Schema.
+
+It works on a copy, so the host still checks each call against the operation's own schema.
+"""
+
+import copy
+import json
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from plughost._engine.base.json_schema import Schema, alternatives, types_of
+from plughost._engine.base.wording import sentences
+from plughost.llm._patterns import is_portable
+from plughost.llm._walk import all_children, has_type, walk
+
+_KINDS: dict[str, tuple[type, ...]] = {
+    **dict.fromkeys(("description", "title", "format"), (str,)),
+    **dict.fromkeys(("required", "examples", "enum"), (list,)),
+    **dict.fromkeys(("anyOf", "oneOf", "allOf", "prefixItems"), (list,)),
+    **dict.fromkeys(("properties", "patternProperties", "dependentSchemas"), (dict,)),
+    **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), (int, float)),
+}
+
+
+def repaired_input(input_schema: Schema) -> Schema:
+    root = repaired(input_schema)
+    root.setdefault("properties", {})  # OpenAI refuses a tool without it
+    return root
+
+
+def repaired(original: Schema) -> Schema:
+    """A copy that every reader takes. A rule that some refuse is told in the description."""
+    root: Schema = from_json(to_json(original))
+    for _, schema in walk(root, all_children):
+        _repair_malformed(schema)
+        _repair_patterns(schema)
+        _repair_key_names(schema, root)
+        if has_type(schema, "array"):
+            _repair_items(schema)
+    return root
+
+
+def tell_in_words(schema: Schema, keywords: Iterable[str]) -> None:
+    """Move these keywords, where the schema has them, to its description."""
+    for keyword in keywords:
+        if keyword in schema:
+            _note(schema, keyword, schema.pop(keyword))
+
+
+def tell_key_patterns_in_words(schema: Schema) -> None:
+    """Keep the types of the values in `patternProperties`, for keys of any name."""
+    if not (by_pattern := schema.pop("patternProperties", None)):
+        return
+    for pattern in by_pattern:
+        _note(schema, "pattern of keys", pattern)
+    # pydantic leaves this out for a dict whose keys must all match.
+    rest = schema.get("additionalProperties", bool(schema.get("properties")))
+    schema["additionalProperties"] = _any_of([*by_pattern.values(), rest]) or True
+
+
+def _note(schema: Schema, label: str, value: Any) -> None:
+    # As JSON, each backslash of a pattern would be doubled.
+    as_it_is = label.startswith("pattern") and isinstance(value, str)
+    shown = value if as_it_is else json.dumps(value, ensure_ascii=False)
+    schema["description"] = sentences(schema.get("description"), f"({label}: {shown})")
+
+
+def _repair_malformed(schema: Schema) -> None:
+    """VS Code checks each schema against draft 7, and one that fails stops every tool."""
+    # `Field(required=True)` and the like are published as they were written.
+    for keyword in [key for key in _KINDS if key in schema]:
+        if type(schema[keyword]) not in _KINDS[keyword]:
+            tell_in_words(schema, [keyword])
+    if "enum" in schema:  # pydantic repeats the value of an alias
+        schema["enum"] = _distinct(schema["enum"])
+
+
+def _repair_patterns(schema: Schema) -> None:
+    if not is_portable(schema.get("pattern", "")):
+        tell_in_words(schema, ["pattern"])
+    if not all(map(is_portable, schema.get("patternProperties", ()))):
+        tell_key_patterns_in_words(schema)
+    # Without its pattern, a condition would hold more often, and so refuse more.
+    for keywords in (["not"], ["if", "then", "else"]):
+        if isinstance(condition := schema.get(keywords[0]), dict) and _has_odd_pattern(condition):
+            tell_in_words(schema, keywords)
+
+
+def _has_odd_pattern(root: Schema) -> bool:
+    return not all(
+        is_portable(pattern)
+        for _, schema in walk(root, all_children)
+        for pattern in (schema.get("pattern", ""), *schema.get("patternProperties", ()))
+    )
+
+
+def _repair_key_names(schema: Schema, root: Schema) -> None:
+    """For keys that are an enum of numbers, pydantic asks for numbers, which no JSON key is."""
+    if "propertyNames" not in schema:
+        return
+    options = alternatives(schema["propertyNames"], root)
+    values = [value for option in options for value in option.get("enum", ())]
+    if types_of(options) - {"string", None} or not all(isinstance(one, str) for one in values):
+        del schema["propertyNames"]
+        if values:
+            _note(schema, "keys", values)
+
+
+def _repair_items(schema: Schema) -> None:
+    """OpenAI and VS Code refuse an array that has no `items`, such as a tuple.
+
+    A reader of draft 7 knows no `prefixItems` and holds every item to `items`, so that has to
+    cover the first ones too.
+    """
+    first = schema.get("prefixItems", [])
+    if schema.get("items") is False:
+        schema["maxItems"] = min(len(first), schema.get("maxItems", len(first)))
+    rest = schema.get("items", schema.get("maxItems") != len(first))
+    schema["items"] = _any_of([*copy.deepcopy(first), rest])
+
+
+def _any_of(options: list[Any]) -> Schema:
+    """One schema for all of these, among which may be True for any value and False for none."""
+    options = _distinct(option for option in options if option is not False)
+    if not options or True in options or {} in options:
+        return {}
+    return options[0] if len(options) == 1 else {"anyOf": options}
+
+
+def _distinct(values: Iterable[Any]) -> list[Any]:
+    return list({json.dumps(value): value for value in values}.values())

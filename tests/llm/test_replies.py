@@ -2,6 +2,9 @@ import asyncio
 import json
 
 import pytest
+from langchain_core.messages import AIMessage
+from openai.types.chat import ChatCompletionMessage
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 
 from plughost import AsyncWorkbench, Envelope, ErrorInfo, ExecutionContext, Workbench
 from plughost.llm import run_tool_calls
@@ -37,10 +40,61 @@ def test_anthropic_gets_one_message_with_the_failures_flagged(wb):
         {"choices": []},
         {"output": [{"type": "web_search_call", "id": "w"}, {"type": "reasoning"}]},
         [{"type": "server_tool_use", "id": "s", "name": "add", "input": {"a": 1}}],
+        [{"type": "custom_tool_call", "call_id": "c", "name": "sql", "input": "select 1"}],
+        [{"type": "custom", "id": "c", "custom": {"name": "sql", "input": "select 1"}}],
+        [{"type": "mcp_list_tools", "tools": [{"properties": {"name": {}, "arguments": {}}}]}],
+        {"output": [{"type": "a_kind_of_next_year", "id": "n", "summary": [{"text": "Hm."}]}]},
+        {"role": "assistant", "name": "ann", "content": [{"text": "Hello."}]},
+        AIMessage("Hello."),
+        ModelResponse([TextPart("Hello.")]),
     ],
 )
 def test_a_reply_with_no_call_of_ours_needs_no_answer(wb, reply):
     assert run_tool_calls(wb, reply) == []
+
+
+ADD = {"name": "add", "args": {"a": 1}, "id": "1"}
+OLD_CALL = {"name": "add", "arguments": '{"a": 1}'}
+UNREAD = {
+    "LangChain": AIMessage("", tool_calls=[ADD]),
+    "LangChain's blocks": AIMessage("", tool_calls=[ADD]).content_blocks,
+    "LangChain's broken call": AIMessage("", invalid_tool_calls=[ADD | {"args": "{"}]),
+    "LangChain's old call": AIMessage("", additional_kwargs={"function_call": OLD_CALL}),
+    "LangChain's history": [AIMessage("", tool_calls=[ADD])],
+    "pydantic-ai": ModelResponse([ToolCallPart("add", {"a": 1})]),
+    "pydantic-ai's history": [ModelResponse([ToolCallPart("add")])],
+    "Gemini": {"candidates": [{"content": {"parts": [{"functionCall": ADD}]}}]},
+    "Gemini's parts": [{"text": "One moment."}, {"functionCall": ADD}],
+    "Gemini's interactions": [{"type": "function_call", "id": "1", **OLD_CALL}],
+    "Bedrock": {"role": "assistant", "content": [{"toolUse": {"name": "add", "input": {}}}]},
+    "Ollama": {"message": {"role": "assistant", "tool_calls": [{"function": OLD_CALL}]}},
+    "function_call": ChatCompletionMessage(role="assistant", function_call=OLD_CALL),
+    "camel case": {"role": "assistant", "content": "", "toolCalls": [{"function": OLD_CALL}]},
+    "an unknown kind": [{"type": "tool-call", "toolName": "add"}],
+    "behind an empty list": reply_with(("add", {"a": 1})) | {"tool_calls": []},
+    "a list of messages": [reply_with(("add", {"a": 1})) | {"type": "message"}],
+    "a list of chunks": [{"choices": [{"delta": {}}]}],
+    "text in a list": [json.dumps(OLD_CALL)],
+}
+
+
+@pytest.mark.parametrize("reply", UNREAD.values(), ids=UNREAD)
+def test_a_call_in_another_shape_does_not_pass_for_the_end(wb, reply):
+    with pytest.raises(TypeError, match="pass a list of the calls"):
+        run_tool_calls(wb, reply)
+
+
+def test_no_call_runs_if_another_cannot_be_read(wb):
+    seen = []
+    with pytest.raises(TypeError, match="a dict with 'name', 'args', 'id'"):
+        run_tool_calls(wb, [{"function": OLD_CALL}, ADD], on_result=lambda *both: seen.append(both))
+    assert seen == []
+
+
+def test_a_call_without_an_id_is_answered_as_ollama_expects(wb):
+    call = {"function": {"name": "add", "arguments": {"a": 1}}}
+    [result] = run_tool_calls(wb, {"role": "assistant", "tool_calls": [call]})
+    assert (result["role"], result["content"]) == ("tool", "11")
 
 
 def test_what_is_not_one_whole_reply_is_refused(wb):

@@ -1,8 +1,10 @@
 """Where each provider puts a tool call, and how it wants the result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
+
+from plughost.llm._unread_calls import HOW_TO_CONVERT, check_item, check_message, field
 
 Format = Literal["openai", "openai-responses", "anthropic"]
 
@@ -23,20 +25,29 @@ class Answer(NamedTuple):
 
 
 def calls_in(reply: Any) -> tuple[Format, list[ToolCall]]:
-    """The function calls in a reply, which may be an SDK's object or plain data."""
+    """The function calls in a reply, which may be an SDK's object or plain data.
+
+    Raises `TypeError` if it may hold a call in some other shape.
+    """
+    message = _chosen_message(reply)
     format: Format = "openai"
     calls = []
-    for item in _items_of(reply):
-        if function := _field(item, "function"):
+    for item in _items_of(message):
+        kind = field(item, "type")
+        if function := field(item, "function"):
             format, call_id, source, arguments = "openai", "id", function, "arguments"
-        elif _field(item, "type") == "function_call":
+        # Gemini has a function_call too, with an id in place of the call_id.
+        elif kind == "function_call" and (field(item, "call_id") or not field(item, "id")):
             format, call_id, source, arguments = "openai-responses", "call_id", item, "arguments"
-        elif _field(item, "type") == "tool_use":
+        elif kind == "tool_use":
             format, call_id, source, arguments = "anthropic", "id", item, "input"
         else:
+            check_item(item)
             continue  # text, reasoning, or a tool that the provider runs itself
-        name = str(_field(source, "name") or "")
-        calls.append(ToolCall(_field(item, call_id) or "", name, _field(source, arguments)))
+        name = str(field(source, "name") or "")
+        calls.append(ToolCall(field(item, call_id) or "", name, field(source, arguments)))
+    if not calls:
+        check_message(message)
     return format, calls
 
 
@@ -55,25 +66,26 @@ def result_messages(format: Format, answers: Sequence[Answer]) -> list[dict[str,
     return [{"role": "user", "content": blocks}] if blocks else []
 
 
+def _chosen_message(reply: Any) -> Any:
+    if not isinstance(choices := field(reply, "choices"), list):
+        return reply
+    if len(choices) > 1:
+        raise ValueError(
+            f"The reply has {len(choices)} choices. Pass the message of the one to act on."
+        )
+    return field(choices[0], "message") if choices else []
+
+
 def _items_of(reply: Any) -> Sequence[Any]:
     if isinstance(reply, list | tuple):
         return reply
-    if isinstance(choices := _field(reply, "choices"), list):
-        if len(choices) > 1:
-            raise ValueError(
-                f"The reply has {len(choices)} choices. Pass the message of the one to act on."
-            )
-        return _items_of(_field(choices[0], "message")) if choices else []
     for name in ("tool_calls", "output", "content"):
-        if isinstance(items := _field(reply, name), list):
+        if isinstance(items := field(reply, name), list):
             return items
-    if _field(reply, "role") == "assistant":
+    if field(reply, "role") == "assistant":
         return []
     raise TypeError(
-        f"This {type(reply).__name__} is not a model's reply. Pass a whole chat completion, "
-        "response or message; of a stream, pass the final one."
+        f"This {type(reply).__name__} is not a model's reply in OpenAI's or Anthropic's shape. "
+        "Pass a whole chat completion, response or message; of a stream, pass the final one. "
+        f"{HOW_TO_CONVERT}"
     )
-
-
-def _field(source: Any, name: str) -> Any:
-    return source.get(name) if isinstance(source, Mapping) else getattr(source, name, None)

@@ -48,6 +48,7 @@ def run_tool_calls(
 
     They are in the shape of the reply's provider, and there are none if it made no call. A
     mistake of the model's becomes an error result. Await this if the workbench is async.
+    Raises `TypeError`, and runs nothing, if the reply may hold a call that it cannot read.
 
     `only` limits the model to some tools, `confirm` is asked in place of the workbench's
     callback, and `on_result(call, envelope)` sees each call's whole answer.

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from plughost._engine.base.failures import host_error, outline
@@ -69,6 +70,7 @@ class ModelCaller:
         except (TypeError, ValueError) as error:
             unfit = f"The input is not JSON: {outline(error)}"
             return self._host.refuse(call.name, host_error(ErrorCode.INVALID_ARGUMENTS, unfit))
+        options = replace(options, tool_call_id=call.id or None)
         return await self._host.call_in_task(call.name, arguments, options)
 
     def _offers(self, tool: Tool) -> bool:

@@ -31,6 +31,10 @@ from plughost.sdk._async_workbench import AsyncWorkbench
 Context = ServerRequestContext[Any]
 Answer = types.CallToolResult | types.InputRequiredResult
 
+# The protocol has no field for the model's ID of a call. Codex and Claude Code send it in `_meta`.
+_CALL_ID_KEYS = ("callId", "claudecode/toolUseId")
+_MOST_CHARS_OF_AN_ID = 200
+
 
 class ToolServer:
     """`server` is the SDK's, ready for either transport. `secret` seals confirmation state."""
@@ -126,6 +130,7 @@ class ToolServer:
             context=ExecutionContext(on_progress=progress.report),
             confirm=host.options.confirm or confirmation.ask,
             from_model=True,
+            tool_call_id=_model_call_id(params),
         )
         # A task of its own is cancelled once, as on every other surface. The SDK's cancel scope
         # would go on to cancel each `await` in the handler's clean-up.
@@ -157,6 +162,13 @@ def _as_text(arguments: Any) -> str:
     if arguments is None:
         return ""
     return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
+
+
+def _model_call_id(params: types.CallToolRequestParams) -> str | None:
+    for given in map((params.meta or {}).get, _CALL_ID_KEYS):
+        if isinstance(given, str) and len(given) <= _MOST_CHARS_OF_AN_ID:
+            return given
+    return None
 
 
 def _protocol_error(envelope: Envelope) -> MCPError:

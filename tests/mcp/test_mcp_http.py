@@ -114,6 +114,8 @@ def test_no_auth_lifts_the_token_and_nothing_else(shop):
     [
         (["--http", "--no-auth", "--host", "0.0.0.0", "--print-config"], "loopback"),
         (["--port", "9000"], "--http"),
+        (["--client", "codex"], "--print-config"),
+        (["--print-config", "--client", "claude-desktop", "--http"], "Leave"),
         (["--http", "--port", "70000"], "65535"),
         (["--http", "--port", "0", "--print-config"], "fixed"),
     ],

@@ -8,7 +8,7 @@ import typer
 from plughost._http.guard import access_token
 from plughost.cli._common import OpenOption, Output, command, note
 from plughost.contract._errors import PluginError
-from plughost.mcp._client_config import http_config, stdio_config
+from plughost.mcp._client_config import Client, http_config, stdio_config
 from plughost.mcp._serving import require_loopback, require_sdk, serve_http
 from plughost.mcp._wire import take_stdin
 from plughost.sdk._application import Application
@@ -34,8 +34,11 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             bool, typer.Option("--reload", help="Take up changes to plugins and settings.")
         ] = False,
         print_config: Annotated[
-            bool, typer.Option("--print-config", help="Print the JSON for a desktop client.")
+            bool, typer.Option("--print-config", help="Print a client's configuration.")
         ] = False,
+        client: Annotated[
+            Client | None, typer.Option(help="The client that --print-config writes for.")
+        ] = None,
         http: Annotated[
             bool,
             typer.Option(
@@ -59,9 +62,9 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         with command(app) as output:
             require_sdk()
             if print_config and http:
-                output.json(_http_config(app, host, port, no_auth))
+                output.line(_http_config(app, client, host, port, no_auth))
             elif print_config:
-                output.json(_stdio_config(app, context, document, search, reload))
+                output.line(_stdio_config(app, client, context, document, search, reload))
             elif http:
                 workbench = _open(app, document, reload)
                 _serve_http(workbench, host, port, allow_host or [], no_auth, search)
@@ -76,6 +79,15 @@ def _check_usage(context: typer.Context) -> None:
         if not given["http"] and source and source.name != "DEFAULT":
             option = "--" + name.replace("_", "-")
             raise typer.BadParameter("It applies to HTTP only. Add --http.", param_hint=option)
+    if given["client"] and not given["print_config"]:
+        raise typer.BadParameter(
+            "It applies to a configuration only. Add --print-config.", param_hint="--client"
+        )
+    if given["client"] == "claude-desktop" and given["http"]:
+        raise typer.BadParameter(
+            "Claude Desktop's file holds only servers that it starts. Leave out --http.",
+            param_hint="--client",
+        )
     if given["print_config"] and given["port"] == 0:
         raise typer.BadParameter("A client needs a fixed port, not 0.", param_hint="--port")
     if given["no_auth"]:
@@ -149,8 +161,13 @@ def _report_broken_plugins(workbench: "AsyncWorkbench") -> None:
 
 
 def _stdio_config(
-    app: Application, context: typer.Context, document: Path | None, search: bool, reload: bool
-) -> dict[str, Any]:
+    app: Application,
+    client: Client | None,
+    context: typer.Context,
+    document: Path | None,
+    search: bool,
+    reload: bool,
+) -> str:
     # An application may have mounted these commands under others of its own.
     words: list[str] = []
     level: Any = context
@@ -163,11 +180,13 @@ def _stdio_config(
             raise FileNotFoundError(f"Cannot open {path}: there is no such file. Check the path.")
         words += ["--open", str(path)]
     words += ["--search"] * search + ["--reload"] * reload
-    return stdio_config(app._identity, words)
+    return stdio_config(app._identity, words, client)
 
 
-def _http_config(app: Application, host: str, port: int, no_auth: bool) -> dict[str, Any]:
+def _http_config(
+    app: Application, client: Client | None, host: str, port: int, no_auth: bool
+) -> str:
     from plughost._http.listening import url_for
     from plughost.mcp._http import PATH
 
-    return http_config(app._identity, url_for(host, port) + PATH, needs_token=not no_auth)
+    return http_config(app._identity, url_for(host, port) + PATH, client, needs_token=not no_auth)

@@ -1,33 +1,70 @@
-"""The JSON that tells a desktop client how to reach this server."""
+"""The configuration that tells a desktop client how to reach this server."""
 
+import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from plughost._engine.base.identity import Identity
+from plughost.contract._errors import PluginError
 
+Client = Literal["claude-desktop", "vscode", "cursor", "codex"]
+
+_EDITORS = ("vscode", "cursor")
 _FOLDER_VARIABLES = ("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME")
 
 
-def stdio_config(identity: Identity, arguments: Sequence[str]) -> dict[str, Any]:
+def stdio_config(identity: Identity, arguments: Sequence[str], client: Client | None) -> str:
     """A client has its own PATH, folder and environment, so nothing may depend on this shell's."""
     (command, *leading), import_root = _this_program()
     environment = _folder_variables(identity)
     path = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
     if path := [*import_root, *path]:
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, path))
-    server: dict[str, Any] = {"command": command, "args": [*leading, *arguments]}
-    return {"mcpServers": {identity.name: server | ({"env": environment} if environment else {})}}
+    if client:
+        for text in (command, *leading, *arguments, *environment.values()):
+            _require_literal(text, client)
+    server: dict[str, Any] = {"type": "stdio"} if client in _EDITORS else {}
+    server |= {"command": command, "args": [*leading, *arguments]}
+    return _file(identity, server | ({"env": environment} if environment else {}), client)
 
 
-def http_config(identity: Identity, url: str, *, needs_token: bool) -> dict[str, Any]:
-    server: dict[str, Any] = {"type": "http", "url": url}
-    if needs_token:
-        server["headers"] = {"Authorization": f"Bearer ${{{identity.variable('TOKEN')}}}"}
-    return {"mcpServers": {identity.name: server}}
+def http_config(identity: Identity, url: str, client: Client | None, *, needs_token: bool) -> str:
+    """It names the variable that holds the token, in the way that the client reads."""
+    server: dict[str, Any] = {"type": "http"} if client in (None, "vscode") else {}
+    server["url"] = url
+    variable = identity.variable("TOKEN")
+    if needs_token and client == "codex":
+        server["bearer_token_env_var"] = variable
+    elif needs_token:
+        reference = f"env:{variable}" if client in _EDITORS else variable
+        server["headers"] = {"Authorization": f"Bearer ${{{reference}}}"}
+    return _file(identity, server, client)
+
+
+def _file(identity: Identity, server: dict[str, Any], client: Client | None) -> str:
+    """In ASCII, so that no terminal or code page alters a path on its way to the file."""
+    servers = {identity.name: server}
+    if client == "codex":
+        import tomlkit
+
+        text = tomlkit.dumps({"mcp_servers": servers}).rstrip()
+        return re.sub(r"[^\n -~]", lambda found: f"\\U{ord(found[0]):08X}", text)
+    return json.dumps({"servers" if client == "vscode" else "mcpServers": servers}, indent=2)
+
+
+def _require_literal(text: str, client: Client) -> None:
+    if client in _EDITORS and (variable := re.search(r"\$\{.+?\}", text)):
+        reason = f"it would take {variable[0]} for a variable"
+    elif re.search("[\ud800-\udfff]", text):
+        reason = "the name is not valid Unicode"
+    else:
+        return
+    raise PluginError(f"Cannot give {text!r} to {client}: {reason}.", "Rename that file or folder.")
 
 
 def _folder_variables(identity: Identity) -> dict[str, str]:

@@ -63,12 +63,14 @@ class ModelServer:
 
     @property
     def environment(self):
-        """The variables that point both SDKs here."""
+        """The variables that point both SDKs here, and keep frameworks from exporting traces."""
         return {
             "OPENAI_BASE_URL": self.openai_url,
             "OPENAI_API_KEY": "test",
             "ANTHROPIC_BASE_URL": self.anthropic_url,
             "ANTHROPIC_API_KEY": "test",
+            "OPENAI_AGENTS_DISABLE_TRACING": "1",
+            "LANGSMITH_TRACING_V2": "false",
         }
 
     def script(self, *turns):

@@ -19,9 +19,12 @@ if not TYPE_CHECKING:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         try:
             from plughost.llm._toolset import WorkbenchToolset
-        except ModuleNotFoundError as error:
+        except ImportError as error:
             if error.name != "pydantic_ai":
                 raise
-            message = "WorkbenchToolset needs pydantic-ai. Install it: pip install pydantic-ai-slim"
-            raise ModuleNotFoundError(message, name=error.name) from None
+            message = (
+                "WorkbenchToolset needs pydantic-ai 2.16 or later. "
+                "Upgrade it, or install it: pip install pydantic-ai-slim"
+            )
+            raise type(error)(message, name=error.name) from None
         return WorkbenchToolset

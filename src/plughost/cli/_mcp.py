@@ -1,10 +1,11 @@
 """The `mcp` command."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
+from plughost._engine.base.wording import listed
 from plughost._http.guard import access_token
 from plughost.cli._common import OpenOption, Output, command, note
 from plughost.contract._errors import PluginError
@@ -37,7 +38,10 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             bool, typer.Option("--print-config", help="Print a client's configuration.")
         ] = False,
         client: Annotated[
-            Client | None, typer.Option(help="The client that --print-config writes for.")
+            Client | None,
+            typer.Option(
+                metavar="NAME", help=f"The client for --print-config: {listed(get_args(Client))}."
+            ),
         ] = None,
         http: Annotated[
             bool,

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from plughost import Application
+from plughost.llm import run_tool_calls
 from support.functions import record_of
 from support.projects import install_editable
 
@@ -241,6 +242,14 @@ async def test_a_call_finds_what_the_catalog_lacks_and_mends_it(world):
     assert world.journal() == ["import cat"]
     async with world.open_async() as wb:
         assert [tool.name for tool in wb.tools()] == ["ant_op", "cat_more"]
+
+
+@pytest.mark.usefixtures("stale")
+def test_a_model_cannot_reach_past_its_tools_through_a_stale_catalog(world):
+    reply = [{"id": "1", "function": {"name": "cat_more", "arguments": "{}"}}]
+    with world.open() as wb:
+        [answer] = run_tool_calls(wb, reply, only=["ant_op"])
+    assert "not_permitted" in answer["content"]
 
 
 @pytest.mark.usefixtures("stale")

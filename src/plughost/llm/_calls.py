@@ -55,7 +55,7 @@ class ModelCaller:
         return text_for_model(envelope, self._host.settings.limits.model_chars)
 
     async def _call(self, call: ToolCall, options: CallOptions) -> Envelope:
-        operation = self._host.registry.get(call.name)
+        operation = await self._host.find(call.name)
         if operation and not self._offers(Tool._of(self._host, operation)):
             refusal = host_error(
                 ErrorCode.NOT_PERMITTED,

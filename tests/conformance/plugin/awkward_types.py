@@ -7,7 +7,7 @@ import re
 from collections import Counter, deque
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
-from enum import IntEnum
+from enum import Flag, IntEnum
 from fractions import Fraction
 from ipaddress import IPv4Network, IPv6Address
 from pathlib import Path
@@ -21,6 +21,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     SecretStr,
+    SerializeAsAny,
     StringConstraints,
     Tag,
 )
@@ -42,6 +43,19 @@ class Level(IntEnum):
     LOW = 1
     LEAST = 1
     HIGH = 2
+
+
+class Access(Flag):
+    READ = 1
+    WRITE = 2
+
+
+class Pet(BaseModel):
+    name: str
+
+
+class Dog(Pet):
+    breed: str
 
 
 class Point(NamedTuple):
@@ -75,6 +89,9 @@ SAMPLES = {
     "fraction_of_a_second": (timedelta, timedelta(seconds=1.5)),
     "negative_duration": (timedelta, timedelta(days=-1)),
     "local_date": (Annotated[date, PlainSerializer(lambda day: f"{day:%d/%m/%Y}")], NOON.date()),
+    "timestamp": (Annotated[datetime, PlainSerializer(lambda at: at.year)], NOON),
+    "subclass": (SerializeAsAny[Pet], Dog(name="Rex", breed="pug")),
+    "combined_flag": (Access, Access.READ | Access.WRITE),
     "url": (AnyUrl, AnyUrl("https://example.org/a|b?ids[]=1")),
     "scoped_address": (IPv6Address, IPv6Address("fe80::1%eth0")),
     "network": (IPv4Network, IPv4Network("192.0.2.0/24")),

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from enum import Flag
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
@@ -31,6 +32,17 @@ class _Published(GenerateJsonSchema):
         except ValueError:  # a default of infinity is fine in Python, but is not JSON
             del published["default"]
         return published
+
+    def ser_schema(self, schema: Any) -> Any:
+        # An author's serializer with no return type may give anything, and so may SerializeAsAny.
+        module = getattr(schema.get("function"), "__module__", "pydantic") or ""
+        is_open = schema["type"] == "any" or module.partition(".")[0] != "pydantic"
+        published = super().ser_schema(schema)
+        return {"description": "Any value."} if published is None and is_open else published
+
+    def enum_schema(self, schema: Any) -> Any:
+        is_combined = issubclass(schema["cls"], Flag) and self.mode == "serialization"
+        return {"type": "integer"} if is_combined else super().enum_schema(schema)
 
     def model_schema(self, schema: Any) -> Any:
         ignores_extras = schema["cls"].model_config.get("extra") == "ignore"

@@ -32,7 +32,8 @@ def output_encoder(outputs: "Outputs | None") -> Callable[[Any, float], bytes]:
     model, validators = outputs.model, Validators(outputs.adapter)
     serialize = outputs.adapter.serializer.to_json
     field_count = len(getattr(model, "__pydantic_fields__", ())) or None
-    exact_types = _plain_field_types(model) if hasattr(model, "model_dump") else None
+    is_model = isinstance(model, type) and hasattr(model, "model_dump")  # not `Annotated[Model, …]`
+    exact_types = _plain_field_types(model) if is_model else None
 
     def encode(result: Any, most_bytes: float) -> bytes:
         # Plain fields of exactly their declared types leave nothing for the checks below to find.

@@ -121,6 +121,7 @@ class Pipeline:
                 edit = self._documents.begin_edit(operation)
             call.in_flight = plugin.version.calls
             call.in_flight.add(call)
+            call.reached_handler = True
             try:
                 if operation.self_guarded:
                     # safe_execute does the rest. This deadline only catches an override that hangs.

@@ -53,6 +53,7 @@ class Call(Request):
         self.operation: Operation | None = None
         self.error: PluginError | None = None
         self.output = b""
+        self.reached_handler = False
 
     @property
     def correlation_id(self) -> str:
@@ -81,4 +82,6 @@ class Call(Request):
         }
         if self.error and self.error.fields:
             meta["fields"] = self.error.fields
+        if self.error and self.options.tell_start:
+            meta["started"] = self.reached_handler
         return meta

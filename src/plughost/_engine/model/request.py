@@ -32,6 +32,8 @@ class CallOptions:
     """Refuse an operation that must not run twice."""
     skip_backoff: bool = False
     """For a batch, whose bad rows must not cost the good ones a pause."""
+    tell_start: bool = False
+    """For a batch: a failure's `meta` says whether the handler was `started`."""
 
     @classmethod
     def checked(
@@ -61,6 +63,8 @@ class Request:
     safe_mode: bool
     document_version: str | None
     """Differs after any edit of the document. While it is None, nothing is cached."""
+    reached_handler: bool = False
+    """Whether the handler may have been started. No error's code tells that."""
 
     @property
     def context(self) -> ExecutionContext:

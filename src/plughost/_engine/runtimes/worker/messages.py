@@ -72,6 +72,8 @@ class Failure(NamedTuple):
     hint: str
     record_text: str
     fields: dict[str, str]
+    in_validation: bool
+    """Whether the arguments were refused, so that the handler was never started."""
     payload: bytes
 
 

@@ -147,6 +147,8 @@ class WorkerRuntime(Runtime):
         if type(reply) is Answer:
             return limited(reply.payload, most_bytes)
         assert isinstance(reply, Failure)
+        if reply.in_validation:
+            request.reached_handler = False
         if reply.declared:
             return _error_in(reply)
         raise _error_in(reply)

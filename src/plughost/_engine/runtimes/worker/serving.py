@@ -178,7 +178,10 @@ class Worker:
 
     async def _invoke(self, number: int, message: Invoke) -> Answer | Failure:
         handler, request = self._operations[message.name].handler, self._request(number, message)
-        checked = handler.validate(parse_json(message.payload, math.inf), request)
+        try:
+            checked = handler.validate(parse_json(message.payload, math.inf), request)
+        except Exception as error:
+            return self._failure(message, error)._replace(in_validation=True)
         if message.only_validate:
             return Answer(b"null")
         self._context.documents.of_call.set(request.session)
@@ -228,7 +231,7 @@ class Worker:
         # As in the host, where the cancellation ends the whole call and not one attempt.
         declared |= isinstance(error, CancelledFromWithin)
         texts = failure.code, failure.message, failure.hint, record_text(failure)
-        return Failure(declared, *texts, failure.fields, data)
+        return Failure(declared, *texts, failure.fields, False, data)
 
     def _watch_handlers(self) -> None:
         """A class-style plugin may also be switched off or on, or end its rest, between calls."""

@@ -5,31 +5,26 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from plughost._engine.base.json_input import parse_json, read_arguments
-from plughost._engine.base.json_schema import Schema, alternatives, member_schema, types_of
+from plughost._engine.base.json_schema import Schema
+from plughost._engine.base.text_values import TextReader
 from plughost.contract._errors import PluginValidationError
 
-_SCHEMA_TYPES: dict[type, set[str]] = {
-    type(None): {"null"},
-    bool: {"boolean"},
-    int: {"integer", "number"},
-    float: {"number"},
-    list: {"array"},
-    dict: {"object"},
-}
 
-
-def split_pairs(words: Iterable[str]) -> dict[str, str]:
+def split_pairs(words: Iterable[str], option: str | None = None) -> dict[str, str]:
+    """The words are those of `call`, or else each is the value of `option`."""
     pairs: dict[str, str] = {}
     for position, word in enumerate(words, start=1):
         key, equals, text = word.partition("=")
         if not key or not equals:
             # The word is not quoted back: it may be half of a password.
             raise PluginValidationError(
-                f"Argument {position} is not of the form KEY=VALUE.",
-                "Quote a value that has spaces, as in text='two words'. JSON goes after --args.",
+                f"{f'{option} number' if option else 'Argument'} {position} "
+                "is not of the form KEY=VALUE.",
+                "Quote a value that has spaces, as in text='two words'."
+                + ("" if option else " JSON goes after --args."),
             )
         if key in pairs:
             raise PluginValidationError(
@@ -51,8 +46,7 @@ def gather_arguments(
         return given
     arguments = read_arguments(given, most_bytes)
     for key, text in pairs.items():
-        kinds = types_of(alternatives(member_schema(schema, key), schema))
-        arguments[key] = _value(key, text, kinds, most_bytes)
+        arguments[key] = TextReader(key, schema, most_bytes).typed(text)
     return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
 
 
@@ -76,23 +70,3 @@ def _open(source: str) -> AbstractContextManager[BinaryIO]:
     if sys.stdin is None:
         raise OSError("standard input is closed")
     return nullcontext(sys.stdin.buffer)
-
-
-def _value(key: str, text: str, kinds: set[str | None], most_bytes: int) -> Any:
-    """What `text` means for a parameter that takes the JSON types `kinds`."""
-    try:
-        value = parse_json(text, most_bytes)
-    except PluginValidationError as error:
-        if not kinds or not kinds <= {"array", "object", "null"}:
-            return text  # validation says so if text will not do
-        raise PluginValidationError(
-            f"The argument {key!r} takes JSON. {error.message}",
-            'Quote it for the shell, as in items=\'["a", "b"]\'.',
-            code=error.code,
-            fields={key: "must be JSON"},
-        ) from None
-    if "string" not in kinds:
-        return value
-    # Where text would also do, a number counts only if nothing is lost: a Decimal keeps "1.10".
-    lossless = not isinstance(value, float) or repr(value) == text
-    return value if lossless and kinds & _SCHEMA_TYPES.get(type(value), set()) else text

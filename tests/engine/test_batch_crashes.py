@@ -163,7 +163,7 @@ def test_rows_that_found_the_plugin_down_are_left_for_the_resume(
     state.write_text("no calls")
     stopped, written = run_batch(world, "look", "--resume" if finished else "--overwrite")
     assert (stopped.exit_code, len(written)) == (1, finished)
-    assert f"new batch from line {finished + 2}." in stopped.stderr
+    assert "--retry-failed if you have changed the plugin" in stopped.stderr
 
     state.write_text("mended")
     assert [row["data"] for row in run_batch(world, "look", "--resume")[1]] == list(range(20))

@@ -45,8 +45,11 @@ class DaskRunner(Runner):
         client: AbstractContextManager[Client],
         holder: HostHolder,
         name: str,
+        folder: str | None,
     ) -> None:
+        """Without a `folder`, a document's path starts at each worker's own."""
         super().__init__(caller)
+        self._folder = folder
         self._connect = client
         self._holder, self._holder_name = holder, name
         self._resources = ExitStack()
@@ -93,6 +96,7 @@ class DaskRunner(Runner):
             "context": pack_context(options.context),
             "concurrency": job.concurrency,
             "open_field": job.open_field,
+            "folder": self._folder and os.fsencode(self._folder).decode("latin-1"),
             "resumable": job.resumable,
             "document": document and str(document),
         }
@@ -145,9 +149,7 @@ class DaskRunner(Runner):
         chunk, size = _Chunk([]), 0
         for line, arguments in rows:
             try:
-                text = (
-                    arguments if isinstance(arguments, str | bytes) else _as_json(name, arguments)
-                )
+                text = _as_json(name, arguments)
             except PluginError as error:
                 yield from [chunk] * bool(chunk.rows)
                 yield _Chunk([], envelopes=[self.caller.refuse(line, error)])
@@ -211,9 +213,13 @@ class DaskRunner(Runner):
             else:
                 cause = "This row killed its worker, also when it ran alone."
                 error = unavailable(cause, "Call the operation with this row by itself to see why.")
-                envelopes.append(self.caller.refuse(piece.rows[0][0], error))
+                envelopes.append(self.caller.refuse(piece.rows[0][0], error, started=True))
         return envelopes
 
 
-def _as_json(name: str, arguments: Arguments) -> bytes:
+def _as_json(name: str, arguments: Arguments | PluginError) -> str | bytes:
+    if isinstance(arguments, str | bytes):
+        return arguments
+    if isinstance(arguments, PluginError):
+        raise arguments
     return pack_arguments(name, read_arguments(arguments, 0))

@@ -1,6 +1,7 @@
 """The part of a batch that runs on a Dask worker, under that worker's own settings."""
 
 import asyncio
+import os
 import threading
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
@@ -40,6 +41,7 @@ class HostHolder(WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         self._lock = threading.Lock()
+        self._folder = os.getcwd()  # now, before any plugin has run
         self._open: OpenHost | None = None
         self._prepared: tuple[bytes, RowCaller] | None = None
 
@@ -53,7 +55,8 @@ class HostHolder(WorkerPlugin):
             if self._open is None:
                 self._open = self._opener(**self._arguments)
             if self._prepared is None or self._prepared[0] != spec:
-                self._prepared = spec, self._open.run(_prepare(self._open, from_json(spec)))
+                caller = self._open.run(_prepare(self._open, from_json(spec), self._folder))
+                self._prepared = spec, caller
             return self._open, self._prepared[1]
 
 
@@ -82,7 +85,7 @@ def run_chunk(arguments: ChunkArguments) -> tuple[float, bytes]:
     return perf_counter() - started, to_json([envelope.to_dict() for envelope in envelopes])
 
 
-async def _prepare(opened: OpenHost, spec: dict[str, Any]) -> RowCaller:
+async def _prepare(opened: OpenHost, spec: dict[str, Any], folder: str) -> RowCaller:
     host, name = opened.host, spec["operation"]
     await host.reload()
     context = unpack_context(spec["context"], lambda *progress: None)
@@ -95,7 +98,9 @@ async def _prepare(opened: OpenHost, spec: dict[str, Any]) -> RowCaller:
         )
     if spec["document"] not in (None, str(getattr(host.session, "path", None))):
         options.session = opened.open_session(spec["document"])
-    job = Job(name, options, spec["concurrency"], spec["open_field"], spec["resumable"])
+    if spec.get("folder"):  # it travels as its bytes, since a name need not be valid text
+        folder = os.fsdecode(spec["folder"].encode("latin-1"))
+    job = Job(name, options, spec["concurrency"], spec["open_field"], folder, spec["resumable"])
     return RowCaller(host, job, opened.open_session)
 
 

@@ -1,150 +1,229 @@
-"""A batch from one JSON Lines file to another, which can be cut off and resumed.
+"""The file that a batch writes, one envelope a line, which can be cut off and continued.
 
-`OUT.resume` holds two lines: what the batch is, and how many rows have been started. The output
-itself says how many have finished.
+The output itself says how many rows have finished. The rest is in its `State`.
 """
 
-import hashlib
-import json
+import heapq
 import os
-import re
-from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 from pydantic_core import from_json, to_json
 
-from plughost._batches.rows import Row
-from plughost._engine.base.files import write_atomically
+from plughost._batches.replacing import replace_file
+from plughost._batches.state import ENDED, START, STARTED, State, UnusableState
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import PluginError
 
-FORMAT = 1
-_STATE_START = b'{"format":'
 _OUTPUT_START = b'{"ok":'
-_WHAT_CHANGED = {
-    "input": "the input file has changed",
+_ALWAYS_THE_SAME = {
     "operation": "it was started for another operation",
-    "version": "the operation or its plugin has changed",
     "open_field": "it was started with another --open-field",
     "document": "it was started with another --open",
+    "keep": "it was started with another --keep",
+    "set_keys": "it was started with --set for other keys",
+}
+_MAY_CHANGE_FOR_A_RETRY = {
+    "input": "the input file has changed",
+    "version": "the operation or its plugin has changed",
+    "set": "it was started with other values for --set",
 }
 
 
 @dataclass(frozen=True)
-class InputFile:
+class Target:
+    """The output that the user has named, and what is to happen if it exists."""
+
+    name: str
     path: Path
-    most_bytes: int
+    """Absolute, since a plugin in this process may change the working folder."""
+    resume: bool
+    retry: bool
+    overwrite: bool
 
-    def survey(self) -> tuple[str, int]:
-        """Its digest, and its number of rows."""
-        if not self.path.is_file():
-            raise PluginError(
-                f"{self.path} is not a file.", "Give a file with a JSON object a line."
-            )
-        with self.path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        return digest, sum(1 for _ in self.rows())
+    @property
+    def state_file(self) -> Path:
+        return self.path.with_name(f"{self.path.name}.resume")
 
-    def rows(self) -> Iterator[Row]:
-        with self.path.open("rb") as file:
-            if file.read(len(BOM_UTF8)) != BOM_UTF8:
-                file.seek(0)
-            lines = iter(lambda: file.readline(self.most_bytes + 2), b"")
-            for number, line in enumerate(lines, start=1):
-                rest = line
-                while rest and not rest.endswith(b"\n"):  # too long: its start is enough to refuse
-                    rest = file.readline(1 << 20)
-                if not line.isspace():
-                    yield number, line.rstrip(b"\r\n")
+    @property
+    def flag(self) -> str:
+        """The one that continues this run."""
+        return "--retry-failed" if self.retry else "--resume"
+
+    def earlier_batch(self) -> dict[str, Any]:
+        """What identifies the batch that is to be continued, if there is one."""
+        with suppress(UnusableState):
+            return State(self.state_file).batch if self.resume or self.retry else {}
+        return {}
+
+    def cannot_continue(self, reason: object, cure: str = "") -> PluginError:
+        verb = "retry the rows of" if self.retry else "resume"
+        again = "To start again from the first row, pass --overwrite in its place."
+        return PluginError(f"Cannot {verb} {self.name}: {reason}.", f"{cure}\n{again}".lstrip())
 
 
 class OutputFile:
-    def __init__(self, path: Path, output: BinaryIO, state: BinaryIO) -> None:
+    def __init__(self, target: Target, state: State) -> None:
+        self.target, self.state = target, state
+        self._file: BinaryIO | None = None
         self.rows = self.failed = 0
         self.first_failure: str | None = None
         self.last_good: int | None = None
         """The index of the last row that succeeded in an earlier run."""
-        self._path = path
-        self._output = output
-        self._state = state
-        self._counter_at = len(state.readline())
-        self.started = int(state.readline())
         self._count_finished()
 
-    def note_started(self, rows: int) -> None:
-        self._state.seek(self._counter_at)
-        self._state.write(_counter(rows))
-        self.started = rows
+    def close(self) -> None:
+        if self._file:
+            with suppress(OSError):  # closing tries a write that has failed again
+                self._file.close()
+        self._file = None
 
     def write(self, envelopes: Sequence[Envelope]) -> None:
-        try:
-            self._output.write(b"".join([to_json(one.to_dict()) + b"\n" for one in envelopes]))
-            self._output.flush()
-        except OSError as error:
-            with suppress(OSError):  # closing tries the same write again
-                self._output.close()
-            message = f"Cannot write {self._path}: {error.strerror}."
-            hint = "Make room, and continue with --resume."
-            raise PluginError(message, hint, code="os_error") from None
+        with self.writing():
+            self._file = self._file or self.target.path.open("ab")
+            self._file.write(b"".join([as_line(one.to_dict()) for one in envelopes]))
+            self._file.flush()
         self.rows += len(envelopes)
         errors = [one.error for one in envelopes if one.error]
         self.failed += len(errors)
         if errors and self.first_failure is None:
             self.first_failure = errors[0].message
 
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            message = f"Cannot write {self.target.name}: {error.strerror}."
+            hint = f"Make room, and continue with {self.target.flag}."
+            raise PluginError(message, hint, code="os_error") from None
+
+    def envelopes(self) -> Iterator[Envelope]:
+        return (self._parsed(index, line) for index, line in self._lines())
+
+    def apply_journal(self, cut_off: Callable[[dict[str, Any]], Envelope] | None) -> None:
+        """Put a retry's results in their places. If that is cut off, it can simply be done again.
+
+        `cut_off` answers for a row that was started and has no result. Without it, none did run.
+        """
+        if not self.state.has_journal:
+            return
+        self.close()
+        with self.writing():
+            replace_file(self.target.path, self._merged(cut_off))
+            self.state.clear_journal()
+        self._count_finished()
+
+    def edited(self, index: int) -> PluginError:
+        return self.target.cannot_continue(f"its line {index + 1} was edited")
+
+    def _merged(self, cut_off: Callable[[dict[str, Any]], Envelope] | None) -> Iterator[bytes]:
+        def tagged(kind: bytes) -> Iterator[tuple[int, bytes, bytes]]:
+            return ((index, kind, content) for index, content in self.state.journal(kind))
+
+        written = ((index, b"", line) for index, line in self._lines())
+        merged = heapq.merge(written, tagged(STARTED), tagged(ENDED), key=itemgetter(0))
+        for index, entries in groupby(merged, itemgetter(0)):
+            found = {kind: content for _, kind, content in entries}
+            line = old = found.get(b"", b"")
+            if ENDED in found:
+                line = found[ENDED]
+            elif STARTED in found and cut_off:
+                line = as_line(cut_off(from_json(found[STARTED])).to_dict())
+            if line != old:
+                # A success only ever gives way to itself, under a new line number.
+                was, now = self._parsed(index, old), self._parsed(index, line)
+                if was.ok and was.meta.get("correlation_id") != now.meta.get("correlation_id"):
+                    raise self.edited(index)
+            yield line
+
+    def _lines(self) -> Iterator[tuple[int, bytes]]:
+        with self.target.path.open("rb") as file:
+            for index, line in enumerate(file):
+                if line.endswith(b"\n"):  # or else it was cut off while it was being written
+                    yield index, line
+
+    def _parsed(self, index: int, line: bytes) -> Envelope:
+        try:
+            return Envelope.from_dict(from_json(line))
+        except (ValueError, KeyError, TypeError):
+            raise self.edited(index) from None
+
     def _count_finished(self) -> None:
-        self._output.seek(0)
-        whole = 0
-        for line in self._output:
-            if not line.endswith(b"\n"):
-                break  # cut off while it was being written
-            try:
-                ok = from_json(line)["ok"]
-            except (ValueError, KeyError, TypeError):
-                raise _cannot_resume(self._path, f"its line {self.rows + 1} was edited") from None
-            self.last_good = self.rows if ok else self.last_good
-            self.failed += not ok
+        self.rows = self.failed = whole = 0
+        self.first_failure = self.last_good = None
+        for index, line in self._lines():
+            if error := self._parsed(index, line).error:
+                self.failed += 1
+                self.first_failure = self.first_failure or error.message
+            else:
+                self.last_good = index
             self.rows += 1
             whole += len(line)
-        self._output.truncate(whole)
+        os.truncate(self.target.path, whole)
+
+
+def as_line(document: dict[str, Any]) -> bytes:
+    return to_json(document) + b"\n"
 
 
 @contextmanager
 def open_output(
-    path: Path, batch: dict[str, str | None], *, resume: bool, overwrite: bool
+    target: Target, batch: dict[str, Any], marks: Iterable[bytes]
 ) -> Iterator[OutputFile]:
-    """`batch` has a value for each key of `_WHAT_CHANGED`."""
+    """`batch` identifies the batch, and `marks` its rows."""
+    name, path, state_file = target.name, target.path, target.state_file
     if path.exists() and not path.is_file():
-        raise PluginError(f"{path} is not a regular file.", "Name one for --out.")
-    state_file = path.with_name(f"{path.name}.resume")
+        raise PluginError(f"{name} is not a regular file.", "Name one for --out.")
     if state_file.exists() and not _is_ours(state_file, path):
         raise PluginError(
-            f"{state_file} is in the way: it is no batch's state.",
+            f"{name}.resume is in the way: it is no batch's state.",
             "Move it, or name another file for --out.",
         )
     if not path.parent.is_dir():
-        raise PluginError(f"Cannot write {path}: its folder does not exist.", "Create it first.")
-    with ExitStack() as stack:
-        stack.enter_context(_sole_writer(path))
-        if resume and (path.exists() or state_file.exists()):
-            if obstacle := _obstacle_to_resuming(state_file, batch):
-                raise _cannot_resume(path, obstacle)
-        elif path.exists() and not overwrite:
-            resumable = not _obstacle_to_resuming(state_file, batch)
-            either = "--resume to continue it, or " if resumable else ""
-            raise PluginError(f"{path} already exists.", f"Pass {either}--overwrite to replace it.")
+        raise PluginError(f"Cannot write {name}: its folder does not exist.", "Create it first.")
+    with _sole_writer(target):
+        if target.retry and not target.resume and not path.exists():
+            raise PluginError(
+                f"{name} does not exist, so it has no failed rows.",
+                "Name an earlier batch's output, or leave out --retry-failed to run every row.",
+            )
+        if (target.resume or target.retry) and (path.exists() or state_file.exists()):
+            state = _continued(target, batch)
+            path.open("ab").close()
+        elif path.exists() and not target.overwrite:
+            either = ""
+            with suppress(PluginError):
+                _continued(target, batch)
+                either = "--resume to continue it, --retry-failed to run failed rows again, or "
+            raise PluginError(f"{name} already exists.", f"Pass {either}--overwrite to replace it.")
         else:
             state_file.unlink(missing_ok=True)
             path.write_bytes(b"")
-            header = json.dumps({"format": FORMAT, **batch}).encode()
-            write_atomically(state_file, header + b"\n" + _counter(0))
-        state = stack.enter_context(state_file.open("r+b", buffering=0))
-        yield OutputFile(path, stack.enter_context(path.open("a+b")), state)
+            state = State.create(state_file, batch, marks)
+        with closing(state), closing(OutputFile(target, state)) as output:
+            yield output
+
+
+def _continued(target: Target, batch: dict[str, Any]) -> State:
+    try:
+        state = State(target.state_file)
+    except UnusableState as reason:
+        raise target.cannot_continue(reason) from None
+    for key, change in _ALWAYS_THE_SAME.items():
+        if state.batch.get(key) != batch[key]:
+            raise target.cannot_continue(change, "Give the command as you did then.")
+    for key, change in _MAY_CHANGE_FOR_A_RETRY.items():
+        if state.batch.get(key) != batch[key] and not target.retry:
+            cure = "If that was to mend it, --retry-failed runs the failed rows and the rest."
+            raise target.cannot_continue(change, cure)
+    return state
 
 
 def _is_ours(state_file: Path, output: Path) -> bool:
@@ -152,52 +231,27 @@ def _is_ours(state_file: Path, output: Path) -> bool:
     if not state_file.is_file():
         return False
     start = _start_of(state_file).rstrip(b"\0")
-    if start.startswith(_STATE_START) or _STATE_START.startswith(start):
+    if start.startswith(START) or START.startswith(start):
         return True
     return output.exists() and _start_of(output).startswith(_OUTPUT_START)
 
 
 def _start_of(file: Path) -> bytes:
     with file.open("rb") as content:
-        return content.read(len(_STATE_START))
-
-
-def _obstacle_to_resuming(state_file: Path, batch: dict[str, str | None]) -> str | None:
-    try:
-        header, counter = state_file.read_bytes().split(b"\n", 1)
-        started_as = dict(json.loads(header))
-        # A counter that was cut short would have rows with side effects run again.
-        is_whole = bool(re.fullmatch(rb"\d{20}\s*", counter)) and type(started_as["format"]) is int
-    except (OSError, ValueError, TypeError, KeyError):
-        is_whole = False
-    if not is_whole:
-        return f"{state_file.name} is missing or damaged"
-    if started_as["format"] != FORMAT:
-        return "it was started by a later version"
-    changes = (change for key, change in _WHAT_CHANGED.items() if started_as.get(key) != batch[key])
-    return next(changes, None)
+        return content.read(len(START))
 
 
 @contextmanager
-def _sole_writer(path: Path) -> Iterator[None]:
-    lock = FileLock(path.with_name(f".{path.name}.batch-lock"), timeout=0)
+def _sole_writer(target: Target) -> Iterator[None]:
+    lock = FileLock(target.path.with_name(f".{target.path.name}.batch-lock"), timeout=0)
     try:
         lock.acquire()
     except Timeout:
-        raise PluginError(f"Another batch is writing {path}.", "Wait for it, or stop it.") from None
+        message = f"Another batch is writing {target.name}."
+        raise PluginError(message, "Wait for it, or stop it.") from None
     try:
         yield
     finally:
         if os.name != "nt":  # there, releasing deletes it
             os.unlink(lock.lock_file)
         lock.release()
-
-
-def _counter(rows: int) -> bytes:
-    # Of fixed width, so that one small write replaces it whole.
-    return b"%020d\n" % rows
-
-
-def _cannot_resume(path: Path, reason: str) -> PluginError:
-    hint = "To start again from the first row, pass --overwrite in its place."
-    return PluginError(f"Cannot resume {path}: {reason}.", hint)

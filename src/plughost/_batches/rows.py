@@ -1,6 +1,7 @@
 """One row of a batch, and the call that is made for it."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,8 +17,8 @@ from plughost._engine.model.request import CallOptions
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode, PluginError
 
-Row = tuple[int, Arguments]
-"""Its line, counted from 1, and its arguments."""
+Row = tuple[int, Arguments | PluginError]
+"""Its line, counted from 1, and its arguments or why it has none."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Job:
     options: CallOptions
     concurrency: int
     open_field: str | None
+    folder: str
+    """Where a relative path in `open_field` starts, whatever a plugin makes the working folder."""
     resumable: bool
     """If its plugin is down for good, such a batch stops. In any other, the remaining rows fail."""
 
@@ -36,14 +39,19 @@ class RowCaller:
     def __init__(self, host: Host, job: Job, open_session: Callable[[str], Any]) -> None:
         self.host = host
         self.job = job
-        self.options_without_backoff = replace(job.options, skip_backoff=True)
+        self._options = replace(job.options, tell_start=True)
+        self.options_without_backoff = replace(self._options, skip_backoff=True)
         self.gave_up = False
         self._open_session = open_session
 
-    async def call(self, line: int, arguments: Arguments, *, skip_backoff: bool) -> Envelope:
+    async def call(
+        self, line: int, arguments: Arguments | PluginError, *, skip_backoff: bool
+    ) -> Envelope:
         """In a task that does nothing but call rows."""
+        if isinstance(arguments, PluginError):
+            return self.refuse(line, arguments)
         job = self.job
-        options = self.options_without_backoff if skip_backoff else job.options
+        options = self.options_without_backoff if skip_backoff else self._options
         if job.open_field is not None:
             try:
                 arguments, session = await self._with_document(arguments, job.open_field)
@@ -53,8 +61,10 @@ class RowCaller:
         envelope = await self.host.call(job.operation, arguments, options, lambda: self.gave_up)
         return _numbered(envelope, line)
 
-    def refuse(self, line: int, error: PluginError) -> Envelope:
-        return _numbered(self.host.refuse(self.job.operation, error), line)
+    def refuse(self, line: int, error: PluginError, *, started: bool = False) -> Envelope:
+        envelope = self.host.refuse(self.job.operation, error)
+        envelope.meta["started"] = started
+        return _numbered(envelope, line)
 
     async def _with_document(self, row: Arguments, field: str) -> tuple[dict[str, Any], Any]:
         arguments = read_arguments(row, self.host.settings.limits.input_bytes)
@@ -67,6 +77,7 @@ class RowCaller:
                 f"The row has no path in {field!r}.",
                 "Give each row the path of its document.",
             )
+        path = os.path.join(self.job.folder, os.path.expanduser(path))
         try:
             if operation:
                 self._require_readable(operation.plugin, path)
@@ -75,12 +86,12 @@ class RowCaller:
             record = f"The row's document cannot be opened: {outline(error)}"
             raise host_error(ErrorCode.INVALID_ARGUMENTS, str(error), record=record) from None
 
-    def _require_readable(self, plugin: str, path: str | Path) -> None:
+    def _require_readable(self, plugin: str, path: str) -> None:
         """A sandbox is set up before any row is known, so the kernel would refuse it anyway."""
         settings, home = self.host.settings.plugin(plugin), self.host.home
         if settings.isolation != "sandbox" or home is None:
             return
-        document = Path(os.path.realpath(os.path.expanduser(path)))
+        document = Path(os.path.realpath(path))
         readable = (
             os.path.realpath(settings_path(one, home.folders.config)) for one in settings.read
         )
@@ -92,6 +103,15 @@ class RowCaller:
                 f"Grant it file_read, and add the folder to {dotted(('plugin', plugin, 'read'))}.",
                 record=f"The row's document {outside}",
             )
+
+
+def renumber(envelope: Envelope, number: int, unit: str) -> Envelope:
+    """Give a row's envelope another place in its file."""
+    envelope.meta["line"] = number
+    if error := envelope.error:
+        message = re.sub(r"^At \w+ \d+", f"At {unit} {number}", error.message)
+        envelope.error = replace(error, message=message)
+    return envelope
 
 
 def _numbered(envelope: Envelope, line: int) -> Envelope:

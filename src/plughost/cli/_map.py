@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from time import perf_counter
 from types import FrameType
@@ -12,13 +12,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from plughost._engine.base.files import working_folder
 from plughost.cli._common import JsonFlag, OpenOption, YesFlag, command, note
 from plughost.cli._exiting import STOP_SIGNALS, Ending, handling, sure_to_exit
-from plughost.contract._errors import ErrorCode
+from plughost.contract._errors import ErrorCode, PluginError
 from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
-    from plughost._batches.files import OutputFile
+    from plughost._batches.output_file import OutputFile, Target
+    from plughost._batches.retries import Retry
     from plughost.sdk._file_batch import FileBatch
 
 _WAIT_AFTER_SIGNAL_SECONDS = 3
@@ -29,9 +31,20 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
     def map_rows(
         operation: Annotated[str, typer.Argument(metavar="OP", help="The operation to call.")],
         source: Annotated[
-            Path, typer.Argument(metavar="IN.jsonl", help="One JSON object of arguments a line.")
+            str,
+            typer.Argument(
+                metavar="IN", help="JSON Lines, a JSON array, CSV or TSV; - for standard input."
+            ),
         ],
         out: Annotated[Path, typer.Option(metavar="OUT.jsonl", help="Gets one envelope a line.")],
+        words: Annotated[
+            list[str] | None,
+            typer.Option("--set", metavar="KEY=VALUE", help="An argument for every row."),
+        ] = None,
+        keep: Annotated[
+            list[str] | None,
+            typer.Option(metavar="KEY", help="A key for meta.kept, and not for the operation."),
+        ] = None,
         workers: Annotated[
             int | None, typer.Option(min=1, metavar="N", help="Run on this many local processes.")
         ] = None,
@@ -46,14 +59,21 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             str | None, typer.Option(metavar="KEY", help="The key that names each row's document.")
         ] = None,
         resume: Annotated[bool, typer.Option("--resume", help="Continue OUT.jsonl.")] = False,
+        retry_failed: Annotated[
+            bool,
+            typer.Option("--retry-failed", help="Also run failed rows again, where that is safe."),
+        ] = False,
         overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace OUT.jsonl.")] = False,
         yes: YesFlag = False,
         as_json: JsonFlag = False,
     ) -> None:
-        """Call an operation once for each line of a file.
+        """Call an operation once for each row of a file.
 
         --workers and --scheduler take only read-only or idempotent operations.
         """
+        from plughost._batches.input_file import open_input
+        from plughost._batches.output_file import Target
+        from plughost.cli._call_arguments import split_pairs
         from plughost.sdk._file_batch import FileBatch
         from plughost.sdk._workbench import Workbench
 
@@ -61,8 +81,13 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             raise typer.BadParameter("Give --workers or --scheduler, not both.")
         if str(out) == "-":
             raise typer.BadParameter("It must be a file, to be resumable.", param_hint="--out")
-        if resume and overwrite:
-            raise typer.BadParameter("Give --resume or --overwrite, not both.")
+        if overwrite and (resume or retry_failed):
+            flag = "--resume" if resume else "--retry-failed"
+            raise typer.BadParameter(f"Give {flag} or --overwrite, not both.")
+        try:
+            pairs = split_pairs(words or [], "--set")
+        except PluginError as error:
+            raise typer.BadParameter(str(error)) from None
         if workers:
             # The cluster is this command's own affair, and what matters comes back as an error.
             dask_log = logging.getLogger("distributed")
@@ -71,49 +96,93 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         with (
             sure_to_exit() as ending,
             command(app, as_json=as_json) as output,
-            Workbench.open(document, app=app) as workbench,
+            ExitStack() as stack,
         ):
+            # Before any plugin runs, since one in this process may change the working folder.
+            folder = working_folder()
+            target = Target(str(out), folder / out, resume, retry_failed, overwrite)
+            rows = stack.enter_context(open_input(source))
+            workbench = stack.enter_context(Workbench.open(document, app=app))
             ending.last_resort = workbench._host.record_unfinished_calls
             batch = FileBatch(
                 workbench,
                 operation,
-                source,
+                rows,
+                target,
+                pairs,
+                keep or [],
+                folder,
                 concurrency=concurrency,
                 workers=workers,
                 scheduler=scheduler,
                 open_field=open_field,
                 confirmed=True,
             )
+            for key in keep or []:
+                is_parameter = key in batch.operation.input_schema.get("properties", ())
+                if is_parameter and key != open_field and key not in pairs:
+                    note(f"Warning: {key!r} is kept, so {operation} gets its default in each row.")
             if batch.operation.confirm and not yes:
-                _confirm(batch)
-            with batch.writing(out, resume=resume, overwrite=overwrite) as written:
-                started, earlier = perf_counter(), written.rows
+                _confirm(batch, target)
+            with batch.writing() as written:
+                started = perf_counter()
                 with _stopping_gently(batch, ending), _progress(batch, written) as show:
-                    for _ in batch.steps(written, resume=resume):
+                    for _ in batch.steps(written):
                         show()
                 seconds = perf_counter() - started
-            if written.rows < batch.total:
-                note(f"Stopped after {written.rows} of {batch.total} rows. Continue with --resume.")
-                raise typer.Exit(ending.exit_code)
-            ok = written.rows - written.failed
-            if as_json:
-                counts = {"rows": written.rows, "succeeded": ok, "failed": written.failed}
-                output.json({"ok": not written.failed, **counts, "out": str(out)})
-            else:
-                output.line(
-                    f"{written.rows} row{'s' * (written.rows != 1)}: "
-                    f"{ok} ok, {written.failed} failed. "
-                    f"Wrote {written.rows - earlier} to {out} in {seconds:.1f} s."
+            if (finished := batch.finished(written)) < batch.total:
+                note(
+                    f"Stopped after {finished} of {batch.total} rows. Continue with {target.flag}."
                 )
-                if written.first_failure:
-                    output.line(f"The first failure: {written.first_failure}")
+                raise typer.Exit(ending.exit_code)
+            if as_json:
+                output.json(_summary(batch, written))
+            else:
+                for line in _summary_in_words(batch, written, seconds):
+                    output.line(line)
             raise typer.Exit(1 if written.failed else 0)
 
 
-def _confirm(batch: "FileBatch") -> None:
+def _summary(batch: "FileBatch", written: "OutputFile") -> dict[str, object]:
+    rows, failed, retry = written.rows, written.failed, batch.retry
+    counts = {"rows": rows, "succeeded": rows - failed, "failed": failed}
+    if retry:
+        counts |= {"retried": retry.done, "left": retry.left.total()}
+        if retry.left:
+            note(_why_left(retry))
+    return {"ok": not failed, **counts, "out": written.target.name}
+
+
+def _summary_in_words(batch: "FileBatch", written: "OutputFile", seconds: float) -> Iterator[str]:
+    yield (
+        f"{_rows(written.rows)}: {written.rows - written.failed} ok, {written.failed} failed. "
+        f"Wrote {batch.written} to {written.target.name} in {seconds:.1f} s."
+    )
+    if retry := batch.retry:
+        yield f"Ran {_rows(retry.done)} again."
+        if retry.left:
+            yield _why_left(retry)
+    if written.first_failure:
+        yield f"The first failure: {written.first_failure}"
+
+
+def _why_left(retry: "Retry") -> str:
+    reasons = ", and ".join(f"{count} {why.value}" for why, count in retry.left.items())
+    return (
+        f"Left {_rows(retry.left.total())}: {reasons}. "
+        "Check each one's effect, and put those that had none in a new batch."
+    )
+
+
+def _rows(count: int) -> str:
+    return f"{count} row{'s' * (count != 1)}"
+
+
+def _confirm(batch: "FileBatch", target: "Target") -> None:
     from plughost._engine.base.failures import host_error
 
-    question = f"Run {batch.operation.name} for each of {batch.total} rows?"
+    which = "the failed and unfinished ones" if target.retry else "each"
+    question = f"Run {batch.operation.name} for {which} of {batch.total} rows?"
     if not (sys.stdin and sys.stdin.isatty() and typer.confirm(question, err=True)):
         error = host_error(
             ErrorCode.NEEDS_CONFIRMATION,
@@ -161,13 +230,13 @@ def _progress(batch: "FileBatch", written: "OutputFile") -> Iterator[Callable[[]
         TimeRemainingColumn(),
         "left",
     )
-    started, earlier = perf_counter(), written.rows
+    started, earlier = perf_counter(), batch.finished(written)
     with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
         bar = progress.add_task("", total=batch.total, completed=earlier)
 
         def show() -> None:
-            rate = (written.rows - earlier) / (perf_counter() - started)
+            rate = batch.written / (perf_counter() - started)
             state = f"{rate:,.0f} rows/s, {written.failed} failed,"
-            progress.update(bar, completed=written.rows, description=state)
+            progress.update(bar, completed=batch.finished(written), description=state)
 
         yield show

@@ -9,12 +9,14 @@ from collections.abc import (
     Iterator,
     Mapping,
 )
+from pathlib import Path
 from typing import Any, TypedDict
 
 from plughost._batches.local_runner import LocalRunner
 from plughost._batches.rows import Job, Row, RowCaller
 from plughost._batches.runner import Runner
 from plughost._engine.base.extras import require_extra
+from plughost._engine.base.files import working_folder
 from plughost._engine.base.json_input import Arguments
 from plughost._engine.host import Host
 from plughost._engine.model.request import CallOptions
@@ -43,6 +45,7 @@ def runner_for(
     host: Host,
     name: str,
     resumable: bool = False,
+    folder: Path | None = None,
     /,
     *,
     concurrency: int = CONCURRENCY,
@@ -58,7 +61,8 @@ def runner_for(
     if workers is not None and scheduler is not None:
         raise ValueError("Pass workers for local processes or scheduler for a cluster, not both.")
     options = CallOptions.checked(context, timeout, confirmed)
-    job = Job(name, options, concurrency, open_field, resumable)
+    start = "" if open_field is None else str(folder or working_folder())
+    job = Job(name, options, concurrency, open_field, start, resumable)
     caller = RowCaller(host, job, app._session_for)
     if workers is None and scheduler is None:
         return LocalRunner(caller)

@@ -1,39 +1,90 @@
-from collections.abc import Iterator
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import NoReturn, Unpack
+from typing import Any, NoReturn, Unpack
 
-from plughost._batches.files import InputFile, OutputFile, open_output
+from plughost._batches.formats import Format, Record
+from plughost._batches.input_file import InputFile
 from plughost._batches.local_runner import LocalRunner
+from plughost._batches.output_file import OutputFile, Target, open_output
+from plughost._batches.retries import Retry
+from plughost._batches.row_arguments import RowArguments
+from plughost._batches.rows import Row, renumber
 from plughost._batches.versions import digest_of
 from plughost._engine.base.failures import host_error
 from plughost._engine.model.operation import Operation
-from plughost.contract._envelope import Envelope
+from plughost.contract._envelope import Envelope, ErrorInfo
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.sdk._batches import MapOptions, runner_for
 from plughost.sdk._workbench import Workbench
 
 
 class FileBatch:
-    """What the `map` command runs: a batch between two files, which can be resumed."""
+    """What the `map` command runs: a batch between two files, which can be resumed and retried."""
 
     def __init__(
-        self, workbench: Workbench, name: str, source: Path, **options: Unpack[MapOptions]
+        self,
+        workbench: Workbench,
+        name: str,
+        source: InputFile,
+        target: Target,
+        pairs: Mapping[str, str],
+        keep: Sequence[str],
+        folder: Path,
+        **options: Unpack[MapOptions],
     ) -> None:
+        """`pairs` are those of `--set`. `folder` is where the paths in `open_field` start."""
         self.stopping = False
         """Once set, no more rows are started."""
+        self.written = 0
+        """The envelopes that this run has made."""
+        self.retry: Retry | None = None
         self._host = host = workbench._host
         self._run = workbench._loop.run
-        self._input = InputFile(source, host.settings.limits.input_bytes)
-        self._digest, self.total = self._input.survey()
-        self.operation = self._run(self._resolve(name, options))
-        self._runner = runner_for(workbench.app, host, name, True, **options)
-        self._open_field = options.get("open_field")
+        self._source, self._target = source, target
+        self._kept: dict[int, dict[str, Any]] = {}
+        """Of the rows that are under way, by their lines."""
+        self._runner = runner_for(workbench.app, host, name, True, folder, **options)
+        self.operation = operation = self._run(self._resolve(name))
+
+        most_bytes, open_field = host.settings.limits.input_bytes, options.get("open_field")
+        self._arguments = RowArguments(operation, pairs, keep, open_field, most_bytes)
+        host.secrets.add(self._arguments.secrets)
+        if pairs and isinstance(self._runner, LocalRunner):
+            self._run(self._arguments.check_fixed(host))
+
+        # A batch goes on as it began, even if this release would take its file for another format.
+        earlier = target.earlier_batch()
+        known = Format(earlier["input_format"]) if earlier.get("input") == source.digest else None
+        source.survey(self._arguments.columns, most_bytes, known)
+        self.total = source.total
+
+        document = getattr(host.session, "path", None)
+        self._batch = {
+            "input": source.digest,
+            "input_format": source.format,
+            "rows": source.total,
+            "operation": operation.name,
+            "version": digest_of(host, operation),
+            "repeatable": operation.repeatable,
+            "open_field": open_field,
+            "document": str(document) if document else None,
+            "keep": sorted(set(keep)),
+            "set_keys": sorted(pairs),
+            "set": _digest(pairs) if pairs else None,
+        }
 
     @property
     def runs_rows_once(self) -> bool:
         return isinstance(self._runner, LocalRunner) and not self.operation.read_only
+
+    def finished(self, output: OutputFile) -> int:
+        """The number of rows that this run has no more to do with."""
+        return output.rows - (self.retry.chosen - self.retry.done if self.retry else 0)
 
     def refuse(self, error: PluginError) -> NoReturn:
         """Give up on the whole batch, on record like any refused call."""
@@ -41,66 +92,135 @@ class FileBatch:
         raise error
 
     @contextmanager
-    def writing(self, target: Path, *, resume: bool, overwrite: bool) -> Iterator[OutputFile]:
-        if target.exists() and target.samefile(self._input.path):
-            raise PluginError(f"{target} is the input file.", "Name another file for --out.")
-        document = getattr(self._host.session, "path", None)
-        batch = {
-            "input": self._digest,
-            "operation": self.operation.name,
-            "version": digest_of(self._host, self.operation),
-            "open_field": self._open_field,
-            "document": str(document) if document else None,
-        }
+    def writing(self) -> Iterator[OutputFile]:
+        target, source = self._target, self._source
+        if target.path.exists() and source.is_file(target.path):
+            raise PluginError(f"{target.name} is the input file.", "Name another file for --out.")
         try:
             self._run(self._runner.open())
-            with open_output(target, batch, resume=resume, overwrite=overwrite) as output:
+            with open_output(target, self._batch, source.marks()) as output:
+                output.apply_journal(self._cut_off)  # of a retry that was killed
+                if target.retry:
+                    self.retry = Retry(source, output, self._batch)
                 yield output
+                output.apply_journal(self._cut_off)  # of this one, if it was interrupted
         finally:
             self._run(self._runner.close())
 
-    def steps(self, output: OutputFile, *, resume: bool) -> Iterator[None]:
-        """Run the rows that `output` lacks, pausing whenever some have been written."""
-        runner, rows = self._runner, self._input.rows()
-        for index, row in enumerate(islice(rows, output.rows)):
-            if index == output.last_good:
+    def steps(self, output: OutputFile) -> Iterator[None]:
+        """Run any failed rows and then those that `output` lacks, pausing now and then."""
+        runner, state, records = self._runner, output.state, self._source.records
+        if (good := output.last_good) is not None and self.operation.read_only:
+            for row in self._rows(islice(records(), good, good + 1)):
                 runner.recall(row)
-        for line, _ in islice(rows, max(output.started - output.rows, 0)):
-            error = host_error(
-                ErrorCode.OUTCOME_UNKNOWN,
-                "The batch was cut off during this row, which may or may not have taken effect.",
-                "Check its effect, and run it again only if it had none.",
-            )
-            output.write([runner.caller.refuse(line, error)])
+
+        def note_retried(rows: list[Row]) -> None:
+            assert self.retry is not None
+            self.retry.note_started(self._meta(line) for line, _ in rows)
+
+        def note_started(rows: list[Row]) -> None:
+            state.note_started(output.rows + runner.pending + len(rows))
+
+        if state.started > output.rows:
+            for line, _ in self._rows(islice(records(), output.rows, state.started)):
+                self._write([self._cut_off(self._meta(line))], output.write)
+        try:
+            if self.retry:
+                yield from self._exchange(self.retry.records(), note_retried, self.retry.write)
+                output.apply_journal(self._cut_off)
+            rest = islice(records(), output.rows, None) if output.rows < self.total else iter(())
+            yield from self._exchange(rest, note_started, output.write)
+        except _Down as down:
+            # Every row that has had an effect is written, so no other that was noted has run.
+            output.apply_journal(None)
+            state.note_started(output.rows)
+            raise self._stopped(output, down.args[0]) from None
+
+    def _exchange(
+        self,
+        records: Iterator[Record],
+        note_started: Callable[[list[Row]], None],
+        write: Callable[[list[Envelope]], None],
+    ) -> Iterator[None]:
+        runner, rows = self._runner, self._rows(records)
         envelopes: list[Envelope] = []
         while (fresh := [] if self.stopping else runner.next_rows(rows)) or runner.pending:
             if fresh and self.runs_rows_once:
-                output.note_started(output.rows + runner.pending + len(fresh))
+                note_started(fresh)
             try:
                 envelopes += self._run(runner.exchange(fresh))
             except PluginError as error:
-                output.note_started(output.rows)  # every row that has had an effect is written
-                raise self._stopped(output.rows, error) from None
+                raise _Down(error) from None
             # Rows in doubt are left for one more run. That writes them, so that it gets further.
-            if resume or not runner.is_in_doubt:
-                output.write(envelopes)
+            if self._target.resume or self._target.retry or not runner.is_in_doubt:
+                self._write(envelopes, write)
                 envelopes = []
             yield
-        output.write(envelopes)
+        self._write(envelopes, write)
 
-    def _stopped(self, finished: int, cause: PluginError) -> PluginError:
-        steps = [cause.hint, "Then continue with --resume."]
-        for line, _ in islice(self._input.rows(), finished, finished + 1):
-            steps.append(f"If you change the plugin's code, start a new batch from line {line}.")
-        message = f"Stopped after {finished} of {self.total} rows. {cause.message}"
+    def _rows(self, records: Iterator[Record]) -> Iterator[Row]:
+        arguments, delimiter = self._arguments, self._source.delimiter
+
+        def row(record: Record) -> Row:
+            given, kept = arguments.split(record[1], delimiter)
+            if arguments.keep:
+                self._kept[record[0]] = kept
+            return record[0], given
+
+        return map(row, records) if delimiter or arguments.keep or arguments.fixed else records
+
+    def _meta(self, line: int) -> dict[str, Any]:
+        return {"line": line, "kept": self._kept[line]} if self._arguments.keep else {"line": line}
+
+    def _write(self, envelopes: list[Envelope], write: Callable[[list[Envelope]], None]) -> None:
+        if self._arguments.keep:
+            for envelope in envelopes:
+                envelope.meta["kept"] = self._kept.pop(envelope.meta["line"])
+        for envelope in envelopes:
+            if envelope.error:
+                self._reword(envelope, envelope.error)
+        write(envelopes)
+        self.written += len(envelopes)
+
+    def _reword(self, failed: Envelope, error: ErrorInfo) -> None:
+        if self._arguments.fixed:  # a Dask worker does not know which values to mask
+            mask = self._host.secrets.mask
+            failed.error = replace(error, message=mask(error.message), hint=mask(error.hint))
+            if fields := failed.meta.get("fields"):
+                failed.meta["fields"] = {mask(key): mask(text) for key, text in fields.items()}
+        if self._source.unit != "line":
+            renumber(failed, failed.meta["line"], self._source.unit)
+
+    def _cut_off(self, meta: dict[str, Any]) -> Envelope:
+        error = host_error(
+            ErrorCode.OUTCOME_UNKNOWN,
+            "The batch was cut off during this row, which may or may not have taken effect.",
+            "Check its effect, and run it again only if it had none.",
+        )
+        envelope = self._runner.caller.refuse(meta["line"], error, started=True)
+        envelope.meta.update(meta)
+        return renumber(envelope, meta["line"], self._source.unit)
+
+    def _stopped(self, output: OutputFile, cause: PluginError) -> PluginError:
+        then = "Then continue with --resume, or with --retry-failed if you have changed the plugin."
+        steps = [cause.hint, "Then continue with --retry-failed." if self.retry else then]
+        message = f"Stopped after {self.finished(output)} of {self.total} rows. {cause.message}"
         return PluginError(message, "\n".join(filter(None, steps)), code=cause.code)
 
-    async def _resolve(self, name: str, options: MapOptions) -> Operation:
+    async def _resolve(self, name: str) -> Operation:
         """What would fail every row fails here, once. A cluster's workers answer for themselves."""
         try:
-            if options.get("workers") or options.get("scheduler"):
+            if not isinstance(self._runner, LocalRunner):
                 return self._host.operation(name)
             return await self._host.prepare(name)
         except PluginError as error:
             self._host.refuse(name, error)
             raise
+
+
+class _Down(Exception):
+    """No more rows can run, unlike when the output cannot be written. It holds the cause."""
+
+
+def _digest(pairs: Mapping[str, str]) -> str:
+    return hashlib.sha256(json.dumps(pairs, sort_keys=True).encode()).hexdigest()

@@ -30,7 +30,8 @@ def dask_runner(
         arguments["path"] = document and str(document)
     name = f"{app.name}-{hashlib.sha256(json.dumps(arguments).encode()).hexdigest()[:12]}"
     client = remote_client(scheduler) if workers is None else local_client(workers)
-    return DaskRunner(caller, client, HostHolder(open_on_worker, arguments), name)
+    folder = None if workers is None else caller.job.folder
+    return DaskRunner(caller, client, HostHolder(open_on_worker, arguments), name, folder)
 
 
 def open_on_worker(app: str | dict[str, Any], home: str | None, path: str | None) -> OpenHost:

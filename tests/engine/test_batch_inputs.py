@@ -40,9 +40,11 @@ REGISTER = """
     def gather(**given): return given
 
     @tool(required_capabilities=["document_read"])
-    def read():
+    def read(password: str):
         os.chdir("/")
-        return api.core.session.path.read_text()
+        if (text := api.core.session.path.read_text()) == "locked":
+            raise ValueError(f"{password} is wrong")
+        return text
 """
 ROWS = [{"zip_code": "01234", "count": 2, "remark": "a, é"}, {"zip_code": "7"}]
 SHIPPED = [["01234", 2, "a, é"], ["7", 1, "none"]]
@@ -71,6 +73,7 @@ def test_every_way_of_saving_the_rows_gives_the_same_result(run):
         ("a.csv", semicolons, [2, 3]),
         ("a.csv", "sep=;\n" + semicolons, [3, 4]),
         ("a.csv", "sep=|\n" + semicolons.replace(";", "|"), [3, 4]),
+        ("a.csv", semicolons.replace("zip_code", '"Zip\ncode"'), [3, 4]),
         ("a.tsv", semicolons.replace(";", "\t"), [2, 3]),
         ("a.txt", semicolons.replace(";", "\t"), [2, 3]),
         ("a.csv", '\n,,,\n Zip Code ,COUNT,Remark,,\n01234,2,"a, é",,\n,,,\n  \n7\n,,,\n', [4, 7]),
@@ -129,6 +132,12 @@ def test_a_bad_first_line_fails_only_its_row_under_any_name(run):
         for bad in (b"oops", b"{oops", b"[1, 2]", b"[INFO] up", b'[{"a": 1}]', b"\0\0", b"\xe9"):
             run("ship", name, bad + b"\n" + LINES.encode(), "--overwrite")
             assert run.outcomes == ["invalid_arguments", *SHIPPED], (name, bad)
+
+
+def test_an_operation_that_takes_any_key_takes_any_header_but_only_of_a_table(run):
+    assert "no header that fits" in run("gather", "a.xml", "<rows>\n<row/>\n").stderr
+    run("gather", "a.csv", "Zip Code, n\n01234, 2\n")
+    assert run.outcomes == [{"Zip Code": "01234", "n": 2}]
 
 
 def test_a_bad_item_of_an_array_on_one_line_is_named_by_its_position(run):
@@ -229,6 +238,7 @@ def test_kept_keys_reach_every_envelope_and_not_the_operation(world, run):
 def test_a_keep_that_cannot_be_meant_is_named_once(run):
     assert "no column 'id' to keep" in run("ship", "a.csv", CSV, "--keep", "id").stderr
     assert "would hold it back" in run("ship", "a.csv", CSV, "--keep", "zip_code").stderr
+    assert "one column for both" in run("ship", "a.csv", "Count\n1", "--keep", "Count").stderr
     assert "gets its default" in run("ship", "a.csv", CSV, "--keep", "count").stderr
 
 
@@ -270,12 +280,15 @@ def test_the_users_paths_hold_when_a_plugin_changes_the_working_folder(world, mo
     world.plugin("post", REGISTER, top=f"os.chdir({str(elsewhere)!r})")
     for name in ("1", "b"):
         (world.cwd / name).write_text(f"in {name}")
-    (world.cwd / "a.csv").write_text("File,id\n1,x\n,y\nb,z\nb,z,surplus\n")
+    (world.cwd / "c").write_text("locked")
+    (world.cwd / "a.csv").write_text("File,id\n1,x\n,y\nb,z\nb,z,surplus\nc,\n")
+    more = ["--set", "password=hunter2", *more]
     words = ["--open-field", "file", "--keep", "file", "--keep", "id", "--concurrency", "1", *more]
 
     done = world.cli("map", "read", "a.csv", "--out", "out.jsonl", *words, "--json")
 
     assert done.json["out"] == "out.jsonl", done.text
-    assert Map(world).outcomes == ["in 1", "invalid_arguments", "in b", "invalid_arguments"]
+    assert Map(world).outcomes[:4] == ["in 1", "invalid_arguments", "in b", "invalid_arguments"]
+    assert "*** is wrong" in Map(world).output[4]["error"]["message"]
     assert Map(world).metas("kept")[0] == {"file": "1", "id": "x"}
     assert list(elsewhere.iterdir()) == []

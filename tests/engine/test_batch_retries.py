@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 from collections import Counter
+from hashlib import sha256
 
 import pytest
 
@@ -154,7 +155,7 @@ def test_a_killed_retry_loses_no_result_and_runs_no_row_twice(world, run):
     assert max(runs(world).values()) == 1
 
 
-class PowerCut(BaseException):
+class Killed(BaseException):
     pass
 
 
@@ -166,7 +167,7 @@ def test_a_retry_can_be_cut_off_at_each_change_to_its_files(world, run, monkeypa
             nonlocal countdown
             function(*arguments)
             if (countdown := countdown - 1) == 0:
-                raise PowerCut
+                raise Killed
 
         return changed
 
@@ -181,7 +182,7 @@ def test_a_retry_can_be_cut_off_at_each_change_to_its_files(world, run, monkeypa
         try:
             run(*words)
             break
-        except PowerCut:
+        except Killed:
             run(*words)
         assert run.metas("line") == [3, 4, 5, 6, 7]
         unknown = [n for n, outcome in enumerate(run.outcomes, start=1) if outcome != n]
@@ -219,6 +220,17 @@ def test_a_batch_in_format_1_is_finished_and_nothing_in_doubt_runs_again(world, 
 
     assert (done["rows"], done["retried"], done["left"]) == (6, 0, 2)
     assert sorted((world.cwd / "ledger.txt").read_text().split()) == ["5", "6"]
+
+
+def test_a_batch_in_format_1_goes_on_by_lines_though_its_file_is_now_refused(world, ledger):
+    shutil.copytree(SAMPLES / "map-1", world.cwd, dirs_exist_ok=True)
+    rows, state = (world.cwd / "in.jsonl").read_bytes(), world.cwd / "out.jsonl.resume"
+    fenced = b"```\n" + rows.split(b"\n", 1)[1]
+    state.write_text(
+        state.read_text().replace(sha256(rows).hexdigest(), sha256(fenced).hexdigest())
+    )
+
+    assert ledger("ledger_post", "in.jsonl", fenced, "--resume", "--json").json["rows"] == 6
 
 
 def test_a_retry_in_format_2_that_was_killed_in_its_second_row_is_finished(world, ledger):

@@ -70,7 +70,7 @@ def format_of(file: BinaryIO, most_bytes: int, *, may_be_table: bool) -> Format:
             return Format.LINES
     elif any(objects):
         return Format.LINES
-    if b"\0" in start:
+    if b"\0" in first[:4096].partition(b"\r")[0]:
         raise Unreadable("is not UTF-8 text: it may be UTF-16, or a binary format", _AS_CSV)
     return Format.ARRAY if first.startswith(b"[") and not may_be_table else Format.TABLE
 

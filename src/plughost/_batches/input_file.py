@@ -44,7 +44,7 @@ class InputFile:
         if self.format is Format.LINES:
             self.records = partial(json_lines, self.file, most_bytes)
         elif self.format is Format.TABLE:
-            table = Table(self.file, most_bytes, columns)
+            table = Table(self.file, most_bytes, columns, is_sure=may_be_table)
             self.records, self.delimiter = table.records, table.delimiter
         else:
             items = json_array(self.file)

@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from io import TextIOWrapper
-from itertools import islice
+from itertools import islice, product
 from typing import BinaryIO
 
 from pydantic_core import to_json
@@ -45,14 +45,15 @@ class Columns:
 class Table:
     """Each row is a JSON object of the cells that are not empty, all as text."""
 
-    def __init__(self, file: BinaryIO, most_bytes: int, columns: Columns) -> None:
+    def __init__(self, file: BinaryIO, most_bytes: int, columns: Columns, is_sure: bool) -> None:
+        """Unless it `is_sure` to be a table, only a header with a known name makes it one."""
         self._file = file
         self._most_characters = most_bytes + _SPARE_CHARACTERS
         # The limit is the whole process's, so it is never lowered.
         csv.field_size_limit(max(csv.field_size_limit(), min(self._most_characters, 2**31 - 1)))
         self._lines_above, self.delimiter, self._is_spaced = self._layout(columns)
         with closing(self._rows()) as rows:
-            self._names = _fitted(next(rows, (0, []))[1], columns)
+            self._names = _fitted(next(rows, (0, []))[1], columns, is_sure)
 
     def records(self) -> Iterator[Record]:
         width = len(self._names)
@@ -83,6 +84,8 @@ class Table:
                 elif re.search(r'[^\s,;"]', header):
                     break
                 above += 1
+            if header.count('"') % 2:  # a heading with a line break in it
+                header += "".join(islice(lines, 1))
 
         def sense(delimiter: str) -> tuple[int, int]:
             headings = header.replace('"', "").split(delimiter)
@@ -138,17 +141,17 @@ class Table:
                 text.detach()  # or it would close the file
 
 
-def _fitted(headings: list[str], columns: Columns) -> list[str]:
+def _fitted(headings: list[str], columns: Columns, is_sure: bool) -> list[str]:
     """The key for each column up to the last that has a name."""
     while headings and not headings[-1].strip():
         headings.pop()
     meant = [columns.meant_by(heading) for heading in headings]
     names = [name or heading.strip() for name, heading in zip(meant, headings, strict=True)]
     unknown = [name for name, known in zip(names, meant, strict=True) if name and not known]
-    if not any(meant) and (columns.required or not columns.takes_any):
+    if not any(meant) and not (is_sure and columns.takes_any and not columns.required):
         raise Unreadable(
             f"has no header that fits: its first row is {clipped(', '.join(names), 80)!r}",
-            f"Give JSON Lines, a JSON array, or CSV or TSV whose first row names the columns, "
+            "Give JSON Lines, a JSON array, or a .csv or .tsv whose first row names the columns, "
             f"with no title above it. The names here are: {listed(columns.known, 20) or 'none'}.",
         )
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
@@ -157,6 +160,12 @@ def _fitted(headings: list[str], columns: Columns) -> list[str]:
     if absent := [name for name in columns.kept if name not in names]:
         cure = did_you_mean(absent[0], names) or f"Its columns are: {listed(names, 20)}."
         raise Unreadable(f"has no column {absent[0]!r} to keep", cure)
+    for kept, name in product(columns.kept, unused):
+        if _folded(kept) == _folded(name):
+            raise Unreadable(
+                f"has one column for both --keep {kept} and the parameter {name!r}",
+                "A kept column does not reach the operation. Keep a copy under another name.",
+            )
     if unknown and not columns.takes_any:
         flags = " ".join(f"--keep {shlex.quote(name)}" for name in unknown[:20])
         raise Unreadable(

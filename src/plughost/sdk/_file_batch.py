@@ -183,7 +183,8 @@ class FileBatch:
         self.written += len(envelopes)
 
     def _reword(self, failed: Envelope, error: ErrorInfo) -> None:
-        if self._arguments.fixed:  # a Dask worker does not know which values to mask
+        # A Dask worker does not know which values to mask.
+        if self._arguments.fixed and not isinstance(self._runner, LocalRunner):
             mask = self._host.secrets.mask
             failed.error = replace(error, message=mask(error.message), hint=mask(error.hint))
             if fields := failed.meta.get("fields"):

@@ -87,7 +87,7 @@ class OutputFile:
     def write(self, envelopes: Sequence[Envelope]) -> None:
         with self.writing():
             self._file = self._file or self.target.path.open("ab")
-            self._file.write(b"".join([as_line(one.to_dict()) for one in envelopes]))
+            self._file.write(b"\n".join([*map(to_json, map(Envelope.to_dict, envelopes)), b""]))
             self._file.flush()
         self.rows += len(envelopes)
         errors = [one.error for one in envelopes if one.error]

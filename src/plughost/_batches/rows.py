@@ -42,6 +42,7 @@ class RowCaller:
         self._options = replace(job.options, tell_start=True)
         self.options_without_backoff = replace(self._options, skip_backoff=True)
         self.gave_up = False
+        self._has_given_up = lambda: self.gave_up
         self._open_session = open_session
 
     async def call(
@@ -58,7 +59,7 @@ class RowCaller:
             except PluginError as error:
                 return self.refuse(line, error)
             options = replace(options, session=session)
-        envelope = await self.host.call(job.operation, arguments, options, lambda: self.gave_up)
+        envelope = await self.host.call(job.operation, arguments, options, self._has_given_up)
         return _numbered(envelope, line)
 
     def refuse(self, line: int, error: PluginError, *, started: bool = False) -> Envelope:

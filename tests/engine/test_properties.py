@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime
+import io
 import json
 import os
 import tempfile
@@ -20,7 +21,7 @@ from hypothesis_jsonschema import from_schema
 from pydantic import BaseModel, Field
 
 from plughost import Envelope, ErrorCode, SettingsError
-from plughost._batches.files import InputFile
+from plughost._batches.formats import json_lines
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.toml_keys import dotted, leaves, parse_value
 from plughost._engine.model.request import CallOptions
@@ -253,9 +254,7 @@ def test_any_workflow_gives_a_report_or_is_refused_with_a_message(wb, tmp_path, 
 @seeded
 @given(st.lists(st.sampled_from([b"\n", b"\r\n", b" ", b"{}", b"xxxxx", b"\xff"])).map(b"".join))
 def test_map_input_has_one_row_for_each_line_that_is_not_blank(content):
-    with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder, "in.jsonl")).write_bytes(content)
-        rows = dict(InputFile(file, most_bytes=6).rows())
+    rows = dict(json_lines(io.BytesIO(content), most_bytes=6))
     lines = {
         n: line.rstrip(b"\r") for n, line in enumerate(content.split(b"\n"), 1) if line.strip()
     }
@@ -266,7 +265,7 @@ def test_map_input_has_one_row_for_each_line_that_is_not_blank(content):
 numbers = st.integers(-1, 1) | scalars
 messages = st.one_of(
     st.tuples(st.sampled_from(["Started", "Answer", "Cancel"]), numbers),
-    st.tuples(st.just("Failure"), numbers, st.booleans(), *[any_text] * 4, json_like),
+    st.tuples(st.just("Failure"), numbers, st.booleans(), *[any_text] * 4, json_like, scalars),
     st.tuples(st.just("Progress"), numbers, st.floats(), st.floats() | scalars, any_text),
     st.tuples(st.just("Log"), numbers, st.integers(), any_text | scalars),
     st.tuples(st.just("HandlerState"), numbers, any_text, st.booleans(), scalars),

@@ -62,6 +62,7 @@ class DaskRunner(Runner):
         return self._chunk_rows * self._threads * _CHUNKS_PER_THREAD
 
     async def open(self) -> None:
+        await self.caller.host.find(self.caller.job.operation)
         self._spec = self._write_spec()
         await in_thread(self._open)
 

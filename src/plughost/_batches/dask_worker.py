@@ -106,6 +106,7 @@ async def _prepare(opened: OpenHost, spec: dict[str, Any], folder: str) -> RowCa
 
 async def _run_all(caller: RowCaller, rows: list[Row]) -> list[Envelope]:
     runner = LocalRunner(caller)
+    await runner.open()
     envelopes = await runner.exchange(rows)
     while runner.pending:
         envelopes += await runner.exchange(())

@@ -19,12 +19,6 @@ _Entry = tuple[Row, list[Envelope]]
 class LocalRunner(Runner):
     def __init__(self, caller: RowCaller) -> None:
         super().__init__(caller)
-        job = caller.job
-        operation = caller.host.registry.get(job.operation)
-        self._harmless = operation is None or operation.read_only
-        # With side effects, no row waits in line: all that were handed in are really under way.
-        self.window = max(_WINDOW, job.concurrency) if self._harmless else job.concurrency
-        self._crashes = CrashWatch(caller, may_repeat=self._harmless)
         self._unanswered: deque[_Entry] = deque()
         self._waiting: deque[_Entry] = deque()
         self._suspects: deque[_Entry] = deque()
@@ -34,6 +28,14 @@ class LocalRunner(Runner):
         self._is_alone = False
         self._has_news = asyncio.Event()
         self._yield_at = 0.0
+
+    async def open(self) -> None:
+        job = self.caller.job
+        operation = await self.caller.host.find(job.operation)
+        self._harmless = operation is None or operation.read_only
+        # With side effects, no row waits in line: all that were handed in are really under way.
+        self.window = max(_WINDOW, job.concurrency) if self._harmless else job.concurrency
+        self._crashes = CrashWatch(self.caller, may_repeat=self._harmless)
 
     @property
     def is_in_doubt(self) -> bool:

@@ -16,8 +16,8 @@ from typing import Any, BinaryIO
 from filelock import FileLock, Timeout
 from pydantic_core import from_json, to_json
 
-from plughost._batches.replacing import replace_file
 from plughost._batches.state import ENDED, START, STARTED, State, UnusableState
+from plughost._engine.base.files import write_atomically
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import PluginError
 
@@ -116,7 +116,7 @@ class OutputFile:
             return
         self.close()
         with self.writing():
-            replace_file(self.target.path, self._merged(cut_off))
+            write_atomically(self.target.path, self._merged(cut_off))
             self.state.clear_journal()
         self._count_finished()
 

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO
 from zlib import crc32
 
 from plughost._batches.formats import Record
-from plughost._batches.replacing import replace_file
+from plughost._engine.base.files import write_atomically
 
 FORMAT = 2
 START = b'{"format":'
@@ -49,7 +49,7 @@ class State:
 
     @classmethod
     def create(cls, path: Path, batch: dict[str, Any], marks: Iterable[bytes]) -> "State":
-        replace_file(path, _content(batch, 0, marks, ()))
+        write_atomically(path, _content(batch, 0, marks, ()))
         return cls(path)
 
     def replace(
@@ -57,7 +57,7 @@ class State:
     ) -> None:
         """Become the state of a changed batch, whole or not at all."""
         self.close()
-        replace_file(self.path, _content(batch, self.started, marks, ended))
+        write_atomically(self.path, _content(batch, self.started, marks, ended))
         self._read()
 
     def close(self) -> None:

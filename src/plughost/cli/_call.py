@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from plughost._engine.base.files import working_folder
 from plughost._engine.base.wording import clipped
 from plughost._engine.model.request import PLAIN
 from plughost.cli._common import (
@@ -83,6 +84,7 @@ def _call(
     from plughost.cli._call_arguments import gather_arguments
     from plughost.sdk._workbench import Workbench
 
+    folder = working_folder()  # now, since a plugin may change it
     on_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
     with Workbench.open(path, app=app, confirm=_ask if on_terminal else None) as workbench:
         host = workbench._host
@@ -91,7 +93,8 @@ def _call(
         log.narrow_to(host, [name])
         schema = operation.input_schema if operation else {}
         try:
-            arguments = gather_arguments(pairs, source, schema, host.settings.limits.input_bytes)
+            most_bytes = host.settings.limits.input_bytes
+            arguments = gather_arguments(pairs, source, folder, schema, most_bytes)
         except PluginError as error:
             return host.refuse(name, error)
         try:

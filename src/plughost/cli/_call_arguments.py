@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import BinaryIO
 
 from plughost._engine.base.json_input import parse_json, read_arguments
@@ -36,10 +37,13 @@ def split_pairs(words: Iterable[str], option: str | None = None) -> dict[str, st
 
 
 def gather_arguments(
-    pairs: dict[str, str], source: str | None, schema: Schema, most_bytes: int
+    pairs: dict[str, str], source: str | None, folder: Path, schema: Schema, most_bytes: int
 ) -> str | bytes:
-    """The object that `--args` gave as `source`, with `pairs` laid over it."""
-    given = "{}" if source is None else _read(source, most_bytes)
+    """The object that `--args` gave as `source`, with `pairs` laid over it.
+
+    The path of a file starts at `folder`.
+    """
+    given = "{}" if source is None else _read(source, folder, most_bytes)
     if not given.strip():  # a pipe that gave nothing is broken JSON, not a call without arguments
         parse_json(given, most_bytes)
     if not pairs:
@@ -50,12 +54,12 @@ def gather_arguments(
     return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
 
 
-def _read(source: str, most_bytes: int) -> str | bytes:
+def _read(source: str, folder: Path, most_bytes: int) -> str | bytes:
     """One byte past the limit is enough to be refused, and the stream may never end."""
     if source != "-" and not source.startswith("@"):
         return source
     try:
-        with _open(source) as file:
+        with _open(source, folder) as file:
             return file.read(most_bytes + 1)
     except OSError as error:
         raise PluginValidationError(
@@ -64,9 +68,9 @@ def _read(source: str, most_bytes: int) -> str | bytes:
         ) from None
 
 
-def _open(source: str) -> AbstractContextManager[BinaryIO]:
+def _open(source: str, folder: Path) -> AbstractContextManager[BinaryIO]:
     if source != "-":
-        return open(os.path.expanduser(source.removeprefix("@")), "rb")
+        return open(folder / os.path.expanduser(source.removeprefix("@")), "rb")
     if sys.stdin is None:
         raise OSError("standard input is closed")
     return nullcontext(sys.stdin.buffer)

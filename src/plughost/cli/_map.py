@@ -15,6 +15,7 @@ import typer
 from plughost._engine.base.files import working_folder
 from plughost.cli._common import JsonFlag, OpenOption, YesFlag, command, note
 from plughost.cli._exiting import STOP_SIGNALS, Ending, handling, sure_to_exit
+from plughost.cli._load_log import load_log
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.sdk._application import Application
 
@@ -96,6 +97,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         with (
             sure_to_exit() as ending,
             command(app, as_json=as_json) as output,
+            load_log(app) as log,
             ExitStack() as stack,
         ):
             # Before any plugin runs, since one in this process may change the working folder.
@@ -104,6 +106,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             rows = stack.enter_context(open_input(source))
             workbench = stack.enter_context(Workbench.open(document, app=app))
             ending.last_resort = workbench._host.record_unfinished_calls
+            log.narrow_to(workbench._host, [operation])
             batch = FileBatch(
                 workbench,
                 operation,

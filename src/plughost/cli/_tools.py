@@ -67,8 +67,8 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
     ) -> None:
         """Show an operation with its schemas."""
         with _opened(app, as_json) as (output, workbench):
-            workbench._loop.run(workbench._host.find(name))
-            found = workbench._host.operation(name)
+            host = workbench._host
+            found = workbench._loop.run(host.find(name)) or host.operation(name)
             [tool] = [tool for tool in workbench.tools() if tool.name == found.name]
             if as_json:
                 output.json(tool.to_dict())

@@ -212,7 +212,7 @@ class FileBatch:
         """What would fail every row fails here, once. A cluster's workers answer for themselves."""
         try:
             if not isinstance(self._runner, LocalRunner):
-                return self._host.operation(name)
+                return await self._host.find(name) or self._host.operation(name)
             return await self._host.prepare(name)
         except PluginError as error:
             self._host.refuse(name, error)

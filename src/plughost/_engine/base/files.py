@@ -1,4 +1,5 @@
 import os
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
@@ -10,7 +11,7 @@ def make_private_folder(folder: Path) -> None:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
-def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
+def write_atomically(path: Path, content: bytes | Iterable[bytes], *, durable: bool = True) -> None:
     """Replace `path` whole, so that a reader sees the old content or the new, never a part.
 
     The draft's name is fixed, so that one left by a killed writer goes with the next write. Writers
@@ -23,7 +24,7 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
     draft.unlink(missing_ok=True)
     try:
         with open(draft, "xb", opener=partial(os.open, mode=0o600)) as file:
-            file.write(content)
+            file.writelines([content] if isinstance(content, bytes) else content)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())

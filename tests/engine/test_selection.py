@@ -96,9 +96,16 @@ def test_use_cases_find_what_the_description_would_not():
         assert wb.tools()[1].use_cases == tuple(ASKED_FOR)
 
 
-def test_a_word_that_a_use_case_happens_to_have_is_no_match():
-    with sampled(getWeatherForecast=ASKED_FOR) as wb:
-        assert wb.select("book a table for four in Oslo") == []
+def test_one_word_is_a_match_in_short_use_cases_and_chance_in_long_ones():
+    story = (
+        "My sister is flying from Lisbon to a conference on marine biology next week, and plans to "
+        "cycle around the harbour between lectures, so which coat, boots and gloves should she "
+        "pack in her small suitcase?"
+    )
+    with sampled(getWeatherForecast=ASKED_FOR) as short:
+        assert best(short, "picnic basket") == ["getWeatherForecast"]
+    with sampled(getWeatherForecast=[*ASKED_FOR, story]) as long:
+        assert best(long, "picnic basket") == []
 
 
 def test_by_meaning_an_operation_with_use_cases_needs_to_be_closer():

@@ -21,8 +21,9 @@ WEIGHTS = {
 SATURATION = 1.2 * WEIGHTS["description"]
 _LENGTH_EFFECT = 0.75
 _FILLER_WEIGHT = 0.3
-# Most words of a sample request are incidental to it, as "Monday" is to a forecast.
-_ONCE_IN_USE_CASES = 0.5
+# In long use cases, a word that stands only once is mostly incidental, as "Monday" is to a forecast.
+# Beyond this many terms, such a word counts for less and less.
+_FEW_TERMS = 12
 # Rarity is judged as if this many unrelated operations stood beside the real ones. Otherwise
 # every word would be common in a catalog of one.
 _PADDING = 30
@@ -106,7 +107,9 @@ class LexicalIndex:
         weighted = 0.0
         for field, terms in self._fields[name].items():
             if count := terms.get(term):
-                worth = _ONCE_IN_USE_CASES if count == 1 and field == "use_cases" else count
+                worth = float(count)
+                if count == 1 and field == "use_cases":
+                    worth = min(math.sqrt(_FEW_TERMS / terms.total()), 1)
                 relative_length = terms.total() * self._filled[field] / self._total_length[field]
                 damping = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * relative_length
                 weighted += WEIGHTS[field] * worth / damping

@@ -1,6 +1,7 @@
 """Handlers as people write them: wrapped, bound, documented, and with typed keywords."""
 
 import functools
+import sys
 import typing
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, NotRequired, ParamSpec, Required, TypeVar, Unpack
@@ -127,6 +128,26 @@ def test_open_keywords_cannot_override_what_is_bound():
     with serving(functools.partial(fetch, token="k-42")) as wb:
         assert wb.call("fetch", page=1).data == {"token": "k-42", "page": 1}
         assert list(wb.call("fetch", token="mine").meta["fields"]) == ["token"]
+
+
+@pytest.mark.parametrize("postponed", [True, False])
+def test_a_type_that_is_imported_only_for_checking_is_named(postponed):
+    if not postponed and sys.version_info < (3, 14):
+        pytest.skip("only Python 3.14 can define such a function")
+    source = """
+def total(price: Decimal, count: int = 1): ...
+def rounded(count: int) -> Decimal: ...
+def extras(count: int, **more: Decimal): ...
+"""
+    names = {}
+    exec("from __future__ import annotations" * postponed + source, names)
+    register = FunctionToolSource().tool
+    for name, subject in (("total", "parameter 'price'"), ("rounded", "return value")):
+        with pytest.raises(ValueError, match=f"{subject} is not defined or imported at run time"):
+            register(names[name])
+    register(functools.partial(names["total"], price=1))
+    register(data_model=int)(names["rounded"])
+    register(names["extras"])
 
 
 def test_a_class_gives_its_instance():

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 import sys
 
 import pytest
@@ -153,6 +154,16 @@ def test_a_command_says_nothing_of_broken_plugins_that_it_does_not_use(world, co
     (world.cwd / "in.jsonl").write_text("{}")
     result = world.cli(*command.split())
     assert (result.exit_code, result.stderr) == (0, "hello\n")
+
+
+def test_what_the_called_plugin_prints_while_it_loads_is_not_held_back(world):
+    top = "print('Log in.')\nwhile not os.path.exists('done'): time.sleep(0.01)"
+    world.plugin("word_count", PING, top=top, isolation="process")
+    command = world.command("call", "word_count_ping")
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stderr.readline() == b"Log in.\n"
+        (world.cwd / "done").touch()
+        assert process.stdout.read() == b"pong\n"
 
 
 def test_but_it_does_when_one_of_them_may_have_the_operation(world):

@@ -1,6 +1,7 @@
 """Handlers as people write them: wrapped, bound, documented, and with typed keywords."""
 
 import functools
+import pkgutil
 import sys
 import typing
 from dataclasses import dataclass
@@ -156,9 +157,26 @@ def test_a_class_gives_its_instance():
         x: int
         y: int = 0
 
-    with serving(Point) as wb:
+    class Route(BaseModel):
+        stops: list[Point] = Field(default_factory=list)
+
+    with serving(Point, Route) as wb:
         assert wb.call("Point", x=1).data == {"x": 1, "y": 0}
-        assert wb.tools()[0].description == ""
+        assert wb.call("Route").data == {"stops": []}
+        assert [tool.description for tool in wb.tools()] == ["", ""]
+
+
+@pytest.mark.parametrize("maker", ["toolz:curry", "wrapt:PartialCallableObjectProxy"])
+def test_other_libraries_partials_hide_what_is_bound_too(maker):
+    bound = pkgutil.resolve_name(maker)(lookup, key="k-42")
+    for function in (bound, logged(bound)):
+        with serving(function) as wb:
+            schema = wb.tools()[0].input_schema
+            assert (list(schema["properties"]), schema["required"]) == (
+                ["query", "limit"],
+                ["query"],
+            )
+            assert wb.call("lookup", query="cats").data == "k-42 cats 3"
 
 
 def test_a_decorator_that_hides_the_signature_is_named():
@@ -241,7 +259,9 @@ def test_keywords_may_be_models_with_limits():
         assert list(wb.call("order", a={"count": 1, "cuont": 2}).meta["fields"]) == ["a.cuont"]
 
 
-@pytest.mark.parametrize("kind", [Any, object, P.kwargs, "Undefined", functools.partial])
+@pytest.mark.parametrize(
+    "kind", [Any, object, P.kwargs, dict[str, Any], "Undefined", functools.partial]
+)
 def test_keywords_that_cannot_be_checked_stay_open(kind, caplog):
     def echo(**anything: kind):
         return anything
@@ -249,7 +269,7 @@ def test_keywords_that_cannot_be_checked_stay_open(kind, caplog):
     with serving(echo) as wb:
         assert wb.tools()[0].input_schema["additionalProperties"] is True
         assert wb.call("echo", a=[1]).data == {"a": [1]}
-    is_meant = kind in (Any, object, P.kwargs)
+    is_meant = kind not in ("Undefined", functools.partial)
     assert ("'echo' does not check **anything" in caplog.text) is not is_meant
 
 
@@ -323,16 +343,42 @@ def test_a_docstring_describes_the_parameters_and_keeps_the_rest(style):
     [
         "Args:\n    whatever it takes",
         "Args:\n    a: First.\n    color: Passed on.",
-        ":param int a: First.",
+        ":param b: Never zero.",
     ],
-    ids=["prose", "a key outside the schema", "a type outside the schema"],
+    ids=["prose", "a key outside the schema", "a second description"],
 )
 def test_a_section_stays_unless_the_schema_holds_all_of_it(section):
-    def plot(a, **style): ...
+    def plot(a, b: Annotated[int, "Second."], **style): ...
 
     plot.__doc__ = f"Plot.\n\n{section}"
     with serving(plot) as wb:
         assert wb.tools()[0].description == plot.__doc__
+
+
+def test_a_documented_type_is_kept_where_it_says_more_than_the_annotation():
+    def plot(a, b: str, c: float, d: int):
+        """Plot.
+
+        Other parameters
+        ----------------
+        a : array_like
+            Points.
+        b : {'line', 'bar'}
+            Kind.
+        c : the height in metres
+        d : int, default=1
+            Count.
+        """
+
+    with serving(plot) as wb:
+        [tool] = wb.tools()
+    assert [one["description"] for one in tool.input_schema["properties"].values()] == [
+        "Points. (array_like)",
+        "Kind. ({'line', 'bar'})",
+        "(the height in metres)",
+        "Count.",
+    ]
+    assert tool.description == "Plot."
 
 
 def test_the_nearest_description_wins():

@@ -22,11 +22,12 @@ live = "acme.plugin"
 HATCH = '[tool.hatch.build.targets.wheel]\npackages = ["acme"]'
 PDM = '[tool.pdm.build]\nincludes = ["acme"]'
 LISTED = '[tool.setuptools]\npackages = ["acme.plugin", "acme.shared"]'
+FOUND = '[tool.setuptools.packages.find]\nwhere = ["."]'
 SETUPTOOLS = "setuptools.build_meta"
 # The back end, its options, the folder that holds the namespace, and arguments for the install.
 WAYS = {
     "setuptools, listed": (SETUPTOOLS, LISTED, ".", []),
-    "setuptools, found": (SETUPTOOLS, "", ".", []),
+    "setuptools, found": (SETUPTOOLS, FOUND, ".", []),
     "setuptools, src": (SETUPTOOLS, "", "src", []),
     "setuptools, strict": (SETUPTOOLS, LISTED, ".", ["-C", "editable_mode=strict"]),
     "hatchling": ("hatchling.build", HATCH, ".", []),
@@ -54,6 +55,7 @@ def install(world, way):
     files = {
         project / "pyproject.toml": PYPROJECT.format(backend=backend, options=options),
         project / ".env": "KEY=hunter2",
+        project / "keys/live.key": "hunter2",
         namespace / "plugin/__init__.py": world.source("live", REGISTER),
         namespace / "plugin/names.py": "NAME = 'aaa'",
         namespace / "shared/__init__.py": "",
@@ -90,8 +92,9 @@ def test_edits_are_seen_and_it_can_be_sandboxed(world, way):
         world.allow("live", isolation="sandbox")
         with world.open() as wb:
             assert wb.call("bbb").unwrap() == "two"
-            secret = str(world.root / "project/.env")
-            assert wb.call("peek", path=secret).error.code == "not_permitted"
+            for secret in (".env", "keys/live.key"):
+                path = str(world.root / "project" / secret)
+                assert wb.call("peek", path=path).error.code == "not_permitted"
 
 
 @pytest.mark.parametrize("way", ["setuptools, listed", "setuptools, strict"])

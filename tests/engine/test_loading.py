@@ -164,3 +164,14 @@ def test_plugins_in_a_shared_namespace_leave_the_applications_modules_alone(worl
         print(acme.core.STATE)
     """)
     assert result.text == "['acme.one', 'acme.two']\n"
+
+
+def test_a_submodule_that_lacks_a_library_names_it(world):
+    world.pip_install(
+        world.wheel(
+            "inner", "", module="outer.inner", files={"outer/inner.py": "import absent_lib"}
+        )
+    )
+    world.allow("inner")
+    with world.open() as wb:
+        assert "provides 'absent_lib'" in record_of(wb, "inner").hint

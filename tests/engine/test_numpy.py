@@ -58,6 +58,7 @@ def answer(kind, value):
         (Any, [np.datetime64("2024-03-01"), np.timedelta64(90, "s")], ["2024-03-01", "PT1M30S"]),
         (Any, [Own(values=np.arange(3)), np.int8(1)], [{"values": 3}, 1]),
         (np.int64, np.int64(1), 1),
+        (np.datetime64, np.datetime64("2024-03-01"), "2024-03-01"),
         (np.bool_, np.True_, True),
         (Annotated[np.floating, Field(gt=0)], np.float16(2), 2.0),
         (np.ndarray | None, np.arange(2), [0, 1]),
@@ -91,7 +92,7 @@ def test_they_are_checked_and_never_altered(kind, value):
 def test_for_nan_the_hint_says_how_to_send_none(value):
     error = answer(Any, value).error
     assert "NaN" in error.message
-    assert "None if math.isnan(x) else x" in error.hint
+    assert "x if math.isfinite(x) else None" in error.hint
 
 
 def test_a_huge_array_is_refused_without_being_converted():

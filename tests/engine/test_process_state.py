@@ -46,9 +46,28 @@ async def test_also_at_its_first_call_on_the_main_threads_loop(world):
     keen(world)
     world.open().close()
     world.forget_imports()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     async with world.open_async() as wb:
         assert (await wb.call("is_set")).unwrap() is True
     assert world.journal() == ["import keen"]
+
+
+@pytest.mark.parametrize("handler", ["lambda *_: note('heard')", "signal.SIG_IGN"])
+def test_a_plugin_cannot_keep_a_command_from_stopping(world, handler):
+    top = f"import signal\nsignal.signal(signal.SIGTERM, {handler})"
+    register = "tool(name='wait')(lambda: (os.kill(os.getpid(), signal.SIGTERM), time.sleep(60)))"
+    world.plugin("keen", register, top=top)
+    assert world.cli("call", "wait").exit_code == 143
+    assert ("heard" in world.journal()) is ("heard" in handler)
+
+
+def test_a_handler_that_is_put_back_leaves_no_trace(world):
+    top = "from signal import *\nsignal(SIGINT, signal(SIGINT, print))"
+    world.plugin("keen", top=top)
+    before = signal.getsignal(signal.SIGINT)
+    with world.open() as wb:
+        assert record_of(wb, "keen").status == "loaded"
+    assert signal.getsignal(signal.SIGINT) is before
 
 
 def test_without_the_main_thread_the_hint_is_a_process_of_its_own(world):

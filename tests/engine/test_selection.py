@@ -100,11 +100,11 @@ def test_one_word_is_a_match_in_short_use_cases_and_chance_in_long_ones():
     story = (
         "My sister is flying from Lisbon to a conference on marine biology next week, and plans to "
         "cycle around the harbour between lectures, so which coat, boots and gloves should she "
-        "pack in her small suitcase?"
+        "pack in her small suitcase, given the wind, the hills and the long evening dinners?"
     )
     with sampled(getWeatherForecast=ASKED_FOR) as short:
         assert best(short, "picnic basket") == ["getWeatherForecast"]
-    with sampled(getWeatherForecast=[*ASKED_FOR, story]) as long:
+    with sampled(getWeatherForecast=[*ASKED_FOR, story, f"Again: {story}"]) as long:
         assert best(long, "picnic basket") == []
 
 

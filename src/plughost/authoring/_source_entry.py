@@ -1,10 +1,10 @@
 """What the worker of `plugins check` loads. Only there does the source folder join `sys.path`."""
 
-import pkgutil
 import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
+from plughost._engine.base.packages import load_target
 from plughost.contract._api import PluginAPI
 
 
@@ -17,7 +17,7 @@ class SourceEntry:
     def plugin(self) -> Any:
         sys.dont_write_bytecode = True  # a check leaves the folder as it found it
         sys.path.insert(0, self.root)
-        return pkgutil.resolve_name(self.target)
+        return load_target(self.target)
 
     @property
     def unconfigured(self) -> "Unconfigured":

@@ -55,7 +55,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         """Call an operation, and print its result."""
         from plughost.cli._call_arguments import split_pairs
 
-        with sure_to_exit() as ending, command(app) as output, load_log(app) as log:
+        with sure_to_exit() as ending, command(app) as output, load_log(app, [name]) as log:
             try:
                 pairs = split_pairs(words or [])
             except PluginError as error:
@@ -90,7 +90,7 @@ def _call(
         host = workbench._host
         ending.last_resort = host.record_unfinished_calls
         operation = workbench._loop.run(host.find(name))
-        log.narrow_to(host, [name])
+        log.narrow(host)
         schema = operation.input_schema if operation else {}
         try:
             most_bytes = host.settings.limits.input_bytes

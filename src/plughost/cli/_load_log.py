@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
@@ -17,21 +17,22 @@ _Held = deque[tuple[logging.Handler, logging.LogRecord, str]]
 
 
 class LoadLog:
-    """A plugin's failures wait for the command's end, and its worker's output for `narrow_to`."""
+    """A plugin's failures wait for the command's end, and its worker's output for `narrow`."""
 
-    def __init__(self, app: Application) -> None:
+    def __init__(self, app: Application, operations: Sequence[str] | None) -> None:
         self.printed: list[str] = []
         """What the command has told by itself, which is not logged as well."""
         self._worker_prefix = f"{app.name}.plugin."
         self._failures: _Held = deque()
         self._output: _Held = deque()
-        self._is_holding = True
+        self._operations = operations or ()
+        self._is_holding = operations is not None
         self._plugins: set[str] | None = None
         """Those that concern the command, or None for all."""
 
-    def narrow_to(self, host: "Host", operations: Iterable[str]) -> None:
+    def narrow(self, host: "Host") -> None:
         """An operation that is unknown may be that of any plugin which has failed."""
-        found = [host.registry.get(name) for name in operations]
+        found = [host.registry.get(name) for name in self._operations]
         if all(found):
             self._plugins = host.registry.with_required(one.plugin for one in found if one)
         self._is_holding = False
@@ -44,7 +45,8 @@ class LoadLog:
         if not record.name.startswith(self._worker_prefix):
             return True
         plugin = record.name.removeprefix(self._worker_prefix)
-        if self._is_holding:
+        # Going by its name, it is the one that is called, and may be asking the user to log in.
+        if self._is_holding and not any(plugin in name for name in self._operations):
             self._output.append((handler, record, plugin))
             return False
         return self._concerns(plugin)
@@ -66,9 +68,12 @@ class LoadLog:
 
 
 @contextmanager
-def load_log(app: Application) -> Iterator[LoadLog]:
-    """Use it inside `command`, which sets up the log's handler."""
-    log = LoadLog(app)
+def load_log(app: Application, operations: Sequence[str] | None = None) -> Iterator[LoadLog]:
+    """Use it inside `command`, which sets up the log's handler.
+
+    `operations` are those that the command calls. Without them, every plugin concerns it.
+    """
+    log = LoadLog(app, operations)
     handlers = [*app._identity.log.handlers, *logging.root.handlers]
     filters = {handler: partial(log._passes, handler) for handler in handlers}
     for handler, passes in filters.items():

@@ -97,7 +97,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         with (
             sure_to_exit() as ending,
             command(app, as_json=as_json) as output,
-            load_log(app) as log,
+            load_log(app, [operation]) as log,
             ExitStack() as stack,
         ):
             # Before any plugin runs, since one in this process may change the working folder.
@@ -106,7 +106,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             rows = stack.enter_context(open_input(source))
             workbench = stack.enter_context(Workbench.open(document, app=app))
             ending.last_resort = workbench._host.record_unfinished_calls
-            log.narrow_to(workbench._host, [operation])
+            log.narrow(workbench._host)
             batch = FileBatch(
                 workbench,
                 operation,

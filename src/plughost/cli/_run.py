@@ -70,8 +70,9 @@ def _opened(
     from plughost.workflows._file import read_workflow
 
     definition = read_workflow(workflow)  # first, since a plugin may change the working folder
-    with load_log(app) as log, Workbench.open(path, app=app) as workbench:
-        log.narrow_to(workbench._host, (step.call for step in definition.steps.values()))
+    operations = [step.call for step in definition.steps.values()]
+    with load_log(app, operations) as log, Workbench.open(path, app=app) as workbench:
+        log.narrow(workbench._host)
         yield workbench, definition
 
 

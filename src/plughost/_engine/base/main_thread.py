@@ -13,7 +13,8 @@ from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from queue import SimpleQueue
-from typing import Any, ClassVar, Self, TypeVar
+from types import FrameType
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from plughost._engine.base.threads import is_main_thread, settle
 
@@ -21,7 +22,9 @@ Result = TypeVar("Result")
 _Job = Callable[[], None]
 _PATIENCE_SECONDS = 5
 
-_send_to_main: ContextVar[Callable[[_Job], object] | None] = ContextVar("to_main", default=None)
+_STOP_SIGNALS = {getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP")}
+
+_send_to_main: ContextVar[Callable[[_Job], bool] | None] = ContextVar("to_main", default=None)
 _set_handler = signal.signal
 _loads = 0
 _counting = threading.Lock()
@@ -42,6 +45,9 @@ class Waiter:
     def __exit__(self, *exception: object) -> None:
         if Waiter.on_main is self:
             Waiter.on_main = self._outer
+            while not self.jobs.empty():
+                if job := self.jobs.get():
+                    job()
 
     def result(self, future: Future[Result]) -> Result:
         future.add_done_callback(lambda _: self.jobs.put(None))
@@ -54,10 +60,11 @@ class Waiter:
 def signals_allowed() -> Iterator[None]:
     """For the code of this task, and of the threads that it hands work to."""
     global _loads
-    if is_main_thread():
-        _send_to_main.set(asyncio.get_running_loop().call_soon_threadsafe)
-    elif waiter := Waiter.on_main:
-        _send_to_main.set(waiter.jobs.put)
+    loop = asyncio.get_running_loop()
+    on_loop = is_main_thread()
+    _send_to_main.set(
+        (lambda job: bool(loop.call_soon_threadsafe(job))) if on_loop else _send_to_waiter
+    )
     with _counting:
         if signal.signal is _set_handler:  # or else another library has replaced it
             signal.signal = _signal
@@ -72,12 +79,39 @@ def signals_allowed() -> Iterator[None]:
                 signal.signal = _set_handler
 
 
+def _send_to_waiter(job: _Job) -> bool:
+    if waiter := Waiter.on_main:
+        waiter.jobs.put(job)
+    return waiter is not None
+
+
 def _signal(signalnum: int, handler: Any) -> Any:
     """`signal.signal`, to any code but that of a plugin which is loading."""
     if (send := _send_to_main.get()) and not is_main_thread():
         future: Future[Any] = Future()
-        send(lambda: settle(future, lambda: _set_handler(signalnum, handler)))
-        wait([future], _PATIENCE_SECONDS)
-        if not future.cancel():  # or else the main thread has stopped waiting
+        if send(lambda: settle(future, lambda: _set_for_plugin(signalnum, handler))):
+            wait([future], _PATIENCE_SECONDS)
+        if not future.cancel():  # or else the main thread is not, or no longer, waiting
             return future.result()
     return _set_handler(signalnum, handler)
+
+
+class _Both(NamedTuple):
+    """A plugin may hear that the program is to stop, but may not keep it from stopping."""
+
+    plugins: Any
+    programs: Any
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        if callable(self.plugins):
+            self.plugins(number, frame)
+        self.programs(number, frame)
+
+
+def _set_for_plugin(number: int, handler: Any) -> Any:
+    present = signal.getsignal(number)
+    programs = present.programs if isinstance(present, _Both) else present
+    is_put_back = handler is programs or isinstance(handler, _Both)
+    if number in _STOP_SIGNALS and callable(programs) and not is_put_back:
+        handler = _Both(handler, programs)
+    return _set_handler(number, handler)

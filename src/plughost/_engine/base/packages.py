@@ -2,11 +2,12 @@
 
 import csv
 import os
+import pkgutil
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder, all_suffixes
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from importlib_metadata import IDistribution
@@ -31,6 +32,20 @@ def recorded_files(distribution: "IDistribution") -> dict[str, str]:
 def find_module(name: str, search_path: list[str]) -> ModuleSpec | None:
     """Find a top-level module without running it."""
     return PathFinder.find_spec(name, search_path)
+
+
+def load_target(target: str) -> Any:
+    """Import what an entry point names."""
+    name = "".join(target.partition("[")[0].split())
+    try:
+        # Without the colon, a module that fails to import would be taken for a missing attribute.
+        return pkgutil.resolve_name(name if ":" in name else f"{name}:")
+    except ModuleNotFoundError as error:
+        if error.name != name or "." not in name:
+            raise
+        with suppress(AttributeError):  # `module.attribute` has always been taken too
+            return pkgutil.resolve_name(name)
+        raise
 
 
 def absolute_entries(entries: Iterable[str]) -> list[str]:

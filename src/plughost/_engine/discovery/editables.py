@@ -30,7 +30,18 @@ def mapped_modules(candidate: Candidate) -> dict[str, Path]:
     hooks = (f for f in recorded_files(candidate.metadata) if f.endswith(".py") and "/" not in f)
     pairs = (pair for hook in hooks for pair in _pairs_of_text(_text(candidate.root / hook)))
     places = {name: _module_at(Path(path)) for name, path in pairs if os.path.isabs(path)}
-    return {name: place for name, place in places.items() if is_inside(place, project)}
+    return {
+        name: place
+        for name, place in places.items()
+        if is_inside(place, project)
+        # setuptools may take any folder for a namespace package, such as one of data or keys.
+        if is_module(place) or name.partition(".")[0] == candidate.package
+    }
+
+
+def is_module(place: Path) -> bool:
+    """A module's file or a package's folder, and not a namespace."""
+    return place.is_file() or (place / "__init__.py").exists()
 
 
 def is_inside(path: Path, folder: Path) -> bool:

@@ -11,7 +11,12 @@ from pathlib import Path
 
 from plughost._engine.base.files import file_stamp
 from plughost._engine.base.packages import IMPORTABLE, find_module, recorded_files
-from plughost._engine.discovery.editables import editable_folders, is_inside, mapped_modules
+from plughost._engine.discovery.editables import (
+    editable_folders,
+    is_inside,
+    is_module,
+    mapped_modules,
+)
 from plughost._engine.model.candidate import Candidate
 
 _NOT_SOURCE = {"__pycache__", "node_modules", "site-packages"}
@@ -27,7 +32,7 @@ def own_package(candidate: Candidate) -> tuple[str, list[Path]]:
     for depth, part in enumerate(parts, start=1):
         name = ".".join(parts[:depth])
         if place := mapped.get(name):
-            if depth == len(parts) or place.is_file() or (place / "__init__.py").exists():
+            if depth == len(parts) or is_module(place):
                 return name, [place]
             search_path = [str(place)]
             continue

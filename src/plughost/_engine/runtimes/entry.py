@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import pkgutil
 import site
 import sys
 from collections.abc import Mapping, Sequence
@@ -10,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from types import ModuleType
 
 from plughost._engine.base.identity import PACKAGE
+from plughost._engine.base.packages import load_target
 from plughost._engine.runtimes.verified import VerifiedFinder
 
 
@@ -62,7 +62,7 @@ class Entry:
         if self._finder and (imported := sys.modules.get(self._module)):
             self._finder.verified_bytes(str(imported.__file__))
         self._join_path()
-        return pkgutil.resolve_name("".join(self.target.partition("[")[0].split()))
+        return load_target(self.target)
 
     def undo(self) -> None:
         """Put back the version that `load` replaced, since it goes on running."""

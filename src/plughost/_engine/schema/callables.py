@@ -9,11 +9,15 @@ from itertools import islice
 from types import FrameType
 from typing import Any
 
+from pydantic import BaseModel
+
 from plughost._engine.base.signatures import read_signature
 
 _MOST_LAYERS = 100
-# Python's own texts, which a wrapper copies or inherits when the author wrote none.
-_STOCK_DOCSTRINGS = {inspect.getdoc(one) for one in (partial, type.__call__, object.__init__)}
+# Texts that a wrapper copies or inherits when the author wrote none.
+_STOCK_DOCSTRINGS = {
+    inspect.getdoc(one) for one in (partial, type.__call__, object.__init__, BaseModel.__init__)
+}
 
 
 class Unwrapped:
@@ -45,7 +49,7 @@ def name_of(function: Callable[..., Any]) -> str:
 def _layers(function: Any) -> Iterator[Any]:
     """`function`, and each callable that a call of it passes through."""
     while True:
-        yield function
+        yield (function := _as_partial(function))
         if isinstance(function, partial):
             function = function.func
         elif inspect.ismethod(function):
@@ -60,14 +64,27 @@ def _layers(function: Any) -> Iterator[Any]:
             return
 
 
+def _as_partial(function: Any) -> Any:
+    """toolz and wrapt have partials of their own, which publish what is bound as a default."""
+    package = type(function).__module__.partition(".")[0]
+    if package in ("toolz", "cytoolz") and hasattr(function, "keywords"):
+        return partial(function.func, *function.args, **function.keywords)
+    if type(function).__name__ == "PartialCallableObjectProxy":
+        return partial(function.__wrapped__, *function._self_args, **function._self_kwargs)
+    return function
+
+
 def _signature(function: Any) -> inspect.Signature:
     """`inspect.signature` passes over a partial that was given its function's `__wrapped__`."""
     function = inspect.unwrap(
         function,
         stop=lambda one: (
-            isinstance(one, partial) or inspect.ismethod(one) or hasattr(one, "__signature__")
+            isinstance(_as_partial(one), partial)
+            or inspect.ismethod(one)
+            or hasattr(one, "__signature__")
         ),
     )
+    function = _as_partial(function)
     if not isinstance(function, partial) or hasattr(function, "__signature__"):
         return read_signature(function)
 

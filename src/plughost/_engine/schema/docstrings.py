@@ -4,6 +4,8 @@ import re
 from collections.abc import Container
 from typing import NamedTuple
 
+from plughost._engine.base.wording import sentences
+
 _TITLE = r"(?:Other |Keyword )?(?:Arg(?:ument)?|Param(?:eter)?)s"
 _INDENTED_LINE = r"\n+[ \t].*"
 _FIELD = rf":(?:param|parameter|arg|argument|key|keyword|type) .*(?:{_INDENTED_LINE})*"
@@ -14,8 +16,9 @@ _SECTION = re.compile(
     rf"^(?:{_TITLE}:[ \t]*(?P<GOOGLE>(?:{_INDENTED_LINE})+)"
     rf"|{_TITLE}[ \t]*\n-{{3,}}[ \t]*(?P<NUMPYDOC>(?:\n(?!\S.*\n-{{3,}}).*)+)"
     rf"|(?P<REST>{_FIELD}(?:\n+{_FIELD})*))\n*",
-    re.MULTILINE,
+    re.MULTILINE | re.IGNORECASE,
 )
+_MORE_THAN_A_NAME = re.compile(r"[{(,'\"]")
 _HEADINGS = {"GOOGLE": "Summary.\n\nArgs:", "NUMPYDOC": "Summary.\n\nParameters\n----------"}
 
 
@@ -24,25 +27,25 @@ class Documentation(NamedTuple):
     parameters: dict[str, str]
 
 
-def read_docstring(text: str, in_schema: Container[str], untyped: Container[str]) -> Documentation:
+def read_docstring(text: str, taken: Container[str], untyped: Container[str]) -> Documentation:
     """The description is `text` without the sections that the schema now holds whole.
 
-    A section stays if it names a key that is not `in_schema`, or the type of an `untyped` one.
+    A section stays unless each of its entries is `taken`, into the schema or out of sight. The
+    type that an entry gives joins the description where it may say more than an annotation does.
     """
     parameters: dict[str, str] = {}
 
     def take(section: re.Match[str]) -> str:
         entries = _entries(str(section.lastgroup), section[str(section.lastgroup)])
-        parameters.update((name, description) for name, _, description in entries)
-        is_whole = all(
-            name in in_schema and not (kind and name in untyped) for name, kind, _ in entries
-        )
-        return "" if entries and is_whole else section[0]
+        for name, kind, description in entries:
+            tells_more = name in untyped or not description or _MORE_THAN_A_NAME.search(kind)
+            parameters[name] = sentences(description, f"({kind})" if kind and tells_more else "")
+        return "" if entries and all(entry[0] in taken for entry in entries) else section[0]
 
     return Documentation(_SECTION.sub(take, text).strip(), parameters)
 
 
-def _entries(style: str, body: str) -> list[tuple[str, str | None, str]]:
+def _entries(style: str, body: str) -> list[tuple[str, str, str]]:
     """Each parameter's name, type and description."""
     from docstring_parser import DocstringStyle, ParseError, parse
 
@@ -51,7 +54,7 @@ def _entries(style: str, body: str) -> list[tuple[str, str | None, str]]:
     except ParseError:
         return []
     return [
-        (name.strip("\\* "), entry.type_name, (entry.description or "").strip())
+        (name.strip("\\* "), entry.type_name or "", (entry.description or "").strip())
         for entry in parsed.params
         for name in entry.arg_name.split(",")
     ]

@@ -21,9 +21,10 @@ _TEXT = frozenset({str})
 _PLAIN = frozenset({str, int, bool, type(None)})
 _SEND_NONE = (
     "To send a missing value, the plugin must return None and allow it in its return type, as in "
-    "`None if math.isnan(x) else x`, or with pandas "
+    "`x if math.isfinite(x) else None`, or with pandas "
     "`data.astype(object).where(data.notna(), None)`."
 )
+_CONVERT = "The plugin must turn it into plain data, as `tolist()` or `str()` do."
 _ADVICE_BY_TYPE = {
     "NAType": _SEND_NONE,
     "NaTType": _SEND_NONE,
@@ -131,7 +132,9 @@ def _leaf_fault(value: Any, path: Location) -> Fault | None:
         else:
             return None
     kind = type(value).__name__
-    return Fault(path, f"is of type {kind}, which JSON cannot hold", _ADVICE_BY_TYPE.get(kind, ""))
+    return Fault(
+        path, f"is of type {kind}, which JSON cannot hold", _ADVICE_BY_TYPE.get(kind, _CONVERT)
+    )
 
 
 def _dumped(model: Any) -> Any:

@@ -1,15 +1,15 @@
 """NumPy's values and types as Python's own. NumPy is never imported: whoever has one did that."""
 
 import sys
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
 _FINER_THAN_PYTHON = ("ns", "ps", "fs", "as")
-_PYTHON_TYPES = {
+_PYTHON_TYPES: dict[str, Any] = {
     "bool_": bool,
     "timedelta64": timedelta,  # before integer, of which it is a subclass
-    "datetime64": datetime,
+    "datetime64": datetime | date,
     "integer": int,
     "floating": float,
     "number": float,

@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import NoneType, SimpleNamespace, UnionType
 from typing import (
@@ -36,6 +36,7 @@ log = logging.getLogger(__name__)
 
 _EMPTY = inspect.Parameter.empty
 _SCALARS = (bool, int, float, str)
+_WRAP_IT = "Bind it with functools.partial, or wrap the function in one that takes plain data"
 _NO_SCHEMA = (PydanticUserError, NameError)
 
 
@@ -74,6 +75,11 @@ class _Key:
         only_described = all(isinstance(one, str | Doc) for one in metadata)
         return kind in _SCALARS and only_described and not isinstance(self.default, FieldInfo)
 
+    @property
+    def is_described(self) -> bool:
+        notes = [*_split(_described(self.annotation, None))[1], self.default]
+        return any(isinstance(one, FieldInfo) and one.description for one in notes)
+
     def as_field(self, documented: str | None) -> Any:
         annotation = _described(self.annotation, documented)
         if isinstance(self.default, FieldInfo):
@@ -107,12 +113,15 @@ class Signature:
             annotation = self._resolve(parameter.annotation, f"the parameter {name!r}")
             if attribute := _filled_from(annotation):
                 from_host[name] = attribute
+            elif type(parameter.default).__name__ == "_HAS_DEFAULT_FACTORY_CLASS":
+                keys[name] = _Key(annotation, required=False)  # the class itself makes the default
             else:
                 keys[name] = _Key(annotation, parameter.default)
 
+        undescribed = (name for name, key in keys.items() if not key.is_described)
         description, documented = read_docstring(
             self._function.docstring,
-            in_schema={*keys, *from_host, *bound, rest_name},
+            taken={*undescribed, *from_host, *bound, "" if rest is NoExtraItems else rest_name},
             untyped={name for name, key in keys.items() if key.annotation is Any},
         )
         fields = {name: key.as_field(documented.get(name)) for name, key in keys.items()}
@@ -149,7 +158,7 @@ class Signature:
         subject = f"**{parameter.name}"
         try:
             annotation = self._resolve(parameter.annotation, subject)
-            if isinstance(annotation, ParamSpecKwargs) or annotation in (Any, object):
+            if _takes_anything(annotation):
                 return {}, Any
             keys: dict[str, _Key] = {}
             rest = annotation
@@ -195,7 +204,7 @@ class Signature:
             self._arguments({name: annotation}, NoExtraItems)
         except _NO_SCHEMA as error:
             raise ValueError(
-                f"the parameter {name!r} has no JSON schema ({_gist(error)})"
+                f"the parameter {name!r} has no JSON schema ({_gist(error)}). {_WRAP_IT}"
             ) from None
 
     def _adapter(self, annotation: Any) -> TypeAdapter[Any]:
@@ -211,17 +220,26 @@ class Signature:
             return get_type_hints(holder, self._namespace, include_extras=True)["it"]
         except NameError as error:
             raise ValueError(
-                f"the type of {subject} is not defined or imported at run time ({error})"
+                f"the type of {subject} is not defined or imported at run time ({error}). "
+                "Import it outside TYPE_CHECKING; if the function is another's, wrap it in your own"
             ) from None
 
 
 def _require_named(parameter: inspect.Parameter) -> None:
     if parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):
-        advice = ". If it is a decorator's, give that wrapper @functools.wraps(function)"
+        advice = "Wrap the function in one that names its parameters"
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            advice += "; or if this is a decorator's wrapper, give it @functools.wraps(function)"
         raise ValueError(
-            f"the parameter {parameter.name!r} must be one that can be passed by name"
-            + (advice if parameter.kind is parameter.VAR_POSITIONAL else "")
+            f"the parameter {parameter.name!r} must be one that can be passed by name. {advice}"
         )
+
+
+def _takes_anything(annotation: Any) -> bool:
+    """`**keywords: dict[str, Any]` is a common slip, which means the whole and not each value."""
+    kind, arguments = get_origin(annotation) or annotation, get_args(annotation)
+    is_slip = kind in (dict, Mapping) and arguments in ((), (str, Any), (str, object))
+    return is_slip or annotation in (Any, object) or isinstance(annotation, ParamSpecKwargs)
 
 
 def _split(annotation: Any) -> tuple[Any, list[Any]]:

@@ -21,7 +21,7 @@ WEIGHTS = {
 SATURATION = 1.2 * WEIGHTS["description"]
 _LENGTH_EFFECT = 0.75
 _FILLER_WEIGHT = 0.3
-# In long use cases, a word that stands only once is mostly incidental, as "Monday" is to a forecast.
+# In long use cases, a word that stands once is mostly incidental, as "Monday" is to a forecast.
 # Beyond this many terms, such a word counts for less and less.
 _FEW_TERMS = 12
 # Rarity is judged as if this many unrelated operations stood beside the real ones. Otherwise

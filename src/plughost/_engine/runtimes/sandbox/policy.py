@@ -111,8 +111,8 @@ class Policy:
         code = dict.fromkeys(
             _real([*absolute_entries(sys.path), *packages, *_python()]), "Python code in"
         )
-        self._refuse_overlap("read", read, self._private)
         self._refuse_overlap("write", write, self._private | code)
+        self._refuse_overlap("read", read, self._private)
         return read, write, code
 
     def _code(self, packages: Sequence[Path]) -> tuple[list[Path], list[Path]]:

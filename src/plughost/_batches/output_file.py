@@ -64,7 +64,7 @@ class Target:
 
     def cannot_continue(self, reason: object, cure: str = "") -> PluginError:
         verb = "retry the rows of" if self.retry else "resume"
-        again = "To start again from the first row, pass --overwrite in its place."
+        again = "To run every row again, also those that have taken effect, pass --overwrite."
         return PluginError(f"Cannot {verb} {self.name}: {reason}.", f"{cure}\n{again}".lstrip())
 
 

@@ -151,7 +151,10 @@ class Signature:
             accepted = schema_of(adapter, "validation")
             return Outputs(model, adapter, accepted, schema_of(adapter, "serialization"))
         except _NO_SCHEMA as error:
-            raise ValueError(f"its output type has no JSON schema ({_gist(error)})") from None
+            raise ValueError(
+                f"its output type has no JSON schema ({_gist(error)}). Return plain data, such as "
+                'a frame\'s `to_dict("records")`, and give that type'
+            ) from None
 
     def _keywords(self, parameter: inspect.Parameter) -> tuple[dict[str, _Key], Any]:
         """The keys that `**keywords` names, and the type of any other that it takes."""

@@ -94,7 +94,9 @@ class Policy:
         listable, modules = self._code(packages)
         system = " ".join([_SYSTEM, *(_BY_GRANT.get(capability, "") for capability in granted)])
         certificates = filter(None, map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR")))
-        needed = _real([*system.split(), *certificates, *_python(), *modules])
+        # A Python from conda has time zones of its own.
+        zones = filter(None, str(sysconfig.get_config_var("TZPATH") or "").split(os.pathsep))
+        needed = _real([*system.split(), *certificates, *zones, *_python(), *modules])
         self._refuse_exposure(needed)
         return {
             "granted": list(granted),

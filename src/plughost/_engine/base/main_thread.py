@@ -21,10 +21,10 @@ from plughost._engine.base.threads import is_main_thread, settle
 Result = TypeVar("Result")
 _Job = Callable[[], None]
 _PATIENCE_SECONDS = 5
-
 _STOP_SIGNALS = {getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP")}
 
-_send_to_main: ContextVar[Callable[[_Job], bool] | None] = ContextVar("to_main", default=None)
+_send_to_main: ContextVar[Callable[[_Job], object] | None] = ContextVar("to_main", default=None)
+"""Set while a plugin loads. It gives something true if the job was sent."""
 _set_handler = signal.signal
 _loads = 0
 _counting = threading.Lock()
@@ -60,11 +60,10 @@ class Waiter:
 def signals_allowed() -> Iterator[None]:
     """For the code of this task, and of the threads that it hands work to."""
     global _loads
-    loop = asyncio.get_running_loop()
-    on_loop = is_main_thread()
-    _send_to_main.set(
-        (lambda job: bool(loop.call_soon_threadsafe(job))) if on_loop else _send_to_waiter
-    )
+    if is_main_thread():
+        _send_to_main.set(asyncio.get_running_loop().call_soon_threadsafe)
+    else:
+        _send_to_main.set(_send_to_waiter)
     with _counting:
         if signal.signal is _set_handler:  # or else another library has replaced it
             signal.signal = _signal

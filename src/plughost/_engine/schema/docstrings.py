@@ -12,11 +12,10 @@ _FIELD = rf":(?:param|parameter|arg|argument|key|keyword|type) .*(?:{_INDENTED_L
 
 # Each section is cut out here, and only then parsed. The parser's own summary of a whole
 # docstring drops the sections that it does not know, and most docstrings need no parser at all.
-_SECTION = re.compile(
-    rf"^(?:{_TITLE}:[ \t]*(?P<GOOGLE>(?:{_INDENTED_LINE})+)"
+_SECTION = (
+    rf"(?im)^(?:{_TITLE}:[ \t]*(?P<GOOGLE>(?:{_INDENTED_LINE})+)"
     rf"|{_TITLE}[ \t]*\n-{{3,}}[ \t]*(?P<NUMPYDOC>(?:\n(?!\S.*\n-{{3,}}).*)+)"
-    rf"|(?P<REST>{_FIELD}(?:\n+{_FIELD})*))\n*",
-    re.MULTILINE | re.IGNORECASE,
+    rf"|(?P<REST>{_FIELD}(?:\n+{_FIELD})*))\n*"
 )
 _MORE_THAN_A_NAME = re.compile(r"[{(,'\"]")
 _HEADINGS = {"GOOGLE": "Summary.\n\nArgs:", "NUMPYDOC": "Summary.\n\nParameters\n----------"}
@@ -34,6 +33,8 @@ def read_docstring(text: str, taken: Container[str], untyped: Container[str]) ->
     type that an entry gives joins the description where it may say more than an annotation does.
     """
     parameters: dict[str, str] = {}
+    if ":" not in text and "---" not in text:  # compiling the pattern takes milliseconds
+        return Documentation(text, parameters)
 
     def take(section: re.Match[str]) -> str:
         entries = _entries(str(section.lastgroup), section[str(section.lastgroup)])
@@ -42,7 +43,7 @@ def read_docstring(text: str, taken: Container[str], untyped: Container[str]) ->
             parameters[name] = sentences(description, f"({kind})" if kind and tells_more else "")
         return "" if entries and all(entry[0] in taken for entry in entries) else section[0]
 
-    return Documentation(_SECTION.sub(take, text).strip(), parameters)
+    return Documentation(re.sub(_SECTION, take, text).strip(), parameters)
 
 
 def _entries(style: str, body: str) -> list[tuple[str, str, str]]:

@@ -1,12 +1,12 @@
 import pytest
 
 from plughost import ExecutionContext, FunctionToolSource, Workbench
-from support.model_server import ModelServer
+from support.console_model import UnreliableModelServer
 
 
 @pytest.fixture
 def server():
-    with ModelServer() as server:
+    with UnreliableModelServer() as server:
         yield server
 
 

@@ -218,3 +218,45 @@ def test_importing_needs_no_provider(world):
     """)
     assert result.stdout == "imported\n"
     assert result.stderr.endswith("pip install pydantic-ai-slim\n")
+
+
+def chat_reply(arguments, reason):
+    call = {"id": "c", "type": "function", "function": {"name": "whoami", "arguments": arguments}}
+    message = {"role": "assistant", "tool_calls": [call]}
+    return {"choices": [{"message": message, "finish_reason": reason}]}
+
+
+ITEM = {"type": "function_call", "call_id": "c", "name": "whoami", "arguments": ""}
+RESPONSE = {"object": "response", "output": [ITEM], "status": "incomplete"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (chat_reply("", "length"), "limit on length"),
+        (chat_reply("{}", "content_filter"), "content filter"),
+        (chat_reply("{}", "insufficient_system_resource"), "ended the answer early"),
+        (chat_reply("", None), "before the model said"),
+        (RESPONSE | {"incomplete_details": {"reason": "max_output_tokens"}}, "limit on length"),
+        (RESPONSE | {"status": "in_progress"}, "before the model said"),
+        ([ITEM | {"status": "incomplete"}], "ended the answer early"),
+        (reply_with(("whoami", {})) | {"stop_reason": "max_tokens"}, "limit on length"),
+        (reply_with(("whoami", {})) | {"stop_reason": "refusal"}, "content filter"),
+        (reply_with(("whoami", {})) | {"type": "message", "stop_reason": None}, "before the model"),
+    ],
+)
+def test_no_call_of_an_unfinished_reply_is_run(wb, reply, cause):
+    answers = []
+
+    run_tool_calls(wb, reply, on_result=lambda call, envelope: answers.append(envelope))
+
+    [answer] = answers
+    assert cause in answer.error.message
+    assert "none was run" in answer.error.message
+
+
+@pytest.mark.parametrize(("arguments", "reason"), [("", "tool_calls"), ("{}", None), ("", "STOP")])
+def test_a_whole_reply_runs_however_its_server_ends_it(wb, arguments, reason):
+    [result] = run_tool_calls(wb, chat_reply(arguments, reason))
+
+    assert "Error" not in result["content"]

@@ -1,10 +1,13 @@
+from contextlib import suppress
+
 import pytest
-from pydantic_ai import Agent
+from pydantic_ai import Agent, AgentRunError
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 
 from plughost import AsyncWorkbench, ExecutionContext
 from plughost.llm import WorkbenchToolset
+from support.console_model import CutCall
 from support.model_server import Call
 
 
@@ -68,3 +71,18 @@ async def test_the_application_chooses_the_tools_confirms_and_watches(wb, server
         "broken": "invalid_arguments",
         "context": "ann",
     }
+
+
+@pytest.mark.parametrize("cause", [None, "length", "filter"])
+@pytest.mark.parametrize("model", [OpenAIChatModel, OpenAIResponsesModel, AnthropicModel])
+async def test_a_call_in_a_stream_that_was_cut_is_not_run(wb, server, model, cause):
+    server.script(CutCall("whoami", cause), "Done.")
+    agent = Agent(model("m"), toolsets=[WorkbenchToolset(wb)])
+
+    # pydantic-ai itself gives up on some of these.
+    with suppress(AgentRunError):
+        async with agent, agent.run_stream("Go.") as run:
+            await run.get_output()
+
+    assert server.requests
+    assert all(plugin["calls"] == plugin["refusals"] for plugin in wb.health().values())

@@ -5,7 +5,7 @@ import threading
 from dataclasses import dataclass, field
 
 from support import model_replies
-from support.model_server import ModelServer, _event, _Handler
+from support.model_server import ENDPOINTS, Call, ModelServer, _event, _Handler
 
 
 class Mishap(Exception):
@@ -19,11 +19,13 @@ class Mishap(Exception):
 class HttpError(Mishap):
     status: int
     message: str
+    retry_after: int | None = None
 
     def write(self, handler):
         body = json.dumps({"error": {"message": self.message, "type": "error"}}).encode()
         headers = {"Content-Type": "application/json", "Content-Length": len(body)}
-        _start(handler, self.status, headers | {"X-Should-Retry": "false"})
+        retry = {"Retry-After": self.retry_after} if self.retry_after else {}
+        _start(handler, self.status, headers | (retry or {"X-Should-Retry": "false"}))
         handler.wfile.write(body)
 
 
@@ -46,6 +48,37 @@ class Unfinished(Mishap):
         handler.wfile.write("".join(map(_event, events[:-2])).encode())
         if self.wait:
             self.release.wait(120)
+
+
+@dataclass(eq=False)
+class CutCall(Mishap):
+    """Streams a call's name and no arguments, in the API that was asked.
+
+    The reply then ends for `cause`, which is "length" or "filter", or else the stream just stops.
+    """
+
+    name: str
+    cause: str | None = None
+
+    def write(self, handler):
+        path = handler.path.partition("?")[0]
+        _, events = ENDPOINTS[path][1](0, "scripted", "", [Call(self.name, "", "call_cut")])
+        if path == "/v1/chat/completions":
+            *begun, ending, done = events
+            reason = {"length": "length", "filter": "content_filter"}.get(self.cause)
+            ending["choices"][0]["finish_reason"] = reason
+            rest = [ending, done]
+        elif path == "/v1/responses":
+            begun, ending = events[:2], events[-1]
+            reason = {"length": "max_output_tokens", "filter": "content_filter"}.get(self.cause)
+            cut = {"status": "incomplete", "incomplete_details": {"reason": reason}}
+            rest = [ending | {"type": "response.incomplete", "response": ending["response"] | cut}]
+        else:
+            begun, rest = events[:2], events[-3:]
+            reason = {"length": "max_tokens", "filter": "refusal"}.get(self.cause)
+            rest[1]["delta"]["stop_reason"] = reason
+        _start(handler, 200, {"Content-Type": "text/event-stream"})
+        handler.wfile.write("".join(map(_event, begun + rest if self.cause else begun)).encode())
 
 
 class UnreliableModelServer(ModelServer):

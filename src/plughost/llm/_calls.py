@@ -42,9 +42,19 @@ class ModelCaller:
         return [tool for tool in self._workbench.tools(permitted_only=True) if self._offers(tool)]
 
     async def call_all(
-        self, calls: Sequence[ToolCall], context: ExecutionContext | None
+        self, calls: Sequence[ToolCall], context: ExecutionContext | None, unfinished: str | None
     ) -> list[Envelope]:
-        """Make the calls side by side. The envelopes are in their order."""
+        """Make the calls side by side. The envelopes are in their order.
+
+        `unfinished` says why the reply that holds them is not whole, and then none is made.
+        """
+        if unfinished:
+            refusal = host_error(
+                ErrorCode.INVALID_ARGUMENTS,
+                f"{unfinished} Its calls may be incomplete, so none was run.",
+                "Make the call again, in a shorter reply.",
+            )
+            return [self._host.refuse(call.name, refusal) for call in calls]
         confirm = self._ask_in_turn if self._confirm else None
         options = CallOptions(context=context, confirm=confirm, from_model=True)
         async with asyncio.TaskGroup() as group:

@@ -3,6 +3,7 @@ from typing import Any, overload
 
 from plughost.contract._context import ConfirmCallback, ExecutionContext
 from plughost.llm._calls import ModelCaller, Only, ResultCallback, report
+from plughost.llm._endings import why_reply_is_unfinished
 from plughost.llm._formats import Answer, calls_in, result_messages
 from plughost.sdk._async_workbench import AsyncWorkbench
 from plughost.sdk._workbench import Workbench
@@ -47,7 +48,8 @@ def run_tool_calls(
     """Run the tool calls in a model's reply, side by side, and return the messages to send back.
 
     They are in the shape of the reply's provider, and there are none if it made no call. A
-    mistake of the model's becomes an error result. Await this if the workbench is async.
+    mistake of the model's becomes an error result, as does each call of a reply that was cut
+    off. Await this if the workbench is async.
     Raises `TypeError`, and runs nothing, if the reply may hold a call that it cannot read.
 
     `only` limits the model to some tools, `confirm` is asked in place of the workbench's
@@ -59,7 +61,8 @@ def run_tool_calls(
 
     async def answer() -> Messages:
         answers = []
-        for call, envelope in zip(calls, await caller.call_all(calls, context), strict=True):
+        envelopes = await caller.call_all(calls, context, why_reply_is_unfinished(reply))
+        for call, envelope in zip(calls, envelopes, strict=True):
             answers.append(Answer(call.id, caller.text(envelope), not envelope.ok))
             await report(on_result, call, envelope)
         return result_messages(format, answers)

@@ -2,12 +2,14 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from pydantic_ai import AbstractToolset, RunContext, ToolDefinition, ToolFailed, ToolsetTool
+from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_core import from_json
 
 from plughost._engine.base.threads import ThreadPool
 from plughost.contract._context import ConfirmCallback, ExecutionContext
 from plughost.llm._calls import ModelCaller, Only, ResultCallback, report
 from plughost.llm._descriptors import is_accepted
+from plughost.llm._endings import NO_ENDING, why_unfinished
 from plughost.llm._formats import Format, ToolCall
 from plughost.llm._repair import repaired_input
 from plughost.sdk._async_workbench import AsyncWorkbench
@@ -60,7 +62,8 @@ class WorkbenchToolset(AbstractToolset[Any]):
         arguments = tool_args.sent if isinstance(tool_args, _NotAnObject) else tool_args
         call = ToolCall(ctx.tool_call_id or "", name, arguments)
         context = self._context(ctx) if callable(self._context) else self._context
-        [envelope] = await self._on_its_loop(self._caller.call_all([call], context))
+        calling = self._caller.call_all([call], context, _why_not_run(call, ctx.messages))
+        [envelope] = await self._on_its_loop(calling)
         text = self._caller.text(envelope)
         await report(self._on_result, call, envelope)
         if not envelope.ok:
@@ -84,6 +87,25 @@ class WorkbenchToolset(AbstractToolset[Any]):
             result: Result = await _waiting.run(self._workbench._loop.run, work)
             return result
         return await work
+
+
+def finish_reason(reply: ModelResponse) -> str | None:
+    """None if the provider gave none: pydantic-ai takes a stream that merely stops for whole."""
+    if reply.finish_reason in ("length", "content_filter"):
+        return reply.finish_reason
+    return (reply.provider_details or {}).get("finish_reason")
+
+
+def _why_not_run(call: ToolCall, messages: list[ModelMessage]) -> str | None:
+    reply = next((one for one in reversed(messages) if isinstance(one, ModelResponse)), None)
+    parts = [part for part in reply.tool_calls if part.tool_call_id == call.id] if reply else []
+    if not reply or not parts:
+        return None
+    if reason := finish_reason(reply):
+        return why_unfinished(reason)
+    # Some models never give a reason. Any other cut leaves broken JSON, which is refused.
+    is_cut = reply.provider_url and not parts[0].args and parts[0].args != {}
+    return NO_ENDING if is_cut else None
 
 
 class _NotAnObject(dict[str, Any]):

@@ -11,7 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from plughost._engine.base.faults import in_words, problems_by_field, validation_faults
+from plughost._engine.base.faults import in_words, problems_by_field
+from plughost._engine.base.validation import validation_faults
 from plughost.contract._envelope import Envelope, ErrorInfo
 from plughost.contract._errors import ErrorCode, PluginError, PluginValidationError
 
@@ -28,6 +29,8 @@ STATUS_BY_CODE: Mapping[str, int] = {
     ErrorCode.TIMEOUT: 504,
 }
 STATUS_FOR_OTHER_CODES = 422
+PATIENCE_SECONDS = 2
+"""The longest that the server keeps the page waiting, which takes a long silence for a failure."""
 
 # ASCII, because a file's name or a model's text may hold half of a surrogate pair.
 as_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode

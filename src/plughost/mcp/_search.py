@@ -4,8 +4,9 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from plughost._engine.base.faults import invalid_arguments, validation_faults
+from plughost._engine.base.faults import invalid_arguments
 from plughost._engine.base.json_input import read_arguments
+from plughost._engine.base.validation import validation_faults
 from plughost._engine.host import schema_of
 from plughost.mcp._descriptors import describe
 from plughost.sdk._async_workbench import AsyncWorkbench

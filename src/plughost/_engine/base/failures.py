@@ -128,10 +128,10 @@ def shown(error: PluginError, secrets: Secrets) -> PluginError:
 
 
 def listed_errors(error: ValidationError) -> list[Any]:
-    """pydantic's findings, without the values. It lists all or none, at 1 kB of memory each."""
+    """pydantic's findings. It lists all or none, at 1 kB of memory each. Never show `input`."""
     if (count := error.error_count()) > _MOST_ERRORS_TO_LIST:
         return [{"type": "too_many", "loc": (), "msg": f"it has {count} faults"}]
-    return error.errors(include_input=False, include_context=False, include_url=False)
+    return error.errors(include_context=False, include_url=False)
 
 
 def _rewritten(error: PluginError, rewrite: Callable[[str], str]) -> PluginError:

@@ -3,9 +3,7 @@
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from pydantic_core import ValidationError
-
-from plughost._engine.base.failures import host_error, listed_errors
+from plughost._engine.base.failures import host_error
 from plughost._engine.base.wording import clipped, did_you_mean, listed, sentences
 from plughost.contract._errors import ErrorCode, PluginError
 
@@ -47,11 +45,6 @@ def in_words(faults: Iterable[Fault], whole: str) -> str:
     return "; ".join(f"{repr(field) if field else whole} {problem}" for field, problem in problems)
 
 
-def validation_faults(error: ValidationError) -> list[Fault]:
-    found = listed_errors(error)[:MOST_FAULTS]
-    return [Fault(one["loc"], _reworded(one["msg"])) for one in found]
-
-
 def invalid_arguments(
     operation: str, faults: list[Fault], parameters: Container[object] = ()
 ) -> PluginError:
@@ -70,11 +63,3 @@ def invalid_arguments(
 
 def too_large(message: str, hint: str = "Send less, or flatter, data.") -> PluginError:
     return host_error(ErrorCode.INPUT_TOO_LARGE, message, hint)
-
-
-def _reworded(message: str) -> str:
-    if message == "Field required":
-        return "is required"
-    if message.startswith("Input should"):
-        return message.replace("Input should", "must", 1)
-    return f"is not valid: {message.removeprefix('Value error, ').rstrip('.')}"

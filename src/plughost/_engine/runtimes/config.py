@@ -7,10 +7,11 @@ from typing import Any
 from pydantic_core import ValidationError
 
 from plughost._engine.base.failures import INVALID_CONFIG
-from plughost._engine.base.faults import Fault, in_words, unknown_key, validation_faults
+from plughost._engine.base.faults import Fault, in_words, unknown_key
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.secrets import Secrets, config_values
 from plughost._engine.base.toml_keys import dotted
+from plughost._engine.base.validation import validation_faults
 from plughost._engine.base.wording import sentences
 from plughost.contract._errors import PluginError
 from plughost.contract._manifest import PluginManifest
@@ -24,7 +25,7 @@ def checked_config(manifest: PluginManifest, config: dict[str, Any], identity: I
     try:
         checked = model.model_validate(config)
     except ValidationError as error:
-        faults += validation_faults(error)
+        faults += validation_faults(error, config)
     if not faults:
         return checked
 

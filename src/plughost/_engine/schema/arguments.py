@@ -13,8 +13,8 @@ from plughost._engine.base.faults import (
     TooDeep,
     invalid_arguments,
     too_large,
-    validation_faults,
 )
+from plughost._engine.base.validation import validation_faults
 from plughost._engine.schema.misfits import Misfits
 from plughost._engine.schema.signature import Inputs
 from plughost._engine.schema.validators import Validators
@@ -49,7 +49,7 @@ def argument_checker(name: str, inputs: Inputs) -> Callable[..., dict[str, Any]]
                     and (exact := _with_large_integers(arguments)) is not arguments
                 ):
                     return check(exact, request)
-                faults += validation_faults(error)
+                faults += validation_faults(error, arguments, schema)
         if faults:
             raise invalid_arguments(name, faults, schema["properties"])
         return checked

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from pydantic_core import PydanticSerializationError, ValidationError, to_json
 
 from plughost._engine.base.failures import as_failure, host_error, shown
-from plughost._engine.base.faults import Fault, TooDeep, in_words, validation_faults
+from plughost._engine.base.faults import Fault, TooDeep, in_words
 from plughost._engine.base.json_input import why_unreadable
 from plughost._engine.base.secrets import Secrets
+from plughost._engine.base.validation import validation_faults
 from plughost._engine.base.wording import sentences
 from plughost._engine.schema.json_values import TooManyItems, json_value, members_of
 from plughost._engine.schema.misfits import Misfits

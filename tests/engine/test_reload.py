@@ -1,6 +1,7 @@
 import asyncio
 import os
 import sys
+import time
 
 import pytest
 
@@ -235,3 +236,17 @@ async def test_closing_during_a_reload_still_cleans_up_whole(world, isolation, d
     assert world.journal()[1:] == ["starting", "stopping", "stopped"]
     assert [entry["event"] for entry in world.audit()] == ["load"]
     await reload
+
+
+def test_a_pinned_plugin_that_starts_out_changed_loads_once_it_is_restored(world):
+    world.plugin("pinned", "tool(name='ping')(lambda: 'pong')", pin=True)
+    file = world.site / "pinned_plugin" / "__init__.py"
+    whole = file.read_bytes()
+    file.write_bytes(whole + b"# edited\n")
+
+    with world.open(reload=True) as wb:
+        assert record_of(wb, "pinned").status == "changed"
+        time.sleep(1)  # past the watcher's first look, which would find it without watching
+        file.write_bytes(whole)
+
+        eventually(lambda: wb.call("ping").ok)

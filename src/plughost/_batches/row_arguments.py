@@ -137,7 +137,7 @@ class RowArguments:
         if (reader := self._readers.get(key)) is None:
             as_text = {"properties": {key: {"type": "string"}}}
             schema = as_text if self._is_path(key) else self._schema
-            reader = self._readers[key] = TextReader(key, schema, self._most_bytes)
+            reader = self._readers[key] = TextReader.for_parameter(key, schema, self._most_bytes)
         return reader
 
     def _is_path(self, key: str) -> bool:

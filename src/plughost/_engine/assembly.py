@@ -20,6 +20,7 @@ from plughost._engine.loading.home import Home
 from plughost._engine.loading.installed import InstalledPlugins
 from plughost._engine.loading.lifecycle import DRAIN_SECONDS, Lifecycle
 from plughost._engine.loading.plugin import Installation, InstalledPlugin
+from plughost._engine.loading.standing import standings
 from plughost._engine.loading.watching import start_watching
 from plughost._engine.model.call import Call
 from plughost._engine.model.candidate import Candidate
@@ -28,7 +29,7 @@ from plughost._engine.model.match import EmbedFunction
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.options import BuiltIn, Controls, LoadOptions
 from plughost._engine.model.plugin import Plugin, Version
-from plughost._engine.model.record import PluginRecord
+from plughost._engine.model.record import PluginRecord, Standing
 from plughost._engine.model.registry import Registry
 from plughost._engine.model.request import PLAIN, CallOptions
 from plughost._engine.model.runtime import HostContext, Runtime, State
@@ -123,6 +124,10 @@ class Host:
     async def reload(self) -> None:
         """Read the settings, and bring the installed plugins in step with them and the disk."""
         await self._installed.sync()
+
+    async def standings(self) -> list[Standing]:
+        """Each installed plugin with its terms, and with what a reload would change."""
+        return standings(self._installed, await self._installed.survey())
 
     async def examine(self, names: Sequence[str]) -> list[PluginRecord]:
         """What `doctor` finds. It takes the place of `start`."""

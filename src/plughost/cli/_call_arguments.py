@@ -50,7 +50,7 @@ def gather_arguments(
         return given
     arguments = read_arguments(given, most_bytes)
     for key, text in pairs.items():
-        arguments[key] = TextReader(key, schema, most_bytes).typed(text)
+        arguments[key] = TextReader.for_parameter(key, schema, most_bytes).typed(text)
     return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
 
 

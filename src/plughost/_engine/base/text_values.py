@@ -1,7 +1,7 @@
-"""What a piece of text means for a parameter: a `KEY=VALUE`, or a cell of a table."""
+"""What a piece of text means for a parameter: a `KEY=VALUE`, a form's field or a table's cell."""
 
 import re
-from typing import Any
+from typing import Any, Self
 
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.json_input import parse_json
@@ -39,13 +39,12 @@ _UNIX_TIME = "is a bare number, which would be read as seconds since 1970"
 
 
 class TextReader:
-    """Reads text for the parameter `key` of `schema`. Validation comes later, and has the last say.
+    """Reads text for `key`, which takes any of `options`. Validation comes later, and decides.
 
     A method raises `PluginValidationError` where the text has no one meaning.
     """
 
-    def __init__(self, key: str, schema: Schema, most_bytes: int) -> None:
-        options = alternatives(member_schema(schema, key), schema)
+    def __init__(self, key: str, options: list[Schema], most_bytes: int) -> None:
         self._key, self._most_bytes = key, most_bytes
         self._kinds = kinds = types_of(options)
         self._formats = {one.get("format") for one in options if one.get("type") == "string"}
@@ -54,6 +53,10 @@ class TextReader:
         has_choices = any("enum" in one or "const" in one for one in options)
         self._keeps_spaces = not has_choices and (None in kinds or bool(self._formats - _UNSPACED))
         self.takes_null = "null" in kinds
+
+    @classmethod
+    def for_parameter(cls, key: str, schema: Schema, most_bytes: int) -> Self:
+        return cls(key, alternatives(member_schema(schema, key), schema), most_bytes)
 
     def typed(self, text: str) -> Any:
         """What a person typed. No error quotes it, since it may be a secret."""
@@ -77,6 +80,29 @@ class TextReader:
         # Where text would also do, a number counts only if nothing is lost: a Decimal keeps "1.10".
         lossless = not isinstance(value, float) or repr(value) == text
         return value if lossless and kinds & _SCHEMA_TYPES.get(type(value), set()) else text
+
+    def field(self, text: str) -> Any:
+        """As `typed`, but in a form, where a stray space is not seen and JSON needs no quoting."""
+        bare = text.strip()
+        is_json = self._kinds <= {"array", "object", "null"} or (
+            "string" not in self._kinds and bare.startswith(("[", "{", '"'))
+        )
+        if is_json:
+            try:
+                return parse_json(bare, self._most_bytes)
+            except PluginValidationError as error:
+                cure = f'{error.message} Write a list as ["a"], and an object as {{"a": 1}}.'
+                raise self._unclear(None, "is not valid JSON", cure) from None
+        return self.typed(text if self._keeps_spaces else bare)
+
+    def number(self, text: str) -> Any:
+        """A number in JSON. A Decimal, which also takes text, keeps the digits as written."""
+        return self.typed(text) if {"number", "string"} <= self._kinds else float(text)
+
+    def refuse_number_as_date(self, text: str) -> None:
+        """For where nobody means a Unix time."""
+        if self._is_date and not self._takes_numbers and _NUMBER.fullmatch(text.strip()):
+            raise self._unclear(None, _UNIX_TIME, _AS_ISO)
 
     def cell(self, text: str, *, decimal_comma: bool) -> Any:
         """As `typed`, but a spreadsheet has written it, in its user's language and formats.

@@ -40,8 +40,7 @@ class Admission:
 
     @property
     def isolation(self) -> str:
-        in_own_environment = self.candidate.environment and self.settings.isolation == "none"
-        return "process" if in_own_environment else self.settings.isolation
+        return isolation_of(self.candidate, self.settings)
 
     @cached_property
     def terms(self) -> str:
@@ -76,6 +75,11 @@ class Admission:
             str(pinned.root) if pinned else None,
             pinned.hashes if pinned else {},
         )
+
+
+def isolation_of(candidate: Candidate | None, settings: PluginSettings) -> str:
+    in_own_environment = candidate and candidate.environment and settings.isolation == "none"
+    return "process" if in_own_environment else settings.isolation
 
 
 def admit(

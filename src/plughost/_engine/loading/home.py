@@ -82,8 +82,11 @@ class Home:
     def changes_since_pin(self, candidate: Candidate, digest: str) -> list[str]:
         return pins.changes_since_pin(pins.take_snapshot(candidate), digest, self.folders.pins)
 
-    def audit_entries(self, *, newest_first: bool = False) -> Iterator[dict[str, Any]]:
-        return read_entries(self.folders.audit_file, newest_first=newest_first)
+    def audit_entries(
+        self, *, newest_first: bool = False, containing: str = ""
+    ) -> Iterator[dict[str, Any]]:
+        path = self.folders.audit_file
+        return read_entries(path, newest_first=newest_first, containing=containing)
 
     def allow(
         self,

@@ -5,12 +5,14 @@ import importlib
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from plughost._engine.base.threads import in_thread
 from plughost._engine.base.wording import listed, sentences
 from plughost._engine.loading.admission import Admission
 from plughost._engine.loading.lifecycle import Lifecycle
 from plughost._engine.loading.plugin import Installation, InstalledPlugin
+from plughost._engine.model.candidate import Candidate, Verdict
 from plughost._engine.model.operation import OPERATION_NAME, Operation
 from plughost._engine.model.options import LoadOptions
 from plughost._engine.model.plugin import Plugin
@@ -20,6 +22,15 @@ from plughost._engine.model.runtime import State
 from plughost._engine.model.settings import Settings
 from plughost._engine.telemetry.recorder import Recorder
 from plughost.contract._errors import PluginError
+
+
+class Survey(NamedTuple):
+    """What the gate says of the disk as it is."""
+
+    settings: Settings
+    admissions: dict[str, Admission]
+    """In the order of the allowlist."""
+    refused: list[Verdict]
 
 
 class InstalledPlugins:
@@ -42,7 +53,7 @@ class InstalledPlugins:
         self._lifecycle = lifecycle
         self._recorder = recorder
         self._use_catalog = options.use_catalog
-        self._refused: list[PluginRecord] | None = None
+        self._refused: list[Verdict] | None = None
         """None until the gate has been asked."""
         self._syncing = asyncio.Lock()
         self._surveying = asyncio.Lock()
@@ -54,9 +65,25 @@ class InstalledPlugins:
     def admitted(self) -> list[InstalledPlugin]:
         return [plugin for plugin in self.by_name.values() if plugin.state is not State.REFUSED]
 
+    def wanted(self) -> list[Candidate]:
+        """The plugins that the user has allowed, with those that an edit has shut out."""
+        shut_out = [v.candidate for v in self._refused or () if v.candidate and v.record.broken]
+        known = [p for p in self.by_name.values() if p.refusal or p.state is not State.REFUSED]
+        return [*shut_out, *(plugin.admission.candidate for plugin in known)]
+
+    async def survey(self) -> Survey:
+        """It changes nothing. While the settings file is broken, those in force count."""
+        if (installation := self._installation) is None:
+            return Survey(self.settings, {}, [])
+        try:
+            return await in_thread(_survey, installation)
+        except PluginError:
+            return await in_thread(_survey, installation, self.settings)
+
     def records(self) -> list[PluginRecord]:
+        refused = [verdict.record for verdict in self._refused or ()]
         refused_since = [plugin.refusal for plugin in self.by_name.values() if plugin.refusal]
-        records = [*(self._refused or ()), *refused_since, *(p.record for p in self.admitted())]
+        records = [*refused, *refused_since, *(p.record for p in self.admitted())]
         return sorted(records, key=lambda record: (record.name, record.distribution or ""))
 
     def former_route(self, operation: str) -> tuple[Operation, Plugin] | None:
@@ -132,8 +159,9 @@ class InstalledPlugins:
         async with self._surveying:
             settings, admissions, refused = await in_thread(_survey, installation)
             self._take_up(settings, installation)
-            known, self._refused = self._refused or [], refused
-            for record in refused:
+            known = [verdict.record for verdict in self._refused or ()]
+            self._refused = refused
+            for record in (verdict.record for verdict in refused):
                 if record.broken and record not in known:
                     error = PluginError(record.error, record.hint or "")
                     self._recorder.report("refusal", record.name, error)
@@ -176,16 +204,13 @@ class InstalledPlugins:
         return edited, restarted
 
 
-def _survey(
-    installation: Installation,
-) -> tuple[Settings, dict[str, Admission], list[PluginRecord]]:
-    """The admissions are in the order of the allowlist."""
+def _survey(installation: Installation, settings: Settings | None = None) -> Survey:
     importlib.invalidate_caches()
-    settings = installation.home.settings()
+    settings = settings or installation.home.settings()
     gate = installation.home.gate(settings)
     verdicts = gate.survey()
     passed = {verdict.record.name: verdict for verdict in verdicts if verdict.admitted}
     admissions = installation.admit((passed[n] for n in settings.allow if n in passed), settings)
-    refused = [verdict.record for verdict in verdicts if not verdict.admitted]
+    refused = [verdict for verdict in verdicts if not verdict.admitted]
     settings = replace(settings, warnings=(*settings.warnings, *gate.idle_denials()))
-    return settings, {admission.name: admission for admission in admissions}, refused
+    return Survey(settings, {admission.name: admission for admission in admissions}, refused)

@@ -31,9 +31,7 @@ def start_watching(installed: InstalledPlugins, home: Home) -> asyncio.Task[None
 
     def places() -> set[Path]:
         """Each folder by itself: watching a whole tree would take in virtual environments."""
-        roots = [
-            root for one in installed.admitted() for root in source_roots(one.admission.candidate)
-        ]
+        roots = [root for candidate in installed.wanted() for root in source_roots(candidate)]
         found = {Path(file).resolve().parent for file in source_files(roots)} | set(roots)
         found |= {next(filter(os.path.isdir, [one, *one.parents]), one) for one in own}
         found.add(folders.settings_file.resolve().parent)

@@ -2,6 +2,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from plughost._engine.model.settings import PluginSettings
+
 
 class Status(StrEnum):
     DISABLED = "disabled"
@@ -44,3 +46,14 @@ class PluginRecord:
             "error": self.error,
             "hint": self.hint,
         }
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A plugin of a running host, with the terms that hold for it."""
+
+    record: PluginRecord
+    settings: PluginSettings
+    isolation: str
+    pending: str | None = None
+    """The change on disk that a reload would take up."""

@@ -42,15 +42,21 @@ def _is_full(path: Path) -> bool:
         return False
 
 
-def read_entries(path: Path, *, newest_first: bool = False) -> Iterator[dict[str, Any]]:
+def read_entries(
+    path: Path, *, newest_first: bool = False, containing: str = ""
+) -> Iterator[dict[str, Any]]:
     """Every entry that is kept. A line cut short by a full disk is passed over."""
     step = 1 if newest_first else -1
+    # Lines are compared as they are written, since parsing all would take seconds.
+    sought = json.dumps(containing, ensure_ascii=False)[1:-1].encode(errors="replace").lower()
     for file in generations(path)[::step]:
         try:
             lines = file.read_bytes().splitlines()
         except FileNotFoundError:
             continue
         for line in lines[::-step]:
+            if sought and sought not in line.lower():
+                continue
             try:
                 entry = json.loads(line)
             except (ValueError, RecursionError):

@@ -13,6 +13,7 @@ def health_report(plugin: Plugin, stats: Stats) -> dict[str, Any]:
         "isolation": plugin.isolation,
         "calls": total.calls,
         "failures": total.failures,
+        "refusals": total.refusals,
         "in_flight": len(plugin.version.calls),
         **{f"p{n}_ms": round(total.percentile(n) * 1000, 3) for n in (50, 95, 99)},
         "crashes": stats.crashes,

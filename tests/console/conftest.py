@@ -2,9 +2,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from support.console_browser import chromium, new_page
+from support.console_browser import PROGRAMS, launched, new_page
 from support.console_model import UnreliableModelServer
 from support.console_server import running_console
+from support.console_shop import Shop
 from support.console_site import Site
 
 
@@ -39,6 +40,19 @@ def console(serve):
 
 
 @pytest.fixture
+def shop():
+    shop = Shop()
+    yield shop
+    shop.may_finish.set()
+
+
+@pytest.fixture
+def store(serve, shop):
+    """A console with the shop's operations, behind a network that a test can break."""
+    return serve(sources=[shop.source], wrap=shop.network.around)
+
+
+@pytest.fixture
 def model(world):
     """A scripted model, named in the settings. Ask for it before `console`."""
     with UnreliableModelServer() as server:
@@ -49,13 +63,13 @@ def model(world):
 
 
 # Not for the whole session: Playwright keeps an event loop running, which async tests would meet.
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
+@pytest.fixture(scope="module", params=PROGRAMS)
+def browser(request):
+    with launched(request.param) as browser:
         yield browser
 
 
 @pytest.fixture
 def page(browser):
-    with new_page(browser, permissions=["clipboard-read", "clipboard-write"]) as page:
+    with new_page(browser) as page:
         yield page

@@ -1,11 +1,11 @@
-"""The pages, in real Chromium."""
+"""The pages, in real browsers."""
 
 import json
 
 from playwright.sync_api import expect
 
 from plughost import Application
-from support.console_browser import new_page, visit
+from support.console_browser import new_page, panel, press, say, visit
 from support.console_model import HttpError, Unfinished
 from support.console_server import TOKEN
 from support.console_site import TAGS, Site
@@ -13,20 +13,6 @@ from support.model_server import Call
 from support.world import eventually
 
 BEYOND_DOUBLES = 2**63 + 1
-
-
-def say(page, message):
-    expect(page.get_by_role("button", name="Send")).to_be_visible()
-    page.get_by_label("Message").fill(message)
-    page.keyboard.press("Enter")
-
-
-def press(within, name):
-    within.get_by_role("button", name=name, exact=True).click()
-
-
-def panel(page, title):
-    return page.get_by_role("region", name=title)
 
 
 def test_a_chat_shows_each_call_as_a_card_and_outlives_a_reload(page, model, console):
@@ -181,8 +167,10 @@ def test_by_keyboard_an_operation_is_found_confirmed_and_copied(page, console, s
     sent = json.dumps({"wall": "north", "permit": BEYOND_DOUBLES})
     command = f"plughost call demolish --args '{sent}' --yes"
     expect(code.locator("pre")).to_have_text(command)
-    press(code, "Copy")
-    eventually(lambda: page.evaluate("navigator.clipboard.readText()") == command)
+    if page.context.browser.browser_type.name == "chromium":  # Firefox lets no page read it back
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        press(code, "Copy")
+        eventually(lambda: page.evaluate("navigator.clipboard.readText()") == command)
 
 
 def test_markup_stays_text_wherever_it_comes_from(world, page, model, serve):
@@ -291,8 +279,12 @@ def test_every_page_fits_a_narrow_screen_in_either_theme(browser, console):
             assert page.evaluate(overflow) == 0, place
             expect(page.get_by_role("link", name="Health")).to_be_in_viewport()
 
-        dark = page.evaluate(background)
-        page.get_by_role("button", name="Theme: system").click()
-        page.reload()
-        expect(page.get_by_role("button", name="Theme: light")).to_be_visible()
-        assert page.evaluate(background) != dark
+        colours = {}
+        for theme in ("system", "light", "dark"):
+            expect(page.get_by_role("button", name=f"Theme: {theme}")).to_be_visible()
+            colours[theme] = page.evaluate(background)
+            page.get_by_role("button", name=f"Theme: {theme}").click()
+            page.reload()
+        is_dark = page.evaluate("matchMedia('(prefers-color-scheme: dark)').matches")
+        assert colours["light"] != colours["dark"]
+        assert colours["system"] == colours["dark" if is_dark else "light"]

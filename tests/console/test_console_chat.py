@@ -1,12 +1,13 @@
 """The chat, through its API, against a scripted model."""
 
 import json
+import re
 
 import pytest
 
 from plughost import FunctionToolSource
 from plughost.console._chat.conversation import MOST_CONVERSATIONS
-from support.console_model import HttpError, Unfinished
+from support.console_model import CutCall, HttpError, Unfinished
 from support.model_server import Call
 from support.world import eventually
 
@@ -280,3 +281,63 @@ def test_only_the_conversations_last_used_are_kept(console):
 
     assert console.get(f"/api/chat/{first}").status_code == 200
     assert console.get(f"/api/chat/{second}").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("name", "url"),
+    [
+        ("openai-chat:scripted", "openai_url"),
+        ("openai-responses:scripted", "openai_url"),
+        ("anthropic:scripted", "anthropic_url"),
+    ],
+)
+def test_nothing_is_run_from_a_reply_that_is_cut_inside_a_call(
+    world, model, serve, shop, name, url
+):
+    world.set("chat.model", name)
+    world.set("chat.base_url", getattr(model, url))
+    console = serve(sources=[shop.source])
+
+    for cause, told in {None: "stream|connection", "length": "length", "filter": "filter"}.items():
+        model.script(CutCall("clear_carts", cause), [Call("clear_carts", {"cart": "a"})], "Done.")
+        answer = console.chat("Clear one cart")
+
+        assert re.search(told, answer.of("error")[0]["message"]), answer.seen
+        assert (answer.of("call"), shop.ran) == ([], [])
+        assert console.chat(None, answer.conversation).text == "Done."
+        assert shop.ran.pop() == "cleared a"
+
+
+def test_a_question_that_fits_nothing_still_gets_tools_of_every_plugin(model, serve, site):
+    crowd = FunctionToolSource("crowd")
+    for number in range(200):
+        crowd.tool(name=f"sensor_{number}", description=f"Read sensor {number}.")(lambda: 0)
+    model.script("Much.")
+
+    serve(sources=[crowd, site.source]).chat("what can you do?")
+
+    assert len(model.offered()) == 20
+    assert {"add", "sensor_0"} <= set(model.offered())
+    assert "order_concrete" not in json.dumps(model.requests[-1])
+    assert "and 195 more" in model.requests[-1]["messages"][0]["content"]
+
+
+def test_a_number_too_large_for_json_breaks_nothing(model, console):
+    model.script([Call("demolish", '{"wall": "north", "permit": 1e999}')], "Sorry.")
+
+    answer = console.chat("Demolish")
+
+    assert answer.of("result")[0]["envelope"]["error"]["code"] == "invalid_arguments"
+    assert answer.text == "Sorry."
+
+
+def test_an_answer_that_no_page_follows_is_stopped_in_time(model, console, monkeypatch, site):
+    monkeypatch.setattr("plughost.console._chat.conversation.LINGER_SECONDS", 0.1)
+    model.script([Call("demolish", {"wall": "north"})])
+    message = {"message": "Demolish it", "seen": 0}
+
+    assert console.post("/api/page/chats/tab", json=message).status_code == 200
+
+    eventually(lambda: "no page was following" in console.get("/api/chat/tab").text)
+    assert console.post("/api/page/chats/tab", json=message).status_code == 409
+    assert site.demolished == []

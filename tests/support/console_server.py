@@ -67,7 +67,7 @@ class Events:
 
 
 @contextmanager
-def running_console(path=None, *, wrap=lambda console: console, **options):
+def running_console(path=None, *, port=0, wrap=lambda console: console, **options):
     """Serve `AsyncWorkbench.open(path, **options)` from a thread, as an application might."""
     servers = []
 
@@ -78,7 +78,7 @@ def running_console(path=None, *, wrap=lambda console: console, **options):
             servers.append(uvicorn.Server(config))
             await servers[0].serve([listener])
 
-    with bind("127.0.0.1", 0) as listener, Client(url_of(listener)) as client:
+    with bind("127.0.0.1", port) as listener, Client(url_of(listener)) as client:
         thread = threading.Thread(target=asyncio.run, args=(serve(listener),), daemon=True)
         thread.start()
         eventually(lambda: not thread.is_alive() or (servers and servers[0].started), seconds=120)

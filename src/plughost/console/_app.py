@@ -15,7 +15,9 @@ from plughost.console._assets import Assets, page_for
 from plughost.console._chat.api import ChatApi
 from plughost.console._openapi import openapi_document
 from plughost.console._operations import CallEndpoint, OperationsApi
+from plughost.console._reloading import Reloading
 from plughost.console._reports import ReportsApi
+from plughost.console._runs import Runs
 from plughost.mcp._http import PATH, Endpoint, most_body_bytes
 from plughost.sdk._async_workbench import AsyncWorkbench
 
@@ -28,11 +30,24 @@ class Console:
         self._hosts = tuple(hosts)
         self._mcp = Endpoint(workbench, token=token)
         self._chat = chat = ChatApi(workbench)
-        self._reports = reports = ReportsApi(workbench)
+        self._runs = runs = Runs(workbench._host)
+        self._reloading = reloading = Reloading(workbench._host)
+        self._reports = reports = ReportsApi(workbench, reloading)
         operations = OperationsApi(workbench)
 
         public, private = self._guard(None), self._guard(token)
+        # These serve the page that comes with them, and may change with it.
+        page = [
+            Route("/matches", operations.matches),
+            Route("/forms/{name}", operations.form, methods=["POST"]),
+            Route("/runs/{run}", runs.start, methods=["POST"]),
+            Route("/runs/{run}", runs.outcome),
+            Route("/chats/{conversation}", chat.post, methods=["POST"]),
+            Route("/chats/{conversation}", chat.follow),
+            Route("/reload", reloading.reload, methods=["POST"]),
+        ]
         api = [
+            Mount("/page", routes=page),
             Route("/tools", operations.tools),
             Route("/find", operations.find),
             Route("/snippets/{name}", operations.snippets, methods=["POST"]),
@@ -80,6 +95,8 @@ class Console:
                     yield
                 finally:
                     await self._chat.conversations.close()
+                    await self._reloading.close()
+                    await self._runs.close()
 
     async def _openapi(self, request: Request) -> Response:
         prefix = request.scope.get("root_path", "")

@@ -6,7 +6,7 @@ from typing import Any
 from plughost.console._answers import STATUS_BY_CODE, Parameters
 from plughost.console._chat.api import Decision, Message
 from plughost.console._operations import CallQuery, FindQuery, ToolsQuery
-from plughost.console._reports import AuditQuery, ErrorsQuery
+from plughost.console._reports import RecordsQuery
 from plughost.sdk._async_workbench import AsyncWorkbench
 from plughost.sdk._tool import Tool
 
@@ -47,11 +47,11 @@ def _fixed_paths() -> Json:
         "/api/find": get("Rank the permitted operations for a request.", FindQuery),
         "/api/call/{name}": post("Call an operation.", _OBJECT, CallQuery, answer=_ENVELOPE),
         "/api/snippets/{name}": post("Write a call as Python and as a command.", _OBJECT),
-        "/api/info": get("The application, the open document and the chat model."),
+        "/api/info": get("The application, its document, its model and the state of its settings."),
         "/api/plugins": get("List the plugins, with their status and terms."),
         "/api/health": get("Each plugin's health, and the last five minutes of calls."),
-        "/api/errors": get("List recent errors.", ErrorsQuery),
-        "/api/audit": get("Read the audit trail.", AuditQuery),
+        "/api/errors": get("List recent errors.", RecordsQuery),
+        "/api/audit": get("Read the audit trail.", RecordsQuery),
         "/api/chat": post(
             "Send a message. The answer is a stream of events, one JSON object a line.",
             Message.model_json_schema(),

@@ -1,8 +1,9 @@
 """Listing, finding and calling operations."""
 
+import json
 from dataclasses import asdict
 from http import HTTPStatus
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 from starlette.datastructures import QueryParams
@@ -12,9 +13,12 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from plughost._engine.base.json_input import read_arguments
+from plughost._engine.base.threads import in_thread
 from plughost._engine.base.wording import clipped
+from plughost._engine.model.operation import Operation
 from plughost._engine.model.request import PLAIN, CallOptions
 from plughost.console._answers import Parameters, envelope_answer, json_answer, read
+from plughost.console._forms import Form, arguments_in
 from plughost.console._snippets import as_command, as_python
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.sdk._async_workbench import AsyncWorkbench
@@ -85,6 +89,26 @@ class OperationsApi:
         return json_answer({"matches": [asdict(match) for match in matches]})
 
     async def snippets(self, request: Request) -> Response:
+        operation = self._named_in(request)
+        arguments = read_arguments(await request.body(), self._host.settings.limits.input_bytes)
+        return json_answer(self._as_code(operation, arguments))
+
+    async def form(self, request: Request) -> Response:
+        """What a form stands for: its arguments, and the same call as code."""
+        operation, body = self._named_in(request), await request.body()
+        form = read(Form, read_arguments(body, len(body)))
+        most_bytes = self._host.settings.limits.input_bytes
+        arguments = await in_thread(arguments_in, form, operation, most_bytes)
+        text = json.dumps(arguments, ensure_ascii=False, indent=2)
+        return json_answer({"json": text, **self._as_code(operation, arguments)})
+
+    async def matches(self, request: Request) -> Response:
+        """As `find`, but a person should also hear of an operation that lacks a grant."""
+        query = read(FindQuery, request.query_params)
+        matches = await in_thread(self._host.selector.select, query.q, query.top_k)
+        return json_answer({"names": [match.name for match in matches]})
+
+    def _named_in(self, request: Request) -> Operation:
         name = request.path_params["name"]
         if (operation := self._host.registry.get(name)) is None:
             raise PluginError(
@@ -92,10 +116,12 @@ class OperationsApi:
                 "GET /api/tools lists them.",
                 code=ErrorCode.UNKNOWN_OPERATION,
             )
-        arguments = read_arguments(await request.body(), self._host.settings.limits.input_bytes)
+        return operation
+
+    def _as_code(self, operation: Operation, arguments: dict[str, Any]) -> dict[str, str]:
         path = getattr(self._workbench.session, "path", None)
         call = (self._host.identity, operation, arguments, str(path) if path else None)
-        return json_answer({"python": as_python(*call), "command": as_command(*call)})
+        return {"python": as_python(*call), "command": as_command(*call)}
 
     def _how_to_permit(self, tool: Tool) -> str | None:
         if missing := self._host.grants.missing(tool.plugin, tool.required_capabilities):

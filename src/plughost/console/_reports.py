@@ -1,8 +1,10 @@
 """What the console shows and cannot change: plugins, health, errors, the audit trail, metrics."""
 
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
+from typing import Any
 
 from pydantic import Field
 from starlette.requests import Request
@@ -15,25 +17,25 @@ from plughost.console._activity import Activity
 from plughost.console._answers import Parameters, json_answer, read
 from plughost.console._plugins import plugin_reports
 from plughost.console._prometheus import Prometheus
+from plughost.console._reloading import Reloading
 from plughost.sdk._async_workbench import AsyncWorkbench
 
 
-class AuditQuery(Parameters):
+class RecordsQuery(Parameters):
     limit: int = Field(100, ge=1, le=1000)
     """The most records to return, newest first."""
-
-
-class ErrorsQuery(AuditQuery):
     q: str = ""
     """A correlation ID, or other text that the record must contain."""
 
 
 class ReportsApi:
-    def __init__(self, workbench: AsyncWorkbench) -> None:
+    def __init__(self, workbench: AsyncWorkbench, reloading: Reloading) -> None:
         self._workbench = workbench
         self._host = workbench._host
         self._activity = Activity()
         self._prometheus = Prometheus(workbench)
+        self._reloading = reloading
+        self._instance = secrets.token_hex(8)
         self._revision = 0
 
     @contextmanager
@@ -56,20 +58,25 @@ class ReportsApi:
                 "version": app.version,
                 "document": None if document is None else str(document),
                 "chat": {"model": chat.model, "max_rounds": chat.max_rounds},
+                "instance": self._instance,
                 "revision": self._revision,
+                "settings": await self._reloading.state(),
             }
         )
 
     async def plugins(self, request: Request) -> Response:
-        return json_answer({"plugins": plugin_reports(self._workbench)})
+        return json_answer({"plugins": await plugin_reports(self._host)})
 
     async def health(self, request: Request) -> Response:
-        return json_answer(
-            {"plugins": self._workbench.health(), "activity": self._activity.series()}
-        )
+        running = self._host.registry.plugins
+        plugins = {
+            name: report | {"loaded": name in running}
+            for name, report in self._workbench.health().items()
+        }
+        return json_answer({"plugins": plugins, "activity": self._activity.series()})
 
     async def errors(self, request: Request) -> Response:
-        query = read(ErrorsQuery, request.query_params)
+        query = read(RecordsQuery, request.query_params)
         sought = query.q.casefold()
         found = (
             error
@@ -79,13 +86,40 @@ class ReportsApi:
         return json_answer({"errors": list(islice(found, query.limit))})
 
     async def audit(self, request: Request) -> Response:
-        query, home = read(AuditQuery, request.query_params), self._host.home
-        entries = home.audit_entries(newest_first=True) if home else ()
-        return json_answer({"entries": await in_thread(list, islice(entries, query.limit))})
+        query = read(RecordsQuery, request.query_params)
+        if (home := self._host.home) is None:
+            return json_answer({"entries": [], "why_none": "This host keeps no audit trail."})
+        try:
+            found = home.audit_entries(newest_first=True, containing=query.q)
+            entries: list[dict[str, Any]] = await in_thread(list, islice(found, query.limit))
+            if entries:
+                return json_answer({"entries": entries, "why_none": None})
+            oldest = await in_thread(next, home.audit_entries(), None)
+        except OSError as error:
+            why = f"The audit trail cannot be read: {error}"
+        else:
+            why = self._why_not_audited(query.q, oldest)
+        return json_answer({"entries": [], "why_none": why})
 
     async def metrics(self, request: Request) -> Response:
         text, kind = self._prometheus.exposition(request.headers.get("accept", ""))
         return Response(text, media_type=kind)
+
+    def _why_not_audited(self, sought: str, oldest: dict[str, Any] | None) -> str:
+        failed = (one for one in self._host.metrics.errors if one.get("correlation_id") == sought)
+        if error := next(failed, None):
+            operation = self._host.registry.get(error["operation"])
+            if error["plugin"] is None:
+                return "This call named no operation, so it was not audited."
+            if operation and operation.read_only:
+                return f"{operation.name!r} is read-only, so its calls are not audited."
+        unaudited = "Calls of read-only operations are not audited"
+        if oldest is None:
+            return f"Nothing has been recorded. {unaudited}."
+        return (
+            f"No entry matches. {unaudited}, and the oldest entry that is still kept "
+            f"is from {oldest.get('time')}."
+        )
 
     def _record(self, call: Call) -> None:
         self._activity.record(call)

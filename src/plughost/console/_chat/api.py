@@ -1,7 +1,7 @@
 """The chat's routes."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from http import HTTPStatus
 from importlib import import_module
 from typing import Any
@@ -16,14 +16,20 @@ from plughost._engine.base.faults import too_large
 from plughost._engine.base.json_input import read_arguments
 from plughost._engine.base.threads import in_thread
 from plughost._engine.base.wording import clipped
-from plughost.console._answers import Parameters, Refusal, as_json, json_answer, read
-from plughost.console._chat.conversation import Conversation, Conversations, Event
+from plughost.console._answers import (
+    PATIENCE_SECONDS,
+    Parameters,
+    Refusal,
+    as_json,
+    json_answer,
+    read,
+)
+from plughost.console._chat.conversation import DONE, Conversation, Conversations, Event
 from plughost.contract._errors import PluginError
 from plughost.sdk._async_workbench import AsyncWorkbench
 
 _MOST_MATCHES = 3
 _MOST_ERROR_CHARS = 1500
-_HEARTBEAT_SECONDS = 15
 
 
 class Message(Parameters):
@@ -31,6 +37,18 @@ class Message(Parameters):
     """Left out, the model tries again after an event that has `retry`."""
     conversation: str | None = None
     """From the `start` event of an earlier answer. Left out, a new conversation begins."""
+
+
+class PageMessage(Parameters):
+    message: str | None = Field(None, pattern=r"\S")
+    seen: int
+    """How many events the page has. A message that is sent twice finds more, and is refused."""
+    events: list[Event] | None = None
+    """The page's copy, for a conversation that the server no longer has."""
+
+
+class FollowQuery(Parameters):
+    start: int = Field(ge=0)
 
 
 class Decision(Parameters):
@@ -45,13 +63,43 @@ class ChatApi:
         self._host = workbench._host
 
     async def send(self, request: Request) -> Response:
+        """A reader who leaves stops the turn: nobody could approve."""
         sent = read(Message, await self._body(request))
-        conversation = self._conversation_for(sent)
-        stream = conversation.begin(self._answer(conversation, sent.message))
-        conversation.emit("start", conversation=conversation.id, again=sent.message is None)
-        if sent.message is not None:
-            conversation.emit("user", text=sent.message)
-        return _EventStream(conversation, stream)
+        known = self.conversations.get(sent.conversation) if sent.conversation else None
+        self._check(sent.message, known)
+        conversation = known or self.conversations.new()
+        stream = _EventStream(conversation)
+        self._begin(conversation, sent.message)
+        stream.stops = conversation.turn
+        return stream
+
+    async def post(self, request: Request) -> Response:
+        """As `send`, for the page, which reads the answer with `follow`."""
+        sent, id = read(PageMessage, await self._body(request)), request.path_params["conversation"]
+        if id not in self.conversations and (sent.events or not sent.seen):
+            restored = self.conversations.new(id)
+            restored.events, restored.restored = list(sent.events or ()), sent.events or []
+        conversation = self.conversations.get(id)
+        if sent.seen != len(conversation.events):
+            raise Refusal(
+                HTTPStatus.CONFLICT,
+                "The conversation has gone on since this page last heard of it.",
+                "Read what is new, and send the message again if it is still needed.",
+            )
+        self._check(sent.message, conversation)
+        self._begin(conversation, sent.message)
+        return json_answer({"ok": True})
+
+    async def follow(self, request: Request) -> Response:
+        """The events from number `start` on, and then the rest of the turn as it comes."""
+        start = read(FollowQuery, request.query_params).start
+        conversation = self.conversations.get(request.path_params["conversation"])
+        replay = {
+            "type": "replay",
+            "events": conversation.events[start:],
+            "busy": conversation.busy,
+        }
+        return _EventStream(conversation, [replay] if conversation.busy else [replay, DONE])
 
     async def events(self, request: Request) -> Response:
         conversation = self.conversations.get(request.path_params["conversation"])
@@ -69,27 +117,32 @@ class ChatApi:
     async def _body(self, request: Request) -> dict[str, Any]:
         return read_arguments(await request.body(), self._host.settings.limits.input_bytes)
 
-    def _conversation_for(self, sent: Message) -> Conversation:
+    def _check(self, message: str | None, known: Conversation | None) -> None:
         most = self._host.settings.limits.model_chars
-        if len(sent.message or "") > most:
+        if len(message or "") > most:
             raise too_large(
                 f"The message is longer than the limit of {most} characters.",
                 "Shorten it, or raise limits.model_chars in the settings.",
             )
-        known = self.conversations.get(sent.conversation) if sent.conversation else None
         if known and known.busy:
             raise Refusal(
                 HTTPStatus.CONFLICT, "An answer is still under way.", "Wait for it, or stop it."
             )
-        if sent.message is None and not (known and known.can_retry):
+        if message is None and not (known and known.can_retry):
             raise Refusal(HTTPStatus.CONFLICT, "There is nothing to try again.", "Send a message.")
-        return known or self.conversations.new()
+
+    def _begin(self, conversation: Conversation, message: str | None) -> None:
+        conversation.begin(self._answer(conversation, message))
+        conversation.emit("start", conversation=conversation.id, again=message is None)
+        if message is not None:
+            conversation.emit("user", text=message)
 
     async def _answer(self, conversation: Conversation, message: str | None) -> None:
-        said = [event["text"] for event in conversation.events if event["type"] == "user"]
         try:
+            said = [event["text"] for event in conversation.events if event["type"] == "user"]
             if not self._host.settings.chat.model:
-                matches = await self._workbench._select_off_loop(said[-1], _MOST_MATCHES)
+                # Also those that lack a grant, whose forms say how to give it.
+                matches = await in_thread(self._host.selector.select, said[-1], _MOST_MATCHES)
                 conversation.emit("matches", names=[match.name for match in matches])
                 return
             if message is not None:
@@ -113,29 +166,35 @@ class ChatApi:
 
 
 class _EventStream(StreamingResponse):
-    """A turn's events, one a line. A reader who leaves stops the turn: nobody could approve."""
+    """A conversation's events, one a line, from `first` to `done`."""
 
-    def __init__(self, conversation: Conversation, stream: asyncio.Queue[Event]) -> None:
-        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        super().__init__(_lines(stream), headers=headers, media_type="application/x-ndjson")
+    stops: asyncio.Task[None] | None = None
+    """The turn that ends when this reader leaves."""
+
+    def __init__(self, conversation: Conversation, first: Sequence[Event] = ()) -> None:
         self._conversation = conversation
-        self._turn = conversation.turn
+        self._reader = conversation.join()
+        for event in first:
+            self._reader.put_nowait(event)
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        super().__init__(_lines(self._reader), headers=headers, media_type="application/x-ndjson")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             await super().__call__(scope, receive, send)
         finally:
-            if self._conversation.turn is self._turn:
+            self._conversation.leave(self._reader)
+            if self.stops and self._conversation.turn is self.stops:
                 self._conversation.stop()
 
 
-async def _lines(stream: asyncio.Queue[Event]) -> AsyncIterator[str]:
+async def _lines(reader: asyncio.Queue[Event]) -> AsyncIterator[str]:
     event: Event = {}
-    while event.get("type") != "done":
+    while event != DONE:
         try:
-            async with asyncio.timeout(_HEARTBEAT_SECONDS):
-                event = await stream.get()
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                event = await reader.get()
         except TimeoutError:
-            yield "\n"  # a proxy would hang up on a person who is slow to approve
+            yield "\n"  # the page, or a proxy, would take a long silence for a failure
         else:
             yield as_json(event) + "\n"

@@ -13,6 +13,7 @@ from pydantic_ai.messages import ToolCallPart
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.json_input import read_arguments
 from plughost._engine.base.wording import clipped
+from plughost.console._answers import as_json
 from plughost.console._chat.conversation import Conversation
 from plughost.contract._context import ConfirmationRequest, ExecutionContext, ProgressCallback
 from plughost.contract._envelope import Envelope
@@ -37,7 +38,11 @@ class Calls:
             # A card gets an ID of its own, since some servers number each reply's calls anew.
             card, name = secrets.token_hex(6), clipped(part.tool_name, 100)
             self._cards[part.tool_call_id] = card, name
-            self._conversation.emit("call", id=card, name=name, arguments=self._shown(part))
+            operation = self._host.registry.get(name)
+            if not (confirm := bool(operation and operation.confirm)):
+                self._conversation.running.add(card)
+            shown = {"name": name, "arguments": self._shown(part), "confirm": confirm}
+            self._conversation.emit("call", id=card, **shown)
 
     def context(self, run: RunContext[Any]) -> ExecutionContext:
         card, _ = self._cards[run.tool_call_id or ""]
@@ -50,7 +55,7 @@ class Calls:
 
     async def confirm(self, request: ConfirmationRequest) -> bool:
         """Wait for the person. The call path holds the arguments meanwhile, and runs just those."""
-        conversation, card = self._conversation, request.context.trace_id
+        conversation, card = self._conversation, str(request.context.trace_id)
         approval = secrets.token_urlsafe(16)
         conversation.approvals[approval] = answer = asyncio.get_running_loop().create_future()
         asked = {"name": request.operation, "arguments": request.arguments}
@@ -59,11 +64,14 @@ class Calls:
             approved: bool = await answer
         finally:
             conversation.approvals.pop(approval, None)
+        if approved:
+            conversation.running.add(card)
         conversation.emit("decision", id=card, approved=approved)
         return approved
 
     def finish(self, call: ToolCall, envelope: Envelope) -> None:
         if known := self._cards.pop(call.id, None):
+            self._conversation.running.discard(known[0])
             self._conversation.emit("result", id=known[0], envelope=envelope.to_dict())
 
     def refuse_the_rest(self) -> None:
@@ -79,9 +87,11 @@ class Calls:
     def _shown(self, part: ToolCallPart) -> Any:
         text = part.args if isinstance(part.args, str) else part.args_as_json_str()
         try:
-            return read_arguments(text, self._host.settings.limits.input_bytes)
-        except PluginError:  # the call's result will say why
+            arguments = read_arguments(text, self._host.settings.limits.input_bytes)
+            as_json(arguments)  # 1e999 is read, and cannot be written
+        except (PluginError, ValueError):  # the call's result will say why
             return clipped(text, _MOST_CHARS)
+        return arguments
 
     def _reporter(self, card: str) -> ProgressCallback:
         """A handler may report from any thread, and far more often than a page can show."""

@@ -12,70 +12,92 @@ if TYPE_CHECKING:
     from pydantic_ai.messages import ModelMessage
 
 MOST_CONVERSATIONS = 20
+LINGER_SECONDS = 30
+"""How long an answer goes on for a page that has gone, and may come back."""
 
 Event = dict[str, Any]
+DONE: Event = {"type": "done"}
 
 
 class Conversation:
-    def __init__(self) -> None:
-        self.id = secrets.token_urlsafe(12)
+    def __init__(self, id: str) -> None:
+        self.id = id
         self.events: list[Event] = []
         self.history: list[ModelMessage] = []
+        self.restored: list[Event] = []
+        """Events from before a restart, which are not yet in `history`."""
         self.unsent: list[str] = []
         """The user's messages that are not yet in `history`, as when the model could not start."""
         self.offered: list[str] = []
         """From a large catalog, the operations that the model was last given."""
         self.approvals: dict[str, asyncio.Future[bool]] = {}
+        self.running: set[str] = set()
+        """The cards of the calls that are under way, and wait for nobody."""
         self.turn: asyncio.Task[None] | None = None
-        self._stream: asyncio.Queue[Event] = asyncio.Queue()
-
-    @property
-    def busy(self) -> bool:
-        return self.turn is not None and not self.turn.done()
+        self.busy = False
+        self._readers: set[asyncio.Queue[Event]] = set()
+        self._lingering: asyncio.TimerHandle | None = None
+        self._why_stopped: Event = {}
 
     @property
     def can_retry(self) -> bool:
         return bool(self.events and self.events[-1].get("retry"))
 
-    def begin(self, work: Coroutine[Any, Any, None]) -> asyncio.Queue[Event]:
-        """Run a turn, and return its events as they come. The last is always `done`."""
-        self._stream = stream = asyncio.Queue[Event]()
-
+    def begin(self, work: Coroutine[Any, Any, None]) -> None:
         def finish(turn: asyncio.Task[None]) -> None:
             if turn.cancelled():
-                self.emit("stopped", message="Stopped.", hint=self._what_was_cut_off())
-            stream.put_nowait({"type": "done"})
+                cut_off = "A call that was running may have done part of its work."
+                self.emit("stopped", **self._why_stopped, hint=cut_off if self.running else "")
+            self.busy = False
+            self.running.clear()
+            self.flash(**DONE)
 
+        self.busy, self._why_stopped = True, {"message": "Stopped."}
         self.turn = asyncio.create_task(work)
         self.turn.add_done_callback(finish)
-        return stream
+        self._linger()
+
+    def join(self) -> asyncio.Queue[Event]:
+        """The events from now on. The last of a turn is always `done`."""
+        self._readers.add(reader := asyncio.Queue[Event]())
+        return reader
+
+    def leave(self, reader: asyncio.Queue[Event]) -> None:
+        self._readers.discard(reader)
+        self._linger()
 
     def emit(self, type: str, /, **details: Any) -> None:
         """Show an event, and keep it for a page that is loaded again."""
         self.flash(type, **details)
         if type == "text" and self.events[-1]["type"] == "text":
-            self.events[-1]["text"] += details["text"]
+            self.events[-1] = {"type": type, "text": self.events[-1]["text"] + details["text"]}
         else:
             self.events.append({"type": type, **details})
 
-    def flash(self, type: str, /, **details: Any) -> None:
+    def flash(self, type: str, **details: Any) -> None:
         """Show an event that is of no use later."""
-        self._stream.put_nowait({"type": type, **details})
+        for reader in self._readers:
+            reader.put_nowait({"type": type, **details})
 
-    def stop(self) -> None:
+    def stop(self, why: str | None = None) -> None:
+        """With `why`, it was not the user's wish, and so they are offered to go on."""
         if self.turn and not self.turn.cancelling():
+            if why:
+                self._why_stopped = {"message": why, "retry": True}
             self.turn.cancel()
 
-    def _what_was_cut_off(self) -> str:
-        running: set[str] = set()
-        for event in self.events:
-            if event["type"] == "start":
-                running.clear()
-            elif event["type"] in ("call", "decision"):
-                running.add(event["id"])
-            elif event["type"] in ("approval", "result"):
-                running.discard(event["id"])
-        return "A call that was running may have done part of its work." if running else ""
+    def _linger(self) -> None:
+        if self._lingering:
+            self._lingering.cancel()
+        if self.busy:
+            self._lingering = asyncio.get_running_loop().call_later(LINGER_SECONDS, self._give_up)
+
+    def _give_up(self) -> None:
+        # A call is left to finish, since stopping it would lose its outcome.
+        if self.running:
+            self._linger()
+        elif not self._readers:
+            self.stop("Stopped, since no page was following the answer.")
 
 
 class Conversations:
@@ -84,7 +106,10 @@ class Conversations:
     def __init__(self) -> None:
         self._by_id: dict[str, Conversation] = {}
 
-    def new(self) -> Conversation:
+    def __contains__(self, id: str) -> bool:
+        return id in self._by_id
+
+    def new(self, id: str | None = None) -> Conversation:
         if len(self._by_id) >= MOST_CONVERSATIONS:
             oldest = next((one for one in self._by_id.values() if not one.busy), None)
             if oldest is None:
@@ -94,7 +119,7 @@ class Conversations:
                     "Stop one, or wait for it to end.",
                 )
             del self._by_id[oldest.id]
-        conversation = Conversation()
+        conversation = Conversation(id or secrets.token_urlsafe(12))
         self._by_id[conversation.id] = conversation
         return conversation
 
@@ -123,7 +148,7 @@ class Conversations:
 
     def stop_all(self) -> None:
         for conversation in self._by_id.values():
-            conversation.stop()
+            conversation.stop("Stopped, since the server was shut down.")
 
     async def close(self) -> None:
         self.stop_all()

@@ -1,15 +1,20 @@
 """From the chat settings to a model, and from its failures to a cause and a next step."""
 
 import os
+from collections.abc import Callable
+from http import HTTPStatus
 from typing import Any
 
+import httpx2
 import pydantic_ai
 from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError, UnexpectedModelBehavior
-from pydantic_ai.messages import ModelMessage, ModelResponse
-from pydantic_ai.models import Model
+from pydantic_ai.messages import ModelResponse
+from pydantic_ai.models import Model, create_async_httpx2_client
 
 from plughost._engine.host import Host
 from plughost.contract._errors import PluginError
+from plughost.llm._endings import NO_ENDING, why_unfinished
+from plughost.llm._toolset import finish_reason
 
 _PROVIDERS = {
     "openai": "OPENAI",
@@ -24,7 +29,7 @@ _CHECK_THE_SERVER = "Check that its server is running, and chat.base_url if that
 pydantic_ai.BANNER_ENABLED = False
 
 
-def build_model(host: Host) -> Model:
+def build_model(host: Host, client: httpx2.AsyncClient) -> Model:
     """`chat.model` is `API:NAME`. With `chat.base_url` it may be a bare name, for OpenAI's API."""
     settings = host.settings.chat
     api, _, name = (settings.model or "").partition(":")
@@ -48,15 +53,16 @@ def build_model(host: Host) -> Model:
         )
     host.secrets.add([key])
     # A local server wants no key, but the SDKs insist on one.
-    return _connect(api, name, base_url, key or "none")
+    return _connect(api, name, base_url, key or "none", client)
 
 
-def _connect(api: str, name: str, base_url: str | None, key: str) -> Model:
+def _connect(api: str, name: str, base_url: str | None, key: str, client: Any) -> Model:
+    options = {"api_key": key, "base_url": base_url, "http_client": client}
     if api == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=base_url))
+        return AnthropicModel(name, provider=AnthropicProvider(**options))
 
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
@@ -64,24 +70,30 @@ def _connect(api: str, name: str, base_url: str | None, key: str) -> Model:
     # Chat Completions is the API that other servers imitate.
     imitated = api == "openai-chat" or (api == "openai" and base_url)
     kind = OpenAIChatModel if imitated else OpenAIResponsesModel
-    return kind(name, provider=OpenAIProvider(api_key=key, base_url=base_url))
+    return kind(name, provider=OpenAIProvider(**options))
 
 
-def check_finished(reply: ModelMessage) -> None:
-    """pydantic-ai takes a reply that merely stops for a whole one."""
-    assert isinstance(reply, ModelResponse)
-    if reply.finish_reason == "length":
-        raise PluginError(
-            "The answer was cut off at the model's limit on length.",
-            "Ask it to go on, or ask for less.",
-            code="model_failed",
-        )
-    if "finish_reason" not in (reply.provider_details or {}):
-        raise PluginError(
-            "The stream ended before the model said that it had finished.",
-            "If the answer looks incomplete, try again.",
-            code="model_failed",
-        )
+def new_client(on_wait: Callable[[str], None]) -> httpx2.AsyncClient:
+    """The SDKs wait and try again in silence, so `on_wait` is told each cause."""
+
+    async def notice(response: httpx2.Response) -> None:
+        if response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
+            asked = response.headers.get("Retry-After", "")
+            wait = f" It asks for a wait of {asked} s." if asked.isdigit() else ""
+            on_wait(f"The model's server has reached its rate limit.{wait}")
+        elif response.is_server_error:
+            on_wait(f"The model's server failed (HTTP {response.status_code}).")
+
+    client = create_async_httpx2_client()
+    client.event_hooks["response"].append(notice)
+    return client
+
+
+def check_finished(reply: ModelResponse) -> None:
+    reason = finish_reason(reply)
+    if problem := why_unfinished(reason) if reason else NO_ENDING:
+        not_run = " Its calls may be incomplete, so none was run." if reply.tool_calls else ""
+        raise PluginError(problem + not_run, "Try again, or ask another way.", code="model_failed")
 
 
 def explained(error: ModelAPIError | UnexpectedModelBehavior, model: Model) -> PluginError:

@@ -1,6 +1,9 @@
 """One answer of the model, with as many rounds of calls as it needs and the settings allow."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice, zip_longest
 from typing import Any
 
 from pydantic_ai import Agent, AgentRun, UsageLimits
@@ -16,16 +19,21 @@ from pydantic_ai.messages import (
     TextPartDelta,
     UserPromptPart,
 )
+from pydantic_ai.models import Model
 
 from plughost._engine.base.threads import in_thread
+from plughost._engine.base.wording import listed
+from plughost._engine.model.operation import Operation
 from plughost.console._chat.calls import Calls
 from plughost.console._chat.conversation import Conversation
-from plughost.console._chat.models import build_model, check_finished, explained
+from plughost.console._chat.history import history_from
+from plughost.console._chat.models import build_model, check_finished, explained, new_client
 from plughost.llm import WorkbenchToolset
 from plughost.sdk._async_workbench import AsyncWorkbench
 
 MOST_TOOLS = 32
 _SELECTED_TOOLS = 20
+_MOST_PLUGINS_NAMED = 60
 
 
 class Turn:
@@ -39,9 +47,16 @@ class Turn:
 
     async def run(self) -> None:
         """However it ends, the conversation keeps all that was said and done."""
+
+        def on_wait(cause: str) -> None:
+            self._conversation.flash("waiting", message=f"{cause} Waiting to try again.")
+
+        async with await in_thread(new_client, on_wait) as client:
+            await self._converse(await in_thread(build_model, self._host, client))
+
+    async def _converse(self, model: Model) -> None:
         conversation, calls = self._conversation, self._calls
         only = await self._narrowed()
-        model = await in_thread(build_model, self._host)
         toolset = WorkbenchToolset(
             self._workbench,
             only=only,
@@ -69,7 +84,10 @@ class Turn:
                     async for event in events:
                         if text := _text_in(event):
                             self._conversation.emit("text", text=text)
-            elif Agent.is_call_tools_node(node) and (parts := node.model_response.tool_calls):
+            elif Agent.is_call_tools_node(node):
+                check_finished(node.model_response)
+                if not (parts := node.model_response.tool_calls):
+                    continue
                 if rounds == self._most_rounds:
                     self._give_up()
                     return
@@ -79,7 +97,6 @@ class Turn:
                     async for _ in happenings:
                         pass
                 self._calls.refuse_the_rest()
-        check_finished(run.all_messages()[-1])
 
     def _give_up(self) -> None:
         self._conversation.emit(
@@ -92,6 +109,10 @@ class Turn:
     def _history_to_answer(self) -> list[ModelMessage]:
         """The history, ending in a request: the new messages, or else the one to try again."""
         conversation = self._conversation
+        if conversation.restored:
+            most_chars = self._host.settings.limits.model_chars
+            conversation.history = history_from(conversation.restored, most_chars)
+            conversation.restored = []
         if conversation.unsent:
             prompts = [UserPromptPart(text) for text in conversation.unsent]
             conversation.history.append(ModelRequest(prompts))
@@ -103,13 +124,18 @@ class Turn:
     async def _narrowed(self) -> list[str] | None:
         """The operations to offer, or None for all."""
         workbench, conversation = self._workbench, self._conversation
-        if sum(map(self._host.is_permitted, self._host.registry)) <= MOST_TOOLS:
+        permitted = list(filter(self._host.is_permitted, self._host.registry))
+        if len(permitted) <= MOST_TOOLS:
             return None
         matches = await workbench._select_off_loop(self._request, _SELECTED_TOOLS)
         # "Do that again" matches nothing, so the earlier ones stay while there is room.
         names = dict.fromkeys([*(match.name for match in matches), *conversation.offered])
         conversation.offered = list(names)[:MOST_TOOLS]
-        return conversation.offered
+        # "What can you do?" matches nothing either, so each plugin in turn fills the room left.
+        by_plugin = _names_by_plugin(permitted).values()
+        samples = (name for rank in zip_longest(*by_plugin) for name in rank if name)
+        filled = dict.fromkeys([*conversation.offered, *islice(samples, _SELECTED_TOOLS)])
+        return list(filled)[: max(_SELECTED_TOOLS, len(conversation.offered))]
 
     def _instructions(self, only: list[str] | None) -> str:
         lines = [
@@ -122,10 +148,24 @@ class Turn:
             lines.append("A document is open, and the tools work on it.")
         if only is not None:
             lines.append(
-                "You have only the tools that match the user's words, out of many more. "
+                "You have only a few tools, chosen by the user's words, out of many more. "
                 "If none fits, ask the user to describe the task in other words."
             )
+            lines.append(f"All the plugins, with some of their tools: {self._overview()}")
         return "\n".join(lines)
+
+    def _overview(self) -> str:
+        """Names only: a description is a plugin's own text, and has no place in instructions."""
+        by_plugin = _names_by_plugin(filter(self._host.is_permitted, self._host.registry))
+        plugins = (f"{name} ({listed(names, most=5)})" for name, names in by_plugin.items())
+        return listed(plugins, most=_MOST_PLUGINS_NAMED)
+
+
+def _names_by_plugin(operations: Iterable[Operation]) -> dict[str, list[str]]:
+    names = defaultdict(list)
+    for operation in operations:
+        names[operation.plugin].append(operation.name)
+    return names
 
 
 def _text_in(event: AgentStreamEvent) -> str:

@@ -4,15 +4,26 @@ import { parse } from "./json.js";
 
 export const appName = document.querySelector("meta[name=application-name]").content;
 
+// The server answers, or sends a sign of life, every two seconds.
+const SILENCE_MS = 8000;
+const SLOW_SILENCE_MS = 30_000;
+const SLOWEST_BYTES_PER_MS = 100;
+export const RETRY_MS = 1500;
+
 export class ApiError extends Error {
-  constructor({ code, message, hint }) {
+  /** With no `status`, there was no answer. */
+  constructor({ code, message, hint }, { status, fields } = {}) {
     super(message);
-    this.code = code;
-    this.hint = hint;
+    Object.assign(this, { code, hint, status, fields });
+  }
+
+  /** Whether asking again may help. The request may have been carried out all the same. */
+  get mayPass() {
+    return !this.status || this.status >= 500;
   }
 }
 
-export const hasToken = () => Boolean(sessionStorage.getItem("token"));
+export const token = () => sessionStorage.getItem("token");
 
 export const keepToken = (token) => sessionStorage.setItem("token", token);
 
@@ -22,66 +33,84 @@ export function tokenIn(link) {
   return found && new URLSearchParams(`token=${found[1]}`).get("token");
 }
 
-export async function get(path, query = {}) {
-  return answer(await send(`${path}?${new URLSearchParams(query)}`));
+export const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
+
+export const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+/** `exact` is for data from a plugin, and `slow` for an answer that takes the server some work. */
+export async function get(path, query = {}, { exact, slow } = {}) {
+  const text = await whole(pieces(`${path}?${new URLSearchParams(query)}`, { slow }));
+  return exact ? parse(text) : JSON.parse(text);
 }
 
-/** `body` is JSON text, so that the server is the one to judge what a person typed. */
-export async function post(path, body) {
-  return answer(await send(path, { method: "POST", body }));
-}
-
-/** The envelope of a call, whether or not it succeeded. */
-export async function call(name, body, confirmed) {
-  try {
-    const response = await send(`call/${name}?confirmed=${confirmed}`, { method: "POST", body });
-    return { meta: {}, ...(await documentIn(response)) };
-  } catch (error) {
-    return { ok: false, data: null, error, meta: {} };
-  }
+export async function post(path, document = {}) {
+  return parse(await whole(pieces(path, { method: "POST", body: JSON.stringify(document) })));
 }
 
 /** Each line of a streamed answer, parsed. */
-export async function* stream(path, body) {
-  const response = await send(path, { method: "POST", body });
-  if (!response.ok) await answer(response);
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+export async function* stream(path, query) {
   let unfinished = "";
-  for (;;) {
-    const { value, done } = await reader.read().catch(unreachable);
-    if (done) return;
-    const lines = (unfinished + value).split("\n");
+  for await (const piece of pieces(`${path}?${new URLSearchParams(query)}`)) {
+    const lines = piece.split("\n");
+    lines[0] = unfinished + lines[0];
     unfinished = lines.pop();
     yield* lines.filter(Boolean).map(parse);
   }
 }
 
-async function send(path, options = {}) {
-  const headers = {
-    Authorization: `Bearer ${sessionStorage.getItem("token")}`,
-    "Content-Type": "application/json",
-  };
-  const response = await fetch(`api/${path}`, { ...options, headers }).catch(unreachable);
+async function whole(coming) {
+  let text = "";
+  for await (const piece of coming) text += piece;
+  return text;
+}
+
+/** The text of a successful answer, as it arrives. Anything else throws an `ApiError`. */
+async function* pieces(path, { method, body, slow } = {}) {
+  const request = new AbortController();
+  const silence =
+    (slow ? SLOW_SILENCE_MS : SILENCE_MS) + (body?.length ?? 0) / SLOWEST_BYTES_PER_MS;
+
+  async function inTime(promise) {
+    const timer = setTimeout(() => request.abort(), silence);
+    try {
+      return await promise;
+    } catch {
+      throw unreachable();
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  const headers = { Authorization: `Bearer ${token()}`, "Content-Type": "application/json" };
+  const options = { method, body, headers, signal: request.signal };
+  const response = await inTime(fetch(`api/${path}`, options));
   if (response.status === 401) dispatchEvent(new Event("token-refused"));
-  return response;
+  const isJson = /^application\/(x-nd)?json/.test(response.headers.get("Content-Type"));
+  if (!response.ok || !isJson) throw refusal(response.status, await inTime(response.text()));
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (;;) {
+    const { value, done } = await inTime(reader.read());
+    if (done) return;
+    yield value;
+  }
 }
 
-async function answer(response) {
-  const document = await documentIn(response);
-  if (!response.ok) throw new ApiError(document.error);
-  return document;
+function refusal(status, text) {
+  try {
+    const { error, meta } = JSON.parse(text);
+    if (error.message) return new ApiError(error, { status, fields: meta?.fields });
+  } catch {
+    // It is a proxy's answer, and not the console's.
+  }
+  const words = text.replace(/<[^>]*>|\s+/g, " ").trim();
+  const message = `The server answered ${status}: ${words.slice(0, 200)}`;
+  return new ApiError({ code: "unreachable", message }, { status: status >= 400 && status });
 }
 
-async function documentIn(response) {
-  const text = await response.text().catch(unreachable);
-  if (response.headers.get("Content-Type")?.startsWith("application/json")) return parse(text);
-  throw new ApiError({ message: `The server answered ${response.status}: ${text.slice(0, 200)}` });
-}
-
-function unreachable() {
-  throw new ApiError({
+export function unreachable() {
+  return new ApiError({
     code: "unreachable",
     message: "The server does not answer.",
-    hint: `If it has stopped, run: ${appName} serve`,
+    hint: `The page keeps trying. If the server has stopped, run: ${appName} serve`,
   });
 }

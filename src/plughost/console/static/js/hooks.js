@@ -1,8 +1,10 @@
-import { useEffect, useState } from "../vendor/preact-htm.js";
+import { useEffect, useLayoutEffect, useState } from "../vendor/preact-htm.js";
+import { RETRY_MS } from "./api.js";
 
 /**
  * The outcome of `load()`, as `{data, error}`. It runs again when `inputs` change, after `delay`
- * milliseconds, and then `every` so many while the tab is in view. Old data stays until new comes.
+ * milliseconds, and then `every` so many while the tab is in view. Old data stays until new comes,
+ * and a failure that may pass is tried again.
  */
 export function useLoaded(load, inputs, { every, delay = 0 } = {}) {
   const [outcome, setOutcome] = useState({});
@@ -17,11 +19,12 @@ export function useLoaded(load, inputs, { every, delay = 0 } = {}) {
       );
       if (!wanted) return;
       setOutcome((previous) => ({ ...previous, ...next }));
-      if (every) timer = setTimeout(refreshIfInView, every);
+      if (next.error?.mayPass) timer = setTimeout(refreshIfInView, RETRY_MS);
+      else if (every) timer = setTimeout(refreshIfInView, every);
     }
 
     function refreshIfInView() {
-      if (document.hidden) timer = setTimeout(refreshIfInView, every);
+      if (document.hidden) timer = setTimeout(refreshIfInView, RETRY_MS);
       else refresh();
     }
 
@@ -34,16 +37,8 @@ export function useLoaded(load, inputs, { every, delay = 0 } = {}) {
 }
 
 export function useWindowEvent(name, listener) {
-  useEffect(() => {
+  useLayoutEffect(() => {
     addEventListener(name, listener);
     return () => removeEventListener(name, listener);
   }, [name, listener]);
-}
-
-/** Key handler for a text area that acts as one line: Enter submits, Shift+Enter breaks. */
-export function submitOnEnter(event) {
-  if (event.key === "Enter" && !event.shiftKey && !event.isComposing) {
-    event.preventDefault();
-    event.target.form.requestSubmit();
-  }
 }

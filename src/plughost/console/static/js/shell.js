@@ -1,17 +1,20 @@
 // The frame around the pages, and the state that outlives a visit to one.
 
-import { html, useEffect, useRef } from "../vendor/preact-htm.js";
+import { html, useEffect, useErrorBoundary, useMemo, useRef } from "../vendor/preact-htm.js";
 import { appName, get } from "./api.js";
 import { useConversation } from "./chat/conversation.js";
+import { entriesOf } from "./chat/entries.js";
 import { ChatPage } from "./chat/page.js";
 import { spoken } from "./format.js";
 import { HealthPage } from "./health/page.js";
-import { useLoaded } from "./hooks.js";
-import { OperationsPage } from "./operations/page.js";
+import { useLoaded, useWindowEvent } from "./hooks.js";
+import { forget } from "./kept.js";
+import { OperationsPage, openSearch } from "./operations/page.js";
 import { PluginsPage } from "./plugins/page.js";
+import { SettingsNotice } from "./settings.js";
 import { ThemeSwitch } from "./theme.js";
 import { Icon } from "./ui/icons.js";
-import { Problem } from "./ui/parts.js";
+import { Notice, Problem } from "./ui/parts.js";
 
 const PAGES = {
   chat: ChatPage,
@@ -24,9 +27,26 @@ export function Shell({ address }) {
   const [, wanted, detail] = address.split("/");
   const page = Object.hasOwn(PAGES, wanted) ? wanted : "chat";
   const { data: info, error } = useLoaded(() => get("info"), [], { every: 2000 });
-  const tools = useLoaded(() => get("tools"), [info?.revision]).data?.tools;
-  const conversation = useConversation();
+  const catalog = useLoaded(
+    async () => info && get("tools", {}, { exact: true, slow: true }),
+    [info?.instance, info?.revision],
+  );
+  const tools = catalog.data?.tools;
+  const conversation = useConversation(tools);
+  const { events, open } = conversation;
+  const entries = useMemo(() => entriesOf(events, open), [events, open]);
   const main = useRef();
+  const failure = error ?? catalog.error;
+
+  useWindowEvent("keydown", (event) => {
+    const isTyping = event.target.matches("input, textarea");
+    if (event.key !== "/" || event.metaKey || isTyping) return;
+    event.preventDefault();
+    const search = main.current.querySelector("input[type=search]");
+    if (!search?.checkVisibility()) return openSearch();
+    search.focus();
+    search.select();
+  });
 
   useEffect(() => {
     document.title = `${spoken(page)} · ${appName}`;
@@ -48,7 +68,7 @@ export function Shell({ address }) {
               ${
                 name === "chat" &&
                 page !== "chat" &&
-                conversation.waiting &&
+                entries.some((entry) => entry.approval) &&
                 html`<span class="dot warn" role="status" aria-label="A call waits for approval" />`
               }
             </a>
@@ -69,20 +89,45 @@ export function Shell({ address }) {
         <${ThemeSwitch} />
       </footer>
       <main ref=${main} tabindex="-1">
-        ${error && html`<div class="offline"><${Problem} error=${error} /></div>`}
+        <div class="banners stack ${failure ? "offline" : ""}">
+          ${failure && html`<${Problem} error=${failure} />`}
+          ${!failure && info && html`<${SettingsNotice} settings=${info.settings} />`}
+        </div>
         ${
-          info &&
-          tools &&
-          html`
-            <${PAGES[page]}
-              info=${info}
-              tools=${tools}
-              detail=${detail}
-              conversation=${conversation}
-            />
-          `
+          info && tools
+            ? html`
+                <${Contained} key=${page}>
+                  <${PAGES[page]}
+                    info=${info}
+                    tools=${tools}
+                    detail=${detail}
+                    conversation=${{ ...conversation, entries }}
+                  />
+                <//>
+              `
+            : !failure && html`<p class="nothing">Loading…</p>`
         }
       </main>
+    </div>
+  `;
+}
+
+/** A page that cannot be drawn says so, and leaves the others working. */
+function Contained({ children }) {
+  const [error, retry] = useErrorBoundary((raised) => console.error(raised));
+  if (!error) return children;
+
+  function startAfresh() {
+    forget("");
+    location.reload();
+  }
+
+  return html`
+    <div class="banners">
+      <${Notice} tone="bad" title="This page could not be shown: ${error.message}">
+        <button onClick=${retry}>Try again</button>
+        <button onClick=${startAfresh}>Clear what this tab has kept</button>
+      <//>
     </div>
   `;
 }

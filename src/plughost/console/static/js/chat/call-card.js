@@ -1,19 +1,25 @@
-import { html, useEffect, useRef, useState } from "../../vendor/preact-htm.js";
+import { html, useEffect, useMemo, useRef, useState } from "../../vendor/preact-htm.js";
 import { duration } from "../format.js";
+import { shapeOf } from "../operations/schema.js";
+import { masked } from "../operations/secrets.js";
+import { useArming } from "../presses.js";
 import { Icon } from "../ui/icons.js";
 import { Outcome } from "../ui/outcome.js";
 import { Badge } from "../ui/parts.js";
-import { Value } from "../ui/value.js";
+import { Data } from "../ui/value.js";
 
-function stateOf({ envelope, approval, approved, ended }) {
+function stateOf({ envelope, confirm, approval, approved, ended, lost }, isCutOff) {
   if (approved === false) return ["plain", "Denied"];
   if (envelope) return envelope.ok ? ["good", approved ? "Approved" : "Done"] : ["bad", "Failed"];
-  if (ended) return ["plain", "Stopped"];
-  return approval ? ["warn", "Needs approval"] : ["busy", "Running"];
+  if (approval) return ["warn", "Needs approval"];
+  if (confirm && !approved && !lost) return ["plain", ended ? "Not run" : "Waits for approval"];
+  if (ended) return lost ? ["warn", "Outcome unknown"] : ["plain", "Stopped"];
+  return isCutOff ? ["warn", "No answer yet"] : ["busy", "Running"];
 }
 
-export function CallCard({ call, tool, onDecide }) {
-  const [tone, label] = stateOf(call);
+/** `isCutOff` says that the page cannot hear the server just now. */
+export function CallCard({ call, tool, progress, isCutOff, onDecide }) {
+  const [tone, label] = stateOf(call, isCutOff);
   const { envelope } = call;
   const ran = envelope && call.approved !== false;
   return html`
@@ -30,17 +36,19 @@ export function CallCard({ call, tool, onDecide }) {
       </summary>
       <section>
         <h3>Arguments</h3>
-        <div><${Arguments} value=${call.arguments} /></div>
+        <div><${Arguments} value=${call.arguments} tool=${tool} /></div>
       </section>
       ${
         tone === "busy" &&
-        call.progress != null &&
+        progress &&
         html`
           <section>
             <h3>Progress</h3>
             <label class="progress">
-              <progress ...${call.total > 0 && { value: call.progress, max: call.total }} />
-              ${call.message}
+              <progress
+                ...${progress.total > 0 && { value: +progress.progress, max: +progress.total }}
+              />
+              ${progress.message}
             </label>
           </section>
         `
@@ -50,7 +58,7 @@ export function CallCard({ call, tool, onDecide }) {
         html`
           <section>
             <h3>Result</h3>
-            <${Outcome} envelope=${envelope} />
+            <${Outcome} envelope=${envelope} audited=${tool && !tool.read_only} />
           </section>
         `
       }
@@ -64,13 +72,29 @@ export function CallCard({ call, tool, onDecide }) {
   `;
 }
 
-function Arguments({ value }) {
-  if (JSON.stringify(value) === "{}") return html`<span class="muted">None</span>`;
-  return html`<${Value} value=${value} />`;
+function Arguments({ value, tool }) {
+  const [whole, setWhole] = useState(false);
+  const [text, hidden, hasMasks] = useMemo(() => {
+    const hidden = tool ? masked(shapeOf(tool.input_schema), value) : value;
+    const text = JSON.stringify(value);
+    return [text, hidden, JSON.stringify(hidden) !== text];
+  }, [value, tool]);
+  if (text === "{}") return html`<span class="muted">None</span>`;
+  return html`
+    <${Data} value=${whole ? value : hidden} />
+    ${
+      hasMasks &&
+      html`
+        <button class="more" onClick=${() => setWhole(!whole)}>
+          ${whole ? "Hide" : "Show"} the secrets
+        </button>
+      `
+    }
+  `;
 }
 
 function Approval({ tool, onDecide }) {
-  const [answered, setAnswered] = useState(false);
+  const [{ answered, error }, setState] = useState({});
   const bar = useRef();
 
   // The bar takes the focus and not a button, so that a stray Enter approves nothing.
@@ -79,15 +103,16 @@ function Approval({ tool, onDecide }) {
   }, []);
 
   function decide(approved) {
-    setAnswered(true);
-    onDecide(approved);
+    setState({ answered: true });
+    onDecide(approved).catch((error) => setState({ error }));
   }
 
   return html`
-    <footer class="approval" ref=${bar} tabindex="-1">
+    <footer class="approval ${useArming()}" ref=${bar} tabindex="-1">
       <p role="alert">
         <strong>Run it once, with these arguments?</strong>
         ${tool && html`<span class="muted one-line">${tool.description}</span>`}
+        ${error && html`<span class="fault">Your answer may not have arrived. ${error.message}</span>`}
       </p>
       <button disabled=${answered} onClick=${() => decide(false)}>Deny</button>
       <button class="primary" disabled=${answered} onClick=${() => decide(true)}>Approve</button>

@@ -1,94 +1,163 @@
-// A conversation is the server's list of events, folded into the entries that the page shows.
+// The tab's conversation: a copy of the server's list of events, which the page keeps in step.
+// If the server no longer has the list, the copy goes along with the next message.
 
-import { useEffect, useReducer, useRef, useState } from "../../vendor/preact-htm.js";
-import { get, post, stream } from "../api.js";
+import { useEffect, useMemo } from "../../vendor/preact-htm.js";
+import { newId, pause, post, RETRY_MS, stream, unreachable } from "../api.js";
+import { forget, keep, kept, useKept } from "../kept.js";
+import { shapeOf } from "../operations/schema.js";
+import { masked } from "../operations/secrets.js";
 
-export function useConversation() {
-  const [entries, apply] = useReducer(withEvent, []);
-  const [busy, setBusy] = useState(false);
-  const [draft, setDraft] = useState("");
-  const id = useRef(sessionStorage.getItem("conversation"));
-  const report = (error) => apply({ type: "error", message: error.message, hint: error.hint });
+export const DRAFT = "chat draft";
+const STORED = "chat events";
+const LIVE = "chat";
+const MOST_STORED_CHARACTERS = 20_000;
+const NOT_KEPT = "(not kept)";
+const RESTARTED = {
+  type: "error",
+  message: "The server lost this answer before it was finished. It may have been restarted.",
+  retry: true,
+  lost: true,
+};
 
-  function remember(conversation) {
-    id.current = conversation;
-    sessionStorage.setItem("conversation", conversation);
-  }
+/**
+ * `open` is for a turn whose end has not been heard of, and `outgoing` is the message that stays in
+ * the box until the server has it. `trouble` is why the events do not come, and `refusal` why the
+ * last request failed. `progress` and `waiting` come from events that are not kept.
+ */
+let state = { id: newId(), events: [], open: false, ...kept(STORED), progress: {} };
+/** Also those that are gone, since their calls may hold secrets. */
+const tools = new Map();
+let following = 0;
 
+export function useConversation(currentTools) {
+  useKept(LIVE);
   useEffect(() => {
-    if (!id.current) return;
-    get(`chat/${id.current}`).then(
-      ({ events }) => [...events, { type: "done" }].forEach(apply),
-      () => remember(""),
-    );
+    if (state.events.length || state.outgoing) follow(0);
   }, []);
+  useMemo(() => currentTools?.forEach((tool) => tools.set(tool.name, tool)), [currentTools]);
+  return { ...state, busy: state.open || state.sending, send, stop, decide, clear };
+}
 
-  /** With no message, the model tries the last one again. */
-  async function send(message) {
-    let taken = false;
-    setBusy(true);
-    if (message) setDraft("");
-    try {
-      const body = JSON.stringify({ conversation: id.current || null, message });
-      for await (const event of stream("chat", body)) {
-        taken = true;
-        if (event.type === "start") remember(event.conversation);
-        apply(event);
-      }
-    } catch (error) {
-      report(error);
+function update(news) {
+  state = { ...state, ...news };
+  keep(LIVE, undefined);
+  // Until the operations are known, nobody can tell which arguments are secrets.
+  if (tools.size) keep(STORED, { toJSON: storable });
+}
+
+function storable() {
+  const { id, open, outgoing } = state;
+  return { id, open, outgoing, events: withoutSecretsOrBulk(state.events) };
+}
+
+function withoutSecretsOrBulk(events) {
+  const withSecrets = new Set();
+  return events.map((event) => {
+    if ("arguments" in event && !event.masked) {
+      const tool = tools.get(event.name);
+      const shape = tool && shapeOf(tool.input_schema);
+      if (shape?.hasSecret) withSecrets.add(event.id);
+      const isReadable = shape && (!shape.hasSecret || typeof event.arguments !== "string");
+      const rest = isReadable ? masked(shape, event.arguments) : NOT_KEPT;
+      return { ...event, arguments: rest, masked: true };
     }
-    apply({ type: "done" });
-    setBusy(false);
-    if (message && !taken) setDraft((typed) => typed || message);
-  }
-
-  return {
-    entries,
-    busy,
-    draft,
-    setDraft,
-    waiting: entries.some((entry) => entry.approval),
-    send,
-    stop: () => post(`chat/${id.current}/stop`).catch(report),
-    decide: (approval, approved) =>
-      post(`approvals/${approval}`, JSON.stringify({ approved })).catch(report),
-    clear() {
-      remember("");
-      apply({ type: "clear" });
-    },
-  };
+    if (event.envelope?.data == null) return event;
+    const isBulky = JSON.stringify(event.envelope.data).length > MOST_STORED_CHARACTERS;
+    if (!isBulky && !withSecrets.has(event.id)) return event;
+    return { ...event, envelope: { ...event.envelope, data: NOT_KEPT } };
+  });
 }
 
-function withEvent(entries, event) {
-  const last = entries.at(-1);
-  const { type, ...details } = event;
-  const inCalls = (change) =>
-    entries.map((entry) => (entry.type === "call" ? { ...entry, ...change(entry) } : entry));
+/** With no message, the model tries the last one again. */
+async function send(message) {
+  if (state.open || state.sending) return;
+  const { id, events } = state;
+  const ask = (more) => post(`page/chats/${id}`, { message, seen: events.length, ...more });
+  update({
+    sending: true,
+    refusal: null,
+    outgoing: message && { text: message, at: events.length },
+  });
+  try {
+    await ask().catch((error) => {
+      if (error.code !== "not_found") throw error;
+      return ask({ events: withoutSecretsOrBulk(events) });
+    });
+    update({ sending: false, open: true });
+  } catch (refusal) {
+    update({ sending: false, refusal });
+  }
+  // Also after a failure, since the message may have arrived all the same.
+  if (state.id === id) follow(state.refusal ? 0 : Math.max(0, events.length - 1));
+}
 
-  switch (type) {
-    case "start":
-      return event.again ? withoutFailedAttempt(entries) : entries;
-    case "text":
-      if (last?.type !== "text") return [...entries, event];
-      return [...entries.slice(0, -1), { type, text: last.text + event.text }];
-    case "approval":
-    case "progress":
-    case "result":
-      return inCalls((call) => call.id === event.id && details);
-    case "decision":
-      return inCalls((call) => call.id === event.id && { ...details, approval: null });
+/** Take the events from number `start` on, until the turn is done or a later call takes over. */
+async function follow(start) {
+  const mine = ++following;
+  while (mine === following) {
+    try {
+      for await (const event of stream(`page/chats/${state.id}`, { start })) {
+        if (mine !== following) return;
+        take(event, start);
+        if (event.type === "done") return;
+      }
+      throw unreachable();
+    } catch (trouble) {
+      if (mine !== following) return;
+      if (trouble.code === "not_found") {
+        const events = state.open ? [...state.events, RESTARTED] : state.events;
+        return update({ events, open: false, trouble: null });
+      }
+      update({ trouble });
+      await pause(RETRY_MS);
+      // The last event may be a text that has grown since.
+      if (start) start = Math.max(0, state.events.length - 1);
+    }
+  }
+}
+
+function take(event, start) {
+  const { events } = state;
+  const last = events.at(-1);
+  switch (event.type) {
+    case "replay": {
+      const all = [...events.slice(0, start), ...event.events];
+      const refusal = all.length > events.length ? null : state.refusal;
+      update({ events: all, open: event.busy, trouble: null, refusal });
+      return clearDraftIfSent();
+    }
     case "done":
-      return inCalls(() => ({ approval: null, ended: true }));
-    case "clear":
-      return [];
+      return update({ open: false, waiting: null, progress: {} });
+    case "waiting":
+      return update({ waiting: event.message });
+    case "progress":
+      return update({ progress: { ...state.progress, [event.id]: event } });
     default:
-      return [...entries, event];
+      if (event.type !== "text" || last?.type !== "text") {
+        return update({ events: [...events, event], waiting: null });
+      }
+      return update({ events: events.with(-1, { ...last, text: last.text + event.text }) });
   }
 }
 
-/** The model starts its last reply afresh, so the half of it that came goes with the error. */
-function withoutFailedAttempt(entries) {
-  const kept = entries.findLastIndex(({ type }) => !["text", "error", "stopped"].includes(type));
-  return entries.slice(0, kept + 1);
+function clearDraftIfSent() {
+  if (!state.outgoing) return;
+  const { text, at } = state.outgoing;
+  if (!state.events.slice(at).some((event) => event.type === "user" && event.text === text)) return;
+  const draft = kept(DRAFT) ?? "";
+  if (draft.startsWith(text)) keep(DRAFT, draft.slice(text.length));
+  update({ outgoing: null });
+}
+
+function stop() {
+  update({ refusal: null });
+  post(`chat/${state.id}/stop`).catch((refusal) => state.open && update({ refusal }));
+}
+
+const decide = (approval, approved) => post(`approvals/${approval}`, { approved });
+
+function clear() {
+  following++;
+  forget("match ");
+  update({ id: newId(), events: [], open: false, outgoing: null, trouble: null, refusal: null });
 }

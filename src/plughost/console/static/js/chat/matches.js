@@ -1,10 +1,12 @@
 // The panel's answer when there is no model: the operations that fit, with their forms.
 
-import { html, useState } from "../../vendor/preact-htm.js";
+import { html } from "../../vendor/preact-htm.js";
+import { useKept } from "../kept.js";
 import { Runner } from "../operations/runner.js";
 import { Icon } from "../ui/icons.js";
+import { Badge } from "../ui/parts.js";
 
-export function Matches({ names, tools }) {
+export function Matches({ entry: { names, at }, tools, instance }) {
   const found = names.flatMap((name) => tools.find((tool) => tool.name === name) ?? []);
   if (!found.length) {
     return html`
@@ -20,22 +22,31 @@ export function Matches({ names, tools }) {
         ${found.length === 1 ? "This operation fits." : "These operations fit, the best first."}
       </p>
       ${found.map(
-        (tool, rank) => html`<${Match} key=${tool.name} tool=${tool} best=${rank === 0} />`,
+        (tool, rank) => html`
+          <${Match}
+            key=${tool.name}
+            tool=${tool}
+            best=${rank === 0}
+            place="match ${at} ${tool.name}"
+            instance=${instance}
+          />
+        `,
       )}
     </div>
   `;
 }
 
-function Match({ tool, best }) {
-  const [open, setOpen] = useState(best);
+function Match({ tool, best, place, instance }) {
+  const [open, setOpen] = useKept(`${place} open`, best);
   return html`
     <details class="card call match" open=${open} onToggle=${(event) => setOpen(event.target.open)}>
       <summary>
         <${Icon} name="forward" />
         <code>${tool.name}</code>
+        ${!tool.permitted && html`<${Badge} tone="warn">Not permitted<//>`}
         <span class="muted one-line">${tool.description}</span>
       </summary>
-      ${open && html`<${Runner} tool=${tool} />`}
+      ${open && html`<${Runner} tool=${tool} place=${place} instance=${instance} />`}
     </details>
   `;
 }

@@ -1,23 +1,29 @@
-import { html, useEffect, useLayoutEffect, useRef } from "../../vendor/preact-htm.js";
-import { submitOnEnter, useWindowEvent } from "../hooks.js";
+import { html, useEffect, useLayoutEffect, useRef, useState } from "../../vendor/preact-htm.js";
+import { useWindowEvent } from "../hooks.js";
+import { keep, useKept } from "../kept.js";
+import { submitOnEnter, useArming } from "../presses.js";
 import { Icon } from "../ui/icons.js";
 import { Markdown } from "../ui/markdown.js";
-import { Badge, Problem } from "../ui/parts.js";
+import { Badge, Notice, Problem } from "../ui/parts.js";
 import { CallCard } from "./call-card.js";
+import { DRAFT } from "./conversation.js";
 import { Matches } from "./matches.js";
 import { Welcome } from "./welcome.js";
 
 export function ChatPage({ info, tools, conversation }) {
-  const { entries, busy } = conversation;
+  const { entries, busy, waiting, trouble, refusal } = conversation;
   const { model } = info.chat;
-  const last = entries.at(-1);
-  const thinking = busy && last?.type !== "text" && (last?.type !== "call" || last.envelope);
+  const asking = entries.find((entry) => entry.approval);
+  const isCalling = entries.some(
+    (entry) => entry.type === "call" && !entry.envelope && !entry.ended,
+  );
+  const thinking = busy && !trouble && !isCalling && entries.at(-1)?.type !== "text";
   const log = useFollowing(entries);
   const box = useRef();
 
   // A plugin wrote these words, so the person reads them before they are sent as their own.
   function suggest(request) {
-    conversation.setDraft(request);
+    keep(DRAFT, request);
     box.current.focus();
   }
 
@@ -29,7 +35,7 @@ export function ChatPage({ info, tools, conversation }) {
         ${
           entries.length > 0 &&
           html`
-            <button class="quiet" disabled=${busy} onClick=${conversation.clear}>
+            <button class="quiet" disabled=${busy && !trouble} onClick=${conversation.clear}>
               <${Icon} name="add" />
               New chat
             </button>
@@ -42,24 +48,45 @@ export function ChatPage({ info, tools, conversation }) {
           class="thread"
           role="log"
           aria-label="Conversation"
-          aria-busy=${String(busy && !conversation.waiting)}
+          aria-busy=${String(Boolean(busy) && !asking)}
         >
           ${entries.map(
             (entry) => html`
-              <${Entry} entry=${entry} tools=${tools} conversation=${conversation} />
+              <${Entry}
+                key=${entry.at}
+                entry=${entry}
+                info=${info}
+                tools=${tools}
+                conversation=${conversation}
+              />
             `,
           )}
           ${
             thinking &&
             html`
-              <div class="thinking" role="status" aria-label="Thinking">
+              <div class="thinking" role="status" aria-label=${waiting ?? "Thinking"}>
                 <i />
                 <i />
                 <i />
+                ${waiting && html`<small>${waiting}</small>`}
               </div>
             `
           }
         </div>
+      </div>
+      <div class="above-composer stack">
+        ${asking && html`<${OutOfSight} key=${asking.approval} call=${asking} log=${log.ref} />`}
+        ${refusal && html`<${Problem} error=${refusal} />`}
+        ${
+          trouble &&
+          !refusal &&
+          conversation.open &&
+          html`
+            <${Notice} tone="bad" title="The connection to the server is lost.">
+              The answer may be going on. The page keeps trying to catch up with it.
+            <//>
+          `
+        }
       </div>
       <${Composer}
         box=${box}
@@ -91,7 +118,34 @@ function useFollowing(entries) {
   return { ref, onScroll };
 }
 
-function Entry({ entry, tools, conversation }) {
+/** Points to a call that waits for approval, while its buttons cannot be seen. */
+function OutOfSight({ call, log }) {
+  const [isSeen, setSeen] = useState(true);
+  const bar = () => log.current.querySelector(".call:not(.match) > .approval");
+
+  useEffect(() => {
+    const sight = new IntersectionObserver((seen) => setSeen(seen.at(-1).isIntersecting));
+    if (bar()) sight.observe(bar());
+    return () => sight.disconnect();
+  }, []);
+
+  function show() {
+    bar().parentElement.open = true;
+    bar().scrollIntoView({ block: "end" });
+    bar().focus();
+  }
+
+  return (
+    !isSeen &&
+    html`
+      <${Notice} tone="warn" title="A call to ${call.name} waits for your approval.">
+        <button onClick=${show}>Show it</button>
+      <//>
+    `
+  );
+}
+
+function Entry({ entry, info, tools, conversation }) {
   const canRetry = entry.retry && !conversation.busy && entry === conversation.entries.at(-1);
   switch (entry.type) {
     case "user":
@@ -103,11 +157,13 @@ function Entry({ entry, tools, conversation }) {
         <${CallCard}
           call=${entry}
           tool=${tools.find(({ name }) => name === entry.name)}
+          progress=${conversation.progress[entry.id]}
+          isCutOff=${Boolean(conversation.trouble)}
           onDecide=${conversation.decide}
         />
       `;
     case "matches":
-      return html`<${Matches} names=${entry.names} tools=${tools} />`;
+      return html`<${Matches} entry=${entry} tools=${tools} instance=${info.instance} />`;
     case "stopped":
       return html`
         <${Problem} tone="plain" error=${entry}>
@@ -124,7 +180,8 @@ function Entry({ entry, tools, conversation }) {
 }
 
 function Composer({ box, conversation, placeholder }) {
-  const { busy, draft, setDraft } = conversation;
+  const { busy, open } = conversation;
+  const [draft, setDraft] = useKept(DRAFT, "");
 
   useEffect(() => {
     const idle =
@@ -135,7 +192,7 @@ function Composer({ box, conversation, placeholder }) {
   function submit(event) {
     event.preventDefault();
     const message = box.current.value;
-    if (!busy && message.trim()) conversation.send(message);
+    if (message.trim()) conversation.send(message);
   }
 
   return html`
@@ -150,19 +207,23 @@ function Composer({ box, conversation, placeholder }) {
         onKeyDown=${submitOnEnter}
       />
       ${
-        busy
-          ? html`
-              <button key="stop" type="button" onClick=${conversation.stop}>
-                <${Icon} name="stop" />
-                Stop
-              </button>
-            `
+        open
+          ? html`<${Stop} onClick=${conversation.stop} />`
           : html`
-              <button key="send" class="primary square" aria-label="Send" disabled=${!draft.trim()}>
-                <${Icon} name="send" />
+              <button class="primary square" aria-label="Send" disabled=${busy || !draft.trim()}>
+                <${Icon} name=${busy ? "busy" : "send"} />
               </button>
             `
       }
     </form>
+  `;
+}
+
+function Stop({ onClick }) {
+  return html`
+    <button type="button" class=${useArming()} onClick=${onClick}>
+      <${Icon} name="stop" />
+      Stop
+    </button>
   `;
 }

@@ -8,7 +8,7 @@ import { Empty, Notice } from "../ui/parts.js";
 
 const SUGGESTIONS = 4;
 const ADDING_A_MODEL = [
-  "Put its key in `OPENAI_API_KEY` or `ANTHROPIC_API_KEY`, name it, and restart the server:",
+  "Start the server with its key in `OPENAI_API_KEY` or `ANTHROPIC_API_KEY`, and name it:",
   `    ${appName} settings set chat.model anthropic:claude-sonnet-5-5`,
   "A local server that speaks OpenAI's API needs no key, only `chat.base_url` as well.",
 ].join("\n\n");

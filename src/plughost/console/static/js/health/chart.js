@@ -20,7 +20,8 @@ const AXIS = {
 };
 const HEIGHT = 170;
 
-export const colourAt = (index) => COLOURS[index % COLOURS.length];
+/** After those, each hue is a golden angle from the last, so none comes twice. */
+export const colourAt = (index) => COLOURS[index] ?? `hsl(${(index * 137.508) % 360} 55% 42%)`;
 
 /** Lines over `times`. Each of `lines` has a `name`, a `colour` and `values`, null where none. */
 export function Chart({ label, times, lines, format, least }) {

@@ -2,18 +2,22 @@ import { html, useState } from "../../vendor/preact-htm.js";
 import { get } from "../api.js";
 import { count, duration, percent, spoken } from "../format.js";
 import { useLoaded } from "../hooks.js";
-import { Badge, Choice, Panel, Table } from "../ui/parts.js";
+import { memberOf } from "../json.js";
+import { Badge, Choice, Failure, Panel, Table } from "../ui/parts.js";
 import { Chart, colourAt } from "./chart.js";
-import { AuditTrail, RecentErrors } from "./records.js";
+import { Records } from "./records.js";
 
 const TONES = { excellent: "good", good: "good", degraded: "warn", critical: "bad" };
 const PERCENTILES = ["p50", "p95", "p99"];
+const FEW_ERRORS = 0.05;
+const MANY_ERRORS = 0.2;
 
 export function HealthPage({ detail }) {
   const { data, error } = useLoaded(() => get("health"), [], { every: 2000 });
   const plugins = Object.entries(data?.plugins ?? {}).map(([name, report], at) => ({
     name,
     colour: colourAt(at),
+    lately: memberOf(data.activity.plugins, name),
     ...report,
   }));
   return html`
@@ -22,15 +26,15 @@ export function HealthPage({ detail }) {
         <h1>Health</h1>
         ${
           data &&
-          !error &&
           html`
-            <small class="aside">
-              <span class="dot good" />
-              Live
+            <small class="aside" role="status">
+              <span class="dot ${error ? "bad" : "good"}" />
+              ${error ? "Out of date" : "Live"}
             </small>
           `
         }
       </header>
+      <${Failure} error=${error} />
       ${
         data &&
         html`
@@ -38,8 +42,7 @@ export function HealthPage({ detail }) {
             <${Totals} plugins=${plugins} />
             <${Charts} plugins=${plugins} activity=${data.activity} />
             <${ByPlugin} plugins=${plugins} />
-            <${RecentErrors} key=${detail} sought=${detail} />
-            <${AuditTrail} />
+            <${Records} key=${detail} sought=${detail} />
           </div>
         `
       }
@@ -52,8 +55,8 @@ function Totals({ plugins }) {
   const totals = {
     "Calls since start": count(total("calls")),
     "Running now": count(total("in_flight")),
-    "Error rate": total("calls") ? percent(total("failures") / total("calls")) : "–",
-    "Worker crashes": count(total("crashes")),
+    "Error rate since start": total("calls") ? percent(total("failures") / total("calls")) : "–",
+    "Crashes since start": count(total("crashes")),
   };
   return html`
     <dl class="totals">
@@ -113,6 +116,7 @@ function Charts({ plugins, activity }) {
     />
   `;
   return html`
+    <h2 class="section">The last five minutes</h2>
     <div class="charts">
       ${chart(
         "Calls",
@@ -129,12 +133,15 @@ function Charts({ plugins, activity }) {
 
 function ByPlugin({ plugins }) {
   if (!plugins.length) return null;
-  const columns = ["Calls", "Running", "Error rate", ...PERCENTILES, "Crashes"];
+  const columns = ["Calls", "Running", "Error rate", "Refused", ...PERCENTILES, "Crashes"];
   const figures = (plugin) => [
     count(plugin.calls),
     count(plugin.in_flight),
     plugin.calls ? percent(plugin.failures / plugin.calls) : "–",
-    ...PERCENTILES.map((name) => (plugin.calls ? duration(plugin[`${name}_ms`]) : "–")),
+    count(plugin.refusals),
+    ...PERCENTILES.map((name) =>
+      plugin.calls > plugin.refusals ? duration(plugin[`${name}_ms`]) : "–",
+    ),
     count(plugin.crashes),
   ];
   const heading = html`
@@ -148,13 +155,36 @@ function ByPlugin({ plugins }) {
         <span class="dot" style=${{ color: plugin.colour }} />
         ${plugin.name}
       </td>
-      <td>
-        <${Badge} tone=${TONES[plugin.label]}>
-          ${plugin.crash_loop ? "Crash loop" : spoken(plugin.label)}
-        <//>
-      </td>
+      <td><${Verdict} plugin=${plugin} /></td>
       ${figures(plugin).map((figure) => html`<td class="numeric">${figure}</td>`)}
     </tr>
   `;
-  return html`<${Panel} title="By plugin"><${Table} heading=${heading}>${plugins.map(row)}<//><//>`;
+  const period = html`
+    <small class="aside">
+      Since the server started. Errors include refusals; latency is of the latest 200 runs.
+    </small>
+  `;
+  return html`
+    <${Panel} title="By plugin" tools=${period}>
+      <${Table} heading=${heading}>${plugins.map(row)}<//>
+    <//>
+  `;
+}
+
+function Verdict({ plugin }) {
+  const [tone, label] = verdictOn(plugin);
+  return html`<${Badge} tone=${tone}>${label}<//>`;
+}
+
+/** The host's label counts only the calls that ran, and since the start. It must not hide more. */
+function verdictOn({ label, loaded, crash_loop, calls, failures, lately }) {
+  if (!loaded) return ["plain", "Not loaded"];
+  if (crash_loop) return ["bad", "Crash loop"];
+  if (["degraded", "critical"].includes(label)) return [TONES[label], spoken(label)];
+  const sum = (numbers = []) => numbers.reduce((total, one) => total + one, 0);
+  const failed = lately?.calls.map((number, at) => number * lately.error_rate[at]);
+  const [overall, recent] = [failures / calls || 0, sum(failed) / sum(lately?.calls) || 0];
+  if (overall > MANY_ERRORS) return ["warn", "Many refusals"];
+  if (recent > MANY_ERRORS) return ["warn", "Recent errors"];
+  return [TONES[label], Math.max(overall, recent) > FEW_ERRORS ? "Good" : spoken(label)];
 }

@@ -4,20 +4,30 @@ import { html, useEffect, useRef, useState } from "../../vendor/preact-htm.js";
 import { get } from "../api.js";
 import { capitalised, moment, spoken } from "../format.js";
 import { useLoaded } from "../hooks.js";
-import { Badge, Panel, Search, Table, usePaged } from "../ui/parts.js";
+import { Badge, Failure, Panel, Search, Table, usePaged } from "../ui/parts.js";
 
 const ROWS = 8;
 const POLLING = { every: 4000, delay: 100 };
 
-export function RecentErrors({ sought = "" }) {
+export function Records({ sought = "" }) {
   const [query, setQuery] = useState(sought);
-  const errors = useLoaded(() => get("errors", { q: query.trim() }), [query], POLLING).data?.errors;
   const anchor = useRef();
 
   useEffect(() => {
     if (sought) anchor.current.scrollIntoView();
   }, []);
 
+  return html`
+    <div class="stack wide records" ref=${anchor}>
+      <${Search} label="Correlation ID or text" value=${query} onInput=${setQuery} />
+      <${RecentErrors} query=${query.trim()} />
+      <${AuditTrail} query=${query.trim()} />
+    </div>
+  `;
+}
+
+function RecentErrors({ query }) {
+  const { data, error } = useLoaded(() => get("errors", { q: query }), [query], POLLING);
   const row = (error) => html`
     <td class="when">${moment(new Date(error.ts * 1000))}</td>
     <td><code>${error.operation ?? error.plugin}</code></td>
@@ -26,26 +36,29 @@ export function RecentErrors({ sought = "" }) {
     <td><code class="identifier">${error.correlation_id}</code></td>
   `;
   return html`
-    <div ref=${anchor}>
-      <${Panel}
-        title="Recent errors"
-        tools=${html`
-          <${Search} label="Correlation ID or text" value=${query} onInput=${setQuery} />
-        `}
-      >
-        <${Records}
-          records=${errors}
-          row=${row}
-          columns=${["Time", "Operation", "Code", "Message", "Correlation ID"]}
-          empty=${query ? "No recent error matches." : "No call has failed."}
-        />
-      <//>
-    </div>
+    <${Panel}
+      title="Recent errors"
+      tools=${html`<small class="aside">Since the server started</small>`}
+    >
+      <${Rows}
+        records=${data?.errors}
+        error=${error}
+        row=${row}
+        columns=${["Time", "Operation", "Code", "Message", "Correlation ID"]}
+        empty=${query ? "None of the latest 500 errors matches." : "No call has failed."}
+      />
+    <//>
   `;
 }
 
-export function AuditTrail() {
-  const entries = useLoaded(() => get("audit"), [], POLLING).data?.entries;
+function AuditTrail({ query }) {
+  const find = (q) => get("audit", { q }, { slow: true });
+  async function load() {
+    const found = await find(query);
+    if (found.entries.length || !query) return found;
+    return { ...found, entries: (await find("")).entries };
+  }
+  const { data, error } = useLoaded(load, [query], POLLING);
   // The file is shared with other processes and open to editing, so nothing in it is taken on trust.
   const text = (value) => (typeof value === "string" ? value : null);
   const row = (entry) => html`
@@ -64,11 +77,17 @@ export function AuditTrail() {
       title="Audit trail"
       tools=${html`<small class="aside">Loads, refusals, and calls with side effects</small>`}
     >
-      <${Records}
-        records=${entries}
+      ${
+        data?.why_none &&
+        data.entries.length > 0 &&
+        html`<p class="unmatched">${data.why_none} These are the latest entries.</p>`
+      }
+      <${Rows}
+        records=${data?.entries}
+        error=${error}
         row=${row}
         columns=${["Time", "Event", "Subject", "Outcome", "Correlation ID"]}
-        empty="Nothing has been recorded."
+        empty=${data?.why_none}
       />
     <//>
   `;
@@ -94,15 +113,25 @@ function detailsOf({
   return capitalised(said.join(", ") || "done");
 }
 
-function Records({ records, row, columns, empty }) {
+function Rows({ records, error, row, columns, empty }) {
   const [shown, more] = usePaged(records ?? [], ROWS);
-  if (!shown.length) return html`<p class="nothing">${records ? empty : "Loading…"}</p>`;
+  const heading = columns.map((column) => html`<th>${column}</th>`);
   return html`
-    <${Table}
-      heading=${columns.map((column) => html`<th>${column}</th>`)}
-    >
-      ${shown.map((record) => html`<tr>${row(record)}</tr>`)}
-    <//>
+    <${Failure} error=${error} />
+    ${
+      shown.length
+        ? html`
+            <${Table} heading=${heading}
+              >${shown.map(
+                (record) =>
+                  html`<tr>
+                    ${row(record)}
+                  </tr>`,
+              )}<//
+            >
+          `
+        : html`<p class="nothing">${records ? empty : "Loading…"}</p>`
+    }
     ${more}
   `;
 }

@@ -1,16 +1,18 @@
-// The controls of a form. `faults` maps a dotted path, as in `rooms.0.name`, to what is wrong there.
+// The controls of a form. Each shows a `node` of the draft, and gives `onChange` its successor.
 
 import { html, useState } from "../../vendor/preact-htm.js";
 import { capitalised } from "../format.js";
-import { submitOnEnter } from "../hooks.js";
+import { memberOf, parsedOrNot } from "../json.js";
+import { submitOnEnter } from "../presses.js";
 import { Icon } from "../ui/icons.js";
-import { memberOf } from "./schema.js";
+import { FAULT, fitted, isBlank, isOpen, newItem, seeded } from "./draft.js";
+import { examplesOf, shown, typeOf } from "./examples.js";
+import { behind, hide, masked } from "./secrets.js";
 
-const LIMITS = { minimum: "≥", exclusiveMinimum: ">", maximum: "≤", exclusiveMaximum: "<" };
 const FORMATS = { date: "YYYY-MM-DD", time: "HH:MM:SS", "date-time": "YYYY-MM-DDTHH:MM:SS" };
 let fieldsMade = 0;
 
-export function Members({ shape, draft, path = [], faults, onChange }) {
+export function Members({ shape, node, onChange }) {
   return shape.members.map(
     ({ name, required, shape }) => html`
       <${Field}
@@ -18,27 +20,28 @@ export function Members({ shape, draft, path = [], faults, onChange }) {
         label=${name}
         required=${required}
         shape=${shape}
-        path=${[...path, name]}
-        draft=${memberOf(draft, name)}
-        faults=${faults}
-        onChange=${(value) => onChange({ ...draft, [name]: value })}
+        node=${memberOf(node.members, name)}
+        onChange=${(member) => onChange({ members: { ...node.members, [name]: member } })}
       />
     `,
   );
 }
 
-function Field({ label, required, inList, ...props }) {
-  const { shape, path, faults } = props;
+function Field({ inList, node: given, ...props }) {
+  const { label, required, shape } = props;
   const [id] = useState(() => `field-${++fieldsMade}`);
-  const nests = shape.kind === "list" || shape.kind === "group";
-  const fault = faultAt(faults, path.join("."), nests);
-  const Control = CONTROLS[shape.kind];
+  const node = fitted(shape, given);
+  const Control = controlFor(shape, node);
+  const examples = examplesOf(shape).map((one, at) => [
+    at > 0 && " or ",
+    html`<code>${one}</code>`,
+  ]);
   const attributes = {
     id,
     "aria-labelledby": `${id}-label`,
     "aria-describedby": `${id}-notes`,
-    "aria-invalid": fault ? "true" : null,
-    "aria-required": required && !nests ? "true" : null,
+    "aria-invalid": node[FAULT] ? "true" : null,
+    "aria-required": required && Control !== List && Control !== Group ? "true" : null,
   };
   return html`
     <div class="field">
@@ -47,113 +50,184 @@ function Field({ label, required, inList, ...props }) {
         <small>${typeOf(shape)}</small>
         ${required && !inList && html`<small class="required">required</small>`}
       </div>
-      <${Control} ...${props} label=${label} required=${required} attributes=${attributes} />
+      <${Control} ...${props} node=${node} attributes=${attributes} />
       <div id="${id}-notes" class="field-notes">
-        ${fault && html`<p class="fault">${capitalised(fault)}</p>`}
+        ${node[FAULT] && html`<p class="fault">${capitalised(node[FAULT])}</p>`}
         ${shape.description && !inList && html`<p class="muted">${shape.description}</p>`}
+        ${examples.length > 0 && html`<p class="muted">For example: ${examples}</p>`}
       </div>
     </div>
   `;
 }
 
-/** A plain control also answers for the paths below its own, which have no control. */
-function faultAt(faults, path, nests) {
-  if (Object.hasOwn(faults, path)) return faults[path];
-  const below = !nests && Object.keys(faults).find((key) => key.startsWith(`${path}.`));
-  return below && `at ${below.slice(path.length + 1)}: ${faults[below]}`;
+/** What does not fit its shape, as after a change of the schema, is shown as text. */
+function controlFor(shape, node) {
+  if (shape.secret || node.mask) return Secret;
+  if ("text" in node) return Text;
+  if (shape.kind === "choice") return Select;
+  return (!("value" in node) && { list: List, group: Group }[shape.kind]) || Text;
 }
 
-function typeOf(shape) {
-  const limits = Object.entries(LIMITS).flatMap(([key, sign]) =>
-    key in shape ? `${sign} ${JSON.stringify(shape[key])}` : [],
-  );
-  const names = {
-    json: "JSON",
-    list: "list",
-    choice: shape.type === "boolean" ? null : "choice",
-    text: shape.format ?? "text",
-  };
-  return [names[shape.kind] ?? shape.type, ...limits].filter(Boolean).join(", ");
+/** A value that would look like an empty field. */
+const isUnseen = (node) => node.value === null || node.value === "";
+
+const textOf = (node) => node.text ?? ("value" in node && !isUnseen(node) ? shown(node.value) : "");
+
+const typedNode = (text) => (text ? { text } : {});
+
+function placeholderOf(shape, node) {
+  if (isUnseen(node)) return node.value === null ? "Set to null" : "Set to empty text";
+  if (shape.default != null) return shown(masked(shape, shape.default));
+  return FORMATS[shape.format] ?? { object: "{}", array: "[]" }[shape.type];
 }
 
-const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-
-function Text({ shape, draft, attributes, onChange }) {
-  const example =
-    shape.kind === "json" ? { object: "{}", array: "[]" }[shape.type] : FORMATS[shape.format];
+function Text({ shape, node, label, attributes, onChange }) {
   return html`
-    <textarea
-      ...${attributes}
-      rows="1"
-      class=${shape.kind}
-      spellcheck=${false}
-      value=${draft ?? ""}
-      placeholder=${draft === null ? "null" : shape.default == null ? example : shown(shape.default)}
-      onInput=${(event) => onChange(event.target.value || undefined)}
-      onKeyDown=${shape.kind === "json" ? null : submitOnEnter}
-    />
+    <div class="list-item">
+      <textarea
+        ...${attributes}
+        rows="1"
+        class=${shape.kind}
+        spellcheck=${false}
+        value=${textOf(node)}
+        placeholder=${placeholderOf(shape, node)}
+        onInput=${(event) => onChange(typedNode(event.target.value))}
+        onKeyDown=${shape.kind === "json" ? submitUnlessInJson : submitOnEnter}
+      />
+      ${isUnseen(node) && html`<${Remove} verb="Unset" label=${label} onClick=${() => onChange({})} />`}
+    </div>
   `;
 }
 
-function Select({ shape, draft, required, attributes, onChange }) {
+/** Enter breaks the line within a list or an object, unless that is whole and has one line. */
+function submitUnlessInJson(event) {
+  const { value, selectionStart } = event.target;
+  const isWhole = () =>
+    !value.includes("\n") && selectionStart === value.length && parsedOrNot(value) !== undefined;
+  const submits = () => event.ctrlKey || event.metaKey || !/^\s*[[{]/.test(value) || isWhole();
+  if (event.key === "Enter" && submits()) submitOnEnter(event);
+}
+
+function Secret({ shape, node, label, attributes, onChange }) {
+  const [visible, setVisible] = useState(false);
+  const inner = node.mask ? behind(node.mask) : node;
+  const text = textOf(inner ?? {});
+  const change = (typed) => onChange(typed ? { mask: hide({ text: typed }) } : {});
+
+  // A password box would drop the line breaks of a private key.
+  function paste(event) {
+    const pasted = event.clipboardData.getData("text");
+    if (!pasted.trim().includes("\n")) return;
+    event.preventDefault();
+    const { selectionStart, selectionEnd } = event.target;
+    change(text.slice(0, selectionStart) + pasted + text.slice(selectionEnd));
+  }
+
+  const common = {
+    ...attributes,
+    value: text,
+    autocomplete: "off",
+    spellcheck: false,
+    placeholder: inner ? placeholderOf(shape, inner) : "Not kept: type it again",
+    onInput: (event) => change(event.target.value),
+    onKeyDown: submitOnEnter,
+  };
+  return html`
+    <div class="list-item">
+      ${
+        text.includes("\n")
+          ? html`<textarea ...${common} class=${visible ? "" : "masked"} />`
+          : html`<input ...${common} type=${visible ? "text" : "password"} onPaste=${paste} />`
+      }
+      <button type="button" class="quiet" onClick=${() => setVisible(!visible)}>
+        ${visible ? "Hide" : "Show"}
+      </button>
+      ${
+        (!inner || isUnseen(inner)) &&
+        html`<${Remove} verb="Unset" label=${label} onClick=${() => onChange({})} />`
+      }
+    </div>
+  `;
+}
+
+function Select({ shape, node, required, attributes, onChange }) {
+  const chosen = "value" in node ? [node.value] : [];
+  const offersNull = shape.nullable && shape.default !== null;
+  const all = [...shape.options, ...(offersNull ? [null] : []), ...chosen];
+  const options = new Map(all.map((option) => [JSON.stringify(option), option]));
   const blank =
     shape.default == null ? (required ? "Choose…" : "Not set") : `Default: ${shown(shape.default)}`;
   return html`
     <select
       ...${attributes}
-      value=${draft ?? ""}
-      onChange=${(event) => onChange(event.target.value || undefined)}
+      value=${chosen.length ? JSON.stringify(node.value) : ""}
+      onChange=${({ target }) => onChange(target.value ? { value: options.get(target.value) } : {})}
     >
       <option value="">${blank}</option>
-      ${shape.options.map(
-        (option) => html`<option value=${JSON.stringify(option)}>${shown(option)}</option>`,
-      )}
+      ${[...options].map(([text, option]) => html`<option value=${text}>${shown(option)}</option>`)}
     </select>
   `;
 }
 
-function List({ shape, draft: given, path, faults, label, attributes, onChange }) {
-  const draft = given ?? [];
-  const change = (items) => onChange(items.length ? items : undefined);
+function List({ shape, node, label, attributes, onChange }) {
+  const items = node.items ?? [];
+  const change = (next) => onChange(next.length ? { items: next } : {});
   return html`
     <div role="group" class="list" ...${attributes}>
-      ${draft.map(
+      ${items.map(
         (item, at) => html`
-          <div class="list-item">
+          <div class="list-item" key=${item.key}>
             <${Field}
               inList
               required
               label="${label} ${at + 1}"
               shape=${shape.item}
-              draft=${item}
-              path=${[...path, at]}
-              faults=${faults}
-              onChange=${(value) => change(draft.with(at, value))}
+              node=${item}
+              onChange=${(next) => change(items.with(at, { ...next, key: item.key }))}
             />
-            <${Remove} label="${label} ${at + 1}" onClick=${() => change(draft.toSpliced(at, 1))} />
+            <${Remove} label="${label} ${at + 1}" onClick=${() => change(items.toSpliced(at, 1))} />
           </div>
         `,
       )}
       ${
-        given === undefined &&
-        shape.default?.length > 0 &&
-        html`<small>Default: ${shape.default.map(shown).join(", ")}</small>`
+        node.items?.length === 0 &&
+        html`
+          <div class="list-item unset">
+            <small>Set to an empty list</small>
+            <${Remove} verb="Unset" label=${label} onClick=${() => onChange({})} />
+          </div>
+        `
       }
-      <${Add} label="Add to ${label}" onClick=${() => change([...draft, undefined])} />
+      ${isBlank(node) && shape.default?.length > 0 && html`<${Default} shape=${shape} />`}
+      <${Add} label="Add to ${label}" onClick=${() => change([...items, newItem()])} />
     </div>
   `;
 }
 
 function Group({ label, required, attributes, ...props }) {
-  const { draft, onChange } = props;
-  if (draft === null || (!required && draft === undefined))
-    return html`<${Add} label="Set ${label}" onClick=${() => onChange({})} />`;
+  const { shape, node, onChange } = props;
+  if (!isOpen(shape, node, required)) {
+    return html`
+      <div class="list">
+        ${shape.default != null && html`<${Default} shape=${shape} />`}
+        <${Add} label="Set ${label}" onClick=${() => onChange(seeded(shape))} />
+      </div>
+    `;
+  }
   return html`
     <div class="list-item">
       <div role="group" class="group" ...${attributes}><${Members} ...${props} /></div>
-      ${!required && html`<${Remove} label=${label} onClick=${() => onChange(undefined)} />`}
+      ${
+        !isOpen(shape, {}, required) &&
+        html`<${Remove} label=${label} onClick=${() => onChange({})} />`
+      }
     </div>
   `;
+}
+
+function Default({ shape }) {
+  const value = masked(shape, shape.default);
+  return html`<small>Default: ${[value].flat().map(shown).join(", ")}</small>`;
 }
 
 function Add({ label, onClick }) {
@@ -165,18 +239,16 @@ function Add({ label, onClick }) {
   `;
 }
 
-function Remove({ label, onClick }) {
+function Remove({ verb = "Remove", label, onClick }) {
   return html`
     <button
       type="button"
       class="quiet square"
-      title="Remove"
-      aria-label="Remove ${label}"
+      title=${verb}
+      aria-label="${verb} ${label}"
       onClick=${onClick}
     >
       <${Icon} name="remove" />
     </button>
   `;
 }
-
-const CONTROLS = { text: Text, number: Text, json: Text, choice: Select, list: List, group: Group };

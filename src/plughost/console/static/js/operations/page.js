@@ -1,13 +1,21 @@
-import { html, useRef, useState } from "../../vendor/preact-htm.js";
+import { html, useEffect, useLayoutEffect, useRef, useState } from "../../vendor/preact-htm.js";
 import { get } from "../api.js";
 import { counted } from "../format.js";
-import { useLoaded, useWindowEvent } from "../hooks.js";
+import { useLoaded } from "../hooks.js";
+import { useKept } from "../kept.js";
 import { Icon } from "../ui/icons.js";
 import { Markdown } from "../ui/markdown.js";
-import { Badge, Empty, Search, usePaged } from "../ui/parts.js";
+import { Badge, Empty, Failure, Search, usePaged } from "../ui/parts.js";
 import { Runner } from "./runner.js";
 
-export function OperationsPage({ tools, detail }) {
+let isSearchWanted = false;
+
+export function openSearch() {
+  isSearchWanted = true;
+  location.hash = "#/operations";
+}
+
+export function OperationsPage({ info, tools, detail }) {
   const tool = tools.find(({ name }) => name === detail);
   if (!tools.length) {
     return html`
@@ -26,7 +34,7 @@ export function OperationsPage({ tools, detail }) {
       <div class="operation" key=${detail}>
         ${
           tool
-            ? html`<${Operation} tool=${tool} />`
+            ? html`<${Operation} tool=${tool} instance=${info.instance} />`
             : html`
                 <${Empty}
                   icon="operations"
@@ -42,15 +50,24 @@ export function OperationsPage({ tools, detail }) {
 }
 
 function Catalog({ tools, current }) {
-  const [query, setQuery] = useState("");
-  const found = useSearch(tools, query.trim());
+  const [query, setQuery] = useKept("search", "");
+  const { found, isSettled, error } = useSearch(tools, query.trim());
   const [shown, more] = usePaged(found, 200);
+  const [entered, setEntered] = useState(null);
   const box = useRef();
 
-  useWindowEvent("keydown", (event) => {
-    if (event.key !== "/" || event.target.matches("input, textarea, select")) return;
-    event.preventDefault();
+  useLayoutEffect(() => {
+    if (!isSearchWanted) return;
+    isSearchWanted = false;
     box.current.querySelector("input").focus();
+    box.current.querySelector("input").select();
+  });
+
+  // Enter may come before the server has ranked the operations.
+  useEffect(() => {
+    if (entered === null || (entered === query && !found.length && !isSettled)) return;
+    if (entered === query) box.current.querySelector("a")?.click();
+    setEntered(null);
   });
 
   function navigate(event) {
@@ -60,7 +77,7 @@ function Catalog({ tools, current }) {
       event.preventDefault();
       stops[stops.indexOf(event.target) + step]?.focus();
     } else if (event.key === "Enter" && event.target === stops[0]) {
-      stops[1]?.click();
+      setEntered(event.target.value);
     }
   }
 
@@ -73,6 +90,7 @@ function Catalog({ tools, current }) {
         </small>
       </header>
       <${Search} label="Search operations" value=${query} onInput=${setQuery} />
+      <${Failure} error=${error} />
       <ul aria-label="Operations">
         ${shown.map(
           (tool, at) => html`
@@ -97,7 +115,7 @@ function Catalog({ tools, current }) {
             </li>
           `,
         )}
-        ${!found.length && html`<li class="nothing">Nothing matches.</li>`}
+        ${!found.length && html`<li class="nothing">${isSettled ? "Nothing matches." : "Searching…"}</li>`}
         ${more && html`<li>${more}</li>`}
       </ul>
     </div>
@@ -106,21 +124,23 @@ function Catalog({ tools, current }) {
 
 /** Those that contain every word, at once; then those that the server finds to fit the meaning. */
 function useSearch(tools, query) {
-  const find = async () => ({ query, ...(query && (await get("find", { q: query }))) });
-  const { data } = useLoaded(find, [query], { delay: 120 });
-  const ranked = (data?.query === query && data.matches) || [];
+  const rank = () => get("page/matches", { q: query }, { slow: true });
+  const find = async () => ({ query, ...(query && (await rank())) });
+  const { data, error } = useLoaded(find, [query, tools], { delay: 120 });
+  const isSettled = data?.query === query;
+  const ranked = (isSettled && data.names) || [];
   const words = query.toLowerCase().split(/\s+/);
   const containing = (textOf) =>
     tools.filter((tool) => words.every((word) => textOf(tool).toLowerCase().includes(word)));
   const found = [
     ...containing((tool) => tool.name),
     ...containing((tool) => [tool.name, tool.description, tool.plugin, ...tool.tags].join(" ")),
-    ...ranked.flatMap((match) => tools.find(({ name }) => name === match.name) ?? []),
+    ...ranked.flatMap((match) => tools.find(({ name }) => name === match) ?? []),
   ];
-  return [...new Set(found)];
+  return { found: [...new Set(found)], isSettled, error };
 }
 
-function Operation({ tool }) {
+function Operation({ tool, instance }) {
   return html`
     <article aria-label=${tool.name}>
       <a class="back" href="#/operations">
@@ -140,7 +160,7 @@ function Operation({ tool }) {
           ${tool.required_capabilities.map((name) => html`<${Badge}><code>${name}</code><//>`)}
         </div>
       </header>
-      <${Runner} tool=${tool} withCode />
+      <${Runner} tool=${tool} place="operation ${tool.name}" instance=${instance} withCode />
     </article>
   `;
 }

@@ -1,126 +1,115 @@
 // One operation's form, its result, and the same call as code.
 
-import { html, useEffect, useMemo, useRef, useState } from "../../vendor/preact-htm.js";
-import { call, post } from "../api.js";
-import { duration } from "../format.js";
-import { useLoaded } from "../hooks.js";
-import { parse } from "../json.js";
+import { html, useEffect, useRef, useState } from "../../vendor/preact-htm.js";
+import { DOUBLE_PRESS_MS, submitOnEnter, useArming } from "../presses.js";
 import { Icon } from "../ui/icons.js";
-import { Outcome } from "../ui/outcome.js";
-import { Badge, Choice, Code, Hint, Notice, Panel, Problem } from "../ui/parts.js";
+import { Choice, Hint, Notice, Panel } from "../ui/parts.js";
 import { Members } from "./fields.js";
-import { asJsonText, draftOf, jsonFaults, shapeOf } from "./schema.js";
+import { LOST, lostFields, useForm } from "./form.js";
+import { AsCode, Result } from "./result.js";
+import { isRunning, latestRun, useRun } from "./runs.js";
 
-export function Runner({ tool, withCode }) {
-  const shape = useMemo(() => shapeOf(tool.input_schema), [tool]);
-  const hasForm = shape.kind === "group";
-  const [draft, setDraft] = useState();
-  const [typed, setTyped] = useState(hasForm ? null : "{}");
-  // At most one of: `asked` (a body), `running`, `faults` (by path), `unfit` (why), `envelope`.
-  const [state, setState] = useState({});
-  const body = typed ?? asJsonText(shape, draft);
-  const faults = state.faults ?? state.envelope?.meta.fields ?? {};
-  // An edit withdraws the question: consent is for the arguments that were on show.
-  const asking = state.asked === body;
-  const form = useRef();
-  const result = useRef();
+/** `place` names it among what the tab keeps, and `instance` is that of the server. */
+export function Runner({ tool, place, instance, withCode }) {
+  const form = useForm(place, tool);
+  const [run, start] = useRun(place);
+  const { lost, ...toSend } = form.toSend();
+  const body = JSON.stringify(toSend);
+  // An edit withdraws the question, since consent is for the arguments that were on show.
+  const [asked, setAsked] = useState();
+  const [refusal, setRefusal] = useState();
+  const [answers, setAnswers] = useState(0);
+  const sent = useRef();
+  const box = useRef();
 
   useEffect(() => {
-    const wanting = form.current.querySelector(asking ? ".approval" : "[aria-invalid]");
-    if (wanting) wanting.focus();
-    else result.current?.scrollIntoView({ block: "nearest" });
-  }, [state]);
+    if (answers) showAnswer(box.current);
+  }, [answers]);
+
+  function answer(fields, why) {
+    form.showFaults(fields);
+    setRefusal(why && { why, body });
+    setAnswers((count) => count + 1);
+  }
 
   function submit(event) {
     event.preventDefault();
-    const broken = typed === null ? jsonFaults(shape, draft) : [];
-    if (!tool.permitted || state.running) return;
-    if (broken.length) setState({ faults: Object.fromEntries(broken) });
-    else if (tool.confirm) setState({ asked: body });
-    else run(false);
+    const last = latestRun(place);
+    const isEcho = sent.current === body && Date.now() - last?.at < DOUBLE_PRESS_MS;
+    if (!tool.permitted || isRunning(last) || (isEcho && !tool.read_only)) return;
+    if (lost.length) answer(lostFields(lost), form.text !== undefined && `${LOST}.`);
+    else if (tool.confirm) setAsked(body);
+    else call(false);
   }
 
-  async function run(confirmed) {
-    setState({ running: true });
-    setState({ envelope: await call(tool.name, body, confirmed) });
+  async function call(confirmed) {
+    if (isRunning(latestRun(place))) return;
+    sent.current = body;
+    setAsked(undefined);
+    const order = { ...toSend, operation: tool.name, confirmed };
+    const envelope = await start(order, { instance, hasSecret: form.shape.hasSecret });
+    answer(envelope?.meta.fields);
   }
 
-  function switchTo(view) {
-    if (view === "JSON") return setTyped(body);
+  async function switchTo(view) {
+    if ((view === "JSON") === (form.text !== undefined)) return;
     try {
-      setDraft(draftOf(shape, parse(body.trim() || "{}")));
-      setTyped(null);
-      setState((now) => (now.unfit ? {} : now));
+      await (view === "JSON" ? form.switchToJson() : form.switchToFields());
+      setRefusal(undefined);
     } catch (error) {
-      setState({ unfit: `The form cannot show this: ${error.message}.` });
+      const cause = error.message.replace(/\.$/, "");
+      answer(
+        error.fields,
+        `The ${view === "JSON" ? "JSON view" : "form"} cannot show this: ${cause}.`,
+      );
     }
   }
 
+  const needs = tool.required_capabilities.join(", ");
   const views =
-    hasForm &&
-    shape.members.length > 0 &&
+    form.shape.members?.length > 0 &&
     html`
       <${Choice}
         label="Edit as"
         options=${["Form", "JSON"]}
-        value=${typed === null ? "Form" : "JSON"}
+        value=${form.text === undefined ? "Form" : "JSON"}
         onChange=${switchTo}
       />
     `;
 
   return html`
-    <div class="runner">
+    <div class="runner" ref=${box}>
       ${
         !tool.permitted &&
         html`
           <${Notice} tone="warn" title="This operation is not permitted.">
+            ${needs && html`<p>It needs ${needs}.</p>`}
             <${Hint} text=${tool.hint} />
           <//>
         `
       }
       <${Panel} title="Arguments" tools=${views}>
-        <form ref=${form} onSubmit=${submit} novalidate>
+        <form onSubmit=${submit} novalidate>
           <div class="fields">
-            ${
-              typed !== null &&
-              html`
-                <textarea
-                  class="json tall"
-                  aria-label="Arguments as JSON"
-                  spellcheck=${false}
-                  value=${typed}
-                  onInput=${(event) => setTyped(event.target.value)}
-                />
-              `
-            }
-            ${state.unfit && html`<p class="fault" role="alert">${state.unfit}</p>`}
-            ${
-              typed === null &&
-              html`
-                <${Members} shape=${shape} draft=${draft} faults=${faults} onChange=${setDraft} />
-              `
-            }
-            ${hasForm && !shape.members.length && html`<p class="muted">It takes none.</p>`}
+            <${Arguments} form=${form} />
+            ${refusal?.body === body && html`<p class="fault" role="alert">${refusal.why}</p>`}
           </div>
           ${
-            asking
+            asked === body
               ? html`
-                  <footer key="confirm" class="approval" tabindex="-1">
-                    <p role="alert"><strong>This operation needs confirmation.</strong></p>
-                    <button type="button" onClick=${() => setState({})}>Cancel</button>
-                    <button type="button" class="primary" onClick=${() => run(true)}>
-                      Confirm and run
-                    </button>
-                  </footer>
+                  <${Confirmation}
+                    onCancel=${() => setAsked(undefined)}
+                    onConfirm=${() => call(true)}
+                  />
                 `
               : html`
-                  <footer key="run">
+                  <footer>
                     <button
                       class="primary"
                       disabled=${!tool.permitted}
-                      aria-busy=${String(Boolean(state.running))}
+                      aria-busy=${String(isRunning(run))}
                     >
-                      <${Icon} name=${state.running ? "busy" : "operations"} />
+                      <${Icon} name=${isRunning(run) ? "busy" : "operations"} />
                       Run
                     </button>
                   </footer>
@@ -128,61 +117,46 @@ export function Runner({ tool, withCode }) {
           }
         </form>
       <//>
-      ${state.envelope && html`<div ref=${result}><${Result} envelope=${state.envelope} /></div>`}
-      ${withCode && html`<${AsCode} name=${tool.name} body=${body} />`}
+      ${run && html`<div class="result"><${Result} key=${run.id} run=${run} tool=${tool} /></div>`}
+      ${withCode && html`<${AsCode} tool=${tool} form=${form.toShow()} />`}
     </div>
   `;
 }
 
-function Result({ envelope }) {
-  const [view, setView] = useState("Readable");
-  const tools = html`
-    <span role="status">
-      <${Badge} tone=${envelope.ok ? "good" : "bad"}>${envelope.ok ? "Done" : "Failed"}<//>
-    </span>
-    ${
-      envelope.meta.duration_ms != null &&
-      html`<small>${duration(envelope.meta.duration_ms)}</small>`
-    }
-    ${
-      envelope.data != null &&
-      html`
-        <${Choice}
-          label="Show as"
-          options=${["Readable", "JSON"]}
-          value=${view}
-          onChange=${setView}
-        />
-      `
-    }
-  `;
-  return html`
-    <${Panel} title="Result" tools=${tools}>
-      <${Outcome} envelope=${envelope} raw=${view === "JSON"} />
-    <//>
-  `;
+/** Bring the first fault into view, or else the result. */
+function showAnswer(runner) {
+  const fault = runner.querySelector(".fault");
+  if (!fault) return runner.querySelector(".result")?.scrollIntoView({ block: "nearest" });
+  runner.querySelector("[aria-invalid]")?.focus({ preventScroll: true });
+  fault.scrollIntoView({ block: "center" });
 }
 
-function AsCode({ name, body }) {
-  const [language, setLanguage] = useState("Python");
-  const { data, error } = useLoaded(() => post(`snippets/${name}`, body), [body], { delay: 150 });
-  const languages = html`
-    <${Choice}
-      label="Language"
-      options=${["Python", "Command"]}
-      value=${language}
-      onChange=${setLanguage}
-    />
-  `;
+function Arguments({ form: { shape, text, draft, setDraft, setText, maskText } }) {
+  if (text !== undefined) {
+    return html`
+      <textarea
+        class="json tall"
+        aria-label="Arguments as JSON"
+        spellcheck=${false}
+        value=${text}
+        onInput=${(event) => setText(event.target.value)}
+        onBlur=${shape.hasSecret ? maskText : null}
+        onKeyDown=${(event) => (event.ctrlKey || event.metaKey) && submitOnEnter(event)}
+      />
+    `;
+  }
+  if (!shape.members.length) return html`<p class="muted">It takes none.</p>`;
+  return html`<${Members} shape=${shape} node=${draft} onChange=${setDraft} />`;
+}
+
+function Confirmation({ onCancel, onConfirm }) {
+  const bar = useRef();
+  useEffect(() => bar.current.focus(), []);
   return html`
-    <${Panel} title="The same call" tools=${languages}>
-      <div class="outcome">
-        ${
-          error
-            ? html`<${Problem} tone="plain" error=${error} />`
-            : data && html`<${Code} text=${data[language.toLowerCase()]} />`
-        }
-      </div>
-    <//>
+    <footer class="approval ${useArming()}" ref=${bar} tabindex="-1">
+      <p role="alert"><strong>This operation needs confirmation.</strong></p>
+      <button type="button" onClick=${onCancel}>Cancel</button>
+      <button type="button" class="primary" onClick=${onConfirm}>Confirm and run</button>
+    </footer>
   `;
 }

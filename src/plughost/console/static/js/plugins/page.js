@@ -2,16 +2,23 @@ import { html } from "../../vendor/preact-htm.js";
 import { appName, get } from "../api.js";
 import { counted, spoken } from "../format.js";
 import { useLoaded } from "../hooks.js";
+import { ReloadButton } from "../settings.js";
 import { Icon } from "../ui/icons.js";
-import { Badge, Code, Empty, Hint, Notice, usePaged } from "../ui/parts.js";
+import { Badge, Code, Empty, Failure, Hint, Notice, usePaged } from "../ui/parts.js";
 
 const TONES = { loaded: "good", configured: "info", changed: "bad", error: "bad", missing: "bad" };
 const ISOLATION = { none: "None", process: "Own process", sandbox: "Sandbox" };
 
-export function PluginsPage() {
-  const plugins = useLoaded(() => get("plugins"), [], { every: 3000 }).data?.plugins;
-  const broken = plugins?.filter((plugin) => plugin.error) ?? [];
-  const sound = plugins?.filter((plugin) => !plugin.error) ?? [];
+export function PluginsPage({ info }) {
+  const load = () => get("plugins", {}, { slow: true });
+  const { data, error } = useLoaded(load, [info.instance, info.revision], { every: 3000 });
+  const plugins = data?.plugins;
+  const isBroken = (plugin) => Boolean(plugin.error || plugin.crash_loop);
+  const broken = plugins?.filter(isBroken) ?? [];
+  const sound = plugins?.filter((plugin) => !isBroken(plugin)) ?? [];
+  // Otherwise the notice above the page has the button, or the reason why it would not help.
+  const { changed, watched, reloading, error: unreadable } = info.settings;
+  const offersReload = !unreadable && !reloading && (watched || !changed);
   return html`
     <div class="page">
       <header class="page-header">
@@ -22,6 +29,7 @@ export function PluginsPage() {
           Trust is changed only on the command line
         </small>
       </header>
+      <${Failure} error=${error} />
       ${
         plugins?.length === 0 &&
         html`
@@ -32,21 +40,29 @@ export function PluginsPage() {
         `
       }
       <div class="stack wide">
-        ${[...broken, ...sound].map((plugin) => html`<${Plugin} plugin=${plugin} />`)}
+        ${[...broken, ...sound].map((plugin) => html`<${Plugin} plugin=${plugin} offersReload=${offersReload} />`)}
       </div>
     </div>
   `;
 }
 
-function Plugin({ plugin }) {
+function stateOf({ status, error, crash_loop, pending }) {
+  if (crash_loop) return ["bad", "Crash loop"];
+  if (status === "loaded" && error) return ["warn", "Reload failed"];
+  if (status === "loaded" && pending) return ["warn", "Loaded, with changes pending"];
+  return [TONES[status], status === "configured" ? "Not loaded yet" : spoken(status)];
+}
+
+function Plugin({ plugin, offersReload }) {
   const { name, status, manifest, error, hint } = plugin;
+  const [tone, state] = stateOf(plugin);
   const [operations, more] = usePaged(plugin.operations, 12);
   return html`
     <article class="card plugin" aria-label=${name}>
       <header>
         <h2>${name}</h2>
         ${manifest && html`<small>${manifest.version}</small>`}
-        <${Badge} tone=${TONES[status]}>${spoken(status)}<//>
+        <${Badge} tone=${tone}>${state}<//>
       </header>
       ${manifest?.description && html`<p class="muted">${manifest.description}</p>`}
       <dl>
@@ -58,6 +74,7 @@ function Plugin({ plugin }) {
           <dt>Pin</dt>
           <dd title=${plugin.digest}>
             ${plugin.digest ? html`<code>${plugin.digest.slice(0, 19)}…</code>` : "Not pinned"}
+            ${plugin.digest && status === "changed" && html`<small>does not match</small>`}
           </dd>
         </div>
         <div>
@@ -88,12 +105,30 @@ function Plugin({ plugin }) {
         (error || hint) &&
         html`
           <${Notice} tone=${error ? "bad" : "plain"} title=${error}>
+            ${error && status === "loaded" && html`<p>The version from before still runs.</p>`}
             <${Hint} text=${hint} />
             ${
               error &&
               !hint?.includes(`${appName} `) &&
               html`<${Hint} text="For the details, run: ${plugin.doctor}" />`
             }
+          <//>
+        `
+      }
+      ${
+        plugin.crash_loop &&
+        html`
+          <${Notice} tone="bad" title="Its worker keeps crashing: ${plugin.last_crash}.">
+            <${Hint} text="For the details, run: ${plugin.doctor}" />
+          <//>
+        `
+      }
+      ${
+        plugin.pending &&
+        html`
+          <${Notice} tone="warn" title=${plugin.pending}>
+            ${status === "loaded" && html`<p>It still runs as shown here.</p>`}
+            ${offersReload && html`<${ReloadButton} />`}
           <//>
         `
       }

@@ -33,17 +33,16 @@ function container({ token, children }) {
   if (token.tag === "table")
     return html`
       <div class="table">
-        <table>${children}</table>
+        <table>
+          ${children}
+        </table>
       </div>
     `;
   // Headings in a message rank below those of the page.
   if (/^h\d$/.test(token.tag)) return html`<h3>${children}</h3>`;
   const numeric = token.attrGet("style") === "text-align:right";
-  return h(
-    token.tag,
-    { start: token.attrGet("start"), class: numeric ? "numeric" : null },
-    children,
-  );
+  const start = token.tag === "ol" && { start: token.attrGet("start") ?? 1 };
+  return h(token.tag, { ...start, class: numeric ? "numeric" : null }, children);
 }
 
 function leaf(token) {

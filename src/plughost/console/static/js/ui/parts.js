@@ -1,6 +1,6 @@
 // The small pieces that every page is made of.
 
-import { html, useState } from "../../vendor/preact-htm.js";
+import { html, useEffect, useRef, useState } from "../../vendor/preact-htm.js";
 import { appName } from "../api.js";
 import { count } from "../format.js";
 import { Icon } from "./icons.js";
@@ -13,10 +13,7 @@ export function Notice({ tone = "plain", title, children }) {
   return html`
     <div class="notice ${tone}" role=${tone === "bad" ? "alert" : null}>
       <${Icon} name=${tone} />
-      <div>
-        ${title && html`<p class="notice-title">${title}</p>`}
-        ${children}
-      </div>
+      <div>${title && html`<p class="notice-title">${title}</p>`} ${children}</div>
     </div>
   `;
 }
@@ -128,15 +125,40 @@ export function Panel({ title, tools, children }) {
 }
 
 /** `heading` is the cells of the first row. It takes the focus, so that keys can scroll it. */
-export function Table({ heading, children }) {
+export function Table({ heading, summary, children }) {
+  const [isWide, setWide] = useState(false);
+  const box = useRef();
+
+  // Many systems hide a scroll bar until it is used.
+  useEffect(() => {
+    const frame = box.current;
+    const sizes = new ResizeObserver(() => setWide(frame.scrollWidth > frame.clientWidth));
+    sizes.observe(frame);
+    sizes.observe(frame.firstChild);
+    return () => sizes.disconnect();
+  }, []);
+
+  const notes = [summary, isWide && "Scroll sideways for more."].filter(Boolean);
   return html`
-    <div class="table" tabindex="0">
+    <div class="table" tabindex="0" ref=${box}>
       <table>
-        <thead><tr>${heading}</tr></thead>
-        <tbody>${children}</tbody>
+        <thead>
+          <tr>
+            ${heading}
+          </tr>
+        </thead>
+        <tbody>
+          ${children}
+        </tbody>
       </table>
     </div>
+    ${notes.length > 0 && html`<small class="table-notes">${notes.join(" ")}</small>`}
   `;
+}
+
+/** A request's failure. It is hidden while the frame of the page tells of the same. */
+export function Failure({ error }) {
+  return error ? html`<div class="failure"><${Problem} error=${error} /></div>` : null;
 }
 
 /** The first `step` of `items`, and a button for more while there are any. */

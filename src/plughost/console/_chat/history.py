@@ -1,0 +1,40 @@
+"""What a model remembers, made anew from the events that a page has kept."""
+
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    TextPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from plughost.console._chat.conversation import Event
+from plughost.contract._envelope import Envelope
+from plughost.llm._results import text_for_model
+
+_UNKNOWN = "The server stopped during this call, so it is not known whether the call took effect."
+
+
+def history_from(events: list[Event], most_chars: int) -> list[ModelMessage]:
+    results = {
+        event["id"]: text_for_model(Envelope.from_dict(event["envelope"]), most_chars)
+        for event in events
+        if event["type"] == "result"
+    }
+    history: list[ModelMessage] = []
+    for event in events:
+        match event:
+            case {"type": "user", "text": str(text)}:
+                history.append(ModelRequest([UserPromptPart(text)]))
+            case {"type": "text", "text": str(text)}:
+                history.append(ModelResponse([TextPart(text)]))
+            case {"type": "start", "again": True} if history:
+                if isinstance(history[-1], ModelResponse):
+                    history.pop()
+            case {"type": "call", "id": str(id), "name": str(name), "arguments": shown}:
+                arguments = shown if isinstance(shown, dict) else {}
+                history.append(ModelResponse([ToolCallPart(name, arguments, id)]))
+                history.append(ModelRequest([ToolReturnPart(name, results.get(id, _UNKNOWN), id)]))
+    return history

@@ -1,0 +1,87 @@
+"""From what a person typed on the page to a call's arguments, by the command line's rules."""
+
+import json
+from typing import Any
+
+from plughost._engine.base.faults import MOST_FAULTS, Fault, Location, invalid_arguments
+from plughost._engine.base.json_input import read_arguments
+from plughost._engine.base.json_schema import (
+    Schema,
+    alternatives,
+    item_schemas,
+    member_schema,
+    object_schema,
+)
+from plughost._engine.base.text_values import TextReader
+from plughost._engine.model.operation import Operation
+from plughost.console._answers import Parameters
+from plughost.contract._errors import PluginValidationError
+
+
+class Form(Parameters):
+    arguments: str
+    """JSON text."""
+    typed: frozenset[Location] = frozenset()
+    """The places in it that hold a field's text, which is still to be read."""
+
+
+def arguments_in(form: Form, operation: Operation, most_bytes: int) -> dict[str, Any]:
+    schema = operation.input_schema
+    given = read_arguments(form.arguments, most_bytes) and _with_numerals(form.arguments)
+    reading = _Reading(form.typed, schema, most_bytes)
+    arguments: dict[str, Any] = reading.value(given, [schema], ())
+    if faults := reading.faults[:MOST_FAULTS]:
+        raise invalid_arguments(operation.name, faults, schema.get("properties", ()))
+    return arguments
+
+
+class _Numeral(str):
+    """A number with a fraction or an exponent, as it was written."""
+
+
+def _with_numerals(text: str) -> Any:
+    """For text that is known to be JSON within the limits."""
+    return json.loads(text.encode(), parse_float=_Numeral)
+
+
+class _Reading:
+    def __init__(self, typed: frozenset[Location], root: Schema, most_bytes: int) -> None:
+        self.faults: list[Fault] = []
+        self._typed = typed
+        self._root = root
+        self._most_bytes = most_bytes
+
+    def value(self, given: Any, options: list[Schema], path: Location) -> Any:
+        if isinstance(given, dict):
+            schema = object_schema(given, options)
+            return {
+                key: self._inner(member, member_schema(schema, key), (*path, key))
+                for key, member in given.items()
+            }
+        if isinstance(given, list):
+            first, rest = item_schemas(options)
+            return [
+                self._inner(item, first[at] if at < len(first) else rest, (*path, at))
+                for at, item in enumerate(given)
+            ]
+        try:
+            return self._scalar(given, options, path)
+        except PluginValidationError as error:
+            [problem] = error.fields.values()
+            self.faults.append(Fault(path, problem, error.hint))
+            return None
+
+    def _inner(self, given: Any, schema: Any, path: Location) -> Any:
+        return self.value(given, alternatives(schema, self._root), path)
+
+    def _scalar(self, given: Any, options: list[Schema], path: Location) -> Any:
+        reader = TextReader(str(path[-1]), options, self._most_bytes)
+        reader.refuse_number_as_date(str(given))
+        if isinstance(given, _Numeral):
+            return reader.number(str(given))
+        if not isinstance(given, str) or path not in self._typed:
+            return given
+        value = reader.field(given)
+        if isinstance(value, dict | list):
+            return self.value(_with_numerals(given.strip()), options, path)
+        return value

@@ -1,0 +1,95 @@
+// What came of a form's call, and the same call as code.
+
+import { html, useState } from "../../vendor/preact-htm.js";
+import { post } from "../api.js";
+import { duration, moment } from "../format.js";
+import { useLoaded } from "../hooks.js";
+import { Outcome } from "../ui/outcome.js";
+import { Badge, Choice, Code, Notice, Panel, Problem } from "../ui/parts.js";
+
+function stateOf({ ok, lost, trouble }) {
+  if (ok !== undefined) return ok ? ["good", "Done"] : ["bad", "Failed"];
+  if (lost) return lost === "not run" ? ["plain", "Not run"] : ["warn", "Outcome unknown"];
+  return trouble ? ["warn", "No answer yet"] : ["busy", "Running"];
+}
+
+export function Result({ run, tool }) {
+  const [view, setView] = useState("Readable");
+  const [tone, label] = stateOf(run);
+  const { envelope } = run;
+  const took = envelope?.meta.duration_ms;
+  const tools = html`
+    <span role="status"><${Badge} tone=${tone}>${label}<//></span>
+    <small>${moment(new Date(run.at))}${took != null && `, ${duration(took)}`}</small>
+    ${
+      envelope?.data != null &&
+      html`
+        <${Choice}
+          label="Show as"
+          options=${["Readable", "JSON"]}
+          value=${view}
+          onChange=${setView}
+        />
+      `
+    }
+  `;
+  return html`
+    <${Panel} title="Result" tools=${tools}>
+      ${
+        envelope
+          ? html`<${Outcome}
+              envelope=${envelope}
+              raw=${view === "JSON"}
+              audited=${!tool.read_only}
+            />`
+          : html`<${NoResult} run=${run} tool=${tool} />`
+      }
+    <//>
+  `;
+}
+
+function NoResult({ run: { ok, lost, trouble }, tool }) {
+  let why = trouble && `${trouble.message} The call may have run, so the page keeps asking.`;
+  if (lost === "not run") why = "The request did not reach the server. It is safe to run it again.";
+  else if (lost && ok !== undefined) why = "The server no longer has the result.";
+  else if (lost) why = "The server has no record of this call. It may have been restarted.";
+  return (
+    why &&
+    html`
+      <div class="outcome">
+        <${Notice} tone=${trouble ? "bad" : "plain"} title=${why}>
+          ${
+            lost === "unknown" &&
+            !tool.read_only &&
+            html`<a href="#/health/${tool.name}">Look for it in the audit trail</a>`
+          }
+        <//>
+      </div>
+    `
+  );
+}
+
+export function AsCode({ tool, form: { lost, ...form } }) {
+  const [language, setLanguage] = useState("Python");
+  const load = () => post(`page/forms/${tool.name}`, form);
+  const { data, error } = useLoaded(load, [tool, JSON.stringify(form)], { delay: 150 });
+  const languages = html`
+    <${Choice}
+      label="Language"
+      options=${["Python", "Command"]}
+      value=${language}
+      onChange=${setLanguage}
+    />
+  `;
+  return html`
+    <${Panel} title="The same call" tools=${languages}>
+      <div class="outcome">
+        ${
+          error
+            ? html`<${Problem} tone="plain" error=${error} />`
+            : data && html`<${Code} text=${data[language.toLowerCase()]} />`
+        }
+      </div>
+    <//>
+  `;
+}

@@ -5,17 +5,8 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field
 
+from support.console_shop import Card, Transfer
 from support.functions import serving
-
-
-class Card(BaseModel):
-    number: str
-    cvc: int
-    expiry: str
-
-
-class Transfer(BaseModel):
-    iban: str
 
 
 class Words(BaseModel):

@@ -61,7 +61,8 @@ async def route_surface():
 def _routes(prefix, routes):
     for route in routes:
         if isinstance(route, Mount):
-            yield from _routes(prefix + route.path, route.routes)
+            if prefix + route.path != "/api/page":  # these are the page's own, and not promised
+                yield from _routes(prefix + route.path, route.routes)
             continue
         subject = f"route {prefix}{route.path}"
         yield subject, set()

@@ -9,7 +9,7 @@ export function Outcome({ envelope, raw, audited }) {
   const text = useMemo(() => raw && pretty(data), [raw, data]);
   const reference = html`
     <p class="reference">
-      ${error && html`<code>${error.code}</code>`}
+      ${error ? html`<code>${error.code}</code>` : "Audited as"}
       ${
         meta.correlation_id &&
         html`

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-from plughost import FunctionToolSource
+from plughost import FunctionToolSource, PluginError
 from support.console_browser import button, double_click, panel, press, say, stored, visit
 from support.console_model import CutCall, HttpError, Unfinished
 from support.console_server import TOKEN, running_console
@@ -129,12 +129,50 @@ def test_after_a_restart_the_operations_are_new_and_the_chat_goes_on(page, model
         page.get_by_role("link", name="Operations").click()
         expect(page.locator(".catalog code")).to_have_text(["newcomer"])
         page.go_back()
+        expect(page.get_by_role("log")).to_contain_text("ann")
+        assert "s3cret" not in page.locator("main").inner_text()
         assert "s3cret" not in stored(page)
         press(page, "Try again")
 
         expect(page.get_by_text("Whole.")).to_be_visible()
         assert [role for role, _ in model.heard()] == ["user", "assistant", "tool"]
+        assert "pin" not in str(model.requests[-1]["messages"])
         assert len(shop.ran) == 1
+
+
+def test_an_error_that_repeats_a_secret_is_not_stored(page, model, serve):
+    source = FunctionToolSource("mail")
+
+    @source.tool()
+    def push(github_token: str) -> None:
+        raise PluginError(f"Bad token: {github_token}")
+
+    model.script([Call("push", {"github_token": "s3cret"})], "It failed.")
+    visit(page, serve(sources=[source]).url)
+
+    say(page, "Push")
+
+    expect(page.get_by_text("It failed.")).to_be_visible()
+    assert "s3cret" not in stored(page)
+
+
+def test_a_new_chat_is_not_held_up_by_a_message_of_the_last(page, store, shop):
+    visit(page, store.url)
+    say(page, "refund an order")
+    expect(page.locator(".match").first).to_be_visible()
+    shop.network.refused.add("/chats/")
+    with page.expect_response(lambda response: "start=" in response.url):
+        say(page, "again")
+    shop.network.hung.add("/chats/")
+    say(page, "again")
+
+    press(page, "New chat")
+    with page.expect_response(lambda response: response.request.method == "POST"):
+        shop.network.refused.clear()
+        shop.network.hung.clear()
+
+    say(page, "list the sales")
+    expect(page.locator(".said")).to_have_text(["list the sales"])
 
 
 def test_a_wait_for_a_rate_limit_is_told(page, model, store):

@@ -64,3 +64,22 @@ def test_when_no_member_is_nearer_each_is_named(world):
     assert path == "pay"
     assert "as Card, 'number' is required" in problem
     assert "as Transfer, 'iban' is required" in problem
+
+
+class Node(BaseModel):
+    values: list[int] = []
+    child: "Node | int | None" = None
+
+
+def test_a_fault_deep_in_a_recursive_union_is_found(world):
+    def walk(node: Node) -> None:
+        pass
+
+    node = {"values": ["x"] * 200}
+    for _ in range(30):
+        node = {"child": node}
+
+    with serving(walk) as wb:
+        first, *_ = wb.call("walk", node=node).meta["fields"]
+
+    assert first == "node" + ".child" * 30 + ".values.0"

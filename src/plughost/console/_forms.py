@@ -10,7 +10,7 @@ from plughost._engine.base.json_schema import (
     alternatives,
     item_schemas,
     member_schema,
-    object_schema,
+    unknown_keys,
 )
 from plughost._engine.base.text_values import TextReader
 from plughost._engine.model.operation import Operation
@@ -44,6 +44,17 @@ def _with_numerals(text: str) -> Any:
     return json.loads(text.encode(), parse_float=_Numeral)
 
 
+def _may_be_meant(value: dict[str, Any], schema: Schema) -> bool:
+    """Whether a member of a union knows all of a value's keys, and has its tags."""
+    tags = {
+        key: member["const"]
+        for key, member in schema.get("properties", {}).items()
+        if isinstance(member, dict) and "const" in member
+    }
+    has_tags = all(value.get(key, tag) == tag for key, tag in tags.items())
+    return has_tags and not unknown_keys(value, schema)
+
+
 class _Reading:
     def __init__(self, typed: frozenset[Location], root: Schema, most_bytes: int) -> None:
         self.faults: list[Fault] = []
@@ -53,15 +64,16 @@ class _Reading:
 
     def value(self, given: Any, options: list[Schema], path: Location) -> Any:
         if isinstance(given, dict):
-            schema = object_schema(given, options)
+            meant = [one for one in options if _may_be_meant(given, one)] or options
+            objects = [one for one in meant if one.get("type") in ("object", None)]
             return {
-                key: self._inner(member, member_schema(schema, key), (*path, key))
+                key: self._inner(member, [member_schema(one, key) for one in objects], (*path, key))
                 for key, member in given.items()
             }
         if isinstance(given, list):
-            first, rest = item_schemas(options)
+            lists = [item_schemas([one]) for one in options if one.get("type") in ("array", None)]
             return [
-                self._inner(item, first[at] if at < len(first) else rest, (*path, at))
+                self._inner(item, [(first[at:] or [rest])[0] for first, rest in lists], (*path, at))
                 for at, item in enumerate(given)
             ]
         try:
@@ -71,8 +83,10 @@ class _Reading:
             self.faults.append(Fault(path, problem, error.hint))
             return None
 
-    def _inner(self, given: Any, schema: Any, path: Location) -> Any:
-        return self.value(given, alternatives(schema, self._root), path)
+    def _inner(self, given: Any, schemas: list[Any], path: Location) -> Any:
+        """Where several members of a union fit, the value may be of the type that any gives it."""
+        options = alternatives({"anyOf": [one for one in schemas if one]}, self._root)
+        return self.value(given, options, path)
 
     def _scalar(self, given: Any, options: list[Schema], path: Location) -> Any:
         reader = TextReader(str(path[-1]), options, self._most_bytes)

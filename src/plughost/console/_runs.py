@@ -1,6 +1,7 @@
 """The page's calls. Each has an ID, so that it runs once and its result outlives the request."""
 
 import asyncio
+from collections import deque
 from http import HTTPStatus
 
 from pydantic import StrictBool
@@ -17,6 +18,7 @@ from plughost.console._forms import Form, arguments_in
 from plughost.contract._errors import PluginError
 
 MOST_RUNS = 200
+_MOST_DROPPED = 10_000
 _MOST_BYTES = 32 * 1024 * 1024
 
 
@@ -30,17 +32,21 @@ class Runs:
         self._host = host
         self._by_id: dict[str, asyncio.Task[bytes] | None] = {}
         """Oldest first. None stands for an ID that the page was told is unknown."""
+        self._dropped: deque[str] = deque(maxlen=_MOST_DROPPED)
+        """The IDs whose results have made room, which must not pass for calls that never ran."""
 
     async def start(self, request: Request) -> Response:
         body = await request.body()
         order, id = read(Order, read_arguments(body, len(body))), request.path_params["run"]
-        if id not in self._by_id:
+        if id not in self._by_id and id not in self._dropped:
             self._remember(id, asyncio.create_task(self._call(order)))
         return await self.outcome(request)
 
     async def outcome(self, request: Request) -> Response:
         """The envelope, or status 202 while the call is running."""
         id = request.path_params["run"]
+        if id in self._dropped:
+            return json_answer({"lost": "unknown"})
         if (run := self._by_id.get(id)) is None:
             # The request to start it may only be late, and must not run after this answer.
             self._remember(id, None)
@@ -78,4 +84,5 @@ class Runs:
         while len(ended) >= MOST_RUNS or sum(ended.values()) > _MOST_BYTES:
             oldest = next(iter(ended))
             del ended[oldest], self._by_id[oldest]
+            self._dropped.append(oldest)
         self._by_id[id] = run

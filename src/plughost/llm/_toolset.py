@@ -98,13 +98,13 @@ def finish_reason(reply: ModelResponse) -> str | None:
 
 def _why_not_run(call: ToolCall, messages: list[ModelMessage]) -> str | None:
     reply = next((one for one in reversed(messages) if isinstance(one, ModelResponse)), None)
-    parts = [part for part in reply.tool_calls if part.tool_call_id == call.id] if reply else []
-    if not reply or not parts:
+    calls = reply.tool_calls if reply else []
+    if not reply or call.id not in (part.tool_call_id for part in calls):
         return None
     if reason := finish_reason(reply):
         return why_unfinished(reason)
     # Some models never give a reason. Any other cut leaves broken JSON, which is refused.
-    is_cut = reply.provider_url and not parts[0].args and parts[0].args != {}
+    is_cut = reply.provider_url and any(part.args in (None, "") for part in calls)
     return NO_ENDING if is_cut else None
 
 

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from pydantic_core import ValidationError
 
 from plughost._engine.base.failures import listed_errors
-from plughost._engine.base.faults import MOST_FAULTS, Fault, in_words
+from plughost._engine.base.faults import MOST_FAULTS, Fault, Location, in_words
 from plughost._engine.base.json_schema import Schema, unknown_keys
 from plughost._engine.base.wording import clipped
 
-_MOST_LOOKED_AT = 2000
+_MOST_STEPS = 10_000
+_MOST_WAYS = 3
 _MOST_CHARACTERS = 400
 _WRONG_CHOICE = ("literal_error", "enum")
 _WRONG_TYPE = ("_type", "_parsing", "is_instance_of", "int_from_float", *_WRONG_CHOICE)
@@ -26,6 +27,12 @@ class _Member(NamedTuple):
     value: Any
 
 
+class _Way(NamedTuple):
+    passed: int
+    value: Any
+    steps: tuple[str | int | _Member, ...]
+
+
 class _Finding(NamedTuple):
     steps: tuple[str | int | _Member, ...]
     kind: str
@@ -36,33 +43,29 @@ def validation_faults(
     error: ValidationError, value: Any = None, schema: Schema | None = None
 ) -> list[Fault]:
     """With the `value` that was validated, only the member of a union that was meant is blamed."""
-    findings = [
-        _Finding(_steps(one, value), one["type"], _reworded(one["msg"]))
-        for one in listed_errors(error)[:_MOST_LOOKED_AT]
-    ]
+    findings, steps = [], 0
+    for one in listed_errors(error):
+        findings.append(_Finding(_steps(one, value), one["type"], _reworded(one["msg"])))
+        if (steps := steps + len(one["loc"]) + 1) > _MOST_STEPS:
+            break
     chosen = _without_members(findings, (schema or {}).get("$defs", {}))
     return [_fault(finding) for finding in chosen[:MOST_FAULTS]]
 
 
 def _steps(error: dict[str, Any], whole: Any) -> tuple[str | int | _Member, ...]:
     """The error's path, with the steps marked that must be passed over to reach its input."""
-    path = error["loc"]
+    path: Location = error["loc"]
+    if whole is None or not path:
+        return path
     absent = path[-1:] if error["type"] == "missing" else ()
     # A member's name may also be a key, as in {"type": "text", "text": …}, so both are tried.
-    ways: dict[int, tuple[Any, tuple[Any, ...]]] = {id(whole): (whole, ())}
+    ways = [_Way(0, whole, ())]
     for step in path[: len(path) - len(absent)]:
-        entered = [
-            (value[step], (*steps, step)) for value, steps in ways.values() if _has(value, step)
-        ]
-        passed = [(value, (*steps, _Member(str(step), value))) for value, steps in ways.values()]
-        # Of two ways to one object, the one that passes over fewer steps stays.
-        ways = {id(way[0]): way for way in sorted(passed + entered, key=_passed, reverse=True)}
-    found = whole is not None and "input" in error and ways.get(id(error["input"]))
-    return (*found[1], *absent) if found else path
-
-
-def _passed(way: tuple[Any, tuple[Any, ...]]) -> int:
-    return sum(isinstance(step, _Member) for step in way[1])
+        passing = [_Way(n + 1, at, (*steps, _Member(str(step), at))) for n, at, steps in ways]
+        entering = [_Way(n, at[step], (*steps, step)) for n, at, steps in ways if _has(at, step)]
+        ways = sorted(entering + passing, key=lambda way: way.passed)[:_MOST_WAYS]
+    found = (way for way in ways if way.value is error["input"])
+    return next(((*way.steps, *absent) for way in found), path)
 
 
 def _has(value: Any, step: str | int) -> bool:

@@ -51,9 +51,10 @@ def read_entries(
     sought = json.dumps(containing, ensure_ascii=False)[1:-1].encode(errors="replace").lower()
     for file in generations(path)[::step]:
         try:
-            lines = file.read_bytes().splitlines()
+            content = file.read_bytes()
         except FileNotFoundError:
             continue
+        lines = content.splitlines() if not sought or sought in content.lower() else []
         for line in lines[::-step]:
             if sought and sought not in line.lower():
                 continue

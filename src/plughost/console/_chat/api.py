@@ -141,9 +141,7 @@ class ChatApi:
         try:
             said = [event["text"] for event in conversation.events if event["type"] == "user"]
             if not self._host.settings.chat.model:
-                # Also those that lack a grant, whose forms say how to give it.
-                matches = await in_thread(self._host.selector.select, said[-1], _MOST_MATCHES)
-                conversation.emit("matches", names=[match.name for match in matches])
+                await self._find(conversation, said[-1])
                 return
             if message is not None:
                 conversation.unsent.append(message)
@@ -154,6 +152,13 @@ class ChatApi:
             await Turn(self._workbench, conversation, said[-1]).run()
         except Exception as raised:
             self._report(conversation, raised)
+
+    async def _find(self, conversation: Conversation, request: str) -> None:
+        """`ranked` also has those that lack a grant, whose forms say how to give it."""
+        permitted = await self._workbench._select_off_loop(request, _MOST_MATCHES)
+        every = await in_thread(self._host.selector.select, request, _MOST_MATCHES)
+        names, ranked = ([match.name for match in found] for found in (permitted, every))
+        conversation.emit("matches", names=names, ranked=ranked)
 
     def _report(self, conversation: Conversation, raised: Exception) -> None:
         error = raised if isinstance(raised, PluginError) else None

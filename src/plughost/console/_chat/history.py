@@ -14,7 +14,8 @@ from plughost.console._chat.conversation import Event
 from plughost.contract._envelope import Envelope
 from plughost.llm._results import text_for_model
 
-_UNKNOWN = "The server stopped during this call, so it is not known whether the call took effect."
+_UNKNOWN = "This call was interrupted, so it is not known whether it took effect."
+_NOT_RUN = "This call was not run, since it was not approved."
 
 
 def history_from(events: list[Event], most_chars: int) -> list[ModelMessage]:
@@ -22,6 +23,9 @@ def history_from(events: list[Event], most_chars: int) -> list[ModelMessage]:
         event["id"]: text_for_model(Envelope.from_dict(event["envelope"]), most_chars)
         for event in events
         if event["type"] == "result"
+    }
+    approved = {
+        event["id"] for event in events if event["type"] == "decision" and event["approved"]
     }
     history: list[ModelMessage] = []
     for event in events:
@@ -36,5 +40,6 @@ def history_from(events: list[Event], most_chars: int) -> list[ModelMessage]:
             case {"type": "call", "id": str(id), "name": str(name), "arguments": shown}:
                 arguments = shown if isinstance(shown, dict) else {}
                 history.append(ModelResponse([ToolCallPart(name, arguments, id)]))
-                history.append(ModelRequest([ToolReturnPart(name, results.get(id, _UNKNOWN), id)]))
+                missing = _NOT_RUN if event.get("confirm") and id not in approved else _UNKNOWN
+                history.append(ModelRequest([ToolReturnPart(name, results.get(id, missing), id)]))
     return history

@@ -19,7 +19,8 @@ export function useLoaded(load, inputs, { every, delay = 0 } = {}) {
       );
       if (!wanted) return;
       setOutcome((previous) => ({ ...previous, ...next }));
-      if (next.error?.mayPass) timer = setTimeout(refreshIfInView, RETRY_MS);
+      if (next.error?.mayPass || next.error?.code === "unreachable")
+        timer = setTimeout(refreshIfInView, RETRY_MS);
       else if (every) timer = setTimeout(refreshIfInView, every);
     }
 

@@ -1,12 +1,11 @@
 import { html, useEffect, useMemo, useRef, useState } from "../../vendor/preact-htm.js";
 import { duration } from "../format.js";
-import { shapeOf } from "../operations/schema.js";
-import { masked } from "../operations/secrets.js";
 import { useArming } from "../presses.js";
 import { Icon } from "../ui/icons.js";
 import { Outcome } from "../ui/outcome.js";
 import { Badge } from "../ui/parts.js";
 import { Data } from "../ui/value.js";
+import { maskedArguments } from "./secrets.js";
 
 function stateOf({ envelope, confirm, approval, approved, ended, lost }, isCutOff) {
   if (approved === false) return ["plain", "Denied"];
@@ -36,7 +35,7 @@ export function CallCard({ call, tool, progress, isCutOff, onDecide }) {
       </summary>
       <section>
         <h3>Arguments</h3>
-        <div><${Arguments} value=${call.arguments} tool=${tool} /></div>
+        <div><${Arguments} call=${call} tool=${tool} /></div>
       </section>
       ${
         tone === "busy" &&
@@ -72,10 +71,11 @@ export function CallCard({ call, tool, progress, isCutOff, onDecide }) {
   `;
 }
 
-function Arguments({ value, tool }) {
+function Arguments({ call, tool }) {
+  const value = call.arguments;
   const [whole, setWhole] = useState(false);
   const [text, hidden, hasMasks] = useMemo(() => {
-    const hidden = tool ? masked(shapeOf(tool.input_schema), value) : value;
+    const hidden = maskedArguments(call);
     const text = JSON.stringify(value);
     return [text, hidden, JSON.stringify(hidden) !== text];
   }, [value, tool]);
@@ -86,7 +86,7 @@ function Arguments({ value, tool }) {
       hasMasks &&
       html`
         <button class="more" onClick=${() => setWhole(!whole)}>
-          ${whole ? "Hide" : "Show"} the secrets
+          ${whole ? "Hide" : "Show"} what is masked
         </button>
       `
     }

@@ -4,14 +4,11 @@
 import { useEffect, useMemo } from "../../vendor/preact-htm.js";
 import { newId, pause, post, RETRY_MS, stream, unreachable } from "../api.js";
 import { forget, keep, kept, useKept } from "../kept.js";
-import { shapeOf } from "../operations/schema.js";
-import { masked } from "../operations/secrets.js";
+import { learnOperations, storable } from "./secrets.js";
 
 export const DRAFT = "chat draft";
 const STORED = "chat events";
 const LIVE = "chat";
-const MOST_STORED_CHARACTERS = 20_000;
-const NOT_KEPT = "(not kept)";
 const RESTARTED = {
   type: "error",
   message: "The server lost this answer before it was finished. It may have been restarted.",
@@ -24,48 +21,33 @@ const RESTARTED = {
  * the box until the server has it. `trouble` is why the events do not come, and `refusal` why the
  * last request failed. `progress` and `waiting` come from events that are not kept.
  */
-let state = { id: newId(), events: [], open: false, ...kept(STORED), progress: {} };
-/** Also those that are gone, since their calls may hold secrets. */
-const tools = new Map();
+let state = { ...fresh(), ...kept(STORED) };
+let knowsOperations = false;
 let following = 0;
 
-export function useConversation(currentTools) {
+export function useConversation(tools) {
   useKept(LIVE);
   useEffect(() => {
-    if (state.events.length || state.outgoing) follow(0);
+    if (state.events.length || state.outgoing || state.open) follow(0);
   }, []);
-  useMemo(() => currentTools?.forEach((tool) => tools.set(tool.name, tool)), [currentTools]);
+  useMemo(() => {
+    learnOperations(tools ?? []);
+    knowsOperations ||= Boolean(tools);
+  }, [tools]);
   return { ...state, busy: state.open || state.sending, send, stop, decide, clear };
+}
+
+function fresh() {
+  return { id: newId(), events: [], open: false, progress: {} };
 }
 
 function update(news) {
   state = { ...state, ...news };
   keep(LIVE, undefined);
+  const { id, open, outgoing, events } = state;
   // Until the operations are known, nobody can tell which arguments are secrets.
-  if (tools.size) keep(STORED, { toJSON: storable });
-}
-
-function storable() {
-  const { id, open, outgoing } = state;
-  return { id, open, outgoing, events: withoutSecretsOrBulk(state.events) };
-}
-
-function withoutSecretsOrBulk(events) {
-  const withSecrets = new Set();
-  return events.map((event) => {
-    if ("arguments" in event && !event.masked) {
-      const tool = tools.get(event.name);
-      const shape = tool && shapeOf(tool.input_schema);
-      if (shape?.hasSecret) withSecrets.add(event.id);
-      const isReadable = shape && (!shape.hasSecret || typeof event.arguments !== "string");
-      const rest = isReadable ? masked(shape, event.arguments) : NOT_KEPT;
-      return { ...event, arguments: rest, masked: true };
-    }
-    if (event.envelope?.data == null) return event;
-    const isBulky = JSON.stringify(event.envelope.data).length > MOST_STORED_CHARACTERS;
-    if (!isBulky && !withSecrets.has(event.id)) return event;
-    return { ...event, envelope: { ...event.envelope, data: NOT_KEPT } };
-  });
+  if (!knowsOperations) return;
+  keep(STORED, { toJSON: () => ({ id, open, outgoing, events: storable(events) }) });
 }
 
 /** With no message, the model tries the last one again. */
@@ -78,17 +60,19 @@ async function send(message) {
     refusal: null,
     outgoing: message && { text: message, at: events.length },
   });
-  try {
-    await ask().catch((error) => {
+  const refusal = await ask()
+    .catch((error) => {
       if (error.code !== "not_found") throw error;
-      return ask({ events: withoutSecretsOrBulk(events) });
-    });
-    update({ sending: false, open: true });
-  } catch (refusal) {
-    update({ sending: false, refusal });
-  }
+      return ask({ events: storable(events) });
+    })
+    .then(
+      () => null,
+      (error) => error,
+    );
+  if (state.id !== id) return;
+  update({ sending: false, open: !refusal, refusal });
   // Also after a failure, since the message may have arrived all the same.
-  if (state.id === id) follow(state.refusal ? 0 : Math.max(0, events.length - 1));
+  follow(refusal ? 0 : Math.max(0, events.length - 1));
 }
 
 /** Take the events from number `start` on, until the turn is done or a later call takes over. */
@@ -159,5 +143,6 @@ const decide = (approval, approved) => post(`approvals/${approval}`, { approved 
 function clear() {
   following++;
   forget("match ");
-  update({ id: newId(), events: [], open: false, outgoing: null, trouble: null, refusal: null });
+  state = fresh();
+  update({});
 }

@@ -6,8 +6,8 @@ import { Runner } from "../operations/runner.js";
 import { Icon } from "../ui/icons.js";
 import { Badge } from "../ui/parts.js";
 
-export function Matches({ entry: { names, at }, tools, instance }) {
-  const found = names.flatMap((name) => tools.find((tool) => tool.name === name) ?? []);
+export function Matches({ entry: { ranked, at }, tools, instance }) {
+  const found = ranked.flatMap((name) => tools.find((tool) => tool.name === name) ?? []);
   if (!found.length) {
     return html`
       <div>

@@ -52,7 +52,7 @@ function NoResult({ run: { ok, lost, trouble }, tool }) {
   let why = trouble && `${trouble.message} The call may have run, so the page keeps asking.`;
   if (lost === "not run") why = "The request did not reach the server. It is safe to run it again.";
   else if (lost && ok !== undefined) why = "The server no longer has the result.";
-  else if (lost) why = "The server has no record of this call. It may have been restarted.";
+  else if (lost) why = "The server no longer knows of this call. It may have been restarted.";
   return (
     why &&
     html`

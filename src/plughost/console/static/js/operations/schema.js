@@ -4,8 +4,8 @@ import { isContainer, isObject } from "../json.js";
 
 export const MOST_DEPTH = 4;
 const SECRET_NAME = new RegExp(
-  "^token$|(pass(word|wd|phrase)|secret|(api|access|private|secret)[_-]?key|" +
-    "(access|api|auth|bearer|bot|refresh)[_-]?token)s?$",
+  "(?<!(page|next|continuation|cursor)[_-]?)token$|" +
+    "(pass(word|wd|phrase)|secret|(api|access|private|secret)[_-]?key)s?$",
   "i",
 );
 

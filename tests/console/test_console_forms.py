@@ -1,6 +1,7 @@
 """Forms, in real browsers: the operation gets what was typed, once, and nothing is lost."""
 
 import json
+import re
 from datetime import datetime, timedelta
 from decimal import Decimal
 
@@ -176,7 +177,7 @@ def test_a_form_in_the_chat_outlives_folding_and_so_does_the_draft(page, store):
     page.get_by_label("Message").fill("half a thought")
 
     card.locator("summary").click()
-    expect(field(card, "order")).to_be_hidden()
+    expect(card.locator("summary")).to_contain_text("Done")
     page.reload()
     card.locator("summary").click()
 
@@ -230,9 +231,10 @@ def test_a_secret_is_masked_and_never_stored(page, store, shop):
     assert len(shop.ran) == 2
 
 
-def test_a_parameter_that_changes_its_type_keeps_what_was_typed(world, page, serve):
-    def install(kinds):
-        world.plugin("live", f"@tool\ndef count({kinds}): return [a, b]", isolation="process")
+def test_a_parameter_that_changes_its_type_or_name_keeps_what_was_typed(world, page, serve):
+    def install(parameters):
+        source = f"@tool\ndef count({parameters}): return [*locals().values()]"
+        world.plugin("live", source, isolation="process")
 
     install("a: str, b: list[int]")
     console = serve()
@@ -249,3 +251,44 @@ def test_a_parameter_that_changes_its_type_keeps_what_was_typed(world, page, ser
     expect(field(page, "a")).to_have_value("[7]")
     run(page)
     expect(panel(page, "Result").locator(".leaf")).to_have_text(["[7]", "[8]"])
+
+    install("a: list[int], renamed: int = 999")
+    console.post("/api/page/reload")
+    expect(field(page, "b")).to_have_accessible_description(re.compile("no longer takes this"))
+    run(page, "Failed")
+    field(page, "b").fill("")
+    expect(field(page, "b")).to_have_count(0)
+
+
+def test_a_run_that_has_to_wait_is_not_taken_for_the_one_before(page, store, shop):
+    visit(page, store.url, "operations/refund")
+    field(page, "order").fill("A")
+    field(page, "slowly").select_option("true")
+    run(page, "Running")
+
+    field(page, "order").fill("B")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("this was not sent")
+    shop.may_finish.set()
+
+    expect(panel(page, "Result")).to_contain_text("Receipt for A")
+    expect(panel(page, "Result")).to_contain_text("For earlier arguments")
+    assert shop.ran == ["refunded A"]
+
+
+def test_the_keyboard_keeps_its_place_and_shift_enter_runs_nothing(page, store, shop):
+    visit(page, store.url, "operations/order")
+    field(page, "copies").press("Tab")
+    page.keyboard.press("Tab")
+    expect(button(page, "Set gift")).to_be_focused()
+    page.keyboard.press("Enter")
+    expect(field(page.get_by_role("group", name="gift"), "wrap")).to_be_focused()
+
+    page.goto(f"{store.url}/#/operations/log_in")
+    field(page, "user").fill("ann")
+    field(page, "pin").fill("1")
+    page.keyboard.press("Shift+Enter")
+    field(page, "pin").fill("12")
+    page.keyboard.press("Enter")
+    expect(panel(page, "Result")).to_contain_text("Welcome")
+    assert shop.ran == [("ann", "12", "")]

@@ -3,6 +3,7 @@
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
+from pydantic import BaseModel, SecretStr
 
 from plughost import FunctionToolSource, PluginError
 from support.console_browser import button, double_click, panel, press, say, stored, visit
@@ -94,6 +95,7 @@ def test_a_failed_request_keeps_the_message_and_try_again(page, model, store, sh
     expect(page.get_by_role("alert")).to_contain_text("502")
     expect(message).to_have_value("Hi")
     shop.network.refused.clear()
+    expect(page.get_by_role("alert")).to_contain_text("did not reach the server")
     say(page, "Hi")
     expect(button(page, "Try again")).to_be_visible()
 
@@ -136,8 +138,33 @@ def test_after_a_restart_the_operations_are_new_and_the_chat_goes_on(page, model
 
         expect(page.get_by_text("Whole.")).to_be_visible()
         assert [role for role, _ in model.heard()] == ["user", "assistant", "tool"]
-        assert "pin" not in str(model.requests[-1]["messages"])
+        assert "pin" not in str(model.requests[-1]["messages"][1:])
         assert len(shop.ran) == 1
+
+
+def test_an_approval_shows_defaults_hides_only_secrets_and_is_not_run_by_a_restart(page, model):
+    class Login(BaseModel):
+        user: str
+        word: SecretStr
+
+    source = FunctionToolSource("carts")
+
+    @source.tool(confirm=True)
+    def clear(who: Login | int, cart: str = "ALL") -> None:
+        pass
+
+    model.script([Call("clear", {"who": {"user": "ann", "word": "s3cret"}})], "Left.")
+    with running_console(sources=[source]) as console:
+        visit(page, console.url)
+        say(page, "Clear one cart")
+        card = page.get_by_role("group", name="Call to clear")
+        expect(card.locator(".leaf")).to_have_text(["ann", "••••••••", "ALL"])
+
+    with running_console(port=urlsplit(console.url).port, sources=[source]):
+        press(page, "Try again")
+        expect(page.get_by_text("Left.")).to_be_visible()
+        expect(card).to_contain_text("Not run")
+        assert "was not run" in model.results[0]
 
 
 def test_an_error_that_repeats_a_secret_is_not_stored(page, model, serve):

@@ -118,7 +118,7 @@ class ReportsApi:
             return f"Nothing has been recorded. {unaudited}."
         return (
             f"No entry matches. {unaudited}, and the oldest entry that is still kept "
-            f"is from {oldest.get('time')}."
+            f"is from {str(oldest.get('time'))[:10]}."
         )
 
     def _record(self, call: Call) -> None:

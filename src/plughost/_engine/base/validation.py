@@ -134,6 +134,8 @@ def _fault(finding: _Finding) -> Fault:
 def _reworded(message: str) -> str:
     if message == "Field required":
         return "is required"
+    if message.startswith("Input should be a valid timedelta,"):
+        return "must be a duration, such as 01:30:00 or PT1H30M"
     if message.startswith("Input should"):
         return message.replace("Input should", "must", 1)
     return f"is not valid: {message.removeprefix('Value error, ').rstrip('.')}"

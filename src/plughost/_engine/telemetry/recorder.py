@@ -15,6 +15,8 @@ from plughost._engine.telemetry.audit import AuditLog
 from plughost._engine.telemetry.hooks import Events
 from plughost.contract._errors import ErrorCode, PluginError
 
+# An operation is unknown while the gate keeps its plugin out, which is no failure of its code.
+_TURNED_AWAY = (*CALLERS_FAULTS, ErrorCode.UNKNOWN_OPERATION)
 _AUDITED_REFUSALS = (ErrorCode.NOT_PERMITTED, ErrorCode.NEEDS_CONFIRMATION)
 
 
@@ -49,7 +51,7 @@ class Recorder:
             call.plugin, text, operation=call.name, code=code, correlation_id=call.correlation_id
         )
         is_off = operation is not None and not operation.handler.available
-        refused = code in CALLERS_FAULTS or (is_off and code == ErrorCode.PLUGIN_UNAVAILABLE)
+        refused = code in _TURNED_AWAY or (is_off and code == ErrorCode.PLUGIN_UNAVAILABLE)
         self.metrics.record_failure(call.duration, record, refused=refused)
         if operation is None:
             return

@@ -102,9 +102,13 @@ function refusal(status, text) {
   } catch {
     // It is a proxy's answer, and not the console's.
   }
-  const words = text.replace(/<[^>]*>|\s+/g, " ").trim();
-  const message = `The server answered ${status}: ${words.slice(0, 200)}`;
-  return new ApiError({ code: "unreachable", message }, { status: status >= 400 && status });
+  const [words = ""] = text
+    .replace(/<[^>]*>/g, "\n")
+    .trim()
+    .split("\n");
+  const said = words.replace(String(status), "").trim().slice(0, 200);
+  const message = `The server answered ${status}${said && `: ${said}`}.`;
+  return new ApiError({ code: "proxy", message }, { status: status >= 400 && status });
 }
 
 export function unreachable() {

@@ -1,4 +1,4 @@
-import { useEffect, useLayoutEffect, useState } from "../vendor/preact-htm.js";
+import { useEffect, useLayoutEffect, useRef, useState } from "../vendor/preact-htm.js";
 import { RETRY_MS } from "./api.js";
 
 /**
@@ -19,7 +19,7 @@ export function useLoaded(load, inputs, { every, delay = 0 } = {}) {
       );
       if (!wanted) return;
       setOutcome((previous) => ({ ...previous, ...next }));
-      if (next.error?.mayPass || next.error?.code === "unreachable")
+      if (next.error?.mayPass || next.error?.code === "proxy")
         timer = setTimeout(refreshIfInView, RETRY_MS);
       else if (every) timer = setTimeout(refreshIfInView, every);
     }
@@ -42,4 +42,21 @@ export function useWindowEvent(name, listener) {
     addEventListener(name, listener);
     return () => removeEventListener(name, listener);
   }, [name, listener]);
+}
+
+/** Properties for a box. When the control that has the keyboard's focus goes, the nearest gets it. */
+export function useHeldFocus() {
+  const path = useRef([]);
+  useLayoutEffect(() => {
+    const [last] = path.current;
+    if (!last || last.isConnected || document.activeElement !== document.body) return;
+    const around = path.current.find((element) => element.isConnected);
+    path.current = [];
+    around.querySelector("input, textarea, select, button")?.focus({ preventScroll: true });
+  });
+
+  function onfocusin(event) {
+    path.current = event.target.matches(":focus-visible") ? event.composedPath() : [];
+  }
+  return { onfocusin };
 }

@@ -1,5 +1,8 @@
 import { html, useEffect, useMemo, useRef, useState } from "../../vendor/preact-htm.js";
 import { duration } from "../format.js";
+import { ordered } from "../json.js";
+import { shapeOf } from "../operations/schema.js";
+import { masked } from "../operations/secrets.js";
 import { useArming } from "../presses.js";
 import { Icon } from "../ui/icons.js";
 import { Outcome } from "../ui/outcome.js";
@@ -11,7 +14,7 @@ function stateOf({ envelope, confirm, approval, approved, ended, lost }, isCutOf
   if (approved === false) return ["plain", "Denied"];
   if (envelope) return envelope.ok ? ["good", approved ? "Approved" : "Done"] : ["bad", "Failed"];
   if (approval) return ["warn", "Needs approval"];
-  if (confirm && !approved && !lost) return ["plain", ended ? "Not run" : "Waits for approval"];
+  if (confirm && !approved) return ["plain", ended ? "Not run" : "Waits for approval"];
   if (ended) return lost ? ["warn", "Outcome unknown"] : ["plain", "Stopped"];
   return isCutOff ? ["warn", "No answer yet"] : ["busy", "Running"];
 }
@@ -37,6 +40,7 @@ export function CallCard({ call, tool, progress, isCutOff, onDecide }) {
         <h3>Arguments</h3>
         <div><${Arguments} call=${call} tool=${tool} /></div>
       </section>
+      ${call.approval && tool && html`<${Defaults} call=${call} tool=${tool} />`}
       ${
         tone === "busy" &&
         progress &&
@@ -63,9 +67,7 @@ export function CallCard({ call, tool, progress, isCutOff, onDecide }) {
       }
       ${
         call.approval &&
-        html`
-          <${Approval} tool=${tool} onDecide=${(approved) => onDecide(call.approval, approved)} />
-        `
+        html` <${Approval} tool=${tool} onDecide=${(approved) => onDecide(call, approved)} /> `
       }
     </details>
   `;
@@ -91,6 +93,24 @@ function Arguments({ call, tool }) {
       `
     }
   `;
+}
+
+/** What the model left out is part of what a person agrees to. */
+function Defaults({ call, tool }) {
+  const defaults = useMemo(() => {
+    const applies = ({ name, shape }) => "default" in shape && !Object.hasOwn(call.arguments, name);
+    const members = shapeOf(tool.input_schema).members?.filter(applies) ?? [];
+    return ordered(members.map(({ name, shape }) => [name, masked(shape, shape.default)]));
+  }, [call.arguments, tool]);
+  return (
+    Object.keys(defaults).length > 0 &&
+    html`
+      <section>
+        <h3>By default</h3>
+        <div><${Data} value=${defaults} /></div>
+      </section>
+    `
+  );
 }
 
 function Approval({ tool, onDecide }) {

@@ -9,6 +9,10 @@ import { learnOperations, storable } from "./secrets.js";
 export const DRAFT = "chat draft";
 const STORED = "chat events";
 const LIVE = "chat";
+const NOT_SENT = {
+  message: "That did not reach the server.",
+  hint: "It answers now, so try again.",
+};
 const RESTARTED = {
   type: "error",
   message: "The server lost this answer before it was finished. It may have been restarted.",
@@ -38,16 +42,16 @@ export function useConversation(tools) {
 }
 
 function fresh() {
-  return { id: newId(), events: [], open: false, progress: {} };
+  return { id: newId(), events: [], open: false, approved: [], progress: {} };
 }
 
 function update(news) {
   state = { ...state, ...news };
   keep(LIVE, undefined);
-  const { id, open, outgoing, events } = state;
+  const { id, open, outgoing, approved, events } = state;
   // Until the operations are known, nobody can tell which arguments are secrets.
   if (!knowsOperations) return;
-  keep(STORED, { toJSON: () => ({ id, open, outgoing, events: storable(events) }) });
+  keep(STORED, { toJSON: () => ({ id, open, outgoing, approved, events: storable(events) }) });
 }
 
 /** With no message, the model tries the last one again. */
@@ -89,8 +93,8 @@ async function follow(start) {
     } catch (trouble) {
       if (mine !== following) return;
       if (trouble.code === "not_found") {
-        const events = state.open ? [...state.events, RESTARTED] : state.events;
-        return update({ events, open: false, trouble: null });
+        const events = [...state.events, ...(state.open ? endOfLostTurn() : [])];
+        return update({ events, open: false, trouble: null, refusal: settled(state.refusal) });
       }
       update({ trouble });
       await pause(RETRY_MS);
@@ -100,18 +104,28 @@ async function follow(start) {
   }
 }
 
+/** A call that was approved here may have run, even if the server never said so. */
+function endOfLostTurn() {
+  const unfinished = (id) => !state.events.some((one) => one.type === "result" && one.id === id);
+  const decisions = state.approved.filter(unfinished);
+  return [...decisions.map((id) => ({ type: "decision", id, approved: true })), RESTARTED];
+}
+
+/** Now that the server answers again, and has nothing new, a request in doubt did not arrive. */
+const settled = (refusal) => (refusal?.mayPass ? NOT_SENT : refusal);
+
 function take(event, start) {
   const { events } = state;
   const last = events.at(-1);
   switch (event.type) {
     case "replay": {
       const all = [...events.slice(0, start), ...event.events];
-      const refusal = all.length > events.length ? null : state.refusal;
+      const refusal = all.length > events.length ? null : settled(state.refusal);
       update({ events: all, open: event.busy, trouble: null, refusal });
       return clearDraftIfSent();
     }
     case "done":
-      return update({ open: false, waiting: null, progress: {} });
+      return update({ open: false, approved: [], waiting: null, progress: {} });
     case "waiting":
       return update({ waiting: event.message });
     case "progress":
@@ -138,7 +152,10 @@ function stop() {
   post(`chat/${state.id}/stop`).catch((refusal) => state.open && update({ refusal }));
 }
 
-const decide = (approval, approved) => post(`approvals/${approval}`, { approved });
+function decide(call, approved) {
+  if (approved) update({ approved: [...state.approved, call.id] });
+  return post(`approvals/${call.approval}`, { approved });
+}
 
 function clear() {
   following++;

@@ -2,7 +2,9 @@
 
 import { html } from "../../vendor/preact-htm.js";
 import { useKept } from "../kept.js";
+import { RunBadge } from "../operations/result.js";
 import { Runner } from "../operations/runner.js";
+import { useRun } from "../operations/runs.js";
 import { Icon } from "../ui/icons.js";
 import { Badge } from "../ui/parts.js";
 
@@ -38,6 +40,7 @@ export function Matches({ entry: { ranked, at }, tools, instance }) {
 
 function Match({ tool, best, place, instance }) {
   const [open, setOpen] = useKept(`${place} open`, best);
+  const [run] = useRun(place);
   return html`
     <details class="card call match" open=${open} onToggle=${(event) => setOpen(event.target.open)}>
       <summary>
@@ -45,6 +48,7 @@ function Match({ tool, best, place, instance }) {
         <code>${tool.name}</code>
         ${!tool.permitted && html`<${Badge} tone="warn">Not permitted<//>`}
         <span class="muted one-line">${tool.description}</span>
+        ${run && !open && html`<${RunBadge} run=${run} />`}
       </summary>
       ${open && html`<${Runner} tool=${tool} place=${place} instance=${instance} />`}
     </details>

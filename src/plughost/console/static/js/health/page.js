@@ -153,7 +153,7 @@ function ByPlugin({ plugins }) {
     <tr>
       <td class="named">
         <span class="dot" style=${{ color: plugin.colour }} />
-        ${plugin.name}
+        <span>${plugin.name}</span>
       </td>
       <td><${Verdict} plugin=${plugin} /></td>
       ${figures(plugin).map((figure) => html`<td class="numeric">${figure}</td>`)}

@@ -4,7 +4,7 @@ import { html, useEffect, useRef, useState } from "../../vendor/preact-htm.js";
 import { get } from "../api.js";
 import { capitalised, moment, spoken } from "../format.js";
 import { useLoaded } from "../hooks.js";
-import { Badge, Failure, Panel, Search, Table, usePaged } from "../ui/parts.js";
+import { Badge, Failure, Notice, Panel, Search, Table, usePaged } from "../ui/parts.js";
 
 const ROWS = 8;
 const POLLING = { every: 4000, delay: 100 };
@@ -45,7 +45,7 @@ function RecentErrors({ query }) {
         error=${error}
         row=${row}
         columns=${["Time", "Operation", "Code", "Message", "Correlation ID"]}
-        empty=${query ? "None of the latest 500 errors matches." : "No call has failed."}
+        empty=${query ? "No recent error matches." : "No call has failed."}
       />
     <//>
   `;
@@ -80,7 +80,10 @@ function AuditTrail({ query }) {
       ${
         data?.why_none &&
         data.entries.length > 0 &&
-        html`<p class="unmatched">${data.why_none} These are the latest entries.</p>`
+        html`<div class="unmatched stack">
+          <${Notice} title=${data.why_none} />
+          <h3>The latest entries, whatever they are about</h3>
+        </div>`
       }
       <${Rows}
         records=${data?.entries}

@@ -14,6 +14,11 @@ import { behind, hide, isMask, MASK } from "./secrets.js";
 
 export const FAULT = Symbol("fault");
 
+const GONE = {
+  kind: "json",
+  description: "The operation no longer takes this. Empty it to go on.",
+};
+
 export const isBlank = (node) =>
   !["text", "value", "items", "members", "mask"].some((tag) => tag in node);
 
@@ -22,6 +27,18 @@ export const newItem = (node = {}) => ({ ...node, key: newId() });
 /** Whether a group's fields are on show. Otherwise it is left out, or null. */
 export const isOpen = (shape, node, required) =>
   Boolean(node.members) || (required && !shape.nullable);
+
+/** A group's members, and those that are filled in though the schema no longer has them. */
+export function membersOf(shape, node) {
+  const isLeftOver = ([name, member]) =>
+    !isBlank(member) && !shape.members.some((one) => one.name === name);
+  const leftOver = Object.entries(node.members ?? {}).filter(isLeftOver);
+  return [...shape.members, ...leftOver.map(([name]) => ({ name, required: false, shape: GONE }))];
+}
+
+/** The one value that a required field can have, as the tag of a model. It need not be chosen. */
+export const onlyOption = (shape, required) =>
+  required && !shape.nullable && shape.options?.length === 1 ? shape.options[0] : undefined;
 
 /** A list or a group that the schema no longer has becomes plain JSON. */
 export function fitted(shape, node = {}) {
@@ -66,10 +83,10 @@ export function contentsOf(root, draft, withSecrets) {
         name,
         valueOf(shape, memberOf(node.members, name), [...path, name], required),
       ];
-      return ordered(shape.members.map(entry));
+      return ordered(membersOf(shape, node).map(entry));
     }
     if (required && shape.nullable) return null;
-    return required && shape.kind === "list" ? [] : undefined;
+    return required && shape.kind === "list" ? [] : onlyOption(shape, required);
   }
 
   return { value: valueOf(root, draft, [], true), typed, lost };
@@ -120,7 +137,7 @@ export function withFaults(shape, given, faults, required = true) {
       name,
       withFaults(shape, memberOf(node.members, name), below(name), required),
     ];
-    node.members = { ...node.members, ...Object.fromEntries(shape.members.map(entry)) };
+    node.members = { ...node.members, ...Object.fromEntries(membersOf(shape, node).map(entry)) };
   } else {
     // A plain control also answers for the paths below its own, which have no control.
     own ??= faults[0];

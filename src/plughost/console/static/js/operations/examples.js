@@ -23,10 +23,13 @@ export function typeOf(shape) {
 
 /** Texts that could be typed into a field whose type does not make that plain. */
 export function examplesOf(shape) {
-  if (shape.secret || !["text", "number", "json"].includes(shape.kind)) return [];
-  if (Array.isArray(shape.examples)) return shape.examples.slice(0, MOST_EXAMPLES).map(shown);
+  if (!["text", "number", "json"].includes(shape.kind)) return [];
+  if (Array.isArray(shape.examples) && !shape.secret)
+    return shape.examples.slice(0, MOST_EXAMPLES).map(shown);
   if (shape.format === "duration") return ["01:30:00", TEXTS.duration, "P2D"];
   if (!shape.choices && !shape.prefixItems) return [];
+  // A Decimal is published as a number or text, though it refuses words.
+  if (typeOf({ choices: shape.choices, root: shape.root }) === "number or text") return ["19.90"];
   const samples = membersOf(shape, shape.root).map((one) => shown(sampleOf(one, shape.root, 0)));
   return [...new Set(samples)].slice(0, MOST_EXAMPLES);
 }
@@ -51,7 +54,9 @@ function sampleOf(schema, root, depth) {
     case "number":
       return plain.minimum ?? 2.5;
     case "array":
-      return (plain.prefixItems ?? [plain.items]).map(inner);
+      return (plain.prefixItems ?? Array(Math.min(plain.minItems || 1, 4)).fill(plain.items)).map(
+        inner,
+      );
     case "object": {
       if (!plain.properties) return { key: inner(plain.additionalProperties) };
       const isNeeded = ([name, member]) => plain.required?.includes(name) || "const" in member;

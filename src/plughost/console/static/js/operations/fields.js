@@ -5,7 +5,7 @@ import { capitalised } from "../format.js";
 import { memberOf, parsedOrNot } from "../json.js";
 import { submitOnEnter } from "../presses.js";
 import { Icon } from "../ui/icons.js";
-import { FAULT, fitted, isBlank, isOpen, newItem, seeded } from "./draft.js";
+import { FAULT, fitted, isBlank, isOpen, membersOf, newItem, onlyOption, seeded } from "./draft.js";
 import { examplesOf, shown, typeOf } from "./examples.js";
 import { behind, hide, masked } from "./secrets.js";
 
@@ -13,7 +13,7 @@ const FORMATS = { date: "YYYY-MM-DD", time: "HH:MM:SS", "date-time": "YYYY-MM-DD
 let fieldsMade = 0;
 
 export function Members({ shape, node, onChange }) {
-  return shape.members.map(
+  return membersOf(shape, node).map(
     ({ name, required, shape }) => html`
       <${Field}
         key=${name}
@@ -132,12 +132,19 @@ function Secret({ shape, node, label, attributes, onChange }) {
     onInput: (event) => change(event.target.value),
     onKeyDown: submitOnEnter,
   };
+  // A password box would take Shift+Enter for Enter.
+  const refuseBreak = (event) => event.key === "Enter" && event.preventDefault();
   return html`
     <div class="list-item">
       ${
         text.includes("\n")
           ? html`<textarea ...${common} class=${visible ? "" : "masked"} />`
-          : html`<input ...${common} type=${visible ? "text" : "password"} onPaste=${paste} />`
+          : html`<input
+              ...${common}
+              type=${visible ? "text" : "password"}
+              onPaste=${paste}
+              onKeyPress=${refuseBreak}
+            />`
       }
       <button type="button" class="quiet" onClick=${() => setVisible(!visible)}>
         ${visible ? "Hide" : "Show"}
@@ -155,8 +162,10 @@ function Select({ shape, node, required, attributes, onChange }) {
   const offersNull = shape.nullable && shape.default !== null;
   const all = [...shape.options, ...(offersNull ? [null] : []), ...chosen];
   const options = new Map(all.map((option) => [JSON.stringify(option), option]));
-  const blank =
-    shape.default == null ? (required ? "Choose…" : "Not set") : `Default: ${shown(shape.default)}`;
+  const only = onlyOption(shape, required);
+  let blank = required ? "Choose…" : "Not set";
+  if (only !== undefined) blank = `Always ${shown(only)}`;
+  if (shape.default != null) blank = `Default: ${shown(shape.default)}`;
   return html`
     <select
       ...${attributes}

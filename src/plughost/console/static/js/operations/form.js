@@ -19,6 +19,7 @@ export function useForm(place, tool) {
   const shape = useMemo(() => shapeOf(tool.input_schema), [tool]);
   const hasFields = shape.kind === "group";
   const [state, setState] = useKept(key, hasFields ? UNTOUCHED : NO_ARGUMENTS);
+  const [editedAt, setEditedAt] = useKept(`${place} edited`, 0);
   const text = state[UNMASKED] ?? state.json ?? (hasFields ? undefined : asText(shape, state));
 
   /** It does nothing if there has been an edit since. */
@@ -35,9 +36,15 @@ export function useForm(place, tool) {
     text,
     draft: state.draft,
     showFaults,
-    setDraft: (draft) => setState({ draft }),
+    editedAt,
+
+    setDraft(draft) {
+      setEditedAt(Date.now());
+      setState({ draft });
+    },
 
     setText(typed) {
+      setEditedAt(Date.now());
       if (!shape.hasSecret) return setState({ json: typed });
       setState({ json: withMasks(shape, typed) ?? state.json, [UNMASKED]: typed });
     },

@@ -13,14 +13,19 @@ function stateOf({ ok, lost, trouble }) {
   return trouble ? ["warn", "No answer yet"] : ["busy", "Running"];
 }
 
-export function Result({ run, tool }) {
-  const [view, setView] = useState("Readable");
+export function RunBadge({ run }) {
   const [tone, label] = stateOf(run);
+  return html`<${Badge} tone=${tone}>${label}<//>`;
+}
+
+export function Result({ run, tool, editedAt }) {
+  const [view, setView] = useState("Readable");
   const { envelope } = run;
   const took = envelope?.meta.duration_ms;
   const tools = html`
-    <span role="status"><${Badge} tone=${tone}>${label}<//></span>
+    <span role="status"><${RunBadge} run=${run} /></span>
     <small>${moment(new Date(run.at))}${took != null && `, ${duration(took)}`}</small>
+    ${editedAt > run.at && html`<${Badge} tone="warn">For earlier arguments<//>`}
     ${
       envelope?.data != null &&
       html`

@@ -1,9 +1,11 @@
 // One operation's form, its result, and the same call as code.
 
 import { html, useEffect, useRef, useState } from "../../vendor/preact-htm.js";
+import { useHeldFocus } from "../hooks.js";
 import { DOUBLE_PRESS_MS, submitOnEnter, useArming } from "../presses.js";
 import { Icon } from "../ui/icons.js";
 import { Choice, Hint, Notice, Panel } from "../ui/parts.js";
+import { membersOf } from "./draft.js";
 import { Members } from "./fields.js";
 import { LOST, lostFields, useForm } from "./form.js";
 import { AsCode, Result } from "./result.js";
@@ -21,6 +23,7 @@ export function Runner({ tool, place, instance, withCode }) {
   const [answers, setAnswers] = useState(0);
   const sent = useRef();
   const box = useRef();
+  const holdingFocus = useHeldFocus();
 
   useEffect(() => {
     if (answers) showAnswer(box.current);
@@ -36,8 +39,10 @@ export function Runner({ tool, place, instance, withCode }) {
     event.preventDefault();
     const last = latestRun(place);
     const isEcho = sent.current === body && Date.now() - last?.at < DOUBLE_PRESS_MS;
-    if (!tool.permitted || isRunning(last) || (isEcho && !tool.read_only)) return;
-    if (lost.length) answer(lostFields(lost), form.text !== undefined && `${LOST}.`);
+    if (!tool.permitted || (isEcho && (!tool.read_only || isRunning(last)))) return;
+    if (isRunning(last))
+      setRefusal({ why: "The last call is still running, so this was not sent.", body });
+    else if (lost.length) answer(lostFields(lost), form.text !== undefined && `${LOST}.`);
     else if (tool.confirm) setAsked(body);
     else call(false);
   }
@@ -89,7 +94,7 @@ export function Runner({ tool, place, instance, withCode }) {
         `
       }
       <${Panel} title="Arguments" tools=${views}>
-        <form onSubmit=${submit} novalidate>
+        <form onSubmit=${submit} novalidate ...${holdingFocus}>
           <div class="fields">
             <${Arguments} form=${form} />
             ${refusal?.body === body && html`<p class="fault" role="alert">${refusal.why}</p>`}
@@ -117,7 +122,7 @@ export function Runner({ tool, place, instance, withCode }) {
           }
         </form>
       <//>
-      ${run && html`<div class="result"><${Result} key=${run.id} run=${run} tool=${tool} /></div>`}
+      ${run && html`<div class="result"><${Result} key=${run.id} run=${run} tool=${tool} editedAt=${form.editedAt} /></div>`}
       ${withCode && html`<${AsCode} tool=${tool} form=${form.toShow()} />`}
     </div>
   `;
@@ -145,7 +150,7 @@ function Arguments({ form: { shape, text, draft, setDraft, setText, maskText } }
       />
     `;
   }
-  if (!shape.members.length) return html`<p class="muted">It takes none.</p>`;
+  if (!membersOf(shape, draft).length) return html`<p class="muted">It takes none.</p>`;
   return html`<${Members} shape=${shape} node=${draft} onChange=${setDraft} />`;
 }
 

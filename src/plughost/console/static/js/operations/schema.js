@@ -12,6 +12,7 @@ const SECRET_NAME = new RegExp(
 /**
  * `kind` is text, number, choice, list, group, or json for what no plainer control can hold.
  * `secret` is for a control that is masked, and `hasSecret` also for one that holds such a control.
+ * If only some members of a control's JSON are secret, `secretKeys` has their names.
  */
 export function shapeOf(schema, root = schema, name = "", depth = 0) {
   const plain = { ...resolved(schema, root), root };
@@ -35,8 +36,10 @@ export function shapeOf(schema, root = schema, name = "", depth = 0) {
     return { ...plain, kind: "group", members, hasSecret };
   }
   const kind = { string: "text", integer: "number", number: "number" }[plain.type] ?? "json";
-  const secret = SECRET_NAME.test(name) || mentionsSecret(schema, root, new Set());
-  return { ...plain, kind, secret, hasSecret: secret };
+  const secretKeys = new Set();
+  const isWhole = SECRET_NAME.test(name) || isSecret(schema, root, secretKeys, new Map());
+  const secret = isWhole || secretKeys.size > 0;
+  return { ...plain, kind, secret, hasSecret: secret, secretKeys: isWhole ? null : secretKeys };
 }
 
 export const optionsOf = (plain) =>
@@ -56,13 +59,18 @@ export function resolved(schema, root, hops = 0) {
 
 const definition = (reference, root) => root.$defs?.[reference.split("/").pop()];
 
-function mentionsSecret(part, root, seen) {
-  if (!isContainer(part) || seen.has(part)) return false;
-  seen.add(part);
-  if (part.format === "password" || part.writeOnly === true) return true;
-  if (isObject(part.properties) && Object.keys(part.properties).some((n) => SECRET_NAME.test(n))) {
-    return true;
+/** Whether all of such a value is secret. The names of members that are go into `keys`. */
+function isSecret(part, root, keys, known) {
+  if (!isContainer(part)) return false;
+  if (known.has(part)) return known.get(part);
+  known.set(part, false);
+  const inner = (one) => isSecret(one, root, keys, known);
+  const { properties, ...rest } = part;
+  for (const [name, member] of Object.entries(properties ?? {})) {
+    if (inner(member) || SECRET_NAME.test(name)) keys.add(name);
   }
   const referred = typeof part.$ref === "string" && definition(part.$ref, root);
-  return [referred, ...Object.values(part)].some((one) => mentionsSecret(one, root, seen));
+  const below = [referred, ...Object.values(rest)].map(inner);
+  known.set(part, part.format === "password" || part.writeOnly === true || below.includes(true));
+  return known.get(part);
 }

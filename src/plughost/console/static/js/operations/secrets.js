@@ -1,7 +1,7 @@
 // What is typed into a secret field stays in this module's memory. All else holds a mask in its
 // place, and so can be shown and stored.
 
-import { isObject, ordered } from "../json.js";
+import { isContainer, isObject, ordered } from "../json.js";
 
 export const MASK = "••••••••";
 
@@ -18,10 +18,10 @@ export const behind = (mask) => hidden.get(mask);
 
 export const isMask = (value) => typeof value === "string" && value.startsWith(MASK);
 
-/** A JSON value with each secret in it replaced by `change(secret, path)`. */
+/** A JSON value with each secret in it replaced by `change(secret, path, shape)`. */
 export function mapSecrets(shape, value, change, path = []) {
   if (!shape?.hasSecret || value === null) return value;
-  if (shape.secret) return change(value, path);
+  if (shape.secret) return change(value, path, shape);
   const inner = (shape, member, step) => mapSecrets(shape, member, change, [...path, step]);
   if (Array.isArray(value)) return value.map((item, at) => inner(shape.item, item, at));
   if (!isObject(value)) return value;
@@ -29,4 +29,17 @@ export function mapSecrets(shape, value, change, path = []) {
   return ordered(Object.entries(value).map(([key, one]) => [key, inner(shapeFor(key), one, key)]));
 }
 
-export const masked = (shape, value) => mapSecrets(shape, value, () => MASK);
+/** For reading: whatever is known to be no secret stays. */
+export function masked(shape, value) {
+  return mapSecrets(shape, value, (secret, path, { secretKeys }) => {
+    if (!isContainer(secret)) return secret === "" ? "" : MASK;
+    return secretKeys || !Object.keys(secret).length ? withoutKeys(secret, secretKeys) : MASK;
+  });
+}
+
+function withoutKeys(value, keys) {
+  if (Array.isArray(value)) return value.map((item) => withoutKeys(item, keys));
+  if (!isObject(value)) return value;
+  const entry = ([key, member]) => [key, keys.has(key) ? MASK : withoutKeys(member, keys)];
+  return ordered(Object.entries(value).map(entry));
+}

@@ -74,7 +74,7 @@ function Plugin({ plugin, offersReload }) {
           <dt>Pin</dt>
           <dd title=${plugin.digest}>
             ${plugin.digest ? html`<code>${plugin.digest.slice(0, 19)}…</code>` : "Not pinned"}
-            ${plugin.digest && status === "changed" && html`<small>does not match</small>`}
+            ${plugin.digest && status === "changed" && html`<${Badge} tone="bad">Does not match<//>`}
           </dd>
         </div>
         <div>
@@ -119,7 +119,7 @@ function Plugin({ plugin, offersReload }) {
         plugin.crash_loop &&
         html`
           <${Notice} tone="bad" title="Its worker keeps crashing: ${plugin.last_crash}.">
-            <${Hint} text="For the details, run: ${plugin.doctor}" />
+            <a href="#/health/${name}">See its recent errors</a>
           <//>
         `
       }
@@ -134,6 +134,7 @@ function Plugin({ plugin, offersReload }) {
       }
       ${
         plugin.grant_hint &&
+        !plugin.pending &&
         html`
           <${Notice}
             tone="warn"

@@ -23,7 +23,8 @@ const RESTARTED = {
 /**
  * `open` is for a turn whose end has not been heard of, and `outgoing` is the message that stays in
  * the box until the server has it. `trouble` is why the events do not come, and `refusal` why the
- * last request failed. `progress` and `waiting` come from events that are not kept.
+ * last request failed. `approved` has the calls of this turn that were approved here. `progress`
+ * and `waiting` come from events that are not kept.
  */
 let state = { ...fresh(), ...kept(STORED) };
 let knowsOperations = false;
@@ -94,7 +95,8 @@ async function follow(start) {
       if (mine !== following) return;
       if (trouble.code === "not_found") {
         const events = [...state.events, ...(state.open ? endOfLostTurn() : [])];
-        return update({ events, open: false, trouble: null, refusal: settled(state.refusal) });
+        update({ events, trouble: null, refusal: settled(state.refusal) });
+        return take({ type: "done" });
       }
       update({ trouble });
       await pause(RETRY_MS);

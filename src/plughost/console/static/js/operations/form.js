@@ -32,7 +32,6 @@ export function useForm(place, tool) {
 
   return {
     shape,
-    hasFields,
     text,
     draft: state.draft,
     showFaults,
@@ -88,17 +87,16 @@ function contents(shape, draft, text, withSecrets) {
   }
   const value = shape.hasSecret ? parsedOrNot(text) : undefined;
   if (value === undefined) return { arguments: text, typed: [], lost: [] };
-  const [typed, lost] = [[], []];
+  const lost = [];
 
   function reveal(secret, path) {
     const node = isMask(secret) ? behind(secret) : { value: secret };
     if (!node) lost.push(path);
-    else if ("text" in node) typed.push(path);
-    return node?.text ?? node?.value;
+    return node?.value;
   }
 
   const whole = withSecrets ? mapSecrets(shape, value, reveal) : masked(shape, value);
-  return { arguments: JSON.stringify(whole), typed, lost };
+  return { arguments: JSON.stringify(whole), typed: [], lost };
 }
 
 /** Undefined for what is not a JSON object, since nobody can tell where its secrets are. */

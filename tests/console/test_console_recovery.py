@@ -41,6 +41,22 @@ def test_a_double_click_sends_once_and_approves_only_what_was_read(page, model, 
     expect(page.locator(".said")).to_have_count(1)
     press(page, "Stop")
     expect(states).to_have_text(["Approved", "Not run"])
+    expect(page.get_by_role("log")).not_to_contain_text("may still have had its effect")
+
+
+def test_a_stopped_call_says_that_it_may_have_had_its_effect(page, model, store, shop):
+    model.script([Call("refund", {"order": "A", "slowly": True})])
+    visit(page, store.url)
+    say(page, "Refund A")
+    eventually(lambda: shop.ran == ["refunded A"])
+
+    press(page, "Stop")
+
+    card = page.get_by_role("group", name="Call to refund")
+    expect(card).to_contain_text("Stopped")
+    expect(card).to_contain_text("may still have had its effect")
+    card.get_by_role("link", name="Look for it in the audit trail").click()
+    expect(panel(page, "Audit trail").get_by_role("row").filter(has_text="refund")).to_have_count(1)
 
 
 def test_an_approval_outlives_a_failed_request_a_reload_and_scrolling(page, model, store, shop):

@@ -6,7 +6,7 @@ import { masked } from "../operations/secrets.js";
 import { useArming } from "../presses.js";
 import { Icon } from "../ui/icons.js";
 import { Outcome } from "../ui/outcome.js";
-import { Badge } from "../ui/parts.js";
+import { Badge, Notice } from "../ui/parts.js";
 import { Data } from "../ui/value.js";
 import { maskedArguments } from "./secrets.js";
 
@@ -24,6 +24,7 @@ export function CallCard({ call, tool, progress, isCutOff, onDecide }) {
   const [tone, label] = stateOf(call, isCutOff);
   const { envelope } = call;
   const ran = envelope && call.approved !== false;
+  const mayHaveRun = call.ended && !envelope && (call.approved ?? !call.confirm);
   return html`
     <details class="card call ${tone}" open role="group" aria-label="Call to ${call.name}">
       <summary>
@@ -62,6 +63,18 @@ export function CallCard({ call, tool, progress, isCutOff, onDecide }) {
           <section>
             <h3>Result</h3>
             <${Outcome} envelope=${envelope} audited=${tool && !tool.read_only} />
+          </section>
+        `
+      }
+      ${
+        mayHaveRun &&
+        !tool?.read_only &&
+        html`
+          <section>
+            <h3>Result</h3>
+            <${Notice} title="No result came back, but the call may still have had its effect.">
+              <a href="#/health/${call.name}">Look for it in the audit trail</a>
+            <//>
           </section>
         `
       }

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from plughost._engine.base.identity import PACKAGE, Folders, Identity
+from plughost._engine.base.interpreter import require_interpreter
 from plughost._engine.base.packages import absolute_entries
 from plughost._engine.base.secrets import config_values, is_reference
 from plughost._engine.calling.grants import Grants
@@ -31,6 +32,9 @@ SANDBOX_VARIABLES = (
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
 )
+
+# No secret, even if a config refers to one, and programs fail without them.
+_NEVER_WITHHELD = {"PATH", "HOME", "SYSTEMROOT", "USERPROFILE"}
 
 # What a worker itself imports. A private environment that lacks one uses the host's.
 WORKER_PACKAGES = (
@@ -72,6 +76,9 @@ def plan_launch(
 ) -> Launch:
     """`start` is the working folder that the worker is to have."""
     name, identity = candidate.name, context.identity
+    in_process = identity.command("plugins", "allow", name, "--isolation", "none")
+    trusting = "" if candidate.environment else f"Or, if you trust the plugin, run: {in_process}"
+    require_interpreter(f"The isolated plugin {name!r}", trusting)
     own, fallback = _locations([PACKAGE]), _locations(WORKER_PACKAGES)
     if candidate.environment:
         path, site_folders = [], [str(candidate.environment)]
@@ -99,11 +106,13 @@ def plan_launch(
     plan = {
         "name": name,
         "identity": astuple(identity),
-        "prefixes": [sys.prefix, sys.exec_prefix],
-        "own": {package: str(location.parent) for package, location in own.items()},
-        "fallback": {package: str(location.parent) for package, location in fallback.items()},
         "path": path,
-        "site": site_folders,
+        "imports": {
+            "prefixes": [sys.prefix, sys.exec_prefix],
+            "own": {package: str(place.parent) for package, place in own.items()},
+            "fallback": {package: str(place.parent) for package, place in fallback.items()},
+            "site": site_folders,
+        },
         "sandbox": sandbox,
         "log_level": min(log.getEffectiveLevel(), logging.INFO),
     }
@@ -117,8 +126,11 @@ def _inherited_variables(settings: Settings, identity: Identity) -> dict[str, st
     values = (
         value for plugin in settings.plugins.values() for value in config_values(plugin.config)
     )
-    secret = {value.get("env") for value in values if is_reference(value)} - {"PATH", "HOME"}
+    secret = {str(value["env"]) for value in values if is_reference(value) and "env" in value}
     secret.add(identity.variable("TOKEN"))
+    if sys.platform == "win32":  # names ignore case there, and os.environ lists them in capitals
+        secret = set(map(str.upper, secret))
+    secret -= _NEVER_WITHHELD
     return {name: value for name, value in os.environ.items() if name not in secret}
 
 

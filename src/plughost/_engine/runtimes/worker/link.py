@@ -6,6 +6,7 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from time import perf_counter
 
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.threads import in_thread
@@ -82,6 +83,11 @@ class Link:
             return State.EXITED
         return State.STALLED if self._overdue or self._ending else State.RUNNING
 
+    @property
+    def has_started(self) -> bool:
+        """Whether the worker has got as far as its first request, and so as the plugin's code."""
+        return self._advances > 0
+
     async def connect(self) -> None:
         await self.loop.create_connection(lambda: self._channel, sock=self._process.socket)
 
@@ -151,9 +157,11 @@ class Link:
         """
         still = 0.0
         while self._overdue:
-            advances = self._advances
+            advances, before = self._advances, perf_counter()
             await asyncio.sleep(_TICK)
-            still = still + _TICK if advances == self._advances else 0.0
+            # On Windows the loop's clock is coarser than a tick, so the sleep may end at once.
+            slept = min(perf_counter() - before, _TICK)
+            still = still + slept if advances == self._advances else 0.0
             others = len(self._pending) - len(self._overdue)
             if self._overdue and still >= GRACE_SECONDS + others * _GRACE_FOR_EACH_OTHER_CALL:
                 self._channel.close(_OVERDUE)
@@ -191,7 +199,8 @@ class Link:
 
     def _closed(self, reason: str | None) -> None:
         if self._ending is None:
-            self._process.kill(reason)
+            if reason:
+                self._process.kill(reason)
             idle = all(pending.reply.cancelled() for pending in self._pending.values())
             self._ending = self.loop.create_task(self._await_exit(idle))
             for number in list(self._pending):

@@ -3,8 +3,6 @@
 import io
 import json
 import logging
-import os
-import signal
 import socket
 import subprocess
 import sys
@@ -16,6 +14,11 @@ from typing import IO, Any
 
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.runtimes.worker.launch import Launch
+
+if sys.platform == "win32":
+    from plughost._engine.runtimes.worker.windows import ProcessTree, fault_named
+else:
+    from plughost._engine.runtimes.worker.posix import ProcessTree, fault_named
 
 _BOOT = Path(__file__).with_name("boot.py")
 _LONGEST_LINE = 64 * 1024
@@ -31,66 +34,60 @@ class WorkerProcess:
         self._secrets = secrets
         self._last_error_line = ""
         self._ended = threading.Event()
-        self.socket, theirs = socket.socketpair()
-        with theirs:
-            self._process = self._spawn(theirs)
+        self.socket, theirs = _socket_pair()
+        try:
+            self._tree = self._spawn(theirs)
+        except BaseException:
+            self.socket.close()
+            raise
+        finally:
+            theirs.close()
         self._readers = [
-            self._in_background(self._forward, self._process.stdout, logging.INFO),
-            self._in_background(self._forward, self._process.stderr, logging.WARNING),
+            self._in_background(self._forward, self._tree.root.stdout, logging.INFO),
+            self._in_background(self._forward, self._tree.root.stderr, logging.WARNING),
         ]
         if launch.memory_mb:
             self._in_background(self._watch_memory, launch.memory_mb)
 
-    def kill(self, kill_reason: str | None = None) -> None:
+    def kill(self, kill_reason: str) -> None:
         self.kill_reason = self.kill_reason or kill_reason
-        if sys.platform == "win32":
-            import psutil
-
-            with suppress(psutil.Error):
-                for child in psutil.Process(self._process.pid).children(recursive=True):
-                    child.kill()
-        self._process.terminate()  # to the guardian, which kills the worker and its children
+        self._tree.kill()
 
     def wait(self, *, quote: bool) -> str:
-        """Block until it is gone, and say how it ended. `quote` adds its last line of errors."""
-        code = self._process.wait()
+        """End what is left of it, and say how it ended. `quote` adds its last line of errors."""
+        code = self._tree.wait()
         self._ended.set()
         for reader in self._readers:
             reader.join(timeout=1)
         if self.kill_reason:
             return self.kill_reason
-        if code < 0:
-            name = signal.Signals(-code).name if -code in set(signal.Signals) else f"signal {-code}"
-            return f"it was ended by {name} ({signal.strsignal(-code)})"
+        if fault := fault_named(code):
+            return f"it was ended by {fault}"
         saying = f", saying: {self._last_error_line}" if quote and self._last_error_line else ""
         return f"it exited with code {code}{saying}"
 
-    def _spawn(self, channel: socket.socket) -> subprocess.Popen[bytes]:
-        plan: dict[str, Any] = self._launch.plan | {"host": os.getpid(), "scratch": None}
+    def _spawn(self, channel: socket.socket) -> ProcessTree:
+        plan: dict[str, Any] = self._launch.plan | {"scratch": None}
         variables = self._launch.variables
         if plan["sandbox"]:
             plan["scratch"] = scratch = tempfile.mkdtemp(prefix="sandbox-")
             variables = variables | {"HOME": scratch, "TMPDIR": scratch}
-        flags = ["-I", "-S", "-u", *(["-B"] if sys.dont_write_bytecode or plan["sandbox"] else [])]
-        process = subprocess.Popen(
-            [sys.executable, *flags, str(_BOOT), plan["name"]],
+        # -I ignores PYTHONUTF8, and a plugin must read a text file as it would in the host.
+        flags = ["-I", "-S", "-u", "-X", f"utf8={sys.flags.utf8_mode}"]
+        flags += ["-B"] if sys.dont_write_bytecode or plan["sandbox"] else []
+        tree = ProcessTree(
+            [*flags, str(_BOOT), plan["name"]],
+            channel,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=variables,
             cwd=self._launch.folder if self._launch.folder.is_dir() else None,
-            pass_fds=() if sys.platform == "win32" else (channel.fileno(),),
-            # Ctrl-C is the host's to handle, and the terminal is not the plugin's.
-            start_new_session=True,
         )
-        if sys.platform == "win32":
-            plan["channel"] = channel.share(process.pid).hex()
-        else:
-            plan["channel"] = channel.fileno()
-        assert process.stdin is not None
-        with suppress(BrokenPipeError), process.stdin:  # if it is dead, the channel will tell
-            process.stdin.write(json.dumps(plan).encode() + b"\n")
-        return process
+        assert tree.root.stdin is not None
+        with suppress(OSError), tree.root.stdin as stdin:  # if it is dead, the channel will tell
+            stdin.write(json.dumps(plan | tree.plan).encode() + b"\n")
+        return tree
 
     def _forward(self, stream: IO[bytes], level: int) -> None:
         with io.TextIOWrapper(stream, "utf-8", "replace", newline="\n") as lines:
@@ -108,13 +105,12 @@ class WorkerProcess:
         # Resident memory, not RLIMIT_AS: threads and BLAS reserve far more than they ever use.
         import psutil
 
-        family: list[psutil.Process] = []
+        family: list[int] = []
         most, polls = most_mb * 1024 * 1024, 0
         while not self._ended.wait(_MEMORY_POLL_SECONDS):
             with suppress(psutil.Error):
                 if not family or polls % _POLLS_PER_CENSUS == 0:
-                    first = psutil.Process(self._process.pid)
-                    family = first.children(recursive=True) + [first] * (sys.platform == "win32")
+                    family = self._tree.members()
             # The quick sum counts the pages that forked children share once for each of them.
             if _bytes_used(family, exact=False) > most and _bytes_used(family, exact=True) > most:
                 self.kill(f"it went over its memory limit (memory_mb = {most_mb})")
@@ -128,12 +124,22 @@ class WorkerProcess:
         return thread
 
 
-def _bytes_used(processes: list[Any], *, exact: bool) -> int:
+def _socket_pair() -> tuple[socket.socket, socket.socket]:
+    pair = socket.socketpair()
+    for end in pair:
+        # On Windows it is a TCP connection, which would hold back the second of two messages.
+        if end.family in (socket.AF_INET, socket.AF_INET6):
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return pair
+
+
+def _bytes_used(processes: list[int], *, exact: bool) -> int:
     import psutil
 
     used = 0
-    for process in processes:
+    for pid in processes:
         with suppress(psutil.Error):
+            process = psutil.Process(pid)
             resident = process.memory_info().rss
             if exact and len(processes) > 1:
                 with suppress(psutil.AccessDenied):

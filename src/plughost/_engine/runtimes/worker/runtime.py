@@ -1,6 +1,7 @@
 """A plugin whose code runs in a worker, and the handlers that reach it."""
 
 import asyncio
+import sys
 from collections.abc import Callable, Coroutine
 from dataclasses import asdict, replace
 from typing import Any, TypeVar
@@ -164,6 +165,12 @@ class WorkerRuntime(Runtime):
             return read(from_untrusted_json(reply.payload))
         except WorkerLost as lost:
             message = f"The plugin {self._name!r} crashed while it {doing}: {lost}."
+            if not self._link.has_started:
+                raise PluginError(
+                    f"Cannot start a worker for the plugin {self._name!r}: {lost}.",
+                    f"The plugin was not imported. Check that {sys.executable} is a working "
+                    "Python, and that no .pth file among its packages fails.",
+                ) from None
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             message = (
                 f"The worker of {self._name!r} broke the protocol while it {doing}: {error!r}."

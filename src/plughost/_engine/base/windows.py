@@ -1,0 +1,45 @@
+"""What Windows offers and the standard library does not. Import it only there."""
+
+import ctypes
+import msvcrt
+import os
+import sys
+from collections.abc import Callable
+from ctypes.wintypes import BOOL, DWORD, HANDLE, LPCWSTR, LPVOID
+from typing import Any
+
+assert sys.platform == "win32"
+
+_KERNEL32 = ctypes.WinDLL("kernel32", use_last_error=True)
+_FAILED = (0, None, HANDLE(-1).value)
+_READ, _APPEND = 0x80000000, 0x0004
+_SHARE_ALL = 0x7
+_OPEN_EXISTING, _OPEN_ALWAYS = 3, 4
+
+
+def kernel32(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
+    """A function of the system's that raises `OSError` when it fails."""
+
+    def checked(returned: Any, *_: object) -> Any:
+        if returned in _FAILED:
+            raise ctypes.WinError(ctypes.get_last_error())
+        return returned
+
+    function = _KERNEL32[name]
+    function.restype, function.argtypes, function.errcheck = result, parameters, checked
+    return function
+
+
+close_handle = kernel32("CloseHandle", BOOL, HANDLE)
+_create_file = kernel32("CreateFileW", HANDLE, LPCWSTR, DWORD, DWORD, LPVOID, DWORD, DWORD, HANDLE)
+
+
+def open_shared(path: str | os.PathLike[str], *, append: bool) -> int:
+    # `os.open` would forbid a rename, and would append by a seek and a write, which is a race.
+    access, creation = (_READ | _APPEND, _OPEN_ALWAYS) if append else (_READ, _OPEN_EXISTING)
+    try:
+        handle = _create_file(os.fspath(path), access, _SHARE_ALL, None, creation, 0, None)
+    except OSError as error:
+        error.filename = os.fspath(path)
+        raise
+    return msvcrt.open_osfhandle(handle, os.O_NOINHERIT)

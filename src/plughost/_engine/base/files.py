@@ -1,10 +1,17 @@
+import errno
 import os
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from plughost.contract._errors import PluginError
+
+Result = TypeVar("Result")
+_PATIENCE_SECONDS = 3
 
 
 def make_private_folder(folder: Path) -> None:
@@ -28,11 +35,51 @@ def write_atomically(path: Path, content: bytes | Iterable[bytes], *, durable: b
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        if target.exists():
+        # On Windows the mode is only a read-only mark, with which the draft could not be removed.
+        if target.exists() and sys.platform != "win32":
             os.chmod(draft, target.stat().st_mode)
-        os.replace(draft, target)
+        when_free(lambda: os.replace(draft, target), _PATIENCE_SECONDS if durable else 0)
     except BaseException:
         draft.unlink(missing_ok=True)
+        raise
+
+
+def when_free(action: Callable[[], Result], seconds: float = _PATIENCE_SECONDS) -> Result:
+    """Do something to a file, and wait briefly if Windows says that it is in use.
+
+    There, a file that is open cannot be replaced, and one that is being replaced cannot be opened.
+    Other hosts, editors and virus scanners all open files for a moment.
+    """
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return action()
+        except PermissionError as error:
+            if sys.platform != "win32":
+                raise
+            if time.monotonic() >= deadline:
+                error.strerror = "another program has it open, or access to it is denied"
+                raise
+        time.sleep(0.02)
+
+
+def open_shared(path: Path, *, append: bool = False) -> int:
+    """A descriptor that lets other processes rename the file, and append to it at the same time."""
+    if sys.platform == "win32":
+        from plughost._engine.base import windows
+
+        return windows.open_shared(path, append=append)
+    return os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT if append else os.O_RDONLY, 0o600)
+
+
+@contextmanager
+def reporting_broken_pipe() -> Iterator[None]:
+    """Around a write. When a pipe's reader has gone, Windows reports an invalid argument."""
+    try:
+        yield
+    except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL:
+            raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from None
         raise
 
 
@@ -56,7 +103,7 @@ def locked(path: Path) -> AbstractContextManager[object]:
 
 
 def file_stamp(path: str | Path) -> tuple[int, ...]:
-    """Differs after any edit, even one that keeps the size and restores the modification time."""
+    """Differs after an edit. Except on Windows, even if the size and modification time are kept."""
     try:
         status = os.stat(path)
     except OSError:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from plughost._engine.base.files import when_free
 from plughost._engine.base.toml_keys import dotted, leaves
 from plughost._engine.model.settings import ChatSettings, Limits, PluginSettings, Settings
 from plughost._engine.settings.keys import LAYOUT, faults
@@ -37,7 +38,7 @@ def user_table(text: str, path: Path) -> dict[str, Any]:
 
 def read_text(path: Path) -> str:
     try:
-        with path.open("rb") as file:
+        with when_free(lambda: path.open("rb")) as file:
             content = file.read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise SettingsError(f"{path} is larger than {MAX_FILE_BYTES} bytes.", _MEND)

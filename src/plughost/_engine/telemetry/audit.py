@@ -7,11 +7,10 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from plughost._engine.base.files import make_private_folder
+from plughost._engine.base.files import make_private_folder, open_shared
 from plughost._engine.telemetry import audit_files
 
 _REOPEN_SECONDS = 1
-_APPEND = os.O_RDWR | os.O_APPEND | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 class AuditLog:
@@ -72,7 +71,7 @@ class AuditLog:
             self._warn_once("rotate", error)
         make_private_folder(path.parent)
         self._reopen_at, self._own_end = monotonic() + _REOPEN_SECONDS, 0
-        self._descriptor = os.open(path, _APPEND, 0o600)
+        self._descriptor = open_shared(path, append=True)
         return self._descriptor, os.lseek(self._descriptor, 0, os.SEEK_END)
 
     def _warn_once(self, verb: str, error: Exception) -> None:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from plughost._engine.base.files import locked
+from plughost._engine.base.files import locked, open_shared
 
 FORMAT = 1
 ROTATE_BYTES = 8 * 1024 * 1024
@@ -51,7 +51,8 @@ def read_entries(
     sought = json.dumps(containing, ensure_ascii=False)[1:-1].encode(errors="replace").lower()
     for file in generations(path)[::step]:
         try:
-            content = file.read_bytes()
+            with open(open_shared(file), "rb") as stream:
+                content = stream.read()
         except FileNotFoundError:
             continue
         lines = content.splitlines() if not sought or sought in content.lower() else []

@@ -2,7 +2,6 @@
 
 import csv
 import re
-import shlex
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
@@ -15,6 +14,7 @@ from typing import BinaryIO
 from pydantic_core import to_json
 
 from plughost._batches.formats import Record, Unreadable, not_utf8
+from plughost._engine.base.shell import command_line
 from plughost._engine.base.wording import clipped, did_you_mean, listed, sentences
 
 SURPLUS = ""
@@ -167,7 +167,7 @@ def _fitted(headings: list[str], columns: Columns, is_sure: bool) -> list[str]:
                 "A kept column does not reach the operation. Keep a copy under another name.",
             )
     if unknown and not columns.takes_any:
-        flags = " ".join(f"--keep {shlex.quote(name)}" for name in unknown[:20])
+        flags = " ".join(command_line(["--keep", name]) for name in unknown[:20])
         raise Unreadable(
             f"has columns that the operation does not take: {listed(map(repr, unknown))}",
             sentences(

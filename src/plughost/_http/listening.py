@@ -2,7 +2,6 @@
 
 import asyncio
 import errno
-import os
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
@@ -25,7 +24,10 @@ def bind(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=family)
     except (OSError, OverflowError, TypeError) as error:
         number = getattr(error, "errno", None) or 0
-        reason = os.strerror(number) if number > 0 else "there is no such address"
+        reason = "there is no such address"
+        if isinstance(error, OSError) and number > 0 and not isinstance(error, socket.gaierror):
+            # Not os.strerror, which does not know the socket errors of Windows.
+            reason = (error.strerror or "").partition(" (while")[0].rstrip(".")
         hint = "Check --host and --port."
         if number == errno.EADDRINUSE:
             reason = "the port is already in use"

@@ -1,4 +1,4 @@
-"""SIGINT and SIGTERM as a request to stop, so that plugins get to clean up."""
+"""SIGINT, SIGTERM and Ctrl-Break as a request to stop, so that plugins get to clean up."""
 
 import asyncio
 import signal
@@ -6,7 +6,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+from plughost._engine.base.signals import STOP_SIGNALS
+
+# A hang-up is left alone, since nohup or an application may have its own use for it.
+_SIGNALS = [number for number in STOP_SIGNALS if number != getattr(signal, "SIGHUP", None)]
 
 
 @contextmanager

@@ -20,6 +20,7 @@ from plughost.cli._common import (
     as_text,
     command,
     note,
+    note_failure,
 )
 from plughost.cli._exiting import Ending, sure_to_exit
 from plughost.cli._load_log import LoadLog, load_log
@@ -134,4 +135,4 @@ def _print_answer(output: Output, envelope: Envelope, as_json: bool) -> None:
     for warning in envelope.meta["warnings"]:
         note(f"Warning: {warning}")
     if error := envelope.error:
-        note(f"Error ({error.code}): {error.message}\n{error.hint}".rstrip())
+        note_failure(f"Error ({error.code}): {error.message}", error.hint)

@@ -13,8 +13,9 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
-from plughost._engine.base.files import working_folder
+from plughost._engine.base.files import reporting_broken_pipe, working_folder
 from plughost._engine.base.secrets import mask_all
+from plughost.cli._windows import lost_quotes_advice, use_utf8_output
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.sdk._application import Application
 
@@ -46,7 +47,8 @@ class Output:
 
     def _print(self, text: str) -> None:
         try:
-            print(text, file=self.stream, flush=True)
+            with reporting_broken_pipe():
+                print(text, file=self.stream, flush=True)
         except BrokenPipeError:  # the reader has seen enough, as `head` does
             raise
         except OSError as error:
@@ -68,7 +70,11 @@ def note(text: object) -> None:
 
 
 def note_error(error: PluginError) -> None:
-    note(f"Error: {error.message}\n{error.hint}".rstrip())
+    note_failure(f"Error: {error.message}", error.hint)
+
+
+def note_failure(*lines: str) -> None:
+    note("\n".join(filter(None, [*lines, lost_quotes_advice()])).rstrip())
 
 
 def as_plugin_error(error: PluginError | OSError) -> PluginError:
@@ -97,6 +103,7 @@ def command(app: Application, *, as_json: bool = False) -> Iterator[Output]:
         hint = f"To discard the output, redirect it to {os.devnull}."
         note_error(PluginError("Standard output is closed, so nothing was done.", hint))
         raise typer.Exit(1)
+    use_utf8_output()  # again, since an application may have mounted this in its own program
     with _logging_to_stderr(app), _private_stdout() as stream:
         output = Output(stream)
         try:

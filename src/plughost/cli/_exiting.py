@@ -13,11 +13,10 @@ from typing import Any
 
 import typer
 
+from plughost._engine.base.signals import STOP_SIGNALS
+
 _CLEANUP_SECONDS = 5
 _THREAD_SECONDS = 2
-STOP_SIGNALS = [
-    getattr(signal, one) for one in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, one)
-]
 
 
 @dataclass

@@ -1,5 +1,4 @@
 import logging
-import os
 import signal
 import sys
 import threading
@@ -13,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from plughost._engine.base.files import working_folder
+from plughost._engine.base.signals import STOP_SIGNALS, signal_this_process
 from plughost.cli._common import JsonFlag, OpenOption, YesFlag, command, note
-from plughost.cli._exiting import STOP_SIGNALS, Ending, handling, sure_to_exit
+from plughost.cli._exiting import Ending, handling, sure_to_exit
 from plughost.cli._load_log import load_log
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.sdk._application import Application
@@ -198,9 +198,7 @@ def _confirm(batch: "FileBatch", target: "Target") -> None:
 @contextmanager
 def _stopping_gently(batch: "FileBatch", ending: Ending) -> Iterator[None]:
     """Rows with side effects get a moment to finish, or their outcome would stay unknown."""
-    insist = threading.Timer(
-        _WAIT_AFTER_SIGNAL_SECONDS, lambda: os.kill(os.getpid(), ending.signal)
-    )
+    insist = threading.Timer(_WAIT_AFTER_SIGNAL_SECONDS, lambda: signal_this_process(ending.signal))
 
     def on_signal(number: int, frame: FrameType | None) -> None:
         if batch.stopping:

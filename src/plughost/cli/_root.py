@@ -6,6 +6,7 @@ from typer import completion
 
 from plughost.cli._common import as_plugin_error, note_error, unwritable_output
 from plughost.cli._quick import QuickGroup
+from plughost.cli._windows import use_utf8_output
 from plughost.sdk._application import Application
 
 
@@ -17,6 +18,9 @@ class _RootGroup(QuickGroup):
         _hide_flag_types(self)
 
     def main(self, *arguments: Any, **options: Any) -> Any:
+        use_utf8_output()
+        # Or Typer would put variables and the names of files into a value such as `$5 off *`.
+        options["windows_expand_args"] = False
         try:
             return super().main(*arguments, **options)
         except OSError as error:  # outside a command, there is only the help or the version

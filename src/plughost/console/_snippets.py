@@ -5,6 +5,7 @@ import keyword
 from typing import Any
 
 from plughost._engine.base.identity import PACKAGE, Identity
+from plughost._engine.base.shell import IS_POWERSHELL, command_line
 from plughost._engine.model.operation import Operation
 
 _WIDTH = 80
@@ -39,8 +40,12 @@ def as_python(
 def as_command(
     identity: Identity, operation: Operation, arguments: dict[str, Any], document: str | None
 ) -> str:
-    words = ["call", operation.name]
-    if arguments:
+    words, pipe = ["call", operation.name], ""
+    if arguments and IS_POWERSHELL:
+        # Version 5 drops the double quotes of an argument, and pipes nothing but ASCII.
+        pipe = f"{command_line([json.dumps(arguments)])} | "
+        words += ["--args", "-"]
+    elif arguments:
         text = json.dumps(arguments, ensure_ascii=False)
         # What a terminal would obey, or not show, is spelt out.
         words += ["--args", text if text.isprintable() else json.dumps(arguments)]
@@ -48,7 +53,7 @@ def as_command(
         words += ["--open", document]
     if operation.confirm:
         words.append("--yes")
-    return identity.command(*words)
+    return pipe + identity.command(*words)
 
 
 def _is_keyword_argument(name: str) -> bool:

@@ -87,6 +87,8 @@ def _this_program() -> tuple[list[str], list[str]]:
         words = [sys.executable, "-P", "-m", spec.name.removesuffix(".__main__")]
         return words, [str(root)] if root == Path.cwd() else []
     script = os.path.abspath(sys.argv[0])
+    if sys.platform == "win32" and os.path.isfile(f"{script}.exe"):
+        script += ".exe"  # an installed command takes the suffix off its own name as it starts
     if not script.endswith(".py") and (installed := shutil.which(script)):
         return [installed], []
     return [sys.executable, script], []

@@ -12,6 +12,7 @@ from mcp.server import NotificationOptions
 from mcp.server.stdio import stdio_server
 from pydantic_core import from_json
 
+from plughost._engine.base.files import reporting_broken_pipe
 from plughost._http.signals import stopping_on_signal
 from plughost.mcp._server import ToolServer
 from plughost.sdk._async_workbench import AsyncWorkbench
@@ -84,8 +85,9 @@ class _Pipes:
                     return
 
     def _send(self, message: bytes) -> None:
-        self._outgoing.write(message)
-        self._outgoing.flush()
+        with reporting_broken_pipe():
+            self._outgoing.write(message)
+            self._outgoing.flush()
 
 
 def _fields(text: str) -> dict[str, Any]:

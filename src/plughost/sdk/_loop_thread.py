@@ -10,7 +10,7 @@ from plughost._engine.base.cancellation import GaveUp
 from plughost._engine.base.failures import explain
 from plughost._engine.base.main_thread import Waiter
 from plughost._engine.base.secrets import mask_all
-from plughost._engine.base.threads import DaemonExecutor
+from plughost._engine.base.threads import DaemonExecutor, settle
 
 Result = TypeVar("Result")
 
@@ -20,14 +20,15 @@ class LoopThread:
 
     def __init__(self, log: logging.Logger) -> None:
         self._log = log
-        self._loop = asyncio.new_event_loop()
-        self._loop.set_default_executor(DaemonExecutor())
-        self._loop.set_exception_handler(self._report)
         self._process = os.getpid()
         self._accepting = threading.Lock()
         self._stopped = False
-        self._thread = threading.Thread(target=self._run, name=f"{log.name} loop", daemon=True)
+        # Made on the main thread, a Windows loop would take signals from the application's own.
+        made: Future[asyncio.AbstractEventLoop] = Future()
+        name = f"{log.name} loop"
+        self._thread = threading.Thread(target=self._run, args=(made,), name=name, daemon=True)
         self._thread.start()
+        self._loop = made.result()
 
     @property
     def is_current(self) -> bool:
@@ -81,16 +82,22 @@ class LoopThread:
         if self.was_forked:
             raise RuntimeError("A Workbench does not survive a fork. Open one in each process.")
 
-    def _run(self) -> None:
-        asyncio.set_event_loop(self._loop)
+    def _run(self, made: Future[asyncio.AbstractEventLoop]) -> None:
+        settle(made, asyncio.new_event_loop)
+        if made.exception():
+            return
+        loop = made.result()
+        loop.set_default_executor(DaemonExecutor())
+        loop.set_exception_handler(self._report)
+        asyncio.set_event_loop(loop)
         while True:
             try:
-                self._loop.run_forever()
+                loop.run_forever()
                 break
             except (SystemExit, KeyboardInterrupt) as error:
                 # asyncio lets these out of any task, and here they can only be a plugin's.
                 self._log.error("A plugin's background task raised %s.", type(error).__name__)
-        self._loop.close()
+        loop.close()
 
     def _report(self, loop: object, context: dict[str, Any]) -> None:
         """In place of asyncio's own report, which would print a secret that an error quotes."""

@@ -1,8 +1,8 @@
 import json
-import shlex
 from importlib.util import find_spec
 
 from plughost._engine.base.identity import PACKAGE
+from plughost._engine.base.shell import command_line
 from plughost.contract._errors import PluginError
 
 _MODULES_BY_EXTRA = {
@@ -33,6 +33,6 @@ def _install_command(extra: str) -> str:
     own = next(iter(distributions(name=PACKAGE)), None)
     origin = json.loads((own and own.read_text("direct_url.json")) or "{}")
     if "url" not in origin:
-        return f"pip install '/path/to/{PACKAGE}[{extra}]'"
+        return command_line(["pip", "install", f"/path/to/{PACKAGE}[{extra}]"])
     scheme = f"{origin['vcs_info']['vcs']}+" if "vcs_info" in origin else ""
-    return shlex.join(["pip", "install", f"{PACKAGE}[{extra}] @ {scheme}{origin['url']}"])
+    return command_line(["pip", "install", f"{PACKAGE}[{extra}] @ {scheme}{origin['url']}"])

@@ -3,11 +3,12 @@
 import logging
 import os
 import re
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from plughost._engine.base.shell import IS_POWERSHELL, command_line
+from plughost._engine.base.toml_keys import Key, dotted
 from plughost._engine.base.version import VERSION
 
 PACKAGE = __name__.partition(".")[0]
@@ -67,7 +68,10 @@ class Identity:
 
     def command(self, *words: str) -> str:
         """A command line for a hint, quoted so that it is safe to paste."""
-        return shlex.join([self.name, *words])
+        return command_line([self.name, *words])
+
+    def settings_command(self, verb: str, key: Key, *value: str) -> str:
+        return self.command("settings", verb, dotted(key, single_quotes=IS_POWERSHELL), *value)
 
     def grant_command(self, plugin: str, capabilities: Iterable[str]) -> str:
         options = (word for capability in capabilities for word in ("--grant", capability))

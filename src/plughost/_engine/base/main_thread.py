@@ -7,21 +7,24 @@ if that is one of the host's: it runs the event loop, or waits in a `Workbench`.
 
 import asyncio
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from types import FrameType
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
+from plughost._engine.base.signals import STOP_SIGNALS
 from plughost._engine.base.threads import is_main_thread, settle
 
 Result = TypeVar("Result")
 _Job = Callable[[], None]
 _PATIENCE_SECONDS = 5
-_STOP_SIGNALS = {getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP")}
+# On Windows no signal ends a wait for a lock, so Ctrl-C is seen only between two waits.
+_LONGEST_WAIT = 0.05 if sys.platform == "win32" else None
 
 _send_to_main: ContextVar[Callable[[_Job], object] | None] = ContextVar("to_main", default=None)
 """Set while a plugin loads. It gives something true if the job was sent."""
@@ -51,9 +54,16 @@ class Waiter:
 
     def result(self, future: Future[Result]) -> Result:
         future.add_done_callback(lambda _: self.jobs.put(None))
-        while job := self.jobs.get():
+        while job := self._next_job():
             job()
         return future.result()
+
+    def _next_job(self) -> _Job | None:
+        while True:
+            try:
+                return self.jobs.get(timeout=_LONGEST_WAIT)
+            except Empty:
+                continue
 
 
 @contextmanager
@@ -111,6 +121,6 @@ def _set_for_plugin(number: int, handler: Any) -> Any:
     present = signal.getsignal(number)
     programs = present.programs if isinstance(present, _Both) else present
     is_put_back = handler is programs or isinstance(handler, _Both)
-    if number in _STOP_SIGNALS and callable(programs) and not is_put_back:
+    if number in STOP_SIGNALS and callable(programs) and not is_put_back:
         handler = _Both(handler, programs)
     return _set_handler(number, handler)

@@ -9,12 +9,16 @@ from typing import Any
 Key = tuple[str, ...]
 
 
-def dotted(key: Key) -> str:
+def dotted(key: Key, *, single_quotes: bool = False) -> str:
     """The key as TOML spells it."""
-    return ".".join(part if re.fullmatch("[A-Za-z0-9_-]+", part) else _quoted(part) for part in key)
+    return ".".join(_spelt(part, single_quotes) for part in key)
 
 
-def _quoted(text: str) -> str:
+def _spelt(text: str, single_quotes: bool) -> str:
+    if re.fullmatch("[A-Za-z0-9_-]+", text):
+        return text
+    if single_quotes and text.isprintable() and "'" not in text:
+        return f"'{text}'"
     # A JSON string is a TOML string, except that TOML also wants DEL escaped.
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 

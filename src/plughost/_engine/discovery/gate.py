@@ -143,7 +143,7 @@ class Gate:
             if is_alias(name, candidate) or (is_slip and name not in by_name(self._scan())):
                 meant, typed = dotted(("plugin", candidate.name)), dotted(("plugin", name))
                 error = f"The settings have [{typed}], which would have to be [{meant}] to apply."
-                remove = self._identity.command("settings", "unset", typed)
+                remove = self._identity.settings_command("unset", ("plugin", name))
                 hint = f"Move its keys to [{meant}]. If it is a leftover, run: {remove}"
                 return _verdict(candidate, Status.ERROR, error, hint)
         return None
@@ -153,8 +153,8 @@ class Gate:
         if changes := changes_since_pin(snapshot, digest, self._folders.pins):
             error = f"{candidate.name!r} no longer matches its pin: {listed(changes)}."
             if obstacle := obstacle_to_pinning(candidate, snapshot):
-                key = dotted(("plugin", candidate.name, "digest"))
-                unpin = self._identity.command("settings", "unset", key)
+                key = ("plugin", candidate.name, "digest")
+                unpin = self._identity.settings_command("unset", key)
                 hint = f"{obstacle.hint} Or, to use it without a pin, run: {unpin}"
             else:
                 repin = self._allow(candidate.name, "--pin")
@@ -176,7 +176,7 @@ class Gate:
         # If the user never turned them off, allowing a plugin turns them on.
         if not self._settings.turned_off or name in self._settings.project_deny:
             return self._how_to_allow(name)
-        enable = self._identity.command("settings", "set", "plugins.enabled", "true")
+        enable = self._identity.settings_command("set", ("plugins", "enabled"), "true")
         allow = "" if name in self._allowed else f"\nThen run: {self._allow(name)}"
         return f"Plugins are turned off. To use it, run: {enable}{allow}"
 

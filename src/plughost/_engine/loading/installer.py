@@ -14,6 +14,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from plughost._engine.base.extras import require_extra
 from plughost._engine.base.files import locked
 from plughost._engine.base.identity import PACKAGE, Folders, Identity
+from plughost._engine.base.interpreter import require_interpreter
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.wording import did_you_mean, listed
 from plughost._engine.discovery.environments import point_to, pointer_file, private_environments
@@ -22,16 +23,16 @@ from plughost._engine.model.candidate import Candidate
 from plughost.contract._errors import PluginError
 
 _UNCHANGED = "Nothing was changed."
+_PATH = re.compile(r"[./\\~]|[A-Za-z]:[/\\]|[\w.-]+[/\\][^:@]*\Z")
 
 
 def install(identity: Identity, folders: Folders, requirement: str, build: bool) -> list[Candidate]:
     """Install or upgrade, and return the plugins that came. None of their code is imported."""
+    require_interpreter("A plugin in a private environment")
     require_extra("envs", "Installing a plugin")
     if os.path.exists(path := os.path.expanduser(requirement)):
         requirement = os.path.abspath(path)
-    elif requirement.startswith((".", "/", "~")) or re.fullmatch(
-        r"[\w.-]+[/\\][^:@]*", requirement
-    ):
+    elif _PATH.match(requirement):
         raise PluginError(f"There is no file or folder {requirement}.", "Check the path.")
     if not build and _is_source(requirement):
         raise PluginError(
@@ -79,7 +80,7 @@ def _is_source(requirement: str) -> bool:
         location = Requirement(requirement).url
     except InvalidRequirement:
         location = requirement if "/" in requirement or os.sep in requirement else None
-    return location is not None and ".whl" not in location.rpartition("/")[2]
+    return location is not None and ".whl" not in os.path.basename(location)
 
 
 def _run_uv(requirement: str, folder: Path, build: bool) -> None:

@@ -90,5 +90,7 @@ class Verdict:
 
 def _path_in(url: str) -> Path:
     # Not urllib.request's url2pathname, which takes longer to import than a scan takes.
-    path = unquote(urlsplit(url).path)
-    return Path(path.removeprefix("/") if sys.platform == "win32" else path)
+    _, server, path, *_ = urlsplit(url)
+    if sys.platform == "win32":
+        path = f"//{server}{path}" if server not in ("", "localhost") else path.removeprefix("/")
+    return Path(unquote(path))

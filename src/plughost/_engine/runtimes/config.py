@@ -10,7 +10,6 @@ from plughost._engine.base.failures import INVALID_CONFIG
 from plughost._engine.base.faults import Fault, in_words, unknown_key
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.secrets import Secrets, config_values
-from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.validation import validation_faults
 from plughost._engine.base.wording import sentences
 from plughost.contract._errors import PluginError
@@ -33,11 +32,11 @@ def checked_config(manifest: PluginManifest, config: dict[str, Any], identity: I
     values = Secrets()
     values.add(value for value in config_values(config) if isinstance(value, str))
     faults = [fault._replace(problem=values.mask(fault.problem)) for fault in faults]
-    key = dotted(("plugin", manifest.name, "config", *map(str, faults[0].path[:1])))
-    mend = ("unset", key) if faults[0].advice else ("set", key, "VALUE")
+    key = ("plugin", manifest.name, "config", *map(str, faults[0].path[:1]))
+    verb, *value = ["unset"] if faults[0].advice else ["set", "VALUE"]
     raise PluginError(
         f"The config of {manifest.name!r} is not valid: {in_words(faults, 'it')}.",
-        sentences(faults[0].advice, f"Run: {identity.command('settings', *mend)}"),
+        sentences(faults[0].advice, f"Run: {identity.settings_command(verb, key, *value)}"),
         code=INVALID_CONFIG,
     )
 

@@ -1,0 +1,27 @@
+"""Commands for a person to paste: into PowerShell on Windows, and into sh elsewhere."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterable
+
+IS_POWERSHELL = sys.platform == "win32"
+
+# PowerShell splits a word that starts with a dash at a dot or a colon.
+_BARE = re.compile(r"[A-Za-z0-9_./][A-Za-z0-9_./:=+-]*|-[A-Za-z0-9-]*")
+# It takes typographic quotes for the plain ones.
+_SPECIAL_IN_DOUBLE_QUOTES = re.compile('[$`"“”„]')
+_SINGLE_QUOTE = re.compile("['‘’‚‛]")
+
+
+def command_line(words: Iterable[str]) -> str:
+    """Windows PowerShell 5.1 drops a double quote inside a word, so give it none."""
+    return " ".join(map(_for_powershell if IS_POWERSHELL else shlex.quote, words))
+
+
+def _for_powershell(word: str) -> str:
+    if _BARE.fullmatch(word):
+        return word
+    if not _SPECIAL_IN_DOUBLE_QUOTES.search(word):
+        return f'"{word}"'  # which cmd.exe understands too
+    return "'" + _SINGLE_QUOTE.sub(r"\g<0>\g<0>", word) + "'"

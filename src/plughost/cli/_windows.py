@@ -1,0 +1,36 @@
+"""What the command line must make up for on Windows. Elsewhere these functions do nothing."""
+
+import io
+import json
+import os
+import re
+import sys
+
+_LIST_OR_OBJECT = re.compile(r"""(?:[\w.-]+=)?'?([\[{][^"']*)'?""")
+
+
+def use_utf8_output() -> None:
+    """A pipe or a file would get the system's old code page, which lacks most characters."""
+    if sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING"):
+        for stream in (sys.__stdout__, sys.__stderr__):
+            if isinstance(stream, io.TextIOWrapper) and stream.encoding != "utf-8":
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def lost_quotes_advice() -> str | None:
+    """For a command that has failed: whether its shell may have spoilt some JSON."""
+    if sys.platform == "win32" and any(map(_lacks_quotes, sys.argv[1:])):
+        return (
+            "If you typed JSON, its double quotes did not arrive: cmd.exe and Windows PowerShell 5 "
+            'remove them. There, write each as \\", or give the JSON in a file or through a pipe.'
+        )
+    return None
+
+
+def _lacks_quotes(word: str) -> bool:
+    try:
+        if found := _LIST_OR_OBJECT.fullmatch(word):
+            json.loads(found[1])
+    except (ValueError, RecursionError):
+        return True
+    return False

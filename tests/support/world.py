@@ -1,14 +1,17 @@
 """A user's machine in miniature: a home, a working folder, and really installed packages."""
 
 import base64
+import csv
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 import time
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,7 +29,7 @@ from plughost import *
 
 def note(event):
     try:
-        with open({journal!r}, "a") as journal:
+        with open({journal!r}, "a", encoding="utf-8") as journal:
             journal.write(event + "\\n")
     except PermissionError:  # in a sandbox
         pass
@@ -137,7 +140,21 @@ class World:
 
     def install(self, name, source, **options):
         """Install `source` as the plugin `name`. `options` are those of `wheel`."""
-        self.pip_install(self.wheel(name, source, **options))
+        # Such a wheel is installed by unpacking it, and starting uv would take most of a test.
+        wheel = self.wheel(name, source, **options)
+        for record in self.site.glob(f"{wheel.name.partition('-')[0]}-*.dist-info/RECORD"):
+            self._uninstall(record)
+        with zipfile.ZipFile(wheel) as archive:
+            archive.extractall(self.site)
+
+    def _uninstall(self, record):
+        files = [self.site / row[0] for row in csv.reader(record.read_text().splitlines())]
+        for file in files:
+            file.unlink(missing_ok=True)
+        for folder in sorted({file.parent for file in files} - {self.site}, reverse=True):
+            shutil.rmtree(folder / "__pycache__", ignore_errors=True)
+            with suppress(OSError):  # it holds other files
+                folder.rmdir()
 
     def plugin(self, name, register="pass", *, top="", manifest="", allow=True, **settings):
         """Install a plugin made by `source`, and allow it with these `[plugin.NAME]` settings."""
@@ -182,7 +199,7 @@ class World:
 
     def journal(self):
         """What the plugins passed to `note`, in order. Each import notes "import NAME"."""
-        return self._journal.read_text().splitlines() if self._journal.exists() else []
+        return self._journal.read_text("utf-8").splitlines() if self._journal.exists() else []
 
     def audit(self):
         return list(self._home.audit_entries())

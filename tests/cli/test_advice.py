@@ -3,12 +3,12 @@
 import re
 import shlex
 import subprocess
-import sys
 
 import pytest
 
 from support.functions import record_of, statuses
 from support.projects import install_editable
+from support.systems import needs_sandbox
 from support.world import eventually
 
 PING = "tool(name='word_count_ping', read_only=True)(lambda: 'pong')"
@@ -113,7 +113,7 @@ def test_hints_name_the_plugin(world):
         assert record_of(wb, "needy").hint.endswith("plughost plugins doctor absent")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is for Linux")
+@needs_sandbox
 def test_following_a_sandboxs_hints_adds_to_its_paths(world):
     register = """
         tool(name="look", read_only=True)(lambda path: open(path).read())

@@ -1,9 +1,10 @@
 import os
-import signal
 import subprocess
 
 import pytest
 
+from support.processes import CTRL_C, in_own_terminal, send
+from support.systems import needs_posix
 from support.world import eventually
 
 ECHO = """
@@ -45,15 +46,6 @@ def demo_thread():
     threading.Thread(target=time.sleep, args=[1000], daemon=False).start()
     return "done"
 """
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs a terminal or a signal")
-
-
-@pytest.fixture(autouse=True)
-def _children_hear_ctrl_c():
-    """A test run in the background ignores SIGINT, and its children would inherit that."""
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, previous)
 
 
 def test_each_value_is_read_by_the_schema(world):
@@ -139,13 +131,13 @@ def test_a_script_must_confirm_with_yes(world):
     assert "wiped" in world.journal()
 
 
-@posix_only
+@needs_posix("a pseudo-terminal")
 @pytest.mark.parametrize(("answer", "exit_code"), [(b"y\n", 0), (b"\n", 1), (None, 130)])
 def test_a_terminal_asks(world, answer, exit_code):
     world.plugin("demo", WIPE)
     screen, terminal = os.openpty()
     command = world.command("call", "demo_wipe", "what=all")
-    with subprocess.Popen(command, stdin=terminal, stderr=terminal) as process:
+    with in_own_terminal(command, stdin=terminal, stderr=terminal) as process:
         os.close(terminal)
         shown = b""
         while b"[y/N]" not in shown:
@@ -153,7 +145,8 @@ def test_a_terminal_asks(world, answer, exit_code):
         if answer:
             os.write(screen, answer)
         else:
-            process.send_signal(signal.SIGINT)
+            send(process, CTRL_C)
+        process.wait(timeout=100)
     os.close(screen)
 
     assert b'Run demo_wipe with {"what": "all"}?' in shown
@@ -174,17 +167,13 @@ def test_the_program_ends_though_a_plugin_left_a_thread(world):
     assert (result.exit_code, result.stdout) == (0, "done\n")
 
 
-@posix_only
 @pytest.mark.parametrize("operation", ["demo_sync", "demo_loop"])
 def test_ctrl_c_ends_a_blocked_call(world, operation):
     world.plugin("demo", STUCK, timeout=1000)
-    with subprocess.Popen(world.command("call", operation), stderr=subprocess.PIPE) as process:
-        try:
-            eventually(lambda: "started" in world.journal(), seconds=100)
-            process.send_signal(signal.SIGINT)
-            assert b"Traceback" not in process.communicate(timeout=100)[1]
-        finally:
-            process.kill()
+    with in_own_terminal(world.command("call", operation), stderr=subprocess.PIPE) as process:
+        eventually(lambda: "started" in world.journal(), seconds=100)
+        send(process, CTRL_C)
+        assert b"Traceback" not in process.communicate(timeout=100)[1]
     assert process.returncode == 130
 
 

@@ -3,6 +3,7 @@ from typer.testing import CliRunner
 
 from plughost import Application, __version__
 from plughost.cli import build
+from support.systems import needs_bash
 
 
 def completions(world, line):
@@ -28,6 +29,7 @@ def test_the_shell_completes_names_and_keys_without_importing_a_plugin(world):
     assert world.journal() == []
 
 
+@needs_bash
 def test_the_completion_script_is_printed_for_the_calling_shell(world):
     # Without the last command, bash would replace itself with ours.
     result = world.run(["bash", "-c", '"$@"; exit', "bash", *world.command("--show-completion")])

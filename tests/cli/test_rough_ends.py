@@ -7,8 +7,11 @@ import sys
 import pytest
 
 from support.modes import in_every_mode
+from support.processes import CTRL_C, KILLED, TERMINATE, in_own_terminal, send
+from support.systems import WINDOWS, needs_bash, needs_fork, needs_posix
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it uses bash and /dev/full")
+needs_full_device = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's /dev/full")
+needs_deletable_cwd = needs_posix("deleting a folder that is in use")
 
 REGISTER = """
     @tool
@@ -30,13 +33,9 @@ def in_shell(world, script, *arguments):
 
 
 def stop(world, name, how):
-    with subprocess.Popen(
-        world.command("call", name),
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(how, signal.SIG_DFL),
-    ) as run:
-        assert run.stderr.readline() == b"charging\n"
-        run.send_signal(how)
+    with in_own_terminal(world.command("call", name), stderr=subprocess.PIPE) as run:
+        assert run.stderr.readline().strip() == b"charging"
+        send(run, how)
         said = run.communicate(timeout=60)[1].decode()
     assert "Traceback" not in said
     assert f"If {name!r} had started, check its effect" in said
@@ -45,17 +44,18 @@ def stop(world, name, how):
 
 
 @in_every_mode
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGHUP])
-def test_a_call_that_is_terminated_is_on_record(world, isolation, how):
+@pytest.mark.parametrize("how", [CTRL_C, TERMINATE, *([] if WINDOWS else [signal.SIGHUP])])
+def test_a_call_that_is_stopped_is_on_record(world, isolation, how):
     world.plugin("till", REGISTER, isolation=isolation)
     assert stop(world, "charge", how) == [("charge", "outcome_unknown")]
 
 
 def test_so_is_one_that_blocks_the_event_loop(world):
     world.plugin("till", REGISTER)
-    assert stop(world, "block", signal.SIGTERM) == [("block", "outcome_unknown")]
+    assert stop(world, "block", TERMINATE) == [("block", "outcome_unknown")]
 
 
+@needs_fork
 def test_a_plugin_can_still_terminate_its_own_children(world):
     world.plugin("till", REGISTER)
     result = world.cli("call", "pool")
@@ -65,6 +65,7 @@ def test_a_plugin_can_still_terminate_its_own_children(world):
 @pytest.mark.parametrize(
     "words", ["call change", "call change --json", "plugins list --json", "--help"]
 )
+@needs_full_device
 def test_full_output_is_an_error(world, words):
     world.plugin("till", REGISTER)
     result = in_shell(world, '"$@" >/dev/full', *words.split())
@@ -74,6 +75,7 @@ def test_full_output_is_an_error(world, words):
     ]
 
 
+@needs_full_device
 def test_full_output_ends_the_mcp_server_with_an_error(world):
     result = in_shell(
         world, """echo '{"jsonrpc":"2.0","id":1,"method":"ping"}' | "$@" >/dev/full""", "mcp"
@@ -83,6 +85,7 @@ def test_full_output_ends_the_mcp_server_with_an_error(world):
     assert "Traceback" not in result.stderr
 
 
+@needs_full_device
 def test_full_output_ends_the_console_with_an_error(world):
     result = in_shell(world, '"$@" >/dev/full', "serve", "--port", 0)
     assert result.exit_code == 1
@@ -90,6 +93,7 @@ def test_full_output_ends_the_console_with_an_error(world):
     assert "Traceback" not in result.stderr
 
 
+@needs_bash
 def test_with_closed_output_nothing_is_done_and_other_streams_may_be_closed(world):
     world.plugin("till", REGISTER)
     refusal = in_shell(world, '"$@" >&-', "call", "change").stderr
@@ -101,6 +105,7 @@ def test_with_closed_output_nothing_is_done_and_other_streams_may_be_closed(worl
 @pytest.mark.parametrize(
     "words", ["call change", "call change --open a", "plugins list", "plugins new a"]
 )
+@needs_deletable_cwd
 def test_a_deleted_working_folder_is_named(world, words):
     result = in_shell(world, 'mkdir gone; cd gone; rmdir ../gone; "$@"', *words.split())
     assert result.exit_code == 1
@@ -108,6 +113,7 @@ def test_a_deleted_working_folder_is_named(world, words):
 
 
 @in_every_mode
+@needs_deletable_cwd
 def test_an_open_host_outlives_its_working_folder(world, isolation):
     world.plugin("till", REGISTER, isolation=isolation)
     world.open().close()
@@ -131,7 +137,7 @@ def test_a_killed_settings_set_leaves_no_litter_for_good(world):
             sys.argv[1:] = ["settings", "set", "limits.timeout", "6"]
             plughost.cli.main()
         """)
-        assert killed.exit_code == -9
+        assert killed.exit_code == KILLED
     assert world.cli("settings", "get", "limits.timeout").stdout == "5\n"
     world.cli("settings", "set", "limits.timeout", 7)
     assert sorted(world.home.iterdir()) == tidy

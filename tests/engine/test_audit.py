@@ -33,26 +33,33 @@ def test_the_log_holds_loads_refusals_and_side_effects_but_no_arguments(world):
 
 
 def test_several_processes_rotate_one_log_and_lose_nothing(world):
-    result = world.python("""
-        import multiprocessing
+    program = """
+        import os, sys, time
         from plughost import FunctionToolSource, Workbench
         from plughost._engine.telemetry import audit_files
 
         audit_files.ROTATE_BYTES = 100_000
         source = FunctionToolSource()
         source.tool(name="change")(lambda: None)
-
-        def write(_):
-            with Workbench.open(sources=[source]) as wb:
-                for _ in range(400):
-                    wb.call("change")
-
-        with multiprocessing.get_context("fork").Pool(4) as pool:
-            pool.map(write, range(4))
-    """)
-    assert result.text == ""
+        with Workbench.open(sources=[source]) as wb:
+            os.mkdir(sys.argv[1])
+            while len(os.listdir()) < 4:  # so that they all write at the same time
+                time.sleep(0.001)
+            for _ in range(400):
+                wb.call("change")
+    """
+    assert [result.text for result in world.at_once(4, program)] == [""] * 4
     assert len({entry["correlation_id"] for entry in world.audit()}) == 1600
     assert (world.home / "audit.jsonl.2").exists()
+
+
+def test_the_log_rotates_while_an_idle_host_has_it_open(world, monkeypatch, caplog):
+    monkeypatch.setattr(audit_files, "ROTATE_BYTES", 1)
+    with serving(lambda: 1, name="change") as idle, serving(lambda: 1, name="change") as busy:
+        made = [wb.call("change").meta["correlation_id"] for wb in (idle, busy, busy, busy, idle)]
+    assert [entry["correlation_id"] for entry in world.audit()] == made
+    assert (world.home / "audit.jsonl.4").exists()
+    assert caplog.text == ""
 
 
 def test_only_so_many_old_files_are_kept(world, monkeypatch):

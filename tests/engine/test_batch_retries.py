@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 from collections import Counter
 from hashlib import sha256
 
@@ -13,6 +12,7 @@ from plughost._batches.state import State
 from support.batches import Map
 from support.ledger import SAMPLES, install_ledger
 from support.modes import in_every_mode
+from support.processes import KILLED
 
 REGISTER = """
     def work(n, fate):
@@ -144,7 +144,7 @@ def test_a_killed_retry_loses_no_result_and_runs_no_row_twice(world, run):
     words = ("--keep", "id", "--concurrency", "2", RETRY)
 
     killed = world.cli("map", "pay", "a.csv", "--out", "out.jsonl", *words)
-    assert (killed.exit_code, run.output) == (-signal.SIGKILL, before)
+    assert (killed.exit_code, run.output) == (KILLED, before)
     run("pay", "a.csv", table, *words)
 
     unknown = {n for n, outcome in enumerate(run.outcomes) if outcome != n}

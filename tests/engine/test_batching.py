@@ -2,7 +2,6 @@ import asyncio
 import itertools
 import json
 import os
-import signal
 import subprocess
 import threading
 
@@ -10,7 +9,9 @@ import pytest
 
 from plughost import AsyncWorkbench, FunctionToolSource
 from support.functions import serving
+from support.processes import CTRL_C, KILL, KILLED, TERMINATE, in_own_terminal, send
 from support.surfaces import run_command
+from support.systems import needs_posix, needs_sandbox
 from support.world import eventually
 
 REGISTER = """
@@ -47,17 +48,17 @@ def output(world):
 def cut_off(world, arguments, how):
     """Run a batch until it is stuck on row 30, and end it."""
     (world.cwd / "hold").touch()
-    with subprocess.Popen(
-        world.command(*arguments),
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as run:
+    with in_own_terminal(world.command(*arguments), stderr=subprocess.PIPE) as run:
         eventually(lambda: len(output(world)) == 29)
-        run.send_signal(how)
+        send(run, how)
         stderr = run.communicate(timeout=60)[1].decode()
     (world.cwd / "hold").unlink()
     assert "Traceback" not in stderr
-    return run.returncode
+    if how == KILL:
+        assert run.returncode == KILLED
+    else:
+        assert run.returncode == 128 + how
+        assert "Stopped after 29 of 100 rows. Continue with --resume." in stderr
 
 
 def test_each_row_gives_one_envelope_in_order_and_concurrency_is_bounded():
@@ -154,9 +155,9 @@ def test_what_would_fail_every_row_fails_before_any_output(world, batch):
     assert world.cli(*batch("wipe", "--yes")).exit_code == 0
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", [CTRL_C, KILL])
 def test_resume_loses_and_repeats_no_row(world, batch, how):
-    assert cut_off(world, batch("invert"), how) in (130, -signal.SIGKILL)
+    cut_off(world, batch("invert"), how)
     with (world.cwd / "out.jsonl").open("a") as file:
         file.write('{"ok": true, "da')
     for _ in ("continues", "has nothing left to do"):
@@ -164,7 +165,7 @@ def test_resume_loses_and_repeats_no_row(world, batch, how):
         assert [row["data"][0] for row in output(world)] == [1 / n for n in range(1, 101)]
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("how", [CTRL_C, TERMINATE, KILL])
 def test_a_row_with_side_effects_never_runs_twice(world, batch, how):
     cut_off(world, batch("charge", "--concurrency", "4"), how)
     assert world.cli(*batch("charge", "--resume")).exit_code == 1
@@ -180,7 +181,7 @@ def test_a_row_with_side_effects_never_runs_twice(world, batch, how):
 
 
 def test_resume_refuses_a_batch_that_has_changed(world, batch):
-    cut_off(world, batch("invert"), signal.SIGKILL)
+    cut_off(world, batch("invert"), KILL)
     assert "another operation" in world.cli(*batch("charge", "--resume")).stderr
     with (world.site / "rows_plugin" / "__init__.py").open("a") as file:
         file.write("# edited")
@@ -200,7 +201,7 @@ def test_two_batches_cannot_write_one_file(world, batch):
     assert len(output(world)) == 100
 
 
-@pytest.mark.parametrize("isolation", ["none", "sandbox"])
+@pytest.mark.parametrize("isolation", ["none", pytest.param("sandbox", marks=needs_sandbox)])
 def test_each_row_can_open_its_own_document(world, batch, isolation):
     (archive := world.cwd / "archive").mkdir()
     for path in (archive / "a", archive / "b", world.cwd / "outside"):
@@ -214,6 +215,7 @@ def test_each_row_can_open_its_own_document(world, batch, isolation):
     assert outcomes == ["a", "b", outside, "invalid_arguments", "invalid_arguments"]
 
 
+@needs_posix("symbolic links and named pipes")
 def test_overwrite_harms_nothing_but_the_output(world, batch):
     (world.cwd / "real.jsonl").write_text("old")
     (world.cwd / "out.jsonl").symlink_to("real.jsonl")
@@ -250,6 +252,7 @@ def test_the_hint_for_a_damaged_state_file_works(world, batch, damage):
     assert run_command(world, *batch("charge", "--overwrite")).exit_code == 0
 
 
+@needs_posix("ulimit")
 def test_a_batch_whose_disk_fills_up_can_be_resumed(world, batch):
     assert world.cli("plugins", "doctor").exit_code == 0
     limited = world.run(["bash", "-c", 'ulimit -f 8; "$@"', "-", *world.command(*batch("invert"))])

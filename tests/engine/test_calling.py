@@ -1,5 +1,4 @@
 import asyncio
-import signal
 import subprocess
 import sys
 import threading
@@ -16,6 +15,7 @@ from plughost import (
     PluginError,
 )
 from support.functions import serving
+from support.processes import CTRL_C, in_own_terminal, send
 from support.world import eventually
 
 
@@ -196,11 +196,10 @@ def test_the_process_exits_though_a_handler_is_blocked(world, handler):
 def test_ctrl_c_interrupts_a_call_and_cleans_up(world, program):
     register = "@tool\nasync def wait(): note('waiting'); await asyncio.sleep(600)"
     world.plugin("slow", register, top="def shutdown(api): note('cleaned')")
-    prelude = "import asyncio, signal; from plughost import *\n"
-    prelude += "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
-    with subprocess.Popen([sys.executable, "-c", prelude + program], stderr=subprocess.PIPE) as run:
+    command = [sys.executable, "-c", f"import asyncio; from plughost import *\n{program}"]
+    with in_own_terminal(command, stderr=subprocess.PIPE) as run:
         eventually(lambda: "waiting" in world.journal())
-        run.send_signal(signal.SIGINT)
+        send(run, CTRL_C)
         assert b"KeyboardInterrupt" in run.communicate(timeout=60)[1]
     assert world.journal()[-1] == "cleaned"
 

@@ -1,6 +1,5 @@
 import json
 import os
-import signal
 import subprocess
 import sys
 from collections import Counter
@@ -11,6 +10,7 @@ import pytest
 from distributed import Client
 
 from plughost import PluginError
+from support.processes import CTRL_C, KILL, in_own_terminal, send
 from support.world import eventually
 
 REGISTER = """
@@ -80,14 +80,10 @@ def test_ctrl_c_at_a_terminal_stops_local_workers_quietly(world):
     world.plugin("heavy", REGISTER)
     (world.cwd / "in.jsonl").write_text('{"n": 1, "pause": 0.05}\n' * 5000)
     out = world.cwd / "out.jsonl"
-    with subprocess.Popen(
-        world.command("map", "work", "in.jsonl", "--out", out, "--workers", "2"),
-        stderr=subprocess.PIPE,
-        start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as run:
+    command = world.command("map", "work", "in.jsonl", "--out", out, "--workers", "2")
+    with in_own_terminal(command, stderr=subprocess.PIPE) as run:
         eventually(lambda: out.exists() and out.read_text(), seconds=120)
-        os.killpg(run.pid, signal.SIGINT)
+        send(run, CTRL_C)
         stderr = run.communicate(timeout=120)[1].decode()
     assert run.returncode == 130
     assert "Traceback" not in stderr
@@ -103,7 +99,7 @@ def test_the_rows_of_a_killed_worker_are_run_again(world):
         command = world.command("map", "work", "in.jsonl", "--out", out, "--scheduler", address)
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
             eventually(lambda: out.exists() and out.read_text().count("\n") > 20, seconds=120)
-            os.kill(json.loads(out.read_text().splitlines()[0])["data"][1], signal.SIGKILL)
+            os.kill(json.loads(out.read_text().splitlines()[0])["data"][1], KILL)
     assert run.returncode == 0
     assert [json.loads(line)["data"][0] for line in out.read_text().splitlines()] == list(
         range(400)

@@ -6,6 +6,7 @@ from plughost import PluginError
 from support.functions import record_of, statuses
 from support.modes import in_every_mode
 from support.surfaces import run_command
+from support.systems import needs_links
 
 PING = "@tool\ndef ping(): return __name__"
 
@@ -81,6 +82,7 @@ def test_another_package_cannot_take_over_an_allowed_name(world):
     assert [entry["event"] for entry in world.audit()] == ["refusal"]
 
 
+@needs_links
 def test_one_install_seen_twice_is_one_plugin(world, monkeypatch):
     world.plugin("pinger", PING)
     (world.root / "link").symlink_to(world.site)

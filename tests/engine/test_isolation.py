@@ -2,7 +2,6 @@ import asyncio
 import functools
 import logging
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -14,16 +13,18 @@ import pytest
 from plughost import Application, ExecutionContext, Session
 from support.functions import record_of
 from support.modes import in_each_worker, in_every_mode
+from support.processes import KILL, is_gone
+from support.systems import WINDOWS, needs_fork, needs_posix
 from support.world import eventually
 
 REGISTER = """
-    import ctypes, logging, re, subprocess
+    import faulthandler, logging, re, subprocess
     @tool
     async def pid(): return os.getpid()
     @tool
     async def nap(seconds: float): await asyncio.sleep(seconds)
     @tool
-    def segfault(): note("segfault"); ctypes.string_at(0)
+    def segfault(): note("segfault"); faulthandler._read_null()
     @tool
     def leave(): os._exit(7)
     @tool
@@ -40,8 +41,8 @@ REGISTER = """
     async def spin_in_executor(): await asyncio.to_thread(time.sleep, 600)
     @tool
     def daemon():
-        code = "import os, time\\nif not os.fork(): os.setsid(); print(os.getpid(), flush=True)"
-        code += "; time.sleep(600)"
+        code = "import subprocess as s, sys; print(s.Popen([sys._base_executable, '-c', "
+        code += "'import time; time.sleep(600)'], start_new_session=True).pid, flush=True)"
         return int(subprocess.Popen([sys.executable, "-c", code], stdout=-1).stdout.readline())
     @tool
     def talk(): print("printed"); os.write(2, b"written\\n"); logging.warning("logged")
@@ -57,9 +58,10 @@ REGISTER = """
     def forge(frame: str):
         import gc
         [channel] = [o for o in gc.get_objects() if type(o).__name__ == "Channel"]
-        os.write(channel._transport.get_extra_info("socket").fileno(), bytes.fromhex(frame))
+        channel._transport._sock.send(bytes.fromhex(frame))
         time.sleep(60)
 """
+SEGFAULT = "an access violation (0xC0000005)" if WINDOWS else "SIGSEGV"
 
 
 @pytest.fixture
@@ -67,13 +69,6 @@ def wb(world):
     world.plugin("risky", REGISTER, isolation="process")
     with world.open() as workbench:
         yield workbench
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_the_plugin_lives_in_one_worker_and_never_in_the_host(wb):
@@ -86,10 +81,11 @@ def test_the_plugin_lives_in_one_worker_and_never_in_the_host(wb):
     assert is_gone(daemon)
 
 
-@pytest.mark.parametrize(("name", "cause"), [("segfault", "SIGSEGV"), ("leave", "code 7")])
+@pytest.mark.parametrize(("name", "cause"), [("segfault", SEGFAULT), ("leave", "code 7")])
 def test_a_crash_is_named_and_the_next_call_gets_a_fresh_worker(wb, name, cause):
-    before = wb.call("pid").data
+    before, daemon = wb.call("pid").data, wb.call("daemon").data
     error = wb.call(name).error
+    assert is_gone(daemon)
     assert error.code == "plugin_unavailable"
     assert cause in error.message
     assert wb.call("pid").data not in (before, None)
@@ -132,7 +128,7 @@ async def test_calls_lost_with_a_worker_are_not_run_again(world):
 
 def test_a_worker_killed_while_idle_is_replaced(wb):
     worker = wb.call("pid").data
-    os.kill(worker, signal.SIGKILL)
+    os.kill(worker, KILL)
     eventually(lambda: wb.health()["risky"]["crashes"])
     assert wb.call("pid").data not in (worker, None)
 
@@ -154,15 +150,16 @@ def test_a_crash_loop_backs_off_shows_in_health_and_recovers(wb, world, monkeypa
 def test_no_worker_outlives_a_killed_host(world):
     world.plugin("risky", REGISTER, isolation="process")
     program = (
-        "from plughost import Workbench; wb = Workbench.open()\n"
-        "print(wb.call('pid').data, wb.call('daemon').data, flush=True); wb.call('spin_in_c')"
+        "import os; from plughost import Workbench; wb = Workbench.open()\n"
+        "print(os.getpid(), wb.call('pid').data, wb.call('daemon').data, flush=True)\n"
+        "wb.call('spin_in_c')"
     )
     with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as host:
-        pids = [*map(int, host.stdout.readline().split())]
-        pids += [child.pid for child in psutil.Process(host.pid).children()]
+        own, *pids = map(int, host.stdout.readline().split())
+        pids += [child.pid for child in psutil.Process(own).children()]
         eventually(lambda: "spinning" in world.journal())
-        host.kill()
-    assert len(pids) == 3
+        os.kill(own, KILL)
+    assert len(pids) >= 3
     eventually(lambda: all(map(is_gone, pids)))
 
 
@@ -219,7 +216,12 @@ def test_a_worker_that_breaks_the_protocol_is_ended(wb, frame, cause):
 
 
 @pytest.mark.parametrize(
-    ("top", "cause"), [("os.abort()", "SIGABRT"), ("sys.exit(1)", "sys.exit(1)"), ("1 / 0", "Zero")]
+    ("top", "cause"),
+    [
+        ("import faulthandler; faulthandler._read_null()", SEGFAULT),
+        ("sys.exit(1)", "sys.exit(1)"),
+        ("1 / 0", "Zero"),
+    ],
 )
 def test_a_crash_on_import_spares_the_other_plugins(world, top, cause):
     world.plugin("crasher", top=top, isolation="process")
@@ -229,6 +231,7 @@ def test_a_crash_on_import_spares_the_other_plugins(world, top, cause):
         assert wb.call("one").ok
 
 
+@needs_fork
 def test_pages_that_forked_children_share_count_once(world):
     register = """
         @tool
@@ -253,6 +256,7 @@ def test_a_restart_that_fails_once_is_tried_again(world):
         assert wb.call("pid").ok
 
 
+@needs_posix("file names that are bytes")
 def test_a_file_name_that_is_not_utf8_crosses(world):
     world.plugin("reader", "tool(name='read')(lambda: api.core.session.path.read_text())")
     world.allow("reader", isolation="process")
@@ -365,11 +369,15 @@ def test_what_a_class_changes_in_its_config_holds(world, isolation):
 @in_every_mode
 def test_a_million_bad_items_are_refused_in_little_memory(world, isolation):
     register = """
-        import resource
+        import psutil
         @tool
         def total(numbers: list[int]): return sum(numbers)
         @tool
-        def peak(): return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        def peak():
+            if sys.platform == "win32":
+                return psutil.Process().memory_info().peak_wset
+            import resource
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     """
     world.plugin("sums", register, isolation=isolation)
     result = world.python("""

@@ -54,8 +54,9 @@ async def test_also_at_its_first_call_on_the_main_threads_loop(world):
 
 @pytest.mark.parametrize("handler", ["lambda *_: note('heard')", "signal.SIG_IGN"])
 def test_a_plugin_cannot_keep_a_command_from_stopping(world, handler):
-    top = f"import signal\nsignal.signal(signal.SIGTERM, {handler})"
-    register = "tool(name='wait')(lambda: (os.kill(os.getpid(), signal.SIGTERM), time.sleep(60)))"
+    top = f"import signal\nsignal.signal(signal.SIGTERM, {handler})\n"
+    top += "from plughost._engine.base.signals import signal_this_process as signal_self"
+    register = "tool(name='wait')(lambda: (signal_self(signal.SIGTERM), time.sleep(60)))"
     world.plugin("keen", register, top=top)
     assert world.cli("call", "wait").exit_code == 143
     assert ("heard" in world.journal()) is ("heard" in handler)

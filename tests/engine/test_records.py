@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 from xml.etree import ElementTree
 
 import pytest
@@ -11,6 +10,8 @@ from plughost import Application, PluginManager
 from support.class_plugins import fail, plugin
 from support.functions import serving
 from support.modes import in_each_worker, in_every_mode
+from support.processes import KILL
+from support.systems import WINDOWS
 from support.world import eventually
 
 PRIVATE = "private-" * 600
@@ -108,9 +109,9 @@ def test_meta_has_the_documents_name_at_the_call(world, isolation):
 def test_a_worker_that_dies_between_calls_is_counted_at_once(world, isolation, caplog):
     world.plugin("idle", "tool('pid')(lambda: os.getpid())", isolation=isolation)
     with world.open() as wb:
-        os.kill(wb.call("pid").data, signal.SIGKILL)
+        os.kill(wb.call("pid").data, KILL)
         eventually(lambda: wb.health()["idle"]["crashes"])
-        assert "SIGKILL" in wb.health()["idle"]["last_crash"]
+        assert ("code 9" if WINDOWS else "SIGKILL") in wb.health()["idle"]["last_crash"]
         assert wb.call("pid").ok
         assert wb.health()["idle"]["crashes"] == 1
     [crash] = [entry for entry in world.audit() if entry["event"] == "crash"]

@@ -8,8 +8,9 @@ import pytest
 
 from plughost._engine.runtimes.sandbox import policy
 from support.functions import record_of
+from support.systems import needs_sandbox
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is for Linux")
+pytestmark = needs_sandbox
 
 ATTEMPT = """
     @tool

@@ -1,9 +1,15 @@
+import stat
+import threading
 import tomllib
 
 import pytest
 
 from plughost import Application, SettingsError
 from plughost._engine.settings.reading import MAX_FILE_BYTES
+from support.systems import (
+    needs_links,
+    windows_only,
+)
 
 CLEAN = '[plugins]\nenabled = true\nallow = ["é"]\n\n[plugin."é"]\ntimeout = 5\n'
 SPELLINGS = {
@@ -66,11 +72,13 @@ def test_a_wrong_value_changes_nothing(world):
     assert read().limits.timeout == 5
 
 
-def test_edits_keep_comments_line_endings_and_links(world):
-    real = world.root / "dotfiles.toml"
+@pytest.mark.parametrize("is_link", [False, pytest.param(True, marks=needs_links)])
+def test_edits_keep_comments_line_endings_and_links(world, is_link):
+    real = world.root / "dotfiles.toml" if is_link else world.settings_file
     text = '# mine\n[plugins] # gate\nenabled = false # off\nallow = [\n  "a", # trusted\n]\n'
     real.write_bytes(text.replace("\n", "\r\n").encode())
-    world.settings_file.symlink_to(real)
+    if is_link:
+        world.settings_file.symlink_to(real)
     world.set("plugins.enabled", True)
     world.set("plugins.allow", ["a", "b"])
     saved = real.read_bytes().decode()
@@ -80,20 +88,42 @@ def test_edits_keep_comments_line_endings_and_links(world):
 
 
 def test_writers_in_several_processes_lose_nothing(world):
-    result = world.python("""
-        import multiprocessing
+    program = """
+        import sys
         from plughost import Application
 
-        def write(writer):
-            for n in range(15):
-                key = ("plugin", f"p{writer}_{n}", "timeout")
-                Application()._home().set({key: 1})
-
-        with multiprocessing.get_context("fork").Pool(4) as pool:
-            pool.map(write, range(4))
-    """)
-    assert result.exit_code == 0, result.text
+        for n in range(15):
+            Application()._home().set({("plugin", f"p{sys.argv[1]}_{n}", "timeout"): 1})
+            Application()._home().settings()
+    """
+    assert [result.text for result in world.at_once(4, program)] == [""] * 4
     assert len(read().plugins) == 60
+
+
+def test_a_write_waits_for_a_program_that_has_the_file_open(world):
+    world.set("limits.timeout", 5)
+    with world.settings_file.open() as reader:
+        threading.Timer(0.5, reader.close).start()
+        world.set("limits.timeout", 6)
+    assert read().limits.timeout == 6
+
+
+@windows_only
+def test_a_file_that_stays_open_or_is_read_only_is_left_whole(world):
+    def is_refused():
+        with pytest.raises(SettingsError, match="another program has it open, or access"):
+            world.set("limits.timeout", 6)
+        assert read().limits.timeout == 5
+        assert list(world.home.glob("*draft")) == []
+
+    world.set("limits.timeout", 5)
+    with world.settings_file.open():
+        is_refused()
+    world.settings_file.chmod(stat.S_IREAD)
+    is_refused()
+    world.settings_file.chmod(stat.S_IWRITE)
+    world.set("limits.timeout", 7)
+    assert read().limits.timeout == 7
 
 
 def test_a_project_only_lowers_limits(world):

@@ -6,6 +6,7 @@ import pytest
 from plughost import AsyncWorkbench, FunctionToolSource, Workbench
 from support.functions import serving
 from support.modes import in_every_mode
+from support.systems import needs_fork
 
 
 def test_importing_the_package_loads_no_third_party_module(world):
@@ -116,6 +117,7 @@ def test_changing_a_listed_schema_changes_no_check():
         assert wb.call("take", points=[]).ok
 
 
+@needs_fork
 def test_after_a_fork_it_refuses_and_does_not_hang(world):
     result = world.python("""
         import os, plughost, warnings
@@ -147,6 +149,7 @@ def test_common_slips_get_the_right_way_in_their_message(caplog):
 
 
 @in_every_mode
+@needs_fork
 def test_a_forked_child_can_open_a_workbench_of_its_own(world, isolation):
     world.plugin("any", "tool('installed')(lambda: 1)", isolation=isolation)
     result = world.python("""

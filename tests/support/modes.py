@@ -1,10 +1,8 @@
-import sys
-
 import pytest
 
-_for_linux = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is for Linux")
+from support.systems import needs_sandbox
 
-ISOLATED = ["process", pytest.param("sandbox", marks=_for_linux)]
+ISOLATED = ["process", pytest.param("sandbox", marks=needs_sandbox)]
 MODES = ["none", *ISOLATED]
 
 in_every_mode = pytest.mark.parametrize("isolation", MODES)

@@ -11,6 +11,7 @@ import sys
 import textwrap
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -185,6 +186,12 @@ class World:
 
     def python(self, code, **options):
         return self.run([sys.executable, "-c", textwrap.dedent(code)], **options)
+
+    def at_once(self, count, code):
+        """Run `code` in so many processes side by side. Each has its number in sys.argv[1]."""
+        commands = [[sys.executable, "-c", textwrap.dedent(code), str(n)] for n in range(count)]
+        with ThreadPoolExecutor(count) as threads:
+            return list(threads.map(self.run, commands))
 
     def run(self, command, *, input="", env=None):
         done = subprocess.run(

@@ -1,14 +1,13 @@
 """Warnings and hints, followed as a user would follow them."""
 
 import re
-import shlex
 import subprocess
 
 import pytest
 
 from support.functions import record_of, statuses
 from support.projects import install_editable
-from support.systems import needs_sandbox
+from support.systems import needs_sandbox, split_command
 from support.world import eventually
 
 PING = "tool(name='word_count_ping', read_only=True)(lambda: 'pong')"
@@ -18,7 +17,7 @@ def follow(world, hint):
     commands = re.findall(r"(?m): plughost (.*)$", hint)
     assert commands, hint
     for command in commands:
-        result = world.cli(*shlex.split(command))
+        result = world.cli(*split_command(command))
         assert result.exit_code == 0, result.text
 
 

@@ -1,6 +1,6 @@
-import shlex
-
 import pytest
+
+from support.systems import split_command
 
 PING = """
 @tool(read_only=True)
@@ -77,7 +77,7 @@ def test_the_command_in_a_hint_can_be_pasted(world):
     assert result.exit_code == 0
 
     [line] = [line for line in result.stdout.splitlines() if "run: " in line]
-    assert world.cli(*shlex.split(line.partition("run: plughost ")[2])).exit_code == 0
+    assert world.cli(*split_command(line.partition("run: plughost ")[2])).exit_code == 0
     assert world.cli("call", "web_fetch").stdout == "fetched\n"
 
 

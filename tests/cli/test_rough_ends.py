@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from support.modes import in_every_mode
-from support.processes import CTRL_C, KILLED, TERMINATE, in_own_terminal, send
-from support.systems import WINDOWS, needs_bash, needs_fork, needs_posix
+from support.processes import CTRL_C, KILLED, TERMINATE, can_terminate, in_own_terminal, send
+from support.systems import needs_bash, needs_fork, needs_posix
 
 needs_full_device = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux's /dev/full")
 needs_deletable_cwd = needs_posix("deleting a folder that is in use")
@@ -44,12 +44,20 @@ def stop(world, name, how):
 
 
 @in_every_mode
-@pytest.mark.parametrize("how", [CTRL_C, TERMINATE, *([] if WINDOWS else [signal.SIGHUP])])
+@pytest.mark.parametrize(
+    "how",
+    [
+        CTRL_C,
+        pytest.param(TERMINATE, marks=can_terminate),
+        pytest.param(getattr(signal, "SIGHUP", None), marks=needs_posix("SIGHUP")),
+    ],
+)
 def test_a_call_that_is_stopped_is_on_record(world, isolation, how):
     world.plugin("till", REGISTER, isolation=isolation)
     assert stop(world, "charge", how) == [("charge", "outcome_unknown")]
 
 
+@can_terminate
 def test_so_is_one_that_blocks_the_event_loop(world):
     world.plugin("till", REGISTER)
     assert stop(world, "block", TERMINATE) == [("block", "outcome_unknown")]

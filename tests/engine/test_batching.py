@@ -9,7 +9,7 @@ import pytest
 
 from plughost import AsyncWorkbench, FunctionToolSource
 from support.functions import serving
-from support.processes import CTRL_C, KILL, KILLED, TERMINATE, in_own_terminal, send
+from support.processes import CTRL_C, KILL, KILLED, TERMINATE, can_terminate, in_own_terminal, send
 from support.surfaces import run_command
 from support.systems import needs_posix, needs_sandbox
 from support.world import eventually
@@ -165,7 +165,7 @@ def test_resume_loses_and_repeats_no_row(world, batch, how):
         assert [row["data"][0] for row in output(world)] == [1 / n for n in range(1, 101)]
 
 
-@pytest.mark.parametrize("how", [CTRL_C, TERMINATE, KILL])
+@pytest.mark.parametrize("how", [CTRL_C, pytest.param(TERMINATE, marks=can_terminate), KILL])
 def test_a_row_with_side_effects_never_runs_twice(world, batch, how):
     cut_off(world, batch("charge", "--concurrency", "4"), how)
     assert world.cli(*batch("charge", "--resume")).exit_code == 1

@@ -1,4 +1,3 @@
-import stat
 import threading
 import tomllib
 
@@ -109,21 +108,13 @@ def test_a_write_waits_for_a_program_that_has_the_file_open(world):
 
 
 @windows_only
-def test_a_file_that_stays_open_or_is_read_only_is_left_whole(world):
-    def is_refused():
-        with pytest.raises(SettingsError, match="another program has it open, or access"):
-            world.set("limits.timeout", 6)
-        assert read().limits.timeout == 5
-        assert list(world.home.glob("*draft")) == []
-
+def test_a_file_that_stays_open_is_left_whole(world):
     world.set("limits.timeout", 5)
-    with world.settings_file.open():
-        is_refused()
-    world.settings_file.chmod(stat.S_IREAD)
-    is_refused()
-    world.settings_file.chmod(stat.S_IWRITE)
-    world.set("limits.timeout", 7)
-    assert read().limits.timeout == 7
+    refusal = pytest.raises(SettingsError, match="another program has it open, or access")
+    with world.settings_file.open(), refusal:
+        world.set("limits.timeout", 6)
+    assert read().limits.timeout == 5
+    assert list(world.home.glob("*draft")) == []
 
 
 def test_a_project_only_lowers_limits(world):

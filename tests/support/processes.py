@@ -7,8 +7,9 @@ import sys
 from contextlib import contextmanager
 
 import psutil
+import pytest
 
-from support.systems import WINDOWS
+from support.systems import WINDOWS, WINE
 
 CTRL_C = signal.SIGINT
 TERMINATE = signal.SIGBREAK if WINDOWS else signal.SIGTERM
@@ -25,6 +26,9 @@ assert system.AttachConsole(int(sys.argv[1]))
 system.SetConsoleCtrlHandler(None, True)
 assert system.GenerateConsoleCtrlEvent(int(sys.argv[2]), 0)
 """
+
+
+can_terminate = pytest.mark.skipif(WINE, reason="Wine cannot send Ctrl-Break")
 
 
 @contextmanager
@@ -61,7 +65,6 @@ def send(process, how):
 
 
 def is_gone(pid):
-
     try:
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:

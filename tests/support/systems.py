@@ -1,10 +1,13 @@
 """Marks for the tests that cannot run on every system. Each skip says what is needed."""
 
+import ctypes
+import shlex
 import sys
 
 import pytest
 
 WINDOWS = sys.platform == "win32"
+WINE = WINDOWS and hasattr(ctypes.windll.ntdll, "wine_get_version")
 
 windows_only = pytest.mark.skipif(not WINDOWS, reason="it is about Windows")
 needs_sandbox = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is for Linux")
@@ -17,3 +20,11 @@ def needs_posix(feature):
 needs_fork = needs_posix("fork")
 needs_links = needs_posix("symbolic links")
 needs_bash = needs_posix("bash")
+
+
+def split_command(line):
+    """The words of a command, as this system's shell reads it."""
+    words = shlex.shlex(line, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    words.escape = "" if WINDOWS else "\\"
+    return list(words)

@@ -4,7 +4,10 @@ A frame is a four-byte length, the JSON array `[kind, number, field…]`, a newl
 """
 
 import asyncio
+import socket
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from types import GenericAlias
 from typing import Any, cast, get_args, get_origin
 
@@ -101,6 +104,47 @@ class Channel(asyncio.BufferedProtocol):
                 if len(fields) == len(types) and all(map(isinstance, fields, types)):
                     return number, kind._make(fields)
         raise BadMessage("a message of no known kind")
+
+
+class BlockingChannel(Channel):
+    """Sends at once, for a worker on Windows.
+
+    The transport there keeps a second message until the loop's next turn. If a handler holds
+    that turn up, the host would take a busy worker for one that hangs.
+    """
+
+    def __init__(self, connection: socket.socket, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._connection = connection
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._connection.setblocking(True)
+
+    def send(self, framed: bytes) -> None:
+        try:
+            self._connection.sendall(framed)
+        except OSError:
+            self.close()
+
+
+def socket_pair() -> tuple[socket.socket, socket.socket]:
+    """The host's end and the worker's."""
+    ours, theirs = socket.socketpair()
+    if sys.platform == "win32":
+        # There it is a TCP connection, which would hold back the second of two messages.
+        for end in (ours, theirs):
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        ours = _ResettableSocket(fileno=ours.detach())
+    return ours, theirs
+
+
+class _ResettableSocket(socket.socket):
+    """A worker's death resets the connection, and asyncio would log that and not close it."""
+
+    def shutdown(self, how: int, /) -> None:
+        with suppress(OSError):
+            super().shutdown(how)
 
 
 def _has_payload(kind: Any) -> bool:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from plughost._engine.base.secrets import Secrets
+from plughost._engine.runtimes.worker.channel import socket_pair
 from plughost._engine.runtimes.worker.launch import Launch
 
 if sys.platform == "win32":
@@ -34,7 +35,7 @@ class WorkerProcess:
         self._secrets = secrets
         self._last_error_line = ""
         self._ended = threading.Event()
-        self.socket, theirs = _socket_pair()
+        self.socket, theirs = socket_pair()
         try:
             self._tree = self._spawn(theirs)
         except BaseException:
@@ -124,15 +125,6 @@ class WorkerProcess:
         return thread
 
 
-def _socket_pair() -> tuple[socket.socket, socket.socket]:
-    pair = socket.socketpair()
-    for end in pair:
-        # On Windows it is a TCP connection, which would hold back the second of two messages.
-        if end.family in (socket.AF_INET, socket.AF_INET6):
-            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return pair
-
-
 def _bytes_used(processes: list[int], *, exact: bool) -> int:
     import psutil
 
@@ -141,8 +133,8 @@ def _bytes_used(processes: list[int], *, exact: bool) -> int:
         with suppress(psutil.Error):
             process = psutil.Process(pid)
             resident = process.memory_info().rss
-            if exact and len(processes) > 1:
+            if sys.platform == "linux" and exact and len(processes) > 1:
                 with suppress(psutil.AccessDenied):
-                    resident = getattr(process.memory_full_info(), "pss", resident)
+                    resident = process.memory_full_info().pss
             used += resident
     return used

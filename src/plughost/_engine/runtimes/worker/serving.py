@@ -11,7 +11,9 @@ import os
 import socket
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from functools import partial
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -33,7 +35,7 @@ from plughost._engine.model.transfer import SessionView, unpack_context
 from plughost._engine.runtimes.entry import Entry
 from plughost._engine.runtimes.local import LocalRuntime
 from plughost._engine.runtimes.sandbox.refusals import Refusals
-from plughost._engine.runtimes.worker.channel import Channel, frame
+from plughost._engine.runtimes.worker.channel import BlockingChannel, Channel, frame
 from plughost._engine.runtimes.worker.messages import (
     NO_REQUEST,
     Answer,
@@ -62,14 +64,16 @@ def serve(plan: dict[str, Any]) -> None:
     faulthandler.enable()
     if sys.platform == "win32":
         connection = socket.fromshare(bytes.fromhex(plan["channel"]))
+        make_channel = partial(BlockingChannel, connection)
     else:
         connection = socket.socket(fileno=plan["channel"])
+        make_channel = Channel
     connection.set_inheritable(False)
     # Not set as the thread's current loop, which an import might take for its own and close.
     main = PausingLoop()
     loop = main.loop
     loop.set_default_executor(DaemonExecutor())
-    worker = Worker(plan, main)
+    worker = Worker(plan, main, make_channel)
     logging.basicConfig(
         level=plan["log_level"], handlers=[_LogForwarder(worker)], format="%(message)s"
     )
@@ -92,8 +96,10 @@ class _LogForwarder(logging.Handler):
 
 
 class Worker:
-    def __init__(self, plan: dict[str, Any], main: PausingLoop) -> None:
-        self.channel = Channel(ToWorker, self._receive, lambda reason: os._exit(0), 2**32)
+    def __init__(
+        self, plan: dict[str, Any], main: PausingLoop, make_channel: Callable[..., Channel]
+    ) -> None:
+        self.channel = make_channel(ToWorker, self._receive, lambda reason: os._exit(0), 2**32)
         self._name: str = plan["name"]
         self._session: tuple[Any, SessionView] = (None, SessionView(None, None, False, False))
         identity = Identity(*plan["identity"])

@@ -179,8 +179,9 @@ def test_a_release_is_compared_with_the_saved_one(world, write, check):
         def notes_clear(): ...
     """)
     saved = check("--json").stdout
-    (world.cwd / "old.json").write_text(saved, encoding="utf-8-sig", newline="\r\n")
-    assert check("--against", "old.json").exit_code == 0
+    for encoding in ("utf-8-sig", "utf-16"):  # as editors and PowerShell save it
+        (world.cwd / "old.json").write_text(saved, encoding=encoding, newline="\r\n")
+        assert check("--against", "old.json").exit_code == 0
 
     write("""
         @tool(required_capabilities=["network_access"], confirm=True)

@@ -22,9 +22,10 @@ def test_a_new_plugin_works_untouched(world, style):
 
     world.pip_install(folder)
     usage = re.search(r"pip install \.\n(.*?)\n```", (folder / "README.md").read_text(), re.S)
-    allow, call = (shlex.split(line)[1:] for line in usage[1].splitlines())
-    assert world.cli(*allow).exit_code == 0
-    assert world.cli(*call, "--json").json["ok"]
+    allow, call = map(shlex.split, usage[1].splitlines())
+    piped, call = (call[1], call[3:]) if call[0] == "echo" else ("", call)
+    assert world.cli(*allow[1:]).exit_code == 0
+    assert world.cli(*call[1:], "--json", input=piped).json["ok"]
     [record] = world.cli("plugins", "doctor", "my-notes", "--json").json["plugins"]
     assert (record["status"], record["hint"]) == ("loaded", None)
 

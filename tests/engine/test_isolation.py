@@ -57,7 +57,7 @@ REGISTER = """
     @tool
     def forge(frame: str):
         import gc
-        [channel] = [o for o in gc.get_objects() if type(o).__name__ == "Channel"]
+        [channel] = [o for o in gc.get_objects() if type(o).__name__ in ("Channel", "BlockingChannel")]
         channel._transport._sock.send(bytes.fromhex(frame))
         time.sleep(60)
 """

@@ -67,7 +67,7 @@ class InputFile:
 
 @contextmanager
 def open_input(name: str) -> Iterator[InputFile]:
-    path = Path(name)
+    path = Path(os.path.expanduser(name))
     with ExitStack() as stack:
         if name == "-" and sys.stdin:
             file = sys.stdin.buffer

@@ -1,5 +1,6 @@
 """The changes since a saved check that would break a plugin's callers."""
 
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from plughost._engine.base.wording import listed
 from plughost.authoring._findings import Finding
-from plughost.authoring._project import read_text
+from plughost.authoring._project import read_limited
 from plughost.authoring._schema_gaps import ABSENT, UNKNOWN, Gap, input_gaps, output_gaps
 from plughost.contract._errors import PluginError
 from plughost.sdk._tool import Tool
@@ -42,11 +43,14 @@ def read_promises(file: Path) -> dict[str, list[Promise]]:
     if not file.exists():
         raise PluginError(f"There is no file {file} to compare with.", _SAVE_AGAIN)
     try:
-        saved = _SavedCheck.model_validate_json(read_text(file))
+        # Given bytes, it also reads the UTF-16 that `>` writes in Windows PowerShell 5.
+        saved = _SavedCheck.model_validate(json.loads(read_limited(file)))
     except ValidationError as error:
         first = error.errors()[0]
         cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
         raise PluginError(f"{file} is not a saved check ({cause}).", _SAVE_AGAIN) from None
+    except (ValueError, RecursionError) as error:
+        raise PluginError(f"{file} is not a saved check ({error}).", _SAVE_AGAIN) from None
     # Against nothing, every change would pass.
     if not saved.plugins or any(plugin.operations is None for plugin in saved.plugins):
         raise PluginError(f"{file} was saved from a plugin that did not load.", _SAVE_AGAIN)

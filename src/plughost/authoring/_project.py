@@ -48,7 +48,9 @@ def read_project(path: Path, group: str) -> Project:
             "Give the folder of a plugin's source, whose pyproject.toml declares its entry point.",
         )
     try:
-        document = tomllib.loads(read_text(file))
+        document = tomllib.loads(read_limited(file).decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise PluginError(f"{file} is not UTF-8.", "Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise PluginError(f"{file} is not valid TOML: {error}.", "Mend it in an editor.") from None
 
@@ -70,15 +72,12 @@ def read_project(path: Path, group: str) -> Project:
     return Project(file.parent, name, version if isinstance(version, str) else None, targets)
 
 
-def read_text(file: Path) -> str:
+def read_limited(file: Path) -> bytes:
     with file.open("rb") as stream:
         content = stream.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise PluginError(f"{file} is larger than {MAX_FILE_BYTES} bytes.", "Check the path.")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise PluginError(f"{file} is not UTF-8.", "Save it as UTF-8.") from None
+    return content
 
 
 def _table(table: Any, *keys: str) -> dict[str, Any]:

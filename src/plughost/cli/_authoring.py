@@ -76,8 +76,9 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         if not 0 < timeout < math.inf:
             raise typer.BadParameter("give a number of seconds above 0.", param_hint="--timeout")
         with command(app, as_json=as_json) as output:
-            checker = Check(app, read_project(path, app.group), _config(config or []), timeout)
-            promises = read_promises(against) if against else {}
+            project = read_project(path.expanduser(), app.group)
+            checker = Check(app, project, _config(config or []), timeout)
+            promises = read_promises(against.expanduser()) if against else {}
             names = list(checker.project.targets | promises)
             if plugin and plugin not in names:
                 raise PluginError(f"{path} has no plugin {plugin!r}.", f"It has {listed(names)}.")
@@ -106,7 +107,8 @@ def add_tool_commands(group: typer.Typer, app: Application) -> None:
         from plughost.sdk._workbench import Workbench
 
         with sure_to_exit(), command(app) as output:
-            file = out and out.absolute()  # now, since a plugin may change the working folder
+            # Now, since a plugin may change the working folder.
+            file = out and out.expanduser().absolute()
             with Workbench.open(app=app) as workbench:
                 tools = workbench.tools()
             source = client_module(app, tools)

@@ -1,4 +1,5 @@
 import logging
+import os
 import signal
 import sys
 import threading
@@ -102,7 +103,9 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         ):
             # Before any plugin runs, since one in this process may change the working folder.
             folder = working_folder()
-            target = Target(str(out), folder / out, resume, retry_failed, overwrite)
+            target = Target(
+                str(out), folder / os.path.expanduser(out), resume, retry_failed, overwrite
+            )
             rows = stack.enter_context(open_input(source))
             workbench = stack.enter_context(Workbench.open(document, app=app))
             ending.last_resort = workbench._host.record_unfinished_calls

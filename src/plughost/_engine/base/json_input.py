@@ -1,6 +1,6 @@
 """Arguments that travel as JSON."""
 
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Mapping
 from typing import Any
 
@@ -46,6 +46,8 @@ def parse_json(text: str | bytes, most_bytes: float) -> Any:
         hint = "Send one JSON object, encoded as UTF-8."
         if has_huge_number(error):
             hint = "Send so large a number as text."
+        elif text[:2] in (BOM_UTF16_LE, BOM_UTF16_BE):
+            hint = "It is UTF-16, which `>` writes in Windows PowerShell 5. Save it as UTF-8."
         message = f"The input {why_unreadable(error)}."
         raise host_error(ErrorCode.INVALID_ARGUMENTS, message, hint) from None
 

@@ -45,7 +45,7 @@ def run(commands: list[list], programs: Path, folder: Path) -> None:
 
 def main() -> None:
     if sys.version_info < (3, 11):  # noqa: UP036 - this runs before anything checks the version
-        sys.exit("plughost needs Python 3.11 or later. Try: make demo PYTHON=python3.11")
+        sys.exit("plughost needs Python 3.11 or later. Run this with such a Python.")
     os.environ.pop("PYTHONPATH", None)
     with tempfile.TemporaryDirectory(prefix="plughost-demo-") as name:
         folder = Path(name)

@@ -57,7 +57,8 @@ REGISTER = """
     @tool
     def forge(frame: str):
         import gc
-        [channel] = [o for o in gc.get_objects() if type(o).__name__ in ("Channel", "BlockingChannel")]
+        from plughost._engine.runtimes.worker.channel import Channel
+        [channel] = [o for o in gc.get_objects() if isinstance(o, Channel)]
         channel._transport._sock.send(bytes.fromhex(frame))
         time.sleep(60)
 """

@@ -159,10 +159,11 @@ def test_what_the_called_plugin_prints_while_it_loads_is_not_held_back(world):
     top = "print('Log in.')\nwhile not os.path.exists('done'): time.sleep(0.01)"
     world.plugin("word_count", PING, top=top, isolation="process")
     command = world.command("call", "word_count_ping")
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        assert process.stderr.readline() == b"Log in.\n"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        assert process.stderr.readline() == "Log in.\n"
         (world.cwd / "done").touch()
-        assert process.stdout.read() == b"pong\n"
+        assert process.stdout.read() == "pong\n"
 
 
 def test_but_it_does_when_one_of_them_may_have_the_operation(world):

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from support.systems import split_command
@@ -61,7 +63,7 @@ def test_doctor_reports_each_bad_plugin_once_and_checks_the_rest(world):
 
     shown = world.cli("plugins", "doctor", "raises").text
     assert shown.count(r"ValueError: [bold]no\x1b[2J") == 1
-    assert "raises_plugin/__init__.py:" in shown
+    assert f"raises_plugin{os.sep}__init__.py:" in shown
 
 
 def test_doctor_gives_up_on_a_plugin_that_hangs(world):

@@ -75,6 +75,25 @@ def test_a_tilde_that_the_shell_left_means_the_users_folder(world):
 
 
 @pytest.mark.usefixtures("echo")
+def test_a_name_that_only_starts_with_a_tilde_is_a_plain_name(world):
+    (world.cwd / "~in.jsonl").write_text('{"text": "a"}')
+
+    world.cli("map", "echo", "~in.jsonl", "--out", "~out.jsonl", "--open", "~in.jsonl")
+    world.cli("tools", "stubs", "--out", "~client.py")
+
+    assert json.loads((world.cwd / "~out.jsonl").read_text())["data"] == "a"
+    assert (world.cwd / "~client.py").is_file()
+
+
+def test_the_null_device_is_not_asked_to_confirm(world):
+    world.plugin("demo", "tool(name='wipe', confirm=True)(lambda: None)")
+    (world.cwd / "in.jsonl").write_text("{}")
+    command = world.command("map", "wipe", "in.jsonl", "--out", "out.jsonl")
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert "Pass --yes" in done.stderr
+
+
+@pytest.mark.usefixtures("echo")
 def test_a_reader_that_stops_early_gets_no_traceback(world):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(world.command("call", "many"), **pipes) as run:
@@ -94,13 +113,19 @@ def test_arguments_saved_by_windows_powershell_are_named_as_utf16(world):
 def test_json_that_lost_its_quotes_on_the_way_is_explained(world):
     advice = "its double quotes did not arrive"
     assert advice in world.cli("call", "total", "--args", "{numbers: {a: 1}}").stderr
-    assert advice not in world.cli("call", "total", "numbers=[1]").stderr
+    assert advice not in world.cli("call", "total", "numbers=[1]", "a=[a-z]+", "b={name}").stderr
 
 
 def test_the_printed_mcp_command_starts(world):
     server = world.cli("mcp", "--print-config").json["mcpServers"]["plughost"]
     assert os.path.isfile(server["command"])
     assert world.run([server["command"], *server["args"], "--help"]).exit_code == 0
+
+
+def test_so_does_that_of_a_script_which_is_no_program(world):
+    (world.cwd / "app.pyw").write_text("from plughost.cli import main; main()")
+    printed = world.run([sys.executable, "app.pyw", "mcp", "--print-config"]).json
+    assert printed["mcpServers"]["plughost"]["command"] == sys.executable
 
 
 @pytest.fixture(params=["bash", "Standard", "Legacy"])

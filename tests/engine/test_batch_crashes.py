@@ -7,7 +7,7 @@ import pytest
 from plughost import PluginManager
 from plughost._batches import crashes
 from support.class_plugins import plugin, skip_backoff
-from support.modes import in_each_worker
+from support.modes import STRICTEST, in_each_worker
 from support.surfaces import run_command
 
 REGISTER = """
@@ -73,7 +73,7 @@ def test_with_side_effects_only_rows_under_way_fail_too_and_none_runs_twice(worl
     ("isolation", "name", "fate", "cause"),
     [
         ("process", "look", "no start", "the licence has run out"),
-        ("sandbox", "look", "no calls", "a row that it had run before"),
+        (STRICTEST, "look", "no calls", "a row that it had run before"),
         ("process", "change", "no start", "the licence has run out"),
         ("process", "change", "no calls", "3 rows in a row"),
     ],

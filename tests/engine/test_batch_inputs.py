@@ -7,8 +7,10 @@ import zipfile
 
 import pytest
 
+from plughost._engine.base.shell import command_line
 from support.batches import Map
 from support.modes import in_every_mode
+from support.systems import needs_dask
 
 REGISTER = """
     from datetime import date, datetime, timedelta
@@ -106,7 +108,7 @@ def test_a_file_that_is_wrong_as_a_whole_is_refused_before_anything_is_written(w
         ("a.csv", "01234,2\n7,1\n", "no header that fits"),
         ("a.csv", "Orders of May\n\n" + CSV, "no title above it"),
         ("a.csv", "zip_code,Zip Code\n1,2\n", "two columns for 'zip_code'"),
-        ("a.csv", "zip_code,Order No\n1,2\n", "--keep 'Order No'"),
+        ("a.csv", "zip_code,Order No\n1,2\n", command_line(["--keep", "Order No"])),
         ("a.csv", "zip_code,cuont\n1,2\n", "Did you mean 'count'?"),
         ("a.csv", "count\n1\n", "--set zip_code=VALUE"),
         ("a.csv", ",zip_code\n0,1\n", "column 1, which has no name"),
@@ -274,7 +276,9 @@ def test_set_is_checked_once_compared_on_resume_and_never_shown(world, run, isol
         assert "Wrote 0" in run(*words, "--resume").stdout
 
 
-@pytest.mark.parametrize("more", [[], ["--workers", "1"]], ids=["here", "on workers"])
+@pytest.mark.parametrize(
+    "more", [[], pytest.param(["--workers", "1"], marks=needs_dask)], ids=["here", "on workers"]
+)
 def test_the_users_paths_hold_when_a_plugin_changes_the_working_folder(world, more):
     (elsewhere := world.root / "elsewhere").mkdir()
     world.plugin("post", REGISTER, top=f"os.chdir({str(elsewhere)!r})")

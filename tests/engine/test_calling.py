@@ -1,4 +1,5 @@
 import asyncio
+import os
 import subprocess
 import sys
 import threading
@@ -69,7 +70,7 @@ def test_a_failure_names_the_exception_and_the_plugins_line(world):
     with world.open() as wb:
         message = wb.call("parse").error.message
     assert "JSONDecodeError: Expecting property name" in message
-    assert f"parser_plugin/__init__.py:{len(lines)})" in message
+    assert f"parser_plugin{os.sep}__init__.py:{len(lines)})" in message
 
 
 def test_a_handler_that_cancels_its_own_task_or_exits_in_another_spares_the_host():

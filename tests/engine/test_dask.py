@@ -11,7 +11,10 @@ from distributed import Client
 
 from plughost import PluginError
 from support.processes import CTRL_C, KILL, in_own_terminal, send
+from support.systems import needs_dask
 from support.world import eventually
+
+pytestmark = needs_dask
 
 REGISTER = """
     @tool(read_only=True)

@@ -5,6 +5,7 @@ import pytest
 from plughost import Application, PluginError
 from plughost._engine.loading import installer
 from support.functions import record_of, statuses
+from support.modes import STRICTEST
 from support.projects import project
 from support.world import build_wheel
 
@@ -31,7 +32,7 @@ def user_of(world, name, requirement, **options):
     return world.wheel(name, source, requires=["plughost>=1", requirement], **options)
 
 
-@pytest.mark.parametrize("isolation", ["none", "sandbox"])
+@pytest.mark.parametrize("isolation", ["none", STRICTEST])
 def test_plugins_with_conflicting_needs_both_work(world, isolation):
     install(user_of(world, "old", "shared-lib<2"))
     user_of(world, "new", "shared-lib>=2")

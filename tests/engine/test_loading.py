@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from support.functions import record_of, statuses
@@ -52,7 +54,7 @@ def test_a_failed_register_leaves_nothing_and_spares_the_others(world, fault, ca
         record = record_of(wb, "broken")
     assert (record.status, record.operations) == ("error", [])
     assert cause in record.error
-    assert "broken_plugin/__init__.py:" in record.error
+    assert f"broken_plugin{os.sep}__init__.py:" in record.error
     assert record.hint
 
 

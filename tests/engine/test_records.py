@@ -66,7 +66,7 @@ def test_no_argument_reaches_a_record_and_the_caller_gets_the_whole_message(worl
     causes = [entry["error"] for entry in world.audit() if entry["event"] == "call"]
     assert causes == [record["msg"] for record in journal]
     assert causes[0].startswith("'quote' failed: ValueError (")
-    assert "leaky_plugin/__init__.py:" in causes[0]
+    assert f"leaky_plugin{os.sep}__init__.py:" in causes[0]
     assert "FileNotFoundError: No such file or directory" in causes[4]
     assert causes[-4] == "Invalid arguments for 'key': 'counts'."
     assert "ValueError: it failed to dry (" in causes[-2]
@@ -108,14 +108,15 @@ def test_meta_has_the_documents_name_at_the_call(world, isolation):
 @in_each_worker
 def test_a_worker_that_dies_between_calls_is_counted_at_once(world, isolation, caplog):
     world.plugin("idle", "tool('pid')(lambda: os.getpid())", isolation=isolation)
+    cause = "code 9" if WINDOWS else "SIGKILL"
     with world.open() as wb:
         os.kill(wb.call("pid").data, KILL)
         eventually(lambda: wb.health()["idle"]["crashes"])
-        assert ("code 9" if WINDOWS else "SIGKILL") in wb.health()["idle"]["last_crash"]
+        assert cause in wb.health()["idle"]["last_crash"]
         assert wb.call("pid").ok
         assert wb.health()["idle"]["crashes"] == 1
     [crash] = [entry for entry in world.audit() if entry["event"] == "crash"]
-    assert "SIGKILL" in crash["error"]
+    assert cause in crash["error"]
     assert "died between calls" in caplog.text
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from uv import find_uv_bin
 
 import plughost
 from plughost import Application, PluginError
@@ -15,7 +16,7 @@ from plughost._engine.loading import installer
 from support.functions import record_of
 from support.modes import in_each_worker
 from support.processes import is_gone
-from support.systems import needs_posix, windows_only
+from support.systems import WINDOWS, needs_posix, windows_only
 from support.world import eventually
 
 REGISTER = """
@@ -34,6 +35,8 @@ REGISTER = """
     @tool
     def segfault(): faulthandler._read_null()
     @tool
+    def abort(): os.abort()
+    @tool
     def child():
         return subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]).pid
     @tool
@@ -41,7 +44,11 @@ REGISTER = """
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             return pool.apply(double, [21])
 """
-DOUBLE = "def double(number): return 2 * number"
+DOUBLE = """
+    def double(number):
+        print("日本")
+        return 2 * number
+"""
 
 
 @in_each_worker
@@ -60,7 +67,7 @@ def test_a_worker_is_in_the_hosts_virtual_environment(world):
 
 
 @pytest.mark.parametrize("private", [False, True])
-def test_a_worker_can_spawn_with_multiprocessing(world, monkeypatch, private):
+def test_a_worker_can_spawn_with_multiprocessing(world, monkeypatch, caplog, private):
     source = world.source("busy", REGISTER, top=DOUBLE)
     if private:
         monkeypatch.setenv("UV_OFFLINE", "1")
@@ -70,8 +77,15 @@ def test_a_worker_can_spawn_with_multiprocessing(world, monkeypatch, private):
     else:
         world.install("busy", source)
     world.allow("busy", isolation="process")
-    with world.open() as wb:
+    with caplog.at_level(logging.INFO), world.open() as wb:
         assert wb.call("spawn").unwrap() == 42
+        eventually(lambda: "日本" in caplog.messages)
+
+
+def test_an_abort_is_named(world):
+    world.plugin("busy", REGISTER, isolation="process")
+    with world.open() as wb:
+        assert ("an abort" if WINDOWS else "SIGABRT") in wb.call("abort").error.message
 
 
 @windows_only
@@ -101,13 +115,18 @@ def test_where_a_fork_is_unsafe_the_worker_is_a_fresh_interpreter(world, monkeyp
 
 
 @pytest.mark.parametrize(
-    ("attribute", "value", "cause"),
-    [("frozen", True, "is frozen into an executable"), ("executable", "", "embeds Python")],
+    ("attributes", "cause"),
+    [
+        ({"frozen": True}, "is frozen into an executable"),
+        ({"executable": ""}, "embeds Python"),
+        ({"executable": find_uv_bin(), "orig_argv": []}, "embeds Python"),
+    ],
 )
-def test_an_application_without_a_python_is_told_so(world, monkeypatch, attribute, value, cause):
+def test_an_application_without_a_python_is_told_so(world, monkeypatch, attributes, cause):
     world.plugin("busy", REGISTER, isolation="process")
     world.plugin("near", "tool(name='ping')(lambda: 'pong')")
-    monkeypatch.setattr(sys, attribute, value, raising=False)
+    for name, value in attributes.items():
+        monkeypatch.setattr(sys, name, value, raising=False)
     with world.open() as wb:
         record = record_of(wb, "busy")
         assert wb.call("ping").data == "pong"

@@ -35,7 +35,8 @@ def local_client(workers: int) -> Iterator[Client]:
     except RuntimeError as error:
         raise PluginError(
             f"The worker processes did not start: {error}",
-            'In a script, start the batch under `if __name__ == "__main__":`.',
+            'In a script, start the batch under `if __name__ == "__main__":`. '
+            "A frozen application must first call multiprocessing.freeze_support().",
         ) from error
     with cluster, Client(cluster, set_as_default=False) as client:  # type: ignore[no-untyped-call]
         yield client

@@ -16,6 +16,7 @@ from plughost._batches.formats import Format, Record, Unreadable, format_of, jso
 from plughost._batches.state import MARK_BYTES, mark_of
 from plughost._batches.tables import Columns, Table
 from plughost.contract._errors import PluginError
+from plughost.contract._paths import expand_home
 
 _TABLE_SUFFIXES = (".csv", ".tsv", "")
 _MARKS_IN_MEMORY = 1024 * 1024
@@ -67,7 +68,7 @@ class InputFile:
 
 @contextmanager
 def open_input(name: str) -> Iterator[InputFile]:
-    path = Path(os.path.expanduser(name))
+    path = expand_home(name)
     with ExitStack() as stack:
         if name == "-" and sys.stdin:
             file = sys.stdin.buffer

@@ -101,7 +101,7 @@ class OutputFile:
             yield
         except OSError as error:
             message = f"Cannot write {self.target.name}: {error.strerror}."
-            cure = "Free the file" if isinstance(error, PermissionError) else "Make room"
+            cure = "Make it writable" if isinstance(error, PermissionError) else "Make room"
             hint = f"{cure}, and continue with {self.target.flag}."
             raise PluginError(message, hint, code="os_error") from None
 

@@ -4,7 +4,7 @@ Results go to the state's journal, so the output stays as it was until they are 
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from enum import Enum
 from itertools import chain, repeat
 from typing import Any
@@ -46,7 +46,7 @@ class Retry:
             )
         output.apply_journal(None)
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Generator[Record, None, None]:
         rows = zip(
             self._output.envelopes(), self._source.records(), self._state.marks(), strict=False
         )

@@ -16,6 +16,7 @@ from plughost._engine.host import Host
 from plughost._engine.model.request import CallOptions
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode, PluginError
+from plughost.contract._paths import expand_home
 
 Row = tuple[int, Arguments | PluginError]
 """Its line, counted from 1, and its arguments or why it has none."""
@@ -78,7 +79,7 @@ class RowCaller:
                 f"The row has no path in {field!r}.",
                 "Give each row the path of its document.",
             )
-        path = os.path.join(self.job.folder, os.path.expanduser(path))
+        path = os.path.join(self.job.folder, expand_home(path))
         try:
             if operation:
                 self._require_readable(operation.plugin, path)

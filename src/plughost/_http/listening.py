@@ -3,17 +3,20 @@
 import asyncio
 import errno
 import socket
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 import uvicorn
 
+from plughost._engine.base.sockets import ResettableSocket
 from plughost._http.guard import ASGIApp
 from plughost._http.signals import stopping_on_signal
 from plughost.contract._errors import PluginError
 
 _SECONDS_FOR_A_REQUEST_TO_ARRIVE = 0.2
+_SECONDS_AFTER_A_FAILED_ACCEPT = 0.01
 _LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -23,13 +26,12 @@ def bind(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family)
     except (OSError, OverflowError, TypeError) as error:
-        number = getattr(error, "errno", None) or 0
         reason = "there is no such address"
-        if isinstance(error, OSError) and number > 0 and not isinstance(error, socket.gaierror):
+        if isinstance(error, OSError) and not isinstance(error.__context__, socket.gaierror):
             # Not os.strerror, which does not know the socket errors of Windows.
             reason = (error.strerror or "").partition(" (while")[0].rstrip(".")
         hint = "Check --host and --port."
-        if number == errno.EADDRINUSE:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
             reason = "the port is already in use"
             hint = "Stop what is using it, or choose another with --port (0 takes a free one)."
         raise PluginError(
@@ -86,6 +88,7 @@ class _Server(uvicorn.Server):
         super().__init__(config)
         self._on_ready = on_ready
         self._on_stop = on_stop
+        self._accepting: list[asyncio.Task[None]] = []
 
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
         # uvicorn's own handler raises the signal again, which kills the process before plugins
@@ -93,7 +96,11 @@ class _Server(uvicorn.Server):
         return stopping_on_signal(lambda: setattr(self, "should_exit", True))
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().startup(sockets)
+        if sys.platform == "win32":
+            await super().startup([])
+            self._accepting = [asyncio.create_task(self._accept(one)) for one in sockets or ()]
+        else:
+            await super().startup(sockets)
         try:
             self._on_ready()
         except Exception:
@@ -106,11 +113,26 @@ class _Server(uvicorn.Server):
         waiting = [connection for listener in sockets or () for connection in _backlog(listener)]
         for server in self.servers:
             server.close()
+        for task in self._accepting:
+            task.cancel()
         for connection in waiting:
             await asyncio.get_running_loop().connect_accepted_socket(self._protocol, connection)
         await asyncio.sleep(_SECONDS_FOR_A_REQUEST_TO_ARRIVE)
         self._on_stop()
         await super().shutdown(sockets)
+
+    async def _accept(self, listener: socket.socket) -> None:
+        """On Windows, asyncio's server stops listening for good if one client resets too early."""
+        loop = asyncio.get_running_loop()
+        listener.listen(self.config.backlog)
+        listener.setblocking(False)
+        while True:
+            try:
+                accepted, _ = await loop.sock_accept(listener)
+                connection = ResettableSocket(fileno=accepted.detach())
+                await loop.connect_accepted_socket(self._protocol, connection)
+            except OSError:
+                await asyncio.sleep(_SECONDS_AFTER_A_FAILED_ACCEPT)
 
     def _protocol(self) -> Any:
         protocol: Any = self.config.http_protocol_class

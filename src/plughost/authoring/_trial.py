@@ -17,6 +17,7 @@ from typing import Any
 from plughost._engine.base.secrets import is_reference, map_config
 from plughost._engine.host import Home, Host
 from plughost.contract._errors import SettingsError
+from plughost.contract._paths import expand_home
 from plughost.sdk._application import Application
 from plughost.sdk._assembly import host_options
 from plughost.sdk._async_workbench import AsyncWorkbench
@@ -84,7 +85,7 @@ def _as_setting(key: str, value: Any) -> Any:
 
 
 def _absolute(path: str | Path) -> str:
-    return str(Path(path).expanduser().absolute())
+    return str(expand_home(path).absolute())
 
 
 def _write_lines(file: Path, lines: Sequence[str]) -> None:

@@ -14,6 +14,7 @@ from plughost.authoring._scaffold import write_scaffold
 from plughost.cli._common import JsonFlag, Output, command, note
 from plughost.cli._exiting import sure_to_exit
 from plughost.contract._errors import PluginError
+from plughost.contract._paths import expand_home
 from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
@@ -76,9 +77,9 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         if not 0 < timeout < math.inf:
             raise typer.BadParameter("give a number of seconds above 0.", param_hint="--timeout")
         with command(app, as_json=as_json) as output:
-            project = read_project(path.expanduser(), app.group)
+            project = read_project(expand_home(path), app.group)
             checker = Check(app, project, _config(config or []), timeout)
-            promises = read_promises(against.expanduser()) if against else {}
+            promises = read_promises(expand_home(against)) if against else {}
             names = list(checker.project.targets | promises)
             if plugin and plugin not in names:
                 raise PluginError(f"{path} has no plugin {plugin!r}.", f"It has {listed(names)}.")
@@ -108,7 +109,7 @@ def add_tool_commands(group: typer.Typer, app: Application) -> None:
 
         with sure_to_exit(), command(app) as output:
             # Now, since a plugin may change the working folder.
-            file = out and out.expanduser().absolute()
+            file = out and expand_home(out).absolute()
             with Workbench.open(app=app) as workbench:
                 tools = workbench.tools()
             source = client_module(app, tools)

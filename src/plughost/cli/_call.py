@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -25,6 +26,7 @@ from plughost.cli._common import (
 from plughost.cli._exiting import Ending, sure_to_exit
 from plughost.cli._load_log import LoadLog, load_log
 from plughost.cli._progress import ProgressBar
+from plughost.cli._windows import is_terminal
 from plughost.contract._context import ConfirmationRequest, ExecutionContext
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import PluginError
@@ -86,7 +88,7 @@ def _call(
     from plughost.sdk._workbench import Workbench
 
     folder = working_folder()  # now, since a plugin may change it
-    on_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+    on_terminal = is_terminal(sys.stdin) and is_terminal(sys.stderr)
     with Workbench.open(path, app=app, confirm=_ask if on_terminal else None) as workbench:
         host = workbench._host
         ending.last_resort = host.record_unfinished_calls
@@ -113,7 +115,10 @@ def _ask(request: ConfirmationRequest) -> bool:
     question = as_text(f"Run {request.operation} with {arguments}? [y/N] ")
     print(question, end="", file=sys.stderr, flush=True)
     # This is a daemon thread. If Ctrl-C left it holding sys.stdin's lock, Python would abort.
-    return os.read(sys.stdin.fileno(), 1024).strip().lower() in (b"y", b"yes")
+    answer = os.read(sys.stdin.fileno(), 1024)
+    if not answer and sys.platform == "win32":
+        time.sleep(0.2)  # Ctrl-C ends the read there, a moment before the signal arrives
+    return answer.strip().lower() in (b"y", b"yes")
 
 
 def _never_made(name: str, error: PluginError | OSError) -> Envelope:

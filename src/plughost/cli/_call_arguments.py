@@ -1,7 +1,6 @@
 """From the words of a command line to the JSON text of a call's arguments."""
 
 import json
-import os
 import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
@@ -12,6 +11,7 @@ from plughost._engine.base.json_input import parse_json, read_arguments
 from plughost._engine.base.json_schema import Schema
 from plughost._engine.base.text_values import TextReader
 from plughost.contract._errors import PluginValidationError
+from plughost.contract._paths import expand_home
 
 
 def split_pairs(words: Iterable[str], option: str | None = None) -> dict[str, str]:
@@ -70,7 +70,7 @@ def _read(source: str, folder: Path, most_bytes: int) -> str | bytes:
 
 def _open(source: str, folder: Path) -> AbstractContextManager[BinaryIO]:
     if source != "-":
-        return open(folder / os.path.expanduser(source.removeprefix("@")), "rb")
+        return open(folder / expand_home(source.removeprefix("@")), "rb")
     if sys.stdin is None:
         raise OSError("standard input is closed")
     return nullcontext(sys.stdin.buffer)

@@ -1,5 +1,4 @@
 import logging
-import os
 import signal
 import sys
 import threading
@@ -17,7 +16,9 @@ from plughost._engine.base.signals import STOP_SIGNALS, signal_this_process
 from plughost.cli._common import JsonFlag, OpenOption, YesFlag, command, note
 from plughost.cli._exiting import Ending, handling, sure_to_exit
 from plughost.cli._load_log import load_log
+from plughost.cli._windows import is_terminal
 from plughost.contract._errors import ErrorCode, PluginError
+from plughost.contract._paths import expand_home
 from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
@@ -103,9 +104,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         ):
             # Before any plugin runs, since one in this process may change the working folder.
             folder = working_folder()
-            target = Target(
-                str(out), folder / os.path.expanduser(out), resume, retry_failed, overwrite
-            )
+            target = Target(str(out), folder / expand_home(out), resume, retry_failed, overwrite)
             rows = stack.enter_context(open_input(source))
             workbench = stack.enter_context(Workbench.open(document, app=app))
             ending.last_resort = workbench._host.record_unfinished_calls
@@ -189,7 +188,7 @@ def _confirm(batch: "FileBatch", target: "Target") -> None:
 
     which = "the failed and unfinished ones" if target.retry else "each"
     question = f"Run {batch.operation.name} for {which} of {batch.total} rows?"
-    if not (sys.stdin and sys.stdin.isatty() and typer.confirm(question, err=True)):
+    if not (is_terminal(sys.stdin) and typer.confirm(question, err=True)):
         error = host_error(
             ErrorCode.NEEDS_CONFIRMATION,
             f"{batch.operation.name!r} needs confirmation before it runs.",

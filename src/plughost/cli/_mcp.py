@@ -8,7 +8,9 @@ import typer
 from plughost._engine.base.wording import listed
 from plughost._http.guard import access_token
 from plughost.cli._common import OpenOption, Output, command, note
+from plughost.cli._windows import is_terminal
 from plughost.contract._errors import PluginError
+from plughost.contract._paths import expand_home
 from plughost.mcp._client_config import Client, http_config, stdio_config
 from plughost.mcp._serving import require_loopback, require_sdk, serve_http
 from plughost.mcp._wire import take_stdin
@@ -115,7 +117,7 @@ def _serve_stdio(
     from plughost.mcp._stdio import serve_pipes
 
     incoming = take_stdin()
-    if incoming.isatty():
+    if is_terminal(incoming):
         note("Waiting for an MCP client on standard input. To set one up, use --print-config.")
 
     async def serve() -> None:
@@ -179,7 +181,7 @@ def _stdio_config(
         words.insert(0, level.info_name)
         level = level.parent
     if document:
-        path = document.expanduser().absolute()
+        path = expand_home(document).absolute()
         if not path.exists():
             raise FileNotFoundError(f"Cannot open {path}: there is no such file. Check the path.")
         words += ["--open", str(path)]

@@ -12,6 +12,7 @@ from plughost.cli._exiting import sure_to_exit
 from plughost.cli._layout import print_fields, print_table
 from plughost.cli._load_log import load_log
 from plughost.contract._errors import PluginError
+from plughost.contract._paths import expand_home
 from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 
 def _is_same_file(one: Path, other: Path | None) -> bool:
     try:
-        return other is not None and one.expanduser().samefile(other.expanduser())
+        return other is not None and expand_home(one).samefile(expand_home(other))
     except OSError:
         return False
 
@@ -111,7 +112,7 @@ def _run(
 def _write_junit(folder: Path, path: Path | None, report: "WorkflowReport") -> None:
     if path is None:
         return
-    file = folder / path.expanduser()
+    file = folder / expand_home(path)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(report.to_junit(), encoding="utf-8")

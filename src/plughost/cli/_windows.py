@@ -1,12 +1,13 @@
-"""What the command line must make up for on Windows. Elsewhere these functions do nothing."""
+"""What the command line must make up for on Windows."""
 
 import io
 import json
 import os
 import re
 import sys
+from typing import IO, Any
 
-_LIST_OR_OBJECT = re.compile(r"""(?:[\w.-]+=)?'?([\[{][^"']*)'?""")
+_LIST_OR_OBJECT = re.compile(r"""(?:[\w.-]+=)?'?(\[[^"']*\]|\{[^"':]+:[^"']*)'?""")
 
 
 def use_utf8_output() -> None:
@@ -15,6 +16,17 @@ def use_utf8_output() -> None:
         for stream in (sys.__stdout__, sys.__stderr__):
             if isinstance(stream, io.TextIOWrapper) and stream.encoding != "utf-8":
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
+def is_terminal(stream: IO[Any] | None) -> bool:
+    """`isatty` alone is also true of NUL, which scripts and services give as standard input."""
+    if stream is None or not stream.isatty():
+        return False
+    if sys.platform == "win32":
+        from plughost._engine.base.windows import is_console
+
+        return is_console(stream.fileno())
+    return True
 
 
 def lost_quotes_advice() -> str | None:

@@ -2,6 +2,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from plughost.contract._errors import PluginValidationError
+from plughost.contract._paths import expand_home
 
 
 class Session:
@@ -10,7 +11,7 @@ class Session:
     _times_dirtied = 0
 
     def __init__(self, path: str | Path | None = None) -> None:
-        self.path = None if path is None else Path(path).expanduser().absolute()
+        self.path = None if path is None else expand_home(path).absolute()
         self.dirty = False
 
     if not TYPE_CHECKING:  # a visible __setattr__ would hide misspelt names from type checkers

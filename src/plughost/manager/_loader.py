@@ -12,6 +12,7 @@ from plughost.classes._base import BasePlugin, instantiate
 from plughost.classes._config import PluginConfig
 from plughost.classes._handler import class_operation
 from plughost.contract._errors import PluginError
+from plughost.contract._paths import expand_home
 from plughost.manager._plugin_files import files_in, located, plugin_classes
 from plughost.manager._registry import PluginRegistry
 from plughost.manager._roster import Roster, name_taken
@@ -108,7 +109,7 @@ class PluginLoader:
 
     async def _discover(self, directories: Sequence[Path]) -> list[str]:
         created: list[tuple[Path, BasePlugin]] = []
-        for directory in dict.fromkeys(one.expanduser().resolve() for one in directories):
+        for directory in dict.fromkeys(expand_home(one).resolve() for one in directories):
             self._directories.add(directory)
             if not directory.is_dir():
                 self._report(directory, "it is not a directory.")

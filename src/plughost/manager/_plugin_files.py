@@ -9,6 +9,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 from plughost.classes._base import BasePlugin
+from plughost.contract._paths import expand_home
 
 
 def files_in(directory: Path) -> list[Path]:
@@ -18,7 +19,7 @@ def files_in(directory: Path) -> list[Path]:
 
 def located(file: str | Path) -> Path:
     """The file as `files_in` names it: a link is not followed, since its target may change."""
-    path = Path(file).expanduser()
+    path = expand_home(file)
     return path.parent.resolve() / path.name
 
 

@@ -89,6 +89,7 @@ def _this_program() -> tuple[list[str], list[str]]:
     script = os.path.abspath(sys.argv[0])
     if sys.platform == "win32" and os.path.isfile(f"{script}.exe"):
         script += ".exe"  # an installed command takes the suffix off its own name as it starts
-    if not script.endswith(".py") and (installed := shutil.which(script)):
+    starts_itself = script.lower().endswith(".exe") or sys.platform != "win32"
+    if starts_itself and not script.endswith(".py") and (installed := shutil.which(script)):
         return [installed], []
     return [sys.executable, script], []

@@ -6,6 +6,7 @@ from plughost._engine.base.identity import PACKAGE, Identity
 from plughost._engine.base.version import VERSION
 from plughost._engine.host import Home
 from plughost.contract._errors import PluginError
+from plughost.contract._paths import expand_home
 from plughost.contract._session import Session
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class Application:
     def _session_for(self, path: str | Path | None) -> Any:
         if path is None:
             return self.open_session(None)
-        document = Path(path).expanduser().absolute()
+        document = expand_home(path).absolute()
         if not document.exists():
             raise FileNotFoundError(
                 f"Cannot open {document}: there is no such file. Check the path."

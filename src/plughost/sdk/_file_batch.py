@@ -1,7 +1,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -126,7 +126,9 @@ class FileBatch:
                 self._write([self._cut_off(self._meta(line))], output.write)
         try:
             if self.retry:
-                yield from self._exchange(self.retry.records(), note_retried, self.retry.write)
+                # It reads the output, which Windows cannot replace while it is open.
+                with closing(self.retry.records()) as failed:
+                    yield from self._exchange(failed, note_retried, self.retry.write)
                 output.apply_journal(self._cut_off)
             rest = islice(records(), output.rows, None) if output.rows < self.total else iter(())
             yield from self._exchange(rest, note_started, output.write)

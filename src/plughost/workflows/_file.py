@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 from plughost._engine.base.faults import unknown_key
 from plughost._engine.base.wording import clipped, sentences
 from plughost.contract._errors import PluginError
+from plughost.contract._paths import expand_home
 
 FORMAT_VERSION = 1
 MOST_BYTES = 1024 * 1024
@@ -92,7 +93,7 @@ def read_workflow(source: Source) -> Workflow:
     if isinstance(source, Mapping):
         origin, name, table = "the workflow", "workflow", dict(source)
     else:
-        path = Path(source).expanduser()
+        path = expand_home(source)
         origin, name, table = str(path), path.stem, _read_table(path)
     if problem := _version_problem(table.get("version")) or _steps_problem(table.get("steps")):
         raise refusal(origin, [problem])

@@ -72,6 +72,15 @@ def open_shared(path: Path, *, append: bool = False) -> int:
     return os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT if append else os.O_RDONLY, 0o600)
 
 
+def append_shared(descriptor: int, content: bytes) -> int:
+    """Write to a file from `open_shared`, so that no other process's write overlaps this one."""
+    if sys.platform == "win32":
+        from plughost._engine.base import windows
+
+        return windows.append_shared(descriptor, content)
+    return os.write(descriptor, content)
+
+
 @contextmanager
 def reporting_broken_pipe() -> Iterator[None]:
     """Around a write. When a pipe's reader has gone, Windows reports an invalid argument."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from plughost._engine.base.shell import IS_POWERSHELL, command_line
 from plughost._engine.base.toml_keys import Key, dotted
 from plughost._engine.base.version import VERSION
+from plughost.contract._paths import expand_home
 
 PACKAGE = __name__.partition(".")[0]
 _APPLICATION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
@@ -79,7 +80,7 @@ class Identity:
 
     def folders(self, home: str | Path | None = None) -> Folders:
         if home := home or os.environ.get(self.variable("HOME")):
-            root = Path(home).expanduser().absolute()
+            root = expand_home(home).absolute()
             return Folders(root, root / "cache", root, root)
 
         from platformdirs import PlatformDirs

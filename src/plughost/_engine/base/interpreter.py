@@ -13,7 +13,7 @@ def require_interpreter(purpose: str, alternative: str = "") -> None:
         reason = "is frozen into an executable, which holds no Python that can be started"
     elif not os.path.isfile(__file__):
         reason = "runs from a zip file, whose files another Python cannot run"
-    elif not os.path.isfile(sys.executable or ""):
+    elif not _is_python(sys.executable or ""):
         reason = "embeds Python, and sys.executable does not name an interpreter"
     else:
         return
@@ -22,3 +22,9 @@ def require_interpreter(purpose: str, alternative: str = "") -> None:
         "The plugin is not at fault. Use the application from an ordinary Python environment. "
         f"{alternative}".rstrip(),
     )
+
+
+def _is_python(program: str) -> bool:
+    # An application that embeds Python names itself here, and gives Python no command line.
+    is_likely = any(sys.orig_argv) or "py" in os.path.basename(program).lower()
+    return is_likely and os.path.isfile(program)

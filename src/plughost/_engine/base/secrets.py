@@ -8,6 +8,7 @@ from urllib.parse import quote, quote_plus
 from weakref import WeakSet
 
 from plughost.contract._errors import PluginError
+from plughost.contract._paths import expand_home
 
 MASK = "***"
 _SHORT = 4
@@ -108,7 +109,7 @@ def map_config(
 
 def settings_path(text: str, folder: Path) -> Path:
     """A path from the settings file. A relative one starts at the file's folder."""
-    return folder / os.path.expanduser(text)
+    return folder / expand_home(text)
 
 
 def resolve_config(config: Mapping[str, Any], folder: Path, secrets: Secrets) -> dict[str, Any]:

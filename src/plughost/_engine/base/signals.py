@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-# Windows sends SIGBREAK for Ctrl-Break, and when the console's window is closed.
+# SIGBREAK is Ctrl-Break, on Windows.
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 STOP_SIGNALS: list[int] = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
 

@@ -15,6 +15,7 @@ _FAILED = (0, None, HANDLE(-1).value)
 _READ, _APPEND = 0x80000000, 0x0004
 _SHARE_ALL = 0x7
 _OPEN_EXISTING, _OPEN_ALWAYS = 3, 4
+_EXCLUSIVE = 0x2
 
 
 def kernel32(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
@@ -32,6 +33,21 @@ def kernel32(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
 
 close_handle = kernel32("CloseHandle", BOOL, HANDLE)
 _create_file = kernel32("CreateFileW", HANDLE, LPCWSTR, DWORD, DWORD, LPVOID, DWORD, DWORD, HANDLE)
+_lock_range = kernel32("LockFileEx", BOOL, HANDLE, DWORD, DWORD, DWORD, DWORD, LPVOID)
+_unlock_range = kernel32("UnlockFileEx", BOOL, HANDLE, DWORD, DWORD, DWORD, LPVOID)
+_console_mode = kernel32("GetConsoleMode", BOOL, HANDLE, LPVOID)
+
+
+class _Overlapped(ctypes.Structure):
+    _fields_ = (("internal", ctypes.c_size_t * 2), ("offset", ctypes.c_uint64), ("event", HANDLE))
+
+
+def is_console(descriptor: int) -> bool:
+    try:
+        _console_mode(msvcrt.get_osfhandle(descriptor), ctypes.byref(DWORD()))
+    except OSError:
+        return False
+    return True
 
 
 def open_shared(path: str | os.PathLike[str], *, append: bool) -> int:
@@ -43,3 +59,14 @@ def open_shared(path: str | os.PathLike[str], *, append: bool) -> int:
         error.filename = os.fspath(path)
         raise
     return msvcrt.open_osfhandle(handle, os.O_NOINHERIT)
+
+
+def append_shared(descriptor: int, content: bytes) -> int:
+    # A locked byte cannot be read by others, so this one lies far past the end of any file.
+    handle, byte = msvcrt.get_osfhandle(descriptor), ctypes.byref(_Overlapped(offset=2**62))
+    # Without the lock, an append is atomic only on a local disk, and not under Wine.
+    _lock_range(handle, _EXCLUSIVE, 0, 1, 0, byte)
+    try:
+        return os.write(descriptor, content)
+    finally:
+        _unlock_range(handle, 0, 1, 0, byte)

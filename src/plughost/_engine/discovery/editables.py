@@ -7,6 +7,7 @@ that maps the names of modules to paths.
 import ast
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -77,7 +78,8 @@ def _pairs_of_text(source: str) -> list[tuple[str, str]]:
 
 
 def _text(file: Path) -> str:
-    try:
-        return file.read_text(encoding="utf-8-sig")
-    except (OSError, ValueError):
-        return ""
+    # As `site` reads a .pth file. Before Python 3.13 it took only the locale's encoding.
+    for encoding in ("utf-8-sig", "locale"):
+        with suppress(OSError, ValueError):
+            return file.read_text(encoding)
+    return ""

@@ -23,6 +23,7 @@ from plughost._engine.settings.editing import Draft, editing
 from plughost._engine.settings.reading import read_settings, settings_from
 from plughost._engine.telemetry.audit_files import read_entries
 from plughost.contract._errors import PluginError
+from plughost.contract._paths import expand_home
 
 ENABLED = ("plugins", "enabled")
 ALLOW = ("plugins", "allow")
@@ -163,7 +164,7 @@ class Home:
                 "Add --isolation sandbox. The settings were not changed.",
             )
         for key, given in paths.items():
-            absolute = [os.path.abspath(self.start_folder / one.expanduser()) for one in given]
+            absolute = [os.path.abspath(self.start_folder / expand_home(one)) for one in given]
             _add(draft, ("plugin", name, key), absolute)
             _add(draft, ("plugin", name, "grant"), [f"file_{key}"] if given else [])
         try:

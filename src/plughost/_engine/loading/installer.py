@@ -21,6 +21,7 @@ from plughost._engine.discovery.environments import point_to, pointer_file, priv
 from plughost._engine.discovery.scan import offered_by, scan
 from plughost._engine.model.candidate import Candidate
 from plughost.contract._errors import PluginError
+from plughost.contract._paths import expand_home
 
 _UNCHANGED = "Nothing was changed."
 _PATH = re.compile(r"[./\\~]|[A-Za-z]:[/\\]|[\w.-]+[/\\][^:@]*\Z")
@@ -30,7 +31,7 @@ def install(identity: Identity, folders: Folders, requirement: str, build: bool)
     """Install or upgrade, and return the plugins that came. None of their code is imported."""
     require_interpreter("A plugin in a private environment")
     require_extra("envs", "Installing a plugin")
-    if os.path.exists(path := os.path.expanduser(requirement)):
+    if requirement and os.path.exists(path := expand_home(requirement)):
         requirement = os.path.abspath(path)
     elif _PATH.match(requirement):
         raise PluginError(f"There is no file or folder {requirement}.", "Check the path.")

@@ -15,6 +15,7 @@ from tokenizers import Tokenizer, Truncation
 
 from plughost._engine.base.files import write_atomically
 from plughost.contract._errors import PluginError
+from plughost.contract._paths import expand_home
 
 Vectors = NDArray[np.float32]
 _MOST_TOKENS = 256
@@ -87,7 +88,7 @@ class OnnxEmbedder:
 
 
 def _model_files(model: str, start: Path) -> tuple[Path, Path]:
-    folder = start / Path(model).expanduser()
+    folder = start / expand_home(model)
     if folder.is_dir():
         present = (folder / name for name in _WEIGHT_FILES if (folder / name).is_file())
         return next(present, folder / _WEIGHT_FILES[0]), folder / "tokenizer.json"

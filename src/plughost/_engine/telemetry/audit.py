@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from plughost._engine.base.files import make_private_folder, open_shared
+from plughost._engine.base.files import append_shared, make_private_folder, open_shared
 from plughost._engine.telemetry import audit_files
 
 _REOPEN_SECONDS = 1
@@ -43,7 +43,7 @@ class AuditLog:
             if size and size != self._own_end and _ends_in_torn_line(descriptor):
                 line = b"\n" + line
             self._own_end = size + len(line)
-            if os.write(descriptor, line) < len(line):
+            if append_shared(descriptor, line) < len(line):
                 raise OSError("the disk is full")
         except (OSError, ValueError) as error:
             self._warn_once("write", error)

@@ -26,8 +26,7 @@ class PackageFinder:
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):  # the host reads UTF-8, whatever the locale
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    write_utf8()
     plan = json.loads(sys.stdin.buffer.readline())
     find_hosts_packages(plan["imports"])
     if sys.platform != "win32":
@@ -51,6 +50,12 @@ def main() -> None:
     serve(plan)
 
 
+def write_utf8() -> None:
+    """That is what the host reads, whatever the locale."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+
+
 def find_hosts_packages(imports: dict[str, Any]) -> None:
     sys.meta_path.insert(0, PackageFinder(imports["own"]))
     sys.meta_path.append(PackageFinder(imports["fallback"]))
@@ -70,6 +75,7 @@ if __name__ == "__main__":
     main()
 elif __name__ == "__mp_main__" and _IMPORTS_VARIABLE in os.environ:
     # A child that `multiprocessing` has spawned gets the worker's path and flags, and no more.
+    write_utf8()
     imports = json.loads(os.environ[_IMPORTS_VARIABLE])
     find_hosts_packages(imports)
     run_site(imports)

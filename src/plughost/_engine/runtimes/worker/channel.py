@@ -7,12 +7,12 @@ import asyncio
 import socket
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from types import GenericAlias
 from typing import Any, cast, get_args, get_origin
 
 from pydantic_core import from_json, to_json
 
+from plughost._engine.base.sockets import ResettableSocket
 from plughost._engine.runtimes.worker.messages import Message
 
 _HEADER = 4
@@ -135,16 +135,8 @@ def socket_pair() -> tuple[socket.socket, socket.socket]:
         # There it is a TCP connection, which would hold back the second of two messages.
         for end in (ours, theirs):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        ours = _ResettableSocket(fileno=ours.detach())
+        ours = ResettableSocket(fileno=ours.detach())  # as a worker's death resets it
     return ours, theirs
-
-
-class _ResettableSocket(socket.socket):
-    """A worker's death resets the connection, and asyncio would log that and not close it."""
-
-    def shutdown(self, how: int, /) -> None:
-        with suppress(OSError):
-            super().shutdown(how)
 
 
 def _has_payload(kind: Any) -> bool:

@@ -22,6 +22,8 @@ else:
     from plughost._engine.runtimes.worker.posix import ProcessTree, fault_named
 
 _BOOT = Path(__file__).with_name("boot.py")
+# On Windows an abort exits with an ordinary code, so only the fault handler's line tells of it.
+_ABORTED, _CODE_OF_ABORT = "Fatal Python error: Aborted", 3
 _LONGEST_LINE = 64 * 1024
 _MEMORY_POLL_SECONDS = 0.02
 _POLLS_PER_CENSUS = 12
@@ -34,6 +36,7 @@ class WorkerProcess:
         self._launch = launch
         self._secrets = secrets
         self._last_error_line = ""
+        self._has_aborted = False
         self._ended = threading.Event()
         self.socket, theirs = socket_pair()
         try:
@@ -64,6 +67,8 @@ class WorkerProcess:
             return self.kill_reason
         if fault := fault_named(code):
             return f"it was ended by {fault}"
+        if self._has_aborted and code == _CODE_OF_ABORT:
+            return "it was ended by an abort"
         saying = f", saying: {self._last_error_line}" if quote and self._last_error_line else ""
         return f"it exited with code {code}{saying}"
 
@@ -100,6 +105,7 @@ class WorkerProcess:
                 if text:
                     if level == logging.WARNING:
                         self._last_error_line = text
+                        self._has_aborted |= text == _ABORTED
                     self._launch.log.log(level, "%s", text)
 
     def _watch_memory(self, most_mb: int) -> None:

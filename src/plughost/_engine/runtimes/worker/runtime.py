@@ -168,8 +168,8 @@ class WorkerRuntime(Runtime):
             if not self._link.has_started:
                 raise PluginError(
                     f"Cannot start a worker for the plugin {self._name!r}: {lost}.",
-                    f"The plugin was not imported. Check that {sys.executable} is a working "
-                    "Python, and that no .pth file among its packages fails.",
+                    "The plugin was not imported. If the cause is unclear, check that "
+                    f"{sys.executable} is a working Python, and that none of its .pth files fails.",
                 ) from None
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             message = (

@@ -79,8 +79,9 @@ class ProcessTree:
     def __init__(self, arguments: list[str], channel: socket.socket, **options: Any) -> None:
         """`arguments` are the interpreter's, and `options` are those of `Popen`."""
         # A virtual environment's python.exe only starts the real one, which must get the socket.
-        interpreter: str = sys._base_executable  # type: ignore[attr-defined]
-        if interpreter != sys.executable:
+        interpreter = sys.executable
+        if sys.prefix != sys.base_prefix:
+            interpreter = sys._base_executable  # type: ignore[attr-defined]
             options["env"] = options["env"] | {"__PYVENV_LAUNCHER__": sys.executable}
         self._lock = threading.Lock()
         self._job: int | None = _create_job(None, None)

@@ -48,9 +48,9 @@ REGISTER = """
 """
 
 
-def install(world, way):
+def install(world, way, name="project"):
     backend, options, folder, arguments = WAYS[way]
-    project = world.root / "project"
+    project = world.root / name
     namespace = project / folder / "acme"
     files = {
         project / "pyproject.toml": PYPROJECT.format(backend=backend, options=options),
@@ -100,6 +100,15 @@ def test_edits_are_seen_and_it_can_be_sandboxed(world, way):
 @pytest.mark.parametrize("way", ["setuptools, listed", "setuptools, strict"])
 def test_one_that_was_installed_after_start_up_is_watched(world, way):
     namespace = install(world, way)
+    world.allow("live", isolation="process")
+    with world.open(reload=True) as wb:
+        assert wb.call("aaa").unwrap() == "one"
+        (namespace / "shared/words.py").write_text("WORD = 'two'")
+        eventually(lambda: wb.call("aaa").data == "two")
+
+
+def test_one_in_a_folder_whose_name_is_not_ascii_is_watched(world):
+    namespace = install(world, "setuptools, src", "José")
     world.allow("live", isolation="process")
     with world.open(reload=True) as wb:
         assert wb.call("aaa").unwrap() == "one"

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import select
 import socket
 import sys
 from collections.abc import Callable, Iterator
@@ -11,12 +12,13 @@ from typing import Any
 import uvicorn
 
 from plughost._engine.base.sockets import ResettableSocket
+from plughost._engine.base.threads import in_thread
 from plughost._http.guard import ASGIApp
 from plughost._http.signals import stopping_on_signal
 from plughost.contract._errors import PluginError
 
 _SECONDS_FOR_A_REQUEST_TO_ARRIVE = 0.2
-_SECONDS_AFTER_A_FAILED_ACCEPT = 0.01
+_SECONDS_IN_ONE_WAIT = 1
 _LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -116,23 +118,23 @@ class _Server(uvicorn.Server):
         for task in self._accepting:
             task.cancel()
         for connection in waiting:
-            await asyncio.get_running_loop().connect_accepted_socket(self._protocol, connection)
+            await self._take(connection)
         await asyncio.sleep(_SECONDS_FOR_A_REQUEST_TO_ARRIVE)
         self._on_stop()
         await super().shutdown(sockets)
 
     async def _accept(self, listener: socket.socket) -> None:
         """On Windows, asyncio's server stops listening for good if one client resets too early."""
-        loop = asyncio.get_running_loop()
         listener.listen(self.config.backlog)
         listener.setblocking(False)
         while True:
-            try:
-                accepted, _ = await loop.sock_accept(listener)
-                connection = ResettableSocket(fileno=accepted.detach())
-                await loop.connect_accepted_socket(self._protocol, connection)
-            except OSError:
-                await asyncio.sleep(_SECONDS_AFTER_A_FAILED_ACCEPT)
+            await in_thread(lambda: select.select([listener], [], [], _SECONDS_IN_ONE_WAIT))
+            for connection in _backlog(listener):
+                with suppress(OSError):
+                    await self._take(ResettableSocket(fileno=connection.detach()))
+
+    async def _take(self, connection: socket.socket) -> None:
+        await asyncio.get_running_loop().connect_accepted_socket(self._protocol, connection)
 
     def _protocol(self) -> Any:
         protocol: Any = self.config.http_protocol_class

@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -6,6 +7,12 @@ from support.other_plugins import hide_here
 from support.world import World
 
 hide_here()
+
+
+def pytest_collection_modifyitems(items):
+    """With TEST_SHARE=0/2 or 1/2, run every second test. `.ci/windows` divides them so."""
+    index, count = map(int, os.environ.get("TEST_SHARE", "0/1").split("/"))
+    items[:] = items[index::count]
 
 
 @pytest.fixture(autouse=True)

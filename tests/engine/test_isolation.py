@@ -93,9 +93,11 @@ def test_a_crash_is_named_and_the_next_call_gets_a_fresh_worker(wb, name, cause)
 
 
 def test_going_over_the_memory_limit_is_named(world):
-    world.plugin("risky", REGISTER, isolation="process", memory_mb=120)
+    # Above this process's own size, which Wine reports for a worker that is still starting.
+    most = psutil.Process().memory_info().rss // 2**20 + 120
+    world.plugin("risky", REGISTER, isolation="process", memory_mb=most)
     with world.open() as wb:
-        assert "memory_mb = 120" in wb.call("hog").error.message
+        assert f"memory_mb = {most}" in wb.call("hog").error.message
         assert wb.call("pid").ok
 
 

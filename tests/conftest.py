@@ -1,5 +1,6 @@
 import os
 import sys
+import zlib
 
 import pytest
 
@@ -10,9 +11,9 @@ hide_here()
 
 
 def pytest_collection_modifyitems(items):
-    """With TEST_SHARE=0/2 or 1/2, run every second test. `.ci/windows` divides them so."""
+    """With TEST_SHARE=0/2 or 1/2, run half of the tests. `.ci/windows` divides them so."""
     index, count = map(int, os.environ.get("TEST_SHARE", "0/1").split("/"))
-    items[:] = items[index::count]
+    items[:] = [item for item in items if zlib.crc32(item.nodeid.encode()) % count == index]
 
 
 @pytest.fixture(autouse=True)

@@ -51,9 +51,11 @@ def main() -> None:
 
 
 def write_utf8() -> None:
-    """That is what the host reads, whatever the locale."""
+    """The host reads lines of UTF-8, whatever the locale."""
     for stream in filter(None, (sys.stdout, sys.stderr)):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+        stream.reconfigure(  # type: ignore[union-attr]
+            encoding="utf-8", errors="backslashreplace", line_buffering=True
+        )
 
 
 def find_hosts_packages(imports: dict[str, Any]) -> None:

@@ -13,6 +13,7 @@ from support.batches import Map
 from support.ledger import SAMPLES, install_ledger
 from support.modes import in_every_mode
 from support.processes import KILLED
+from support.systems import windows_only
 
 REGISTER = """
     def work(n, fate):
@@ -243,3 +244,18 @@ def test_a_retry_in_format_2_that_was_killed_in_its_second_row_is_finished(world
     assert ledger.outcomes == [*posted[:3], "outcome_unknown", posted[4]]
     assert ledger.metas("kept") == [{"id": one} for one in "abcde"]
     assert (world.cwd / "ledger.txt").read_text() == "5\n"
+
+
+@windows_only
+def test_an_output_that_another_program_holds_keeps_its_state(world, run):
+    import _winapi
+
+    run("pay", "a.csv", "n\n1\nx\n")
+    only_share_reading = (_winapi.GENERIC_READ, 1, 0, _winapi.OPEN_EXISTING, 0, 0)
+    handle = _winapi.CreateFile("out.jsonl", *only_share_reading)
+    refused = run("pay", "a.csv", "n\n1\nx\n", "--overwrite")
+    _winapi.CloseHandle(handle)
+
+    assert "Close any program that has it open" in refused.stderr
+    run("pay", "a.csv", "n\n1\n2\n", RETRY)
+    assert runs(world) == {1: 1, 2: 1}

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from plughost import Application
+from plughost.authoring._scaffold import write_scaffold
 from support.world import eventually
 
 PYPROJECT = """\
@@ -114,3 +116,15 @@ def test_one_in_a_folder_whose_name_is_not_ascii_is_watched(world):
         assert wb.call("aaa").unwrap() == "one"
         (namespace / "shared/words.py").write_text("WORD = 'two'")
         eventually(lambda: wb.call("aaa").data == "two")
+
+
+def test_so_is_a_new_plugin_there(world):
+    (folder := world.root / "Zoë Łódź").mkdir()
+    write_scaffold(Application(), "live", "function", folder)
+    world.pip_install("-e", folder / "live")
+    world.allow("live", isolation="process")
+    source = folder / "live/src/plughost_live/__init__.py"
+    with world.open(reload=True) as wb:
+        assert "Hello" in str(wb.call("live_greet", name="Ada").unwrap())
+        source.write_text(source.read_text().replace("Hello", "Witaj"))
+        eventually(lambda: "Witaj" in str(wb.call("live_greet", name="Ada").data))

@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from pydantic_core import from_json, to_json
 
 from plughost._batches.state import ENDED, START, STARTED, State, UnusableState
-from plughost._engine.base.files import write_atomically
+from plughost._engine.base.files import cure_for, write_atomically
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import PluginError
 
@@ -101,8 +101,7 @@ class OutputFile:
             yield
         except OSError as error:
             message = f"Cannot write {self.target.name}: {error.strerror}."
-            cure = "Make it writable" if isinstance(error, PermissionError) else "Make room"
-            hint = f"{cure}, and continue with {self.target.flag}."
+            hint = f"{cure_for(error, 'Make room')}, and continue with {self.target.flag}."
             raise PluginError(message, hint, code="os_error") from None
 
     def envelopes(self) -> Iterator[Envelope]:
@@ -205,8 +204,9 @@ def open_output(
                 either = "--resume to continue it, --retry-failed to run failed rows again, or "
             raise PluginError(f"{name} already exists.", f"Pass {either}--overwrite to replace it.")
         else:
-            state_file.unlink(missing_ok=True)
-            path.write_bytes(b"")
+            with path.open("ab") as file:  # first, so that the state stays if this is refused
+                state_file.unlink(missing_ok=True)
+                file.truncate(0)
             state = State.create(state_file, batch, marks)
         with closing(state), closing(OutputFile(target, state)) as output:
             yield output
@@ -250,6 +250,9 @@ def _sole_writer(target: Target) -> Iterator[None]:
     except Timeout:
         message = f"Another batch is writing {target.name}."
         raise PluginError(message, "Wait for it, or stop it.") from None
+    except OSError as error:
+        error.filename = target.name  # the lock's own name means nothing to the user
+        raise
     try:
         yield
     finally:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from plughost._engine.base.packages import find_module
+from plughost._engine.base.toml_keys import why_not_toml
 from plughost._engine.base.wording import listed, sentences
 from plughost.contract._errors import PluginError
 from plughost.contract._manifest import PLUGIN_NAME
@@ -52,7 +53,7 @@ def read_project(path: Path, group: str) -> Project:
     except UnicodeDecodeError:
         raise PluginError(f"{file} is not UTF-8.", "Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise PluginError(f"{file} is not valid TOML: {error}.", "Mend it in an editor.") from None
+        raise PluginError(f"{file} is {why_not_toml(error)}", "Mend it in an editor.") from None
 
     poetry = _table(document, "tool", "poetry")
     project = poetry | _table(document, "project")

@@ -15,6 +15,10 @@ from plughost.sdk._application import Application
 
 # Short enough to prefix an operation's name, and fit to end a distribution's.
 _NAME = re.compile(r"[A-Za-z]([A-Za-z0-9_-]{0,46}[A-Za-z0-9])?")
+_BY_IMPORT_HOOK = """\
+# On Windows, Python before 3.12.4 misreads a .pth file that names a folder outside ASCII.
+dev-mode-exact = true
+"""
 
 
 def write_scaffold(app: Application, name: str, style: str, parent: Path) -> list[Path]:
@@ -32,7 +36,8 @@ def write_scaffold(app: Application, name: str, style: str, parent: Path) -> lis
         raise PluginError(
             f"{folder} already exists, and was left as it is.", "Choose another name, or move it."
         )
-    values = _values(app, name, style)
+    is_misread = sys.platform == "win32" and not str(folder.absolute()).isascii()
+    values = _values(app, name, style) | {"editable_mode": _BY_IMPORT_HOOK * is_misread}
     contents = {
         "pyproject.toml": _render("pyproject.toml", values),
         "README.md": _render("README.md", values),

@@ -13,7 +13,7 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
-from plughost._engine.base.files import reporting_broken_pipe, working_folder
+from plughost._engine.base.files import cure_for, reporting_broken_pipe, working_folder
 from plughost._engine.base.secrets import mask_all
 from plughost.cli._windows import lost_quotes_advice, use_utf8_output
 from plughost.contract._errors import ErrorCode, PluginError
@@ -88,9 +88,8 @@ def as_plugin_error(error: PluginError | OSError) -> PluginError:
     if not error.strerror:
         return PluginError(error, code="os_error")
     subject = f"Cannot use {error.filename}" if error.filename else "The system refused"
-    return PluginError(
-        f"{subject}: {error.strerror}.", "Mend that, and try again.", code="os_error"
-    )
+    hint = f"{cure_for(error, 'Mend that')}, and try again."
+    return PluginError(f"{subject}: {error.strerror.rstrip('.')}.", hint, code="os_error")
 
 
 @contextmanager

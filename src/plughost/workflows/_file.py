@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic_core import ErrorDetails
 
 from plughost._engine.base.faults import unknown_key
+from plughost._engine.base.toml_keys import why_not_toml
 from plughost._engine.base.wording import clipped, sentences
 from plughost.contract._errors import PluginError
 from plughost.contract._paths import expand_home
@@ -126,7 +127,7 @@ def _read_table(path: Path) -> dict[str, Any]:
     except RecursionError:
         problem = "Its values are nested too deeply. Flatten them."
     except ValueError as error:
-        problem = f"It is not valid TOML: {error}."
+        problem = f"It is {why_not_toml(error)}"
     raise refusal(str(path), [problem])
 
 

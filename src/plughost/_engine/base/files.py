@@ -63,6 +63,15 @@ def when_free(action: Callable[[], Result], seconds: float = _PATIENCE_SECONDS) 
         time.sleep(0.02)
 
 
+def cure_for(error: OSError, otherwise: str) -> str:
+    """The first half of a hint."""
+    if not isinstance(error, PermissionError):
+        return otherwise
+    if sys.platform == "win32":
+        return "Close any program that has it open, or check its permissions"
+    return "Check its permissions"
+
+
 def open_shared(path: Path, *, append: bool = False) -> int:
     """A descriptor that lets other processes rename the file, and append to it at the same time."""
     if sys.platform == "win32":

@@ -38,3 +38,10 @@ def parse_value(text: str) -> Any:
     except (ValueError, RecursionError):
         return text
     return value
+
+
+def why_not_toml(error: Exception) -> str:
+    """What tomllib has said, and the likely cause if that is a Windows path in double quotes."""
+    is_escape = re.match("Invalid hex value|Unescaped '.' in a string", str(error))
+    advice = " Put a path with backslashes in single quotes." if is_escape else ""
+    return f"not valid TOML: {error}.{advice}"

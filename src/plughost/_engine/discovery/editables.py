@@ -6,6 +6,7 @@ that maps the names of modules to paths.
 
 import ast
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -14,11 +15,15 @@ from pathlib import Path
 from plughost._engine.base.packages import recorded_files
 from plughost._engine.model.candidate import Candidate
 
+# As `site` tries them, so that a worker finds what the host finds.
+_PTH_ENCODINGS = ("utf-8-sig", "locale") if sys.version_info >= (3, 12, 4) else ("locale",)
+
 
 def editable_folders(candidate: Candidate) -> list[Path]:
     """The source folders that it adds to `sys.path`."""
     pth_files = candidate.pth_files if candidate.editable else ()
-    lines = (line for pth in pth_files for line in _text(candidate.root / pth).splitlines())
+    texts = (_text(candidate.root / pth, _PTH_ENCODINGS) for pth in pth_files)
+    lines = (line for text in texts for line in text.splitlines())
     return [
         candidate.root / line for line in lines if line and os.path.isdir(candidate.root / line)
     ]
@@ -77,9 +82,8 @@ def _pairs_of_text(source: str) -> list[tuple[str, str]]:
     ]
 
 
-def _text(file: Path) -> str:
-    # As `site` reads a .pth file. Before Python 3.13 it took only the locale's encoding.
-    for encoding in ("utf-8-sig", "locale"):
+def _text(file: Path, encodings: tuple[str, ...] = ("utf-8-sig",)) -> str:
+    for encoding in encodings:
         with suppress(OSError, ValueError):
             return file.read_text(encoding)
     return ""

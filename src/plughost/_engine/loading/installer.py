@@ -62,8 +62,9 @@ def uninstall(identity: Identity, folders: Folders, name: str) -> str:
         private = sorted({one.distribution for one in meant if one.environment})
         if len(private) == 1:
             pointer_file(environments, private[0]).unlink()
-            _remove_unused(environments)
-            return private[0]
+        _remove_unused(environments)
+    if len(private) == 1:
+        return private[0]
     if private:
         raise PluginError(f"{name!r} is offered by {listed(private)}.", "Name the distribution.")
     if meant:
@@ -139,7 +140,7 @@ def _plugins_in(folder: Path, requirement: str, group: str) -> list[Candidate]:
 
 
 def _remove_unused(environments: Path) -> None:
-    """Old versions, and whatever a failed or killed install left behind."""
+    """Old versions, what a failed or killed install left, and what Windows had in use last time."""
     current = {folder for _, folder in private_environments(environments)}
     for folder in set(environments.glob("env-*/")) - current:
         if folder.is_dir():

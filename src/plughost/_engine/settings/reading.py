@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from plughost._engine.base.files import when_free
-from plughost._engine.base.toml_keys import dotted, leaves
+from plughost._engine.base.toml_keys import dotted, leaves, why_not_toml
 from plughost._engine.model.settings import ChatSettings, Limits, PluginSettings, Settings
 from plughost._engine.settings.keys import LAYOUT, faults
 from plughost.contract._errors import SettingsError
@@ -56,7 +56,7 @@ def parse(text: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}.", _MEND) from None
+        raise SettingsError(f"{path} is {why_not_toml(error)}", _MEND) from None
 
 
 def check(table: dict[str, Any], path: Path) -> None:

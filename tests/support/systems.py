@@ -11,10 +11,8 @@ WINE = WINDOWS and hasattr(ctypes.windll.ntdll, "wine_get_version")
 
 windows_only = pytest.mark.skipif(not WINDOWS, reason="it is about Windows")
 needs_sandbox = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox is for Linux")
-needs_dask = pytest.mark.skipif(
-    WINE and sys.version_info < (3, 13),
-    reason="before Python 3.13, Dask waits for a clock as coarse as Windows has, and Wine's is not",
-)
+# Before Python 3.13 Dask waits for a clock as coarse as that of Windows. Later it drops TLS links.
+needs_dask = pytest.mark.skipif(WINE, reason="Dask itself does not run reliably under Wine")
 
 
 def needs_posix(feature):

@@ -13,8 +13,8 @@ FILES = {
     for file in ROOT.rglob("*.py")
 }
 SLOW_PARTS_OF_PYTHON = {"asyncio", "difflib"}
-# A script, which must confine the worker before it imports anything of weight.
-SCRIPT = "plughost._engine.runtimes.worker.boot"
+# These run at each worker's start, before it is confined, and so import as little as they can.
+BOOT = {"plughost._engine.runtimes.worker.boot", "plughost._engine.runtimes.worker.guardian"}
 THROUGH_THE_DOOR = {
     "Home": "loading.home",
     "Host": "assembly",
@@ -62,7 +62,7 @@ def test_a_function_imports_only_what_loads_a_library_that_its_module_does_not()
         f"{module}:{node.lineno}"
         for module, file in FILES.items()
         for function in ast.walk(ast.parse(file.read_bytes()))
-        if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef) and module != SCRIPT
+        if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef) and module not in BOOT
         for node in ast.walk(function)
         if targets(node) and all(slow_imports(one) <= slow_imports(module) for one in targets(node))
     }

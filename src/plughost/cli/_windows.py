@@ -7,6 +7,9 @@ import re
 import sys
 from typing import IO, Any
 
+if sys.platform == "win32":
+    from plughost._engine.base.windows import is_console
+
 _LIST_OR_OBJECT = re.compile(r"""(?:[\w.-]+=)?'?(\[[^"']*\]|\{[^"':]+:[^"']*)'?""")
 
 
@@ -23,8 +26,6 @@ def is_terminal(stream: IO[Any] | None) -> bool:
     if stream is None or not stream.isatty():
         return False
     if sys.platform == "win32":
-        from plughost._engine.base.windows import is_console
-
         return is_console(stream.fileno())
     return True
 

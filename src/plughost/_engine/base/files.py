@@ -10,6 +10,9 @@ from typing import TypeVar
 
 from plughost.contract._errors import PluginError
 
+if sys.platform == "win32":
+    from plughost._engine.base import windows
+
 Result = TypeVar("Result")
 _PATIENCE_SECONDS = 3
 
@@ -75,8 +78,6 @@ def cure_for(error: OSError, otherwise: str) -> str:
 def open_shared(path: Path, *, append: bool = False) -> int:
     """A descriptor that lets other processes rename the file, and append to it at the same time."""
     if sys.platform == "win32":
-        from plughost._engine.base import windows
-
         return windows.open_shared(path, append=append)
     return os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT if append else os.O_RDONLY, 0o600)
 
@@ -84,8 +85,6 @@ def open_shared(path: Path, *, append: bool = False) -> int:
 def append_shared(descriptor: int, content: bytes) -> int:
     """Write to a file from `open_shared`, so that no other process's write overlaps this one."""
     if sys.platform == "win32":
-        from plughost._engine.base import windows
-
         return windows.append_shared(descriptor, content)
     return os.write(descriptor, content)
 

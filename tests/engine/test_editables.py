@@ -99,9 +99,13 @@ def test_edits_are_seen_and_it_can_be_sandboxed(world, way):
                 assert wb.call("peek", path=path).error.code == "not_permitted"
 
 
-@pytest.mark.parametrize("way", ["setuptools, listed", "setuptools, strict"])
-def test_one_that_was_installed_after_start_up_is_watched(world, way):
-    namespace = install(world, way)
+@pytest.mark.parametrize(
+    ("way", "folder"),
+    [("setuptools, listed", "work"), ("setuptools, strict", "work"), ("setuptools, src", "José")],
+    ids=["listed", "strict", "outside ASCII"],
+)
+def test_one_that_was_installed_after_start_up_is_watched(world, way, folder):
+    namespace = install(world, way, f"{folder} project")
     world.allow("live", isolation="process")
     with world.open(reload=True) as wb:
         assert wb.call("aaa").unwrap() == "one"
@@ -109,16 +113,7 @@ def test_one_that_was_installed_after_start_up_is_watched(world, way):
         eventually(lambda: wb.call("aaa").data == "two")
 
 
-def test_one_in_a_folder_whose_name_is_not_ascii_is_watched(world):
-    namespace = install(world, "setuptools, src", "José")
-    world.allow("live", isolation="process")
-    with world.open(reload=True) as wb:
-        assert wb.call("aaa").unwrap() == "one"
-        (namespace / "shared/words.py").write_text("WORD = 'two'")
-        eventually(lambda: wb.call("aaa").data == "two")
-
-
-def test_so_is_a_new_plugin_there(world):
+def test_so_is_a_new_plugin_in_a_folder_outside_ascii(world):
     (folder := world.root / "Zoë Łódź").mkdir()
     write_scaffold(Application(), "live", "function", folder)
     world.pip_install("-e", folder / "live")

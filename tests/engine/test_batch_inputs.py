@@ -7,10 +7,9 @@ import zipfile
 
 import pytest
 
-from plughost._engine.base.shell import command_line
 from support.batches import Map
 from support.modes import in_every_mode
-from support.systems import needs_dask
+from support.systems import WINDOWS, needs_dask
 
 REGISTER = """
     from datetime import date, datetime, timedelta
@@ -108,7 +107,11 @@ def test_a_file_that_is_wrong_as_a_whole_is_refused_before_anything_is_written(w
         ("a.csv", "01234,2\n7,1\n", "no header that fits"),
         ("a.csv", "Orders of May\n\n" + CSV, "no title above it"),
         ("a.csv", "zip_code,Zip Code\n1,2\n", "two columns for 'zip_code'"),
-        ("a.csv", "zip_code,Order No\n1,2\n", command_line(["--keep", "Order No"])),
+        (
+            "a.csv",
+            "zip_code,Order No\n1,2\n",
+            '--keep "Order No"' if WINDOWS else "--keep 'Order No'",
+        ),
         ("a.csv", "zip_code,cuont\n1,2\n", "Did you mean 'count'?"),
         ("a.csv", "count\n1\n", "--set zip_code=VALUE"),
         ("a.csv", ",zip_code\n0,1\n", "column 1, which has no name"),

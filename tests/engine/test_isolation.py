@@ -14,7 +14,7 @@ from plughost import Application, ExecutionContext, Session
 from support.functions import record_of
 from support.modes import in_each_worker, in_every_mode
 from support.processes import KILL, is_gone
-from support.systems import WINDOWS, needs_fork, needs_posix
+from support.systems import WINDOWS, WINE, needs_fork, needs_posix
 from support.world import eventually
 
 REGISTER = """
@@ -93,8 +93,9 @@ def test_a_crash_is_named_and_the_next_call_gets_a_fresh_worker(wb, name, cause)
 
 
 def test_going_over_the_memory_limit_is_named(world):
-    # Above this process's own size, which Wine reports for a worker that is still starting.
-    most = psutil.Process().memory_info().rss // 2**20 + 120
+    most = 120
+    if WINE:  # it reports this process's own size for a worker that is still starting
+        most += psutil.Process().memory_info().rss // 2**20
     world.plugin("risky", REGISTER, isolation="process", memory_mb=most)
     with world.open() as wb:
         assert f"memory_mb = {most}" in wb.call("hog").error.message

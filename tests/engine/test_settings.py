@@ -3,7 +3,7 @@ import tomllib
 
 import pytest
 
-from plughost import Application, PluginError, SettingsError
+from plughost import Application, SettingsError
 from plughost._engine.settings.reading import MAX_FILE_BYTES
 from support.systems import (
     needs_links,
@@ -138,5 +138,5 @@ def test_a_project_file_that_does_not_parse_is_not_guessed_at(world):
 @pytest.mark.parametrize("path", [r"C:\Users\me", r"D:\work"])
 def test_a_windows_path_in_double_quotes_is_explained(world, path):
     world.settings_file.write_text(f'[selection]\nmodel = "{path}"\n')
-    with pytest.raises(PluginError, match="backslashes in single quotes"), world.open():
+    with pytest.raises(SettingsError, match="backslashes in single quotes"), world.open():
         pass

@@ -87,9 +87,12 @@ def _this_program() -> tuple[list[str], list[str]]:
         words = [sys.executable, "-P", "-m", spec.name.removesuffix(".__main__")]
         return words, [str(root)] if root == Path.cwd() else []
     script = os.path.abspath(sys.argv[0])
-    if sys.platform == "win32" and os.path.isfile(f"{script}.exe"):
-        script += ".exe"  # an installed command takes the suffix off its own name as it starts
-    starts_itself = script.lower().endswith(".exe") or sys.platform != "win32"
-    if starts_itself and not script.endswith(".py") and (installed := shutil.which(script)):
+    if sys.platform == "win32":
+        if os.path.isfile(f"{script}.exe"):
+            script += ".exe"  # an installed command takes the suffix off its own name as it starts
+        starts_itself = script.lower().endswith(".exe")
+    else:
+        starts_itself = not script.endswith(".py")
+    if starts_itself and (installed := shutil.which(script)):
         return [installed], []
     return [sys.executable, script], []

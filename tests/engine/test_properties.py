@@ -265,7 +265,9 @@ def test_map_input_has_one_row_for_each_line_that_is_not_blank(content):
 numbers = st.integers(-1, 1) | scalars
 messages = st.one_of(
     st.tuples(st.sampled_from(["Started", "Answer", "Cancel"]), numbers),
-    st.tuples(st.just("Failure"), numbers, st.booleans(), *[any_text] * 4, json_like, scalars),
+    st.tuples(
+        st.just("Failure"), numbers, st.booleans(), *[any_text] * 4, json_like, *[scalars] * 2
+    ),
     st.tuples(st.just("Progress"), numbers, st.floats(), st.floats() | scalars, any_text),
     st.tuples(st.just("Log"), numbers, st.integers(), any_text | scalars),
     st.tuples(st.just("HandlerState"), numbers, any_text, st.booleans(), scalars),

@@ -99,10 +99,12 @@ class RowCaller:
         )
         if not any(document.is_relative_to(folder) for folder in readable):
             outside = f"lies outside the paths that the sandboxed plugin {plugin!r} may read."
+            setting, folder = dotted(("plugin", plugin, "read")), str(document.parent)
+            allow = self.host.identity.command("plugins", "allow", plugin, "--read", folder)
             raise host_error(
                 ErrorCode.NOT_PERMITTED,
                 f"{document} {outside}",
-                f"Grant it file_read, and add the folder to {dotted(('plugin', plugin, 'read'))}.",
+                f"It needs file_read, and the folder in {setting}: {allow}",
                 record=f"The row's document {outside}",
             )
 

@@ -82,7 +82,9 @@ class Host:
         installation = None
         if home:
             catalog = Catalog(home.folders.cache, identity, self.secrets)
-            installation = Installation(home, catalog, context, grants, options.loading.examining)
+            installation = Installation(
+                home, catalog, context, grants, options.loading.examining, recorder.refused_host
+            )
         self._lifecycle = lifecycle = Lifecycle(identity, registry, recorder, options.loading)
         self._installed = InstalledPlugins(
             installation, registry, lifecycle, recorder, options.loading

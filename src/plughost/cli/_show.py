@@ -61,6 +61,9 @@ def _report(app: Application, verdict: Verdict, settings: Settings) -> dict[str,
 
 
 def _fields(report: dict[str, Any]) -> dict[str, object]:
+    # An empty list of hosts is not the default: it means none.
+    settings = report["settings"].items()
+    in_force = {key: value for key, value in settings if value or (key, value) == ("hosts", [])}
     return {
         "status": report["status"],
         "distribution": sentences(report["distribution"], report["distribution_version"]),
@@ -72,7 +75,7 @@ def _fields(report: dict[str, Any]) -> dict[str, object]:
             if report["private_environment"]
             else None,
         ),
-        "settings": assignments({key: value for key, value in report["settings"].items() if value}),
+        "settings": assignments(in_force),
         "changes": report["changes"],
         "warning": report["warning"],
         "error": report["error"],

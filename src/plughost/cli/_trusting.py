@@ -24,10 +24,13 @@ _TYPO_LIKENESS = 0.87
 def add_plugin_commands(group: typer.Typer, app: Application) -> None:
     identity = app._identity
     plugin = typer.Argument(metavar="NAME", help="The plugin.", autocompletion=plugin_names(app))
+    plugins = typer.Argument(
+        metavar="NAME...", help="The plugin, or several.", autocompletion=plugin_names(app)
+    )
 
     @group.command()
     def allow(
-        name: Annotated[str, plugin],
+        names: Annotated[list[str], plugins],
         distribution: Annotated[
             str | None, typer.Option(metavar="D", help="The package to trust for this name.")
         ] = None,
@@ -53,22 +56,32 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
             list[Path] | None,
             typer.Option(metavar="PATH", help="Let its sandbox read and write this."),
         ] = None,
+        host: Annotated[
+            list[str] | None,
+            typer.Option(
+                "--host",
+                metavar="HOST",
+                help="Let its sandbox reach this, and no host that is not listed.",
+            ),
+        ] = None,
     ) -> None:
         """Let a plugin run. Earlier grants, pins and isolation stay."""
         with command(app) as output:
             read_settings(app)
             for capability in grant or ():
-                _check_capability(app, name, capability)
-            candidate = app._home().allow(
-                name,
+                _check_capability(app, names[0], capability)
+            candidates = app._home().allow(
+                *names,
                 distribution=distribution,
                 pin=pin,
                 grant=grant or (),
                 isolation=isolation,
                 read=read or (),
                 write=write or (),
+                hosts=host or (),
             )
-            _print_allowed(app, output, candidate)
+            for candidate in candidates:
+                _print_allowed(app, output, candidate)
 
     @group.command()
     def deny(name: Annotated[str, plugin]) -> None:
@@ -143,6 +156,7 @@ def _print_allowed(app: Application, output: Output, candidate: Candidate) -> No
         "isolation": own.isolation != "none" and own.isolation,
         "read": list(own.read),
         "write": list(own.write),
+        "hosts": list(own.hosts or ()),
         "pin": own.digest,
     }
     print_fields(output, f"Allowed {_described(candidate)}.", fields)

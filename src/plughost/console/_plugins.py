@@ -4,6 +4,7 @@ from typing import Any
 
 from plughost._engine.host import Host
 from plughost._engine.model.record import PluginRecord, Standing, Status
+from plughost._engine.model.settings import PluginSettings
 
 
 async def plugin_reports(host: Host) -> list[dict[str, Any]]:
@@ -30,6 +31,7 @@ def _report(host: Host, standing: Standing, *, built_in: bool) -> dict[str, Any]
         "built_in": built_in,
         "digest": None if built_in else standing.settings.digest,
         "isolation": standing.isolation,
+        "sandbox": _reach_of(standing.settings) if standing.isolation == "sandbox" else None,
         "capabilities": {"asked": asked, "granted": sorted({*asked, *held} - set(missing))},
         "doctor": None if built_in else host.identity.command("plugins", "doctor", name),
         "grant_hint": host.how_to_grant(name, missing) if missing else None,
@@ -37,3 +39,7 @@ def _report(host: Host, standing: Standing, *, built_in: bool) -> dict[str, Any]
         "last_crash": host.metrics.of(name).last_crash if running else None,
         "pending": standing.pending,
     }
+
+
+def _reach_of(settings: PluginSettings) -> dict[str, Any]:
+    return {key: getattr(settings, key) for key in ("read", "write", "hosts", "pass_env")}

@@ -25,6 +25,8 @@ class Options(TypedDict, total=False):
     memory_mb: int
     read: Sequence[str | Path]
     write: Sequence[str | Path]
+    hosts: Sequence[str]
+    pass_env: Sequence[str]
 
 
 class LoadPlugin(Protocol):

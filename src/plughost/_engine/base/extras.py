@@ -1,4 +1,5 @@
 import json
+from collections.abc import Iterable
 from importlib.util import find_spec
 
 from plughost._engine.base.identity import PACKAGE
@@ -16,9 +17,12 @@ _MODULES_BY_EXTRA = {
 }
 
 
-def require_extra(extra: str, purpose: str) -> None:
-    """Raise a one-line error with the install command unless the extra is installed."""
-    if not all(find_spec(module) for module in _MODULES_BY_EXTRA[extra]):
+def require_extra(extra: str, purpose: str, *, also: Iterable[str] = ()) -> None:
+    """Raise a one-line error with the install command unless the extra is installed.
+
+    `also` are modules of the extra that only this purpose needs.
+    """
+    if not all(find_spec(module) for module in (*_MODULES_BY_EXTRA[extra], *also)):
         raise PluginError(
             f"{purpose} needs the {extra!r} extra.",
             f"Install it: {_install_command(extra)}",

@@ -97,7 +97,7 @@ class Gate:
             return _verdict(candidate, Status.NOT_ALLOWED, hint=self._how_to_allow(name))
         if refusal := self._check_distribution(candidate, rivals):
             return refusal
-        if refusal := self._check_table(candidate):
+        if refusal := self._check_table(candidate) or self._check_hosts(candidate):
             return refusal
         if digest := self._settings.plugin(name).digest:
             return self._check_pin(candidate, digest)
@@ -147,6 +147,18 @@ class Gate:
                 hint = f"Move its keys to [{meant}]. If it is a leftover, run: {remove}"
                 return _verdict(candidate, Status.ERROR, error, hint)
         return None
+
+    def _check_hosts(self, candidate: Candidate) -> Verdict | None:
+        name = candidate.name
+        if (own := self._settings.plugin(name)).hosts is None or own.isolation == "sandbox":
+            return None
+        key = ("plugin", name, "hosts")
+        error = f"{dotted(key)} is set, and only a sandbox can keep {name!r} to those hosts."
+        hint = (
+            f"To put it in one, run: {self._allow(name, '--isolation', 'sandbox')}\n"
+            f"Or, to let it reach any host, run: {self._identity.settings_command('unset', key)}"
+        )
+        return _verdict(candidate, Status.ERROR, error, hint)
 
     def _check_pin(self, candidate: Candidate, digest: str) -> Verdict:
         snapshot = take_snapshot(candidate)

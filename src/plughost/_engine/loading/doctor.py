@@ -13,6 +13,8 @@ from plughost._engine.loading.home import Home
 from plughost._engine.loading.installed import InstalledPlugins
 from plughost._engine.loading.plugin import InstalledPlugin
 from plughost._engine.model.record import PluginRecord, Status
+from plughost._engine.runtimes.sandbox.variables import is_passable
+from plughost._engine.runtimes.worker.launch import withheld_variables
 from plughost.contract._capability import Capability
 
 
@@ -50,6 +52,7 @@ def _warnings(
     yield from _idle_settings(
         plugin.admission, real, [*map(str, Capability), *grants.meanings, *asked]
     )
+    yield from _idle_sandbox_settings(plugin.admission, identity, grants)
     if missing := grants.missing(name, asked):
         yield (
             f"Warning: it asks for {grants.described(missing)}, not granted yet. "
@@ -73,12 +76,29 @@ def _idle_settings(admission: Admission, real: set[str], known: list[str]) -> It
             yield f"Warning: it is granted {capability!r}, which nothing asks for. {advice}"
     if own.memory_mb and admission.isolation == "none":
         yield 'Warning: memory_mb has no effect while its isolation is "none".'
+
+
+def _idle_sandbox_settings(
+    admission: Admission, identity: Identity, grants: Grants
+) -> Iterator[str]:
+    name, own = admission.name, admission.settings
     for key, paths in (("read", own.read), ("write", own.write)):
         if admission.isolation == "sandbox" and f"file_{key}" in own.grant and not paths:
             setting = dotted(("plugin", admission.name, key))
             yield f"Warning: in its sandbox, file_{key} reaches nothing until {setting} is set."
     if (own.read or own.write) and admission.isolation != "sandbox":
         yield 'Warning: read and write have no effect unless its isolation is "sandbox".'
+    if own.hosts and not grants.allows(name, Capability.NETWORK_ACCESS):
+        grant = identity.grant_command(name, [Capability.NETWORK_ACCESS])
+        yield f"Warning: it reaches none of its hosts without network_access: {grant}"
+    withheld = withheld_variables(admission.host_settings, identity, but_for=name)
+    for variable in own.pass_env:
+        if variable in withheld:
+            yield f"Warning: pass_env never passes {variable}, which holds a secret not its own."
+        elif not is_passable(variable):
+            yield f"Warning: pass_env never passes {variable}, which the sandbox sets itself."
+        elif variable not in admission.variables:
+            yield f"Warning: pass_env names {variable}, which is not set."
 
 
 def _unknown(name: str, known: set[str]) -> PluginRecord:

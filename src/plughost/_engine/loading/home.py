@@ -1,12 +1,14 @@
 """What one user has installed, set and decided. Nothing here runs a plugin."""
 
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from plughost._engine.base.files import working_folder
+from plughost._engine.base.hosts import is_entry, parse_entry
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.toml_keys import Key
@@ -91,33 +93,35 @@ class Home:
 
     def allow(
         self,
-        name: str,
-        *,
+        *names: str,
         distribution: str | None = None,
         pin: bool = False,
         grant: Sequence[str] = (),
         isolation: str | None = None,
         read: Sequence[Path] = (),
         write: Sequence[Path] = (),
-    ) -> Candidate:
-        """Allow an installed plugin and record its distribution. Earlier grants and pins stay."""
+        hosts: Sequence[str] = (),
+    ) -> list[Candidate]:
+        """Allow installed plugins, all or none. Earlier grants and pins stay."""
+        candidates = []
         with editing(self.folders.settings_file) as draft:
-            recorded = draft.get(("plugin", name, "distribution"))
-            candidate = self._choose(name, distribution or recorded)
-            if draft.get(ENABLED) is None:
-                draft.set(ENABLED, True)
-            _add(draft, ALLOW, [name])
-            _remove(draft, DENY, name)
-            if recorded is None or not candidate.is_from(recorded):
-                draft.set(("plugin", name, "distribution"), candidate.distribution)
-            if pin:
-                draft.set(("plugin", name, "digest"), pins.pin(candidate, self.folders.pins))
-            if isolation:
-                draft.set(("plugin", name, "isolation"), isolation)
-            _add(draft, ("plugin", name, "grant"), [str(capability) for capability in grant])
-            if read or write:
-                self._open_paths(draft, candidate, read=[*read, *write], write=write)
-        return candidate
+            for name in dict.fromkeys(names):
+                recorded = draft.get(("plugin", name, "distribution"))
+                candidates.append(candidate := self._choose(name, distribution or recorded))
+                if draft.get(ENABLED) is None:
+                    draft.set(ENABLED, True)
+                _add(draft, ALLOW, [name])
+                _remove(draft, DENY, name)
+                if recorded is None or not candidate.is_from(recorded):
+                    draft.set(("plugin", name, "distribution"), candidate.distribution)
+                if pin:
+                    draft.set(("plugin", name, "digest"), pins.pin(candidate, self.folders.pins))
+                if isolation:
+                    draft.set(("plugin", name, "isolation"), isolation)
+                _add(draft, ("plugin", name, "grant"), [str(capability) for capability in grant])
+                if read or write or hosts:
+                    self._widen_sandbox(draft, candidate, [*read, *write], write, hosts)
+        return candidates
 
     def deny(self, name: str) -> None:
         """A slip on the allowlist is only taken off it, or it would be one on the other list."""
@@ -156,21 +160,35 @@ class Home:
 
         return uninstall(self.identity, self.folders, name)
 
-    def _open_paths(self, draft: Draft, candidate: Candidate, **paths: Sequence[Path]) -> None:
+    def _widen_sandbox(
+        self,
+        draft: Draft,
+        candidate: Candidate,
+        read: Sequence[Path],
+        write: Sequence[Path],
+        hosts: Sequence[str],
+    ) -> None:
         name = candidate.name
         if draft.get(("plugin", name, "isolation")) != "sandbox":
             raise PluginError(
-                f"{name!r} is not in a sandbox, so no list of paths would hold it back.",
+                f"{name!r} is not in a sandbox, so no list of paths or hosts would hold it back.",
                 "Add --isolation sandbox. The settings were not changed.",
             )
-        for key, given in paths.items():
-            absolute = [os.path.abspath(self.start_folder / expand_home(one)) for one in given]
-            _add(draft, ("plugin", name, key), absolute)
-            _add(draft, ("plugin", name, "grant"), [f"file_{key}"] if given else [])
+
+        def absolute(paths: Sequence[Path]) -> list[str]:
+            return [os.path.abspath(self.start_folder / expand_home(one)) for one in paths]
+
+        for key, capability, items in (
+            ("read", "file_read", absolute(read)),
+            ("write", "file_write", absolute(write)),
+            ("hosts", "network_access", [_host_entry(host) for host in hosts]),
+        ):
+            _add(draft, ("plugin", name, key), items)
+            _add(draft, ("plugin", name, "grant"), [capability] if items else [])
         try:
             Policy(candidate, settings_from(draft.table), self.folders).checked_paths()
         except PluginError as error:
-            hint = "Name a narrower path. The settings were not changed."
+            hint = "Name another path. The settings were not changed."
             raise PluginError(error.message, hint) from None
 
     def _choose(self, name: str, wanted: str | None) -> Candidate:
@@ -196,6 +214,21 @@ class Home:
             + (f", not by {wanted!r}." if wanted else "."),
             "Name the one you trust: " + "\nOr: ".join(choices),
         )
+
+
+def _host_entry(text: str) -> str:
+    try:
+        return str(parse_entry(text))
+    except ValueError:
+        bare = re.sub(r"^\w+://([^/]*@)?|[/?#].*", "", text)
+        advice = f"Did you mean {bare!r}?" if is_entry(bare) else None
+        forms = "Write it as example.com, *.example.org:8443 or 127.0.0.1:8080."
+        raise PluginError(
+            "A host must be a name or an address, with no scheme or path."
+            if "@" in text
+            else f"{text!r} is not a host name or an address.",
+            f"{advice or forms} The settings were not changed.",
+        ) from None
 
 
 def _add(draft: Draft, key: Key, items: Collection[str]) -> None:

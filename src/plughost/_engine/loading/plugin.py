@@ -16,6 +16,7 @@ from plughost._engine.model.record import PluginRecord, Status
 from plughost._engine.model.runtime import HostContext, OnChange, Runtime
 from plughost._engine.model.settings import Settings
 from plughost._engine.runtimes.local import LocalRuntime
+from plughost._engine.runtimes.sandbox.reports import Audit
 from plughost._engine.runtimes.worker.launch import Launch, plan_launch
 from plughost._engine.runtimes.worker.runtime import WorkerRuntime
 from plughost.contract._errors import PluginError
@@ -30,6 +31,7 @@ class Installation:
     context: HostContext
     grants: Grants
     always_in_worker: bool
+    audit_refusal: Audit
 
     def admit(self, verdicts: Iterable[Verdict], settings: Settings) -> list[Admission]:
         terms = (settings, dict(os.environ), self.home.folders, self.context.secrets)
@@ -125,9 +127,8 @@ class InstalledPlugin(Plugin):
         forget_stale_bytecode(admission.candidate)
         if not self.in_worker:
             return LocalRuntime(self.name, admission.entry(), admission.config, context)
-        return WorkerRuntime(
-            self._launch(), admission.entry(), admission.config, context, on_change
-        )
+        entry, audit = admission.entry(), self._installation.audit_refusal
+        return WorkerRuntime(self._launch(), entry, admission.config, context, on_change, audit)
 
     def _launch(self) -> Launch:
         admission, shared = self.admission, self._installation

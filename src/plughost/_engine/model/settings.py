@@ -34,11 +34,14 @@ class PluginSettings:
     memory_mb: int | None = None
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
+    hosts: tuple[str, ...] | None = None
+    """None stands for every host."""
+    pass_env: tuple[str, ...] = ()
     config: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def is_guarded(self) -> bool:
-        return self.isolation != "none" or self.digest is not None
+        return self.isolation != "none" or self.digest is not None or self.hosts is not None
 
 
 _UNSET = PluginSettings()

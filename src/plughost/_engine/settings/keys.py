@@ -9,6 +9,7 @@ import tomllib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from plughost._engine.base.hosts import is_entry
 from plughost._engine.base.toml_keys import Key, dotted, leaves
 from plughost._engine.base.wording import listed, nearest
 from plughost._engine.model.settings import ISOLATION_MODES
@@ -31,6 +32,14 @@ TEXT = Kind("a string", _is_text)
 TEXTS = Kind(
     'a list of strings, such as ["a", "b"]',
     lambda value: isinstance(value, list) and all(map(_is_text, value)),
+)
+HOSTS = Kind(
+    'a list of hosts without "https://" or a path, such as ["example.com", "*.example.org:8443"]',
+    lambda value: isinstance(value, list) and all(map(is_entry, value)),
+)
+VARIABLES = Kind(
+    'a list of names of variables, such as ["ACME_REGION"]',
+    lambda value: TEXTS.accepts(value) and all(re.fullmatch(r"[\w.-]+", one) for one in value),
 )
 SECONDS = Kind(
     "a number of seconds above 0",
@@ -56,6 +65,8 @@ LAYOUT: dict[str, Any] = {
             "memory_mb": COUNT,
             "read": TEXTS,
             "write": TEXTS,
+            "hosts": HOSTS,
+            "pass_env": VARIABLES,
             "config": TABLE,
         }
     },

@@ -81,6 +81,11 @@ class Recorder:
                 error_record(plugin, message, code=ErrorCode.PLUGIN_UNAVAILABLE.value)
             )
 
+    def refused_host(self, plugin: str, host: str, message: str) -> None:
+        host, message = self._secrets.mask(host), self._secrets.mask(message)
+        self._log.warning("%r: %s", plugin, message)
+        self._audit.write("refusal", plugin, {"ok": False, "host": host, "error": message})
+
     def report(self, event: str, plugin: str, error: PluginError) -> PluginError:
         """Log and audit a failure that is no call's, and return it fit to show."""
         error = shown(error, self._secrets)

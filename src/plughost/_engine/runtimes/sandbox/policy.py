@@ -1,46 +1,43 @@
 """What a sandboxed plugin may reach, worked out in the host from the user's settings."""
 
 import os
+import re
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from importlib_metadata import distributions
 
 from plughost._engine.base.extras import require_extra
 from plughost._engine.base.identity import Folders
-from plughost._engine.base.packages import IMPORTABLE, absolute_entries, recorded_files
+from plughost._engine.base.packages import absolute_entries, recorded_files
 from plughost._engine.base.secrets import config_values, is_reference, settings_path
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.discovery.editables import editable_folders, is_inside
 from plughost._engine.discovery.sources import source_files, source_roots
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.settings import Settings
+from plughost._engine.runtimes.sandbox.import_path import (
+    MODULE_PARTS,
+    code_reached_by,
+    is_library,
+    is_module,
+)
+from plughost._engine.runtimes.sandbox.system_files import (
+    common_files,
+    essential_files,
+    python_files,
+)
+from plughost._engine.runtimes.sandbox.variables import LIBRARY_PATH
 from plughost.contract._capability import Capability
 from plughost.contract._errors import PluginError
 
-LEAST_LANDLOCK_ABI = 6
+LEAST_LANDLOCK_ABI = 1
 
-_SYSTEM = """
-    /lib /lib64 /usr/lib /usr/lib64 /usr/local/lib /etc/ld.so.cache
-    /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies
-    /etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/openssl.cnf /usr/share/crypto-policies
-    /usr/share/ca-certificates /usr/local/share/ca-certificates
-    /etc/localtime /usr/share/zoneinfo /usr/share/locale /etc/mime.types
-    /dev/null /dev/zero /dev/random /dev/urandom
-    /proc/cpuinfo /proc/meminfo /sys/devices/system/cpu
-"""
-_BY_GRANT: dict[str, str] = {
-    Capability.NETWORK_ACCESS: """
-        /etc/hosts /etc/resolv.conf /etc/nsswitch.conf /etc/gai.conf /etc/host.conf
-        /etc/services /etc/protocols
-    """,
-    Capability.SYSTEM_CALL: "/bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/libexec",
-}
-_MODULE_PARTS = (*IMPORTABLE, ".dist-info", ".egg-info", ".libs", ".pth")
+_YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 
 
 def require_sandbox() -> None:
@@ -48,18 +45,32 @@ def require_sandbox() -> None:
     if sys.platform != "linux":
         raise PluginError('isolation = "sandbox" works only on Linux.', other_mode)
     require_extra("sandbox", 'isolation = "sandbox"')
+    if (abi := landlock_abi()) < LEAST_LANDLOCK_ABI:
+        offered = f"ABI {abi}" if abi else "none"
+        raise PluginError(
+            f"The sandbox needs Landlock ABI {LEAST_LANDLOCK_ABI}, "
+            f"and this kernel offers {offered}.",
+            f"Use Linux 5.15 or later, with landlock in its lsm= boot option. {other_mode}",
+        )
+
+
+def landlock_abi() -> int:
     import landlockpy
 
     try:
-        abi = landlockpy.abi_version()
+        return landlockpy.abi_version()
     except OSError:  # a container's own filter may refuse the question
-        abi = 0
-    if abi < LEAST_LANDLOCK_ABI:
-        offered = f"ABI {abi}" if abi else "none"
+        return 0
+
+
+def require_gateway() -> None:
+    """The supervisor must read the address of each connection from the plugin's memory."""
+    require_extra("sandbox", "A sandbox with hosts or a proxy password", also=["h11"])
+    if _YAMA.exists() and (scope := int(_YAMA.read_text())) > 1:
         raise PluginError(
-            f"The sandbox needs Landlock ABI {LEAST_LANDLOCK_ABI} (Linux 6.12), "
-            f"and this kernel offers {offered}.",
-            f"Enable Landlock on a newer kernel. {other_mode}",
+            "With hosts or a proxy password, the sandbox must read a plugin's memory, "
+            f"which kernel.yama.ptrace_scope = {scope} forbids.",
+            "Set it to 1, which lets a process read only its descendants.",
         )
 
 
@@ -78,44 +89,62 @@ class Policy:
         self, granted: Sequence[str], packages: Sequence[Path], document: Path | None
     ) -> dict[str, Any]:
         """`packages` are the folders and modules that the worker imports from."""
-        read, write, code = self.checked_paths(packages)
+        read, write = self.checked_paths(packages)
         read = read if Capability.FILE_READ in granted else []
         write = write if Capability.FILE_WRITE in granted else []
         for absent in (path for path in write if not path.exists()):
             with suppress(OSError):  # the plugin is then refused, with a hint, when it writes
                 absent.mkdir(parents=True)
-        for file in _real([document] if document else ()):
-            if not any(_overlap(file, private) for private in self._private):
-                read += [file] if Capability.DOCUMENT_READ in granted else []
-                could_be_code = file.is_dir() or file.suffix in _MODULE_PARTS
-                is_code = could_be_code and any(_overlap(file, folder) for folder in code)
-                write += [file] if Capability.DOCUMENT_WRITE in granted and not is_code else []
+        editable = []
+        for file in self._not_private([document] if document else ()):
+            read += [file] if Capability.DOCUMENT_READ in granted else []
+            could_be_code = file.is_dir() or file.suffix in MODULE_PARTS
+            is_code = could_be_code and self._code_reached_by(file, packages)
+            editable += [file] if Capability.DOCUMENT_WRITE in granted and not is_code else []
 
         listable, modules = self._code(packages)
-        system = " ".join([_SYSTEM, *(_BY_GRANT.get(capability, "") for capability in granted)])
-        certificates = filter(None, map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR")))
-        # A Python from conda has time zones of its own.
-        zones = filter(None, str(sysconfig.get_config_var("TZPATH") or "").split(os.pathsep))
-        needed = _real([*system.split(), *certificates, *zones, *_python(), *modules])
+        needed = _real([*essential_files(), *modules])
         self._refuse_exposure(needed)
+        hosts = self._settings.hosts if Capability.NETWORK_ACCESS in granted else None
+        common = self._not_private(common_files(granted, by_host=hosts is not None))
         return {
+            "abi": landlock_abi(),
             "granted": list(granted),
-            "read": [str(path) for path in (*needed, *read)],
+            "read": [str(path) for path in (*needed, *common, *read)],
             "write": [str(path) for path in write],
+            "document": [str(path) for path in editable],
             "list": [str(path) for path in listable],
+            "hosts": hosts,
+            "pass_env": self._settings.pass_env,
+            "private_folder": str(self._folders.cache),
         }
 
-    def checked_paths(
-        self, packages: Sequence[Path] = ()
-    ) -> tuple[list[Path], list[Path], Iterable[Path]]:
-        """The `read` and `write` of its settings, and the code that it must never write to."""
+    def checked_paths(self, packages: Sequence[Path] = ()) -> tuple[list[Path], list[Path]]:
+        """The `read` and `write` of its settings."""
         read, write = self._paths(self._settings.read), self._paths(self._settings.write)
-        code = dict.fromkeys(
-            _real([*absolute_entries(sys.path), *packages, *_python()]), "Python code in"
-        )
-        self._refuse_overlap("write", write, self._private | code)
-        self._refuse_overlap("read", read, self._private)
-        return read, write, code
+        for key, paths in {"write": write, "read": read}.items():
+            for path in paths:
+                for private, what in self._private.items():
+                    if _overlap(path, private):
+                        self._refuse(key, path, f"{what} {private}", "a narrower folder")
+        for path in write:
+            if code := self._code_reached_by(path, packages):
+                instead = "a folder that holds no Python code and has no module's name"
+                self._refuse("write", path, f"Python code in {code}", instead)
+        return read, write
+
+    def _code_reached_by(self, path: Path, packages: Sequence[Path]) -> Path | None:
+        entries = _real([*absolute_entries(sys.path), *packages])
+        libraries = [*python_files(), *filter(self._is_library, entries)]
+        libraries += filter(None, [getattr(sys.modules.get("__main__"), "__file__", None)])
+        libraries += [sysconfig.get_path("scripts")]
+        if LIBRARY_PATH in self._settings.pass_env:
+            libraries += re.split("[:;]", os.environ.get(LIBRARY_PATH) or os.devnull)
+        return code_reached_by(path, _real(libraries), entries)
+
+    def _is_library(self, path: Path) -> bool:
+        environment = self._candidate.environment
+        return is_library(path) or path == (environment and environment.resolve())
 
     def _code(self, packages: Sequence[Path]) -> tuple[list[Path], list[Path]]:
         """The folders that may only be listed, and the code that may be read.
@@ -131,12 +160,11 @@ class Policy:
         modules += [folder / candidate.package for folder in real_projects]
         listable = []
         for path in _real(packages):
-            is_library = path.name in ("site-packages", "dist-packages") or _is_module(path)
-            if is_library or path == (candidate.environment and candidate.environment.resolve()):
+            if self._is_library(path):
                 modules.append(path)
             elif path.is_dir():
                 listable.append(path)
-                modules += [*filter(_is_module, path.iterdir()), *_installed_in(path)]
+                modules += [*filter(is_module, path.iterdir()), *_installed_in(path)]
         if project := candidate.project:  # it may be a tree of links to the real files
             own = [one for one in modules if one.parent in real_projects]
             links = filter(Path.is_symlink, map(Path, source_files(own, ("",))))
@@ -146,16 +174,15 @@ class Policy:
     def _paths(self, texts: Iterable[str]) -> list[Path]:
         return _real(settings_path(text, self._folders.config) for text in texts)
 
-    def _refuse_overlap(self, key: str, paths: list[Path], forbidden: dict[Path, str]) -> None:
-        for path in paths:
-            for other, what in forbidden.items():
-                if _overlap(path, other):
-                    setting = dotted(("plugin", self._candidate.name, key))
-                    raise PluginError(
-                        f"The {key} path {path} overlaps {what} {other}, "
-                        "which would let the plugin out of its sandbox.",
-                        f"Name a narrower folder in {setting}.",
-                    )
+    def _not_private(self, paths: Iterable[str | Path]) -> list[Path]:
+        return [one for one in _real(paths) if not any(_overlap(one, p) for p in self._private)]
+
+    def _refuse(self, key: str, path: Path, other: str, instead: str) -> NoReturn:
+        raise PluginError(
+            f"The {key} path {path} overlaps {other}, "
+            "which would let the plugin out of its sandbox.",
+            f"Name {instead} in {dotted(('plugin', self._candidate.name, key))}.",
+        )
 
     def _refuse_exposure(self, needed: list[Path]) -> None:
         for private, what in self._private.items():
@@ -166,19 +193,10 @@ class Policy:
                 )
 
 
-def _python() -> Iterator[str | Path]:
-    yield from (sysconfig.get_path(name) for name in ("stdlib", "platstdlib"))
-    yield from (Path(sys.base_prefix, "lib"), Path(sys.prefix, "pyvenv.cfg"), sys.executable)
-
-
 def _installed_in(folder: Path) -> set[Path]:
     """The top-level folders that distributions installed here, namespace packages included."""
     files = (file for one in distributions(path=[str(folder)]) for file in recorded_files(one))
     return {folder / top for file in files if (top := file.partition("/")[0]).isidentifier()}
-
-
-def _is_module(path: Path) -> bool:
-    return path.name.endswith((*_MODULE_PARTS, ".zip")) or os.path.exists(path / "__init__.py")
 
 
 def _real(paths: Iterable[str | Path]) -> list[Path]:

@@ -1,95 +1,222 @@
-"""Inside a sandbox: which grant would have let a failed call through."""
+"""Inside a sandbox: whether it refused a failed call, and which grant would have let it through."""
 
 import errno
 import os
+import re
+import shutil
 import socket
-import traceback
+from contextlib import suppress
+from os.path import dirname
+from subprocess import SubprocessError
+from traceback import walk_tb
 from typing import Any
 
 from plughost._engine.base.failures import record_text, recorded_as
-from plughost._engine.base.identity import Identity
+from plughost._engine.base.hosts import Endpoint, canonical, parse_entry
 from plughost._engine.base.remedies import causes, remedy_for
-from plughost._engine.base.toml_keys import dotted
-from plughost._engine.base.wording import listed, sentences
+from plughost._engine.base.wording import sentences
+from plughost._engine.runtimes.sandbox.advice import Advice
+from plughost._engine.runtimes.sandbox.attempts import Attempt, Attempts
+from plughost._engine.runtimes.sandbox.paths import is_within
 from plughost.contract._capability import Capability
 from plughost.contract._errors import ErrorCode, PluginError, PluginPermissionError
 
-ENFORCED = (
-    Capability.FILE_READ,
-    Capability.FILE_WRITE,
-    Capability.NETWORK_ACCESS,
-    Capability.SYSTEM_CALL,
+_STARTS_PROGRAM = ("subprocess.Popen", "os.exec", "os.posix_spawn")
+_NEVER = {
+    "os.kill": "signal a process outside its sandbox",
+    "os.killpg": "signal a process outside its sandbox",
+    "os.setxattr": "change a file's extended attributes",
+    "os.removexattr": "change a file's extended attributes",
+}
+# These say what went wrong, and the sandbox causes none of them.
+_PLAIN = (
+    *(FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PluginError),
+    *(ArithmeticError, AssertionError, AttributeError, LookupError, NameError, TypeError),
+    *(ValueError, ModuleNotFoundError, NotImplementedError, RecursionError, StopIteration),
 )
-_STARTS_PROGRAM = frozenset({"execv", "execve", "exec_func", "posix_spawn", "posix_spawnp"})
+_DENIED = re.compile("permission denied|not permitted|EACCES|EPERM", re.IGNORECASE)
+_PATH = re.compile(r"""(?<![\w/:.])/[^\s'"`:,()‘’]+""")
 
 
 class Refusals:
-    def __init__(self, plan: dict[str, Any], identity: Identity) -> None:
-        self._name: str = plan["name"]
-        self._granted: list[str] = plan["sandbox"]["granted"]
-        self._identity = identity
+    def __init__(self, plan: dict[str, Any]) -> None:
+        policy = self._policy = plan["sandbox"]
+        self._advice = Advice.of(plan)
+        self._attempts = Attempts()
+        self._readable = [*policy["read"], plan["scratch"]]
+        self._writable = [*policy["write"], plan["scratch"]]
 
-    def explain(self, failure: PluginError, *, read_only: bool) -> PluginError:
+    def explain(self, failure: PluginError) -> tuple[PluginError, bool]:
+        """The failure as the caller should get it, and whether the sandbox may yet be its cause."""
         if failure.code != ErrorCode.PLUGIN_ERROR or remedy_for(failure):
-            return failure
-        error: PluginError
-        for cause in causes(failure):
-            if hint := self._hint_for(cause, read_only):
-                refused = "The sandbox refused it."
-                error = PluginPermissionError(f"{failure.message} {refused}", hint)
-                return recorded_as(error, f"{record_text(failure)} {refused}")
-        # A library may have hidden the refusal, as sqlite3 does.
-        if lacking := [capability for capability in ENFORCED if capability not in self._granted]:
-            note = f"It runs in a sandbox without {listed(lacking)}, which may be the cause."
-            error = PluginError(failure.message, sentences(failure.hint, note), data=failure.data)
-            return recorded_as(error, record_text(failure))
-        return failure
+            return failure, False
+        chain = list(causes(failure))
+        for cause in chain:
+            with suppress(ValueError, TypeError, OSError):  # a plugin can pass anything as a path
+                if isinstance(cause, OSError) and (hint := self._hint_for(cause)):
+                    refused = "The sandbox refused it."
+                    error = PluginPermissionError(f"{failure.message} {refused}", hint)
+                    return recorded_as(error, f"{record_text(failure)} {refused}"), False
+        # A library or a program may have hidden the refusal, as sqlite3 does.
+        denials = [line for line in _lines_of(failure, chain) if _DENIED.search(line)]
+        is_unclear = bool(denials) or not all(isinstance(cause, _PLAIN) for cause in chain)
+        if guess := self._guess_path(denials) or self._guess_variable(chain):
+            guessed = PluginError(failure.message, guess, data=failure.data)
+            failure = recorded_as(guessed, record_text(failure))
+        return failure, is_unclear
 
-    def _hint_for(self, error: BaseException, read_only: bool) -> str | None:
-        offline = Capability.NETWORK_ACCESS not in self._granted
-        if isinstance(error, socket.gaierror) and offline:
-            return self._how_to_grant(Capability.NETWORK_ACCESS)
-        if not isinstance(error, PermissionError):
+    def _hint_for(self, error: OSError) -> str | None:
+        is_look_up = isinstance(error, socket.gaierror)
+        if not is_look_up and error.errno not in (errno.EPERM, errno.EACCES, errno.EXDEV):
             return None
-        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-        module = frames[-1].f_globals.get("__name__") if frames else None
-        if module == "socket":
-            if frames[-1].f_locals.get("family") == socket.AF_UNIX:
-                return "No grant lets a sandboxed plugin use Unix sockets."
-            return self._how_to_grant(Capability.NETWORK_ACCESS) if offline else None
-        names = frames[-1].f_code.co_names if frames and error.errno == errno.EPERM else ()
-        starts_program = module == "subprocess" or not _STARTS_PROGRAM.isdisjoint(names)
-        if starts_program and Capability.SYSTEM_CALL not in self._granted:
-            return self._how_to_grant(Capability.SYSTEM_CALL)
-        if not isinstance(error.filename, str | bytes | os.PathLike):
+        event, arguments = self._attempts.behind(error) or _attempt_shown_by(error)
+        if is_look_up or event.startswith("socket."):
+            return self._for_network(error, event, arguments)
+        if event in _STARTS_PROGRAM:
+            return self._for_program(error, arguments[0])
+        if event in _NEVER:
+            return f"No grant lets a sandboxed plugin {_NEVER[event]}, such as {arguments[0]}."
+        if event in ("os.chmod", "os.utime", "os.chown"):
+            return self._for_metadata(event, _real(arguments[0]))
+        if event in ("os.link", "os.rename"):
+            return self._for_move(error, [_real(one, follow=False) for one in arguments[:2]])
+        if event in ("os.remove", "os.rmdir", "os.mkdir", "os.symlink"):
+            return self._for_entry(event, _real(arguments[event == "os.symlink"], follow=False))
+        if event in ("os.listdir", "os.scandir"):
+            return self._for_file(_real(arguments[0] or "."), os.O_RDONLY)
+        if event in ("open", "os.truncate"):
+            flags = arguments[2] if event == "open" else os.O_WRONLY
+            return self._for_file(_real(error.filename or arguments[0]), flags)
+        return None
+
+    def _for_file(self, path: str, flags: int) -> str | None:
+        mode = flags & os.O_ACCMODE
+        writable = [*self._writable, *self._policy["document"], os.devnull]
+        if mode != os.O_RDONLY and not is_within(path, writable):
+            # A file can be made, renamed or deleted only by one who may write to its folder.
+            return self._advice.path("write", path if os.path.isdir(path) else dirname(path))
+        if mode == os.O_WRONLY or is_within(path, self._readable):
             return None
-        if error.errno != errno.EACCES:
-            return "No grant lets a sandboxed plugin change a file's mode, owner or times."
-        path = os.path.abspath(os.fsdecode(error.filename))
-        reading = self._how_to_reach(Capability.FILE_READ, "read", path)
-        # A file can be made, renamed or deleted only by one who may write to its folder.
-        folder = path if os.path.isdir(path) else os.path.dirname(path)
-        writing = self._how_to_reach(Capability.FILE_WRITE, "write", folder)
-        if not _is_unreadable(path):
-            return writing
+        if path.startswith("/proc/") and path.split("/")[2].isdigit():
+            return f"No grant lets a sandboxed plugin look into another process, as in {path}."
+        # Pillow, for one, opens the file that it saves for reading too.
+        roots = (root for root in self._writable if is_within(path, [root]))
+        return self._advice.path("read", next(roots, path))
+
+    def _for_entry(self, event: str, path: str) -> str | None:
+        if is_within(dirname(path), self._writable):
+            return None
+        # A `write` folder is made when the worker starts, so its parent need not be granted.
+        return self._advice.path("write", path if event == "os.mkdir" else dirname(path))
+
+    def _for_move(self, error: OSError, paths: list[str]) -> str | None:
+        folders = list(dict.fromkeys(map(dirname, paths)))
+        if outside := [one for one in folders if not is_within(one, self._writable)]:
+            return self._advice.path("write", *outside)
+        if error.errno != errno.EXDEV or len({os.stat(one).st_dev for one in folders}) > 1:
+            return None
+        if self._policy["abi"] == 1:
+            return (
+                f"Before Linux 5.19, no sandboxed plugin can rename or link {paths[0]} into "
+                "another folder. It can copy it, as shutil.move does."
+            )
+        # A file may not become readable by being moved.
+        return self._for_file(paths[0], os.O_RDONLY)
+
+    def _for_metadata(self, event: str, path: str) -> str | None:
+        if event == "os.chown":
+            return f"No grant lets a sandboxed plugin change the owner of {path}."
+        if not is_within(path, self._writable):
+            return self._advice.path("write", path)
+        if os.stat(path).st_uid != os.geteuid():
+            return None
         return (
-            reading if read_only else f"If it was reading: {reading}\nIf it was writing: {writing}"
+            f"No grant lets a sandboxed plugin make {path} setuid or setgid, or change its mode "
+            "or times while it has a second hard link."
         )
 
-    def _how_to_grant(self, capability: Capability) -> str:
-        return f"It needs {capability}: {self._identity.grant_command(self._name, [capability])}"
+    def _for_program(self, error: OSError, program: Any) -> str | None:
+        if Capability.SYSTEM_CALL not in self._policy["granted"]:
+            return self._advice.grant(Capability.SYSTEM_CALL)
+        name = os.fsdecode(error.filename or program)
+        path = _real(shutil.which(name) or name)
+        if is_within(path, self._readable) or not os.access(path, os.X_OK):
+            return None
+        # A program in a folder of its own needs the libraries beside its `bin`.
+        folder = dirname(path)
+        has_libraries = folder.endswith("/bin") and folder.count("/") > 3
+        return self._advice.path("read", dirname(folder) if has_libraries else path)
 
-    def _how_to_reach(self, capability: Capability, key: str, path: str) -> str:
-        grant = [] if capability in self._granted else ["--grant", capability]
-        command = self._identity.command("plugins", "allow", self._name, *grant, f"--{key}", path)
-        setting = dotted(("plugin", self._name, key))
-        return f"It needs {capability}, and the path in {setting}: {command}"
+    def _for_network(self, error: OSError, event: str, arguments: tuple[Any, ...]) -> str | None:
+        if event in ("socket.bind", "socket.connect") and isinstance(arguments[0], str | bytes):
+            return f"No grant lets a sandboxed plugin use Unix sockets such as {arguments[0]!r}."
+        if event == "socket.__new__" and arguments[0] not in (-1, socket.AF_INET, socket.AF_INET6):
+            return "No grant lets a sandboxed plugin use such sockets, or Unix sockets of others."
+        target = _target_of(error, event, arguments)
+        if Capability.NETWORK_ACCESS not in self._policy["granted"]:
+            everything = self._advice.grant(Capability.NETWORK_ACCESS)
+            return self._advice.host(target) if target else everything
+        if (hosts := self._policy["hosts"]) is None:
+            return None
+        if isinstance(error, socket.gaierror):
+            # The gateway has told the host of it, but the gateway does not know the port.
+            is_listed = target and any(parse_entry(entry).covers(target) for entry in hosts)
+            return self._advice.host(target) if target and not is_listed else None
+        if event == "socket.connect":
+            return None  # only the gateway knows which name has this address
+        return "With hosts, a plugin can only connect, over TCP. It cannot listen or use UDP."
+
+    def _guess_path(self, denials: list[str]) -> str | None:
+        for path in (_real(found) for line in denials for found in _PATH.findall(line)):
+            exists = os.path.exists(path)
+            if not path.startswith("/proc/") and (exists or os.path.isdir(dirname(path))):
+                is_unread = exists and not is_within(path, self._readable)
+                is_program = os.path.isfile(path) and os.access(path, os.X_OK) and not is_unread
+                flags = os.O_RDONLY if is_unread else os.O_RDWR
+                if not is_program and (hint := self._for_file(path, flags)):
+                    return f"If it was refused {path}: {hint}"
+        return None
+
+    def _guess_variable(self, chain: list[BaseException]) -> str | None:
+        for cause in chain:
+            frames = [frame for frame, _ in walk_tb(cause.__traceback__)]
+            from_os = frames and frames[-1].f_code.co_qualname == "_Environ.__getitem__"
+            if from_os and isinstance(name := cause.args[0], str) and name.isidentifier():
+                return self._advice.variable(name)
+        return None
 
 
-def _is_unreadable(path: str) -> bool:
-    """The error does not say whether it was a read or a write, so see whether a read works."""
+def _attempt_shown_by(error: OSError) -> Attempt:
+    """For C code that raises an `OSError` and no audit event."""
+    if error.errno != errno.EACCES or not isinstance(error.filename, str | bytes | os.PathLike):
+        return Attempt("", ())
     try:
-        os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return False
+        os.close(os.open(error.filename, os.O_RDONLY | os.O_NONBLOCK))
+    except PermissionError:
+        return Attempt("open", (error.filename, None, os.O_RDONLY))
+    except OSError:
+        pass
+    return Attempt("open", (error.filename, None, os.O_WRONLY))
+
+
+def _target_of(error: OSError, event: str, arguments: tuple[Any, ...]) -> Endpoint | None:
+    host, port, *_ = (*arguments, None, None) if event.startswith("socket.get") else (None, None)
+    if event == "socket.__new__":  # the address is known only to the functions that wanted it
+        for frame, _ in walk_tb(error.__traceback__):
+            if frame.f_code.co_name == "create_connection" and "host" in frame.f_locals:
+                host, port = frame.f_locals["host"], frame.f_locals.get("port")
+    with suppress(ValueError, TypeError):
+        return Endpoint(canonical(os.fsdecode(host or "")), int(port or 0) or None)
+    return None
+
+
+def _lines_of(failure: PluginError, chain: list[BaseException]) -> list[str]:
+    outputs = (getattr(one, "stderr", None) for one in chain if isinstance(one, SubprocessError))
+    texts = [os.fsdecode(output) for output in outputs if isinstance(output, str | bytes)]
+    return sentences(failure.message, *(f"\n{text[-10_000:]}" for text in texts)).splitlines()
+
+
+def _real(file: Any, *, follow: bool = True) -> str:
+    path = f"/proc/self/fd/{file}" if isinstance(file, int) else os.fsdecode(file)
+    folder, name = os.path.split(os.path.abspath(path))
+    return os.path.realpath(path) if follow else os.path.join(os.path.realpath(folder), name)

@@ -38,7 +38,7 @@ def main() -> None:
     if plan["sandbox"]:
         from plughost._engine.runtimes.sandbox.confine import confine
 
-        confine(plan["sandbox"], plan["scratch"])
+        confine(plan["sandbox"], plan["scratch"], plan["supervisor"])
 
     sys.path += [entry for entry in plan["path"] if entry not in sys.path]
     sys.path.sort(key=lambda entry: plan["path"].index(entry) if entry in plan["path"] else 0)

@@ -1,7 +1,7 @@
 """A worker's parent on Linux and macOS, which ends it and its children, also if the host dies.
 
 It is a process, not a thread, because the worker may be stuck in C code, and because a sandboxed
-plugin cannot reach it.
+plugin cannot reach it. For that reason it also runs a sandbox's supervisor.
 """
 
 import json
@@ -15,6 +15,7 @@ assert sys.platform != "win32"
 
 _PR_SET_CHILD_SUBREAPER = 36
 _LOOK_FOR_HOST_SECONDS = 0.2
+_MOST_FILES, _SPARE_FILES = 16_384, 64
 
 
 def start_under_guard(plan: dict[str, Any]) -> None:
@@ -26,11 +27,42 @@ def start_under_guard(plan: dict[str, Any]) -> None:
         # Orphans then fall to the guardian, so not even a daemon gets away.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signal.pthread_sigmask(signal.SIG_SETMASK, {signal.SIGTERM, signal.SIGALRM})
-    if not plan["guardian"]["fork"]:
+    if plan["sandbox"]:
+        _fork_under_supervisor(plan)
+    elif not plan["guardian"]["fork"]:
         _guard_a_fresh_interpreter(plan)
-    if worker := os.fork():
+    elif worker := os.fork():
         _guard(worker, plan)
     os.setpgid(0, 0)
+
+
+def _fork_under_supervisor(plan: dict[str, Any]) -> None:
+    import socket
+    import threading
+
+    ours, theirs = socket.socketpair()
+    if not (worker := os.fork()):
+        ours.close()
+        if plan["control"]:
+            os.close(plan["control"])
+        plan["supervisor"] = theirs
+        return
+
+    def supervise() -> None:
+        try:
+            from plughost._engine.runtimes.sandbox.supervisor.serving import supervise
+
+            supervise(plan, ours)
+        except BaseException as error:
+            print(f"the sandbox's supervisor has failed: {error!r}", file=sys.stderr)
+            _kill(worker)
+
+    theirs.close()
+    # The supervisor opens files as the plugin asks, and must leave some for the clean-up.
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most - _SPARE_FILES, _MOST_FILES), most))
+    threading.Thread(target=supervise, daemon=True).start()
+    _guard(worker, plan)
 
 
 def _guard_a_fresh_interpreter(plan: dict[str, Any]) -> NoReturn:
@@ -64,11 +96,12 @@ def _guard(worker: int, plan: dict[str, Any]) -> NoReturn:
         pass
     signal.pthread_sigmask(signal.SIG_SETMASK, {signal.SIGTERM, signal.SIGALRM})
     _kill(-worker)
+    if plan["sandbox"]:
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     _kill_orphans()
     if plan["scratch"]:
-        import shutil
-
-        shutil.rmtree(plan["scratch"], ignore_errors=True)
+        _remove(plan["scratch"])
 
     # End as the worker did, so that the host can name the cause.
     code = os.waitstatus_to_exitcode(ended[1])
@@ -90,6 +123,21 @@ def _kill_orphans() -> None:
                     _kill(child.pid)
     except ChildProcessError:
         return
+
+
+def _remove(scratch: str) -> None:
+    import shutil
+    from contextlib import suppress
+
+    # The plugin may have made folders that cannot be entered or emptied.
+    with suppress(OSError, RecursionError):
+        os.chmod(scratch, 0o700)
+        for parent, names, _ in os.walk(scratch):
+            for folder in (os.path.join(parent, name) for name in names):
+                if not os.path.islink(folder):
+                    os.chmod(folder, 0o700)
+    with suppress(RecursionError):
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _kill(target: int) -> None:

@@ -5,7 +5,7 @@ import os
 import site
 import sys
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -19,19 +19,9 @@ from plughost._engine.discovery.editables import editable_folders
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.runtime import HostContext
 from plughost._engine.model.settings import Settings
-from plughost._engine.runtimes.sandbox.policy import Policy, require_sandbox
+from plughost._engine.runtimes.sandbox.policy import Policy, require_gateway, require_sandbox
+from plughost._engine.runtimes.sandbox.variables import sandbox_variables
 from plughost.contract._capability import Capability
-
-SANDBOX_VARIABLES = (
-    "PATH",
-    "USER",
-    "LANG",
-    "LC_ALL",
-    "LC_CTYPE",
-    "TZ",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-)
 
 # No secret, even if a config refers to one, and programs fail without them.
 _NEVER_WITHHELD = {"PATH", "HOME", "SYSTEMROOT", "USERPROFILE"}
@@ -41,6 +31,7 @@ WORKER_PACKAGES = (
     "annotated_types",
     "cachetools",
     "docstring_parser",
+    "h11",
     "importlib_metadata",
     "landlockpy",
     "lazy_importer",
@@ -64,6 +55,8 @@ class Launch:
     memory_mb: int | None
     output_bytes: int
     log: logging.Logger
+    upstreams: dict[str, str] | None = field(repr=False)
+    """The user's proxies, if its sandbox has a gateway. They are not for the worker to see."""
 
 
 def plan_launch(
@@ -89,8 +82,8 @@ def plan_launch(
             f for f in (site.getusersitepackages(), *site.getsitepackages()) if f in path
         ]
 
-    sandbox = None
-    variables = _inherited_variables(settings, identity)
+    sandbox = upstreams = None
+    variables = _without(withheld_variables(settings, identity))
     if settings.plugin(name).isolation == "sandbox":
         require_sandbox()
         granted = [c.value for c in Capability if grants.allows(name, c)]
@@ -100,7 +93,12 @@ def plan_launch(
         packages = [*map(Path, path + site_folders), *own.values(), *fallback.values()]
         document = getattr(context.documents.default, "path", None)
         sandbox = Policy(candidate, settings, folders).build(granted, packages, document)
-        variables = {key: variables[key] for key in SANDBOX_VARIABLES if key in variables}
+        passable = _without(withheld_variables(settings, identity, but_for=name))
+        online = Capability.NETWORK_ACCESS in granted
+        variables, later, upstreams = sandbox_variables(passable, settings.plugin(name), online)
+        sandbox |= {"variables": later, "gateway": upstreams is not None}
+        if sandbox["gateway"]:
+            require_gateway()
 
     log = identity.log.getChild(f"plugin.{name}")
     plan = {
@@ -116,22 +114,23 @@ def plan_launch(
         "sandbox": sandbox,
         "log_level": min(log.getEffectiveLevel(), logging.INFO),
     }
-    return Launch(
-        plan, variables, start, settings.plugin(name).memory_mb, settings.limits.output_bytes, log
-    )
+    limits = settings.plugin(name).memory_mb, settings.limits.output_bytes
+    return Launch(plan, variables, start, *limits, log, upstreams)
 
 
-def _inherited_variables(settings: Settings, identity: Identity) -> dict[str, str]:
-    """The host's environment, less its token and every variable that holds a plugin's secret."""
-    values = (
-        value for plugin in settings.plugins.values() for value in config_values(plugin.config)
-    )
+def withheld_variables(settings: Settings, identity: Identity, but_for: str = "") -> set[str]:
+    """The host's token, and every variable that holds the secret of a plugin but one."""
+    configs = (plugin.config for name, plugin in settings.plugins.items() if name != but_for)
+    values = (value for config in configs for value in config_values(config))
     secret = {str(value["env"]) for value in values if is_reference(value) and "env" in value}
     secret.add(identity.variable("TOKEN"))
     if sys.platform == "win32":  # names ignore case there, and os.environ lists them in capitals
         secret = set(map(str.upper, secret))
-    secret -= _NEVER_WITHHELD
-    return {name: value for name, value in os.environ.items() if name not in secret}
+    return secret - _NEVER_WITHHELD
+
+
+def _without(withheld: set[str]) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in withheld}
 
 
 def _locations(packages: Iterable[str]) -> dict[str, Path]:

@@ -74,6 +74,8 @@ class Failure(NamedTuple):
     fields: dict[str, str]
     in_validation: bool
     """Whether the arguments were refused, so that the handler was never started."""
+    is_unclear: bool
+    """Whether a sandbox may be its cause, though the worker cannot tell."""
     payload: bytes
 
 

@@ -18,7 +18,7 @@ class ProcessTree:
         """`arguments` are the interpreter's, and `options` are those of `Popen`."""
         self.root: subprocess.Popen[bytes] = subprocess.Popen(
             [sys.executable, *arguments],
-            pass_fds=[channel.fileno()],
+            pass_fds=[channel.fileno(), *options.pop("pass_fds", ())],
             # Ctrl-C is the host's to handle, and the terminal is not the plugin's.
             start_new_session=True,
             **options,

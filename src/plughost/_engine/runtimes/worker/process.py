@@ -3,12 +3,13 @@
 import io
 import json
 import logging
+import os
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -38,14 +39,18 @@ class WorkerProcess:
         self._last_error_line = ""
         self._has_aborted = False
         self._ended = threading.Event()
-        self.socket, theirs = socket_pair()
-        try:
-            self._tree = self._spawn(theirs)
-        except BaseException:
-            self.socket.close()
-            raise
-        finally:
-            theirs.close()
+        self.gateway: socket.socket | None
+        """The line to its sandbox's gateway, if it has one."""
+        with ExitStack() as if_failed, ExitStack() as their_ends:
+
+            def new_line() -> tuple[socket.socket, socket.socket]:
+                ours, theirs = socket_pair()
+                return if_failed.enter_context(ours), their_ends.enter_context(theirs)
+
+            self.socket, channel = new_line()
+            self.gateway, control = (None, None) if launch.upstreams is None else new_line()
+            self._tree = self._spawn(channel, control)
+            if_failed.pop_all()
         self._readers = [
             self._in_background(self._forward, self._tree.root.stdout, logging.INFO),
             self._in_background(self._forward, self._tree.root.stderr, logging.WARNING),
@@ -72,11 +77,12 @@ class WorkerProcess:
         saying = f", saying: {self._last_error_line}" if quote and self._last_error_line else ""
         return f"it exited with code {code}{saying}"
 
-    def _spawn(self, channel: socket.socket) -> ProcessTree:
+    def _spawn(self, channel: socket.socket, control: socket.socket | None) -> ProcessTree:
         plan: dict[str, Any] = self._launch.plan | {"scratch": None}
         variables = self._launch.variables
         if plan["sandbox"]:
-            plan["scratch"] = scratch = tempfile.mkdtemp(prefix="sandbox-")
+            plan["scratch"] = scratch = os.path.realpath(tempfile.mkdtemp(prefix="sandbox-"))
+            plan["control"] = control and control.fileno()
             variables = variables | {"HOME": scratch, "TMPDIR": scratch}
         # -I ignores PYTHONUTF8, and a plugin must read a text file as it would in the host.
         flags = ["-I", "-S", "-u", "-X", f"utf8={sys.flags.utf8_mode}"]
@@ -84,6 +90,7 @@ class WorkerProcess:
         tree = ProcessTree(
             [*flags, str(_BOOT), plan["name"]],
             channel,
+            **({"pass_fds": [control.fileno()]} if control else {}),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import Callable, Coroutine
 from dataclasses import asdict, replace
+from time import monotonic
 from typing import Any, TypeVar
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -18,6 +19,7 @@ from plughost._engine.model.request import Request, is_duration
 from plughost._engine.model.runtime import HostContext, ManifestData, OnChange, Runtime, State
 from plughost._engine.model.transfer import pack_arguments, pack_context, pack_session
 from plughost._engine.runtimes.entry import Entry
+from plughost._engine.runtimes.sandbox.reports import Audit, Reports
 from plughost._engine.runtimes.worker.launch import Launch
 from plughost._engine.runtimes.worker.link import Link, WorkerLost
 from plughost._engine.runtimes.worker.messages import (
@@ -43,6 +45,7 @@ class WorkerRuntime(Runtime):
         config: dict[str, Any],
         context: HostContext,
         on_change: OnChange,
+        audit_refusal: Audit,
     ) -> None:
         self._name: str = launch.plan["name"]
         self._launch = launch
@@ -51,7 +54,9 @@ class WorkerRuntime(Runtime):
         self._context = context
         self._on_change = on_change
         self._handlers: dict[str, RemoteHandler] = {}
+        self._audit_refusal = audit_refusal
         self._link: Link | None = None
+        self._reports: Reports | None = None
         self._started = False
 
     @property
@@ -66,6 +71,8 @@ class WorkerRuntime(Runtime):
         try:
             config = to_json(self._config)
             self._link = Link(self._launch, secrets, self._on_change, self._update_handler)
+            if self._launch.plan["sandbox"]:
+                self._reports = self._link.sandbox_reports(self._launch, self._audit_refusal)
             await self._link.connect()
         except PydanticSerializationError:
             message = f"The config of {self._name!r} holds text that is not valid Unicode."
@@ -137,6 +144,7 @@ class WorkerRuntime(Runtime):
             arguments,
         )
         on_progress = options.context.on_progress if options.context else None
+        began = monotonic()
         try:
             reply = await link.ask(message, request.timeout, on_progress)
         except WorkerLost as lost:
@@ -151,17 +159,18 @@ class WorkerRuntime(Runtime):
         if reply.in_validation:
             request.reached_handler = False
         if reply.declared:
-            return _error_in(reply)
-        raise _error_in(reply)
+            return self._error_in(reply, began)
+        raise self._error_in(reply, began)
 
     async def _step(
         self, request: Open | Step, doing: str, read: Callable[[Any], Result]
     ) -> Result:
         assert self._link is not None
+        began = monotonic()
         try:
             reply = await self._link.ask(request)
             if isinstance(reply, Failure):
-                raise _error_in(reply)
+                raise self._error_in(reply, began)
             return read(from_untrusted_json(reply.payload))
         except WorkerLost as lost:
             message = f"The plugin {self._name!r} crashed while it {doing}: {lost}."
@@ -178,6 +187,16 @@ class WorkerRuntime(Runtime):
         raise PluginError(
             message, "Its last output is in the log. Report it to the plugin's author."
         )
+
+    def _error_in(self, failure: Failure, began: float) -> PluginError:
+        try:
+            data = from_untrusted_json(failure.payload) if failure.payload else None
+        except ValueError as unfit:
+            return unreadable(unfit)
+        code, message, hint = failure.code, failure.message, failure.hint
+        error = error_for(code, message, hint, data=data, fields=failure.fields)
+        error = recorded_as(error, failure.record_text)
+        return self._reports.explain(error, began, failure.is_unclear) if self._reports else error
 
     def _update_handler(self, state: HandlerState) -> None:
         if handler := self._handlers.get(state.operation):
@@ -205,13 +224,3 @@ class RemoteHandler(Handler):
 
     def outcome(self, returned: Outcome, request: Request) -> Outcome:
         return returned
-
-
-def _error_in(failure: Failure) -> PluginError:
-    try:
-        data = from_untrusted_json(failure.payload) if failure.payload else None
-    except ValueError as unfit:
-        return unreadable(unfit)
-    code, message, hint = failure.code, failure.message, failure.hint
-    error = error_for(code, message, hint, data=data, fields=failure.fields)
-    return recorded_as(error, failure.record_text)

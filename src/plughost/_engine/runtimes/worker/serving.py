@@ -104,7 +104,7 @@ class Worker:
         self._session: tuple[Any, SessionView] = (None, SessionView(None, None, False, False))
         identity = Identity(*plan["identity"])
         self._context = HostContext(identity, Documents(self._session[1]), Secrets())
-        self._refusals = Refusals(plan, identity) if plan["sandbox"] else None
+        self._refusals = Refusals(plan) if plan["sandbox"] else None
         self._main = main
         self._loop = main.loop
         self._thread = threading.get_ident()
@@ -226,18 +226,17 @@ class Worker:
     def _failure(
         self, request: Open | Step | Invoke, error: BaseException, *, declared: bool = False
     ) -> Failure:
-        name, most_bytes, read_only = self._name, _MOST_CHARACTERS, False
+        name, most_bytes, is_unclear = self._name, _MOST_CHARACTERS, False
         if isinstance(request, Invoke):
             name, most_bytes = request.name, request.output_bytes
-            read_only = self._operations[name].read_only
         failure = as_failure(name, error)
         if self._refusals:
-            failure = self._refusals.explain(failure, read_only=read_only)
+            failure, is_unclear = self._refusals.explain(failure)
         failure, data = for_caller(name, failure, self._context.secrets, most_bytes)
         # As in the host, where the cancellation ends the whole call and not one attempt.
         declared |= isinstance(error, CancelledFromWithin)
         texts = failure.code, failure.message, failure.hint, record_text(failure)
-        return Failure(declared, *texts, failure.fields, False, data)
+        return Failure(declared, *texts, failure.fields, False, is_unclear, data)
 
     def _watch_handlers(self) -> None:
         """A class-style plugin may also be switched off or on, or end its rest, between calls."""

@@ -87,6 +87,7 @@ function Plugin({ plugin, offersReload }) {
             <${Capabilities} ...${plugin.capabilities} known=${status === "loaded"} />
           </dd>
         </div>
+        ${plugin.sandbox && html`<${Reach} ...${plugin} />`}
         ${
           operations.length > 0 &&
           html`
@@ -151,6 +152,26 @@ function Plugin({ plugin, offersReload }) {
 function distributionOf({ built_in, distribution, distribution_version }) {
   if (built_in) return `Built into ${appName}`;
   return [distribution, distribution_version].filter(Boolean).join(" ") || "Not installed";
+}
+
+function Reach({ sandbox, capabilities }) {
+  const whenGranted = (capability, list) => (capabilities.granted.includes(capability) ? list : []);
+  const lists = {
+    "May read": whenGranted("file_read", sandbox.read),
+    "May write": whenGranted("file_write", sandbox.write),
+    "May connect to": whenGranted("network_access", sandbox.hosts ?? ["any host"]),
+    "Variables passed": sandbox.pass_env,
+  };
+  return Object.entries(lists).map(
+    ([label, items]) =>
+      items.length > 0 &&
+      html`
+        <div class="across">
+          <dt>${label}</dt>
+          <dd class="links">${items.map((one) => html`<code>${one}</code>`)}</dd>
+        </div>
+      `,
+  );
 }
 
 function Capabilities({ asked, granted, known }) {

@@ -1,0 +1,48 @@
+"""The supervisor's thread: it takes the listener from the worker, and answers each call."""
+
+import errno
+import json
+import socket
+from typing import Any
+
+from plughost._engine.runtimes.sandbox.kernel import drop_root_powers
+from plughost._engine.runtimes.sandbox.supervisor import signals
+from plughost._engine.runtimes.sandbox.supervisor.metadata import Metadata
+from plughost._engine.runtimes.sandbox.supervisor.requests import closing, requests_of
+from plughost._engine.runtimes.sandbox.supervisor.shared_memory import SharedMemory
+from plughost._engine.runtimes.sandbox.supervisor.sockets import Sockets
+from plughost._engine.runtimes.sandbox.supervisor.unix_sockets import UnixSockets
+
+_LONGEST_MESSAGE = 4096
+
+
+def supervise(plan: dict[str, Any], worker: socket.socket) -> None:
+    """If this ends, each call that it would have answered fails."""
+    # What it does for the plugin, it does with the plugin's own rights to files.
+    drop_root_powers()
+    policy, gateway = plan["sandbox"], None
+    if policy["gateway"]:
+        from plughost._engine.runtimes.sandbox.gateway.serving import Gateway
+
+        gateway = Gateway(policy["hosts"], socket.socket(fileno=plan["control"]))
+    unix = UnixSockets(plan["scratch"], policy["private_folder"])
+    handlers = {
+        **Metadata([*policy["write"], plan["scratch"]]).handlers(),
+        **SharedMemory().handlers(),
+        **signals.handlers(),
+        **Sockets(unix, gateway, by_host=policy["hosts"] is not None).handlers(),
+    }
+    with worker:
+        # It is sent before any of the plugin's code has run.
+        names, listeners, _, _ = socket.recv_fds(worker, _LONGEST_MESSAGE, 1)
+    if not listeners:
+        return
+    by_number = {int(number): handlers[name] for number, name in json.loads(names).items()}
+    with closing(listeners[0]) as listener:
+        for request in requests_of(listener):
+            try:
+                by_number[request.number](request, *request.arguments)
+            except OSError as error:
+                request.fail(error.errno or errno.EPERM)
+            except Exception:  # an argument that no program would pass, such as a huge number
+                request.fail(errno.EINVAL)

@@ -50,7 +50,7 @@ def confine(policy: dict[str, Any], scratch: str, supervisor: socket.socket) -> 
 def _restrict_files(policy: dict[str, Any], scratch: str) -> None:
     read = _READ | AccessFS.EXECUTE if Capability.SYSTEM_CALL in policy["granted"] else _READ
     rules = [(path, read) for path in (*policy["read"], "/proc/self", scratch)]
-    rules += [(path, AccessFS.READ_DIR) for path in policy["list"]]
+    rules += [(path, AccessFS.READ_DIR) for path in (*policy["list"], "/proc")]
     writable = (*policy["write"], *policy["document"], os.devnull, scratch)
     rules += [(path, _WRITE) for path in writable]
     with Ruleset(

@@ -160,6 +160,10 @@ def _supervised(policy: dict[str, Any]) -> Iterator[Rule]:
         not_through_a_link = os.O_NOFOLLOW | os.O_DIRECTORY | os.O_PATH | os.O_WRONLY
         yield Rule(call, (_equals(flags, os.O_NOFOLLOW, not_through_a_link),), None)
         yield Rule(call, (_has(flags, os.O_RDWR | os.O_EXCL),), None)
+        if Capability.SYSTEM_CALL in policy["granted"]:
+            # And the way in which a child in Python, Node or Go reads its own figures in /proc.
+            plainly = os.O_CLOEXEC | os.O_ACCMODE | os.O_DIRECTORY | os.O_PATH | os.O_NOFOLLOW
+            yield Rule(call, (_equals(flags, os.O_CLOEXEC, plainly),), None)
     yield from (Rule(call, answer=None) for call in ("link", "unlink"))
     yield from (Rule(call, (_equals(0, AT_FDCWD),), None) for call in ("linkat", "unlinkat"))
 

@@ -13,6 +13,7 @@ from select import POLLIN, poll
 from plughost._engine.runtimes.sandbox.kernel import AT_FDCWD, system_call
 
 _RECEIVE, _SEND, _ID_VALID, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
+_SET_FLAGS, _SYNC_WAKE_UP = 0x40082104, 1
 _NOTIFICATION, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 _ADDITION = struct.Struct("QIIII")
 _CONTINUE, _IN_PLACE_OF, _AS_RESULT = 1, 1, 2
@@ -135,6 +136,8 @@ class Request:
 
 def requests_of(listener: int) -> Iterator[Request]:
     """Each call as it comes, until no process is left in the sandbox."""
+    with suppress(OSError):  # from Linux 6.6, the two sides can take turns on one processor
+        fcntl.ioctl(listener, _SET_FLAGS, _SYNC_WAKE_UP)
     waiting = poll()
     waiting.register(listener, POLLIN)
     while waiting.poll()[0][1] & POLLIN:

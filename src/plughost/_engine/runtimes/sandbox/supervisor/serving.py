@@ -7,9 +7,9 @@ from typing import Any
 
 from plughost._engine.runtimes.sandbox.kernel import drop_root_powers
 from plughost._engine.runtimes.sandbox.supervisor import signals
+from plughost._engine.runtimes.sandbox.supervisor.files import Files
 from plughost._engine.runtimes.sandbox.supervisor.metadata import Metadata
 from plughost._engine.runtimes.sandbox.supervisor.requests import closing, requests_of
-from plughost._engine.runtimes.sandbox.supervisor.shared_memory import SharedMemory
 from plughost._engine.runtimes.sandbox.supervisor.sockets import Sockets
 from plughost._engine.runtimes.sandbox.supervisor.unix_sockets import UnixSockets
 
@@ -28,7 +28,7 @@ def supervise(plan: dict[str, Any], worker: socket.socket) -> None:
     unix = UnixSockets(plan["scratch"], policy["private_folder"])
     handlers = {
         **Metadata([*policy["write"], plan["scratch"]]).handlers(),
-        **SharedMemory().handlers(),
+        **Files().handlers(),
         **signals.handlers(),
         **Sockets(unix, gateway, by_host=policy["hosts"] is not None).handlers(),
     }

@@ -4,8 +4,8 @@ import errno
 import os
 import signal
 from collections.abc import Callable
-from contextlib import suppress
 
+from plughost._engine.runtimes.sandbox.supervisor.processes import is_inside, process_of
 from plughost._engine.runtimes.sandbox.supervisor.requests import Request, as_int, closing, failure
 
 
@@ -16,7 +16,7 @@ def handlers() -> dict[str, Callable[..., None]]:
 
 def _only_itself(request: Request, process: int, *_: int) -> None:
     # The id is in a register, which cannot change, and it is the caller's for as long as it lives.
-    if as_int(process) != _process_of(request):
+    if as_int(process) != process_of(request):
         raise failure(errno.EPERM)
     request.proceed()
 
@@ -29,7 +29,7 @@ def _only_own_thread(request: Request, thread: int, *_: int) -> None:
 
 def _kill(request: Request, process: int, number: int, *_: int) -> None:
     target = as_int(process)
-    if target == _process_of(request):
+    if target == process_of(request):
         return request.proceed()
     if target == -1:
         raise failure(errno.EPERM)
@@ -56,26 +56,6 @@ def _send_to_group(group: int, number: int) -> None:
 def _send(process: int, number: int) -> None:
     # If the id passes to another process after this, the signal reaches nobody.
     with closing(os.pidfd_open(process)) as handle:
-        if not _is_inside(process):
+        if not is_inside(process):
             raise failure(errno.EPERM)
         signal.pidfd_send_signal(handle, number)
-
-
-def _is_inside(process: int) -> bool:
-    """Whether it descends from the guardian, to which the sandbox's orphans fall."""
-    while (parent := _parent_of(process)) not in (0, os.getpid()):
-        is_inside = _is_inside(parent)
-        # Or else the parent has died meanwhile, and its id may be a stranger's by now.
-        if _parent_of(process) == parent:
-            return is_inside
-    return parent != 0
-
-
-def _parent_of(process: int) -> int:
-    with suppress(OSError), open(f"/proc/{process}/stat", "rb") as file:
-        return int(file.read().rpartition(b")")[2].split()[1])
-    return 0
-
-
-def _process_of(request: Request) -> int:
-    return int(request.field("status", "Tgid"))

@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -12,6 +13,19 @@ def abi(request, monkeypatch):
     """Sandboxes handle only the rights of this Landlock ABI, as on an older kernel."""
     own = policy.landlock_abi()
     if request.param and request.param >= own:
-        pytest.skip("this kernel has no later ABI, so the case for its own covers it")
+        pytest.skip("the kernel has no later ABI")
     monkeypatch.setattr(policy, "landlock_abi", lambda: request.param or own)
     return request.param or own
+
+
+@pytest.fixture
+def outside(world):
+    (folder := world.root / "outside").mkdir()
+    (folder / "file").write_text("private")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _without_the_developers_proxy(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)

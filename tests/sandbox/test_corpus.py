@@ -1,7 +1,6 @@
 """Real code runs unchanged in the sandbox: each job gives there what it gives in a plain worker."""
 
 import os
-import shutil
 import stat
 import tempfile
 from contextlib import ExitStack
@@ -11,12 +10,12 @@ import pytest
 
 from support import everyday_jobs
 from support.everyday_jobs import JOBS, samples
-from support.systems import needs_sandbox
+from support.sandboxes import require_programs
 from support.world import World
 
 # An emulator can be thirty times slower.
 PATIENCE = 600
-pytestmark = [needs_sandbox, pytest.mark.timeout(3 * PATIENCE)]
+pytestmark = pytest.mark.timeout(3 * PATIENCE)
 
 # These would point a plain worker at the developer's own settings. Without a user's name, as under
 # a service manager, a job has to look it up.
@@ -110,9 +109,7 @@ def workers(tmp_path_factory):
 @pytest.mark.parametrize("abi", [2, None], indirect=True)
 @pytest.mark.parametrize("job", sorted(JOBS.values(), key=needs), ids=lambda job: job.name)
 def test_an_everyday_job_runs_unchanged(workers, job, abi):
-    if missing := [program for program in job.programs if not shutil.which(program)]:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up(f"it needs {' and '.join(missing)} on PATH")
+    require_programs(*job.programs)
 
     plain, plain_files = workers.run_plainly(job)
     varying = {key: plain.get(key) for key, value in job.expected.items() if value is ...}

@@ -23,6 +23,8 @@ from plughost._engine.host import Home
 from support.other_plugins import hide_from_programs
 
 REPOSITORY = Path(__file__).parents[2]
+SLOWDOWN = int(os.environ.get("PLUGHOST_TEST_SLOWDOWN", "1"))
+"""How many times slower this machine is, which `.ci/older-kernel` sets for its emulator."""
 
 PREAMBLE = """\
 import asyncio, os, sys, time
@@ -56,7 +58,7 @@ class Result:
 
 def eventually(condition, seconds=20):
     """Wait for `condition()` to be true, and return its value."""
-    deadline = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds * SLOWDOWN
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)

@@ -6,7 +6,6 @@ host at all. Python's audit events do, so the latest are kept. They serve only f
 
 import sys
 from collections import deque
-from traceback import walk_tb
 from typing import Any, NamedTuple
 
 _EVENTS = frozenset(
@@ -27,19 +26,28 @@ class Attempt(NamedTuple):
 
 class Attempts:
     def __init__(self) -> None:
-        latest = self._latest = deque[tuple[tuple[int, int], str, tuple[Any, ...]]](maxlen=_KEPT)
+        self._latest: deque[tuple[int, int, int, Attempt]] = deque(maxlen=_KEPT)
+        keep = self._latest.append
 
         def note(event: str, arguments: tuple[Any, ...]) -> None:
             if event in _EVENTS and (frame := sys._getframe().f_back):
                 # A socket that was kept here would stay open after the plugin has dropped it.
                 is_method = event in ("socket.__new__", "socket.bind", "socket.connect")
-                latest.append(((id(frame), id(frame.f_code)), event, arguments[is_method:]))
+                attempt = Attempt(event, arguments[is_method:])
+                keep((id(frame), id(frame.f_code), frame.f_lasti, attempt))
 
         sys.addaudithook(note)
 
     def behind(self, error: BaseException) -> Attempt | None:
-        """The last attempt of the function that raised `error`."""
-        frames = [frame for frame, _ in walk_tb(error.__traceback__)]
-        place = frames and (id(frames[-1]), id(frames[-1].f_code))
-        found = (Attempt(*one[1:]) for one in reversed(self._latest.copy()) if one[0] == place)
-        return next(found, None)
+        """The attempt that was made where `error` was raised."""
+        if not (last := error.__traceback__):
+            return None
+        while last.tb_next:
+            last = last.tb_next
+        raised_in = id(last.tb_frame), id(last.tb_frame.f_code)
+        for frame, code, step, attempt in reversed(self._latest.copy()):
+            # `subprocess` learns of the failure from its child, and so raises it further down.
+            is_the_step = step == last.tb_lasti or attempt.event == "subprocess.Popen"
+            if (frame, code) == raised_in and is_the_step:
+                return attempt
+        return None

@@ -87,7 +87,10 @@ class Refusals:
         if event in ("open", "os.truncate"):
             flags = arguments[2] if event == "open" else os.O_WRONLY
             return self._for_file(_real(error.filename or arguments[0]), flags)
-        return None
+        is_of_the_kernel = error.errno == errno.EPERM and error.filename is None
+        return (
+            "No grant lets a sandboxed plugin make this system call." if is_of_the_kernel else None
+        )
 
     def _for_file(self, path: str, flags: int) -> str | None:
         mode = flags & os.O_ACCMODE

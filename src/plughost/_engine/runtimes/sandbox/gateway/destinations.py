@@ -47,6 +47,8 @@ class Destinations:
         """The addresses of a listed name. No other name is ever sent to a resolver."""
         wanted = Endpoint(name)
         entries = [entry for entry in self._entries or () if entry.covers(wanted)]
+        if not entries and name == socket.gethostname().lower():
+            return ["127.0.0.1"]  # git, for one, asks only to learn the machine's full name
         if not entries:
             self._refuse(wanted)
         ports = [port for entry in entries for port in entry.ports]

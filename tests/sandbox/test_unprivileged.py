@@ -18,7 +18,7 @@ from support.world import World
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or os.geteuid() != 0,
-    reason="only root on Linux can become another user, and test_sandbox.py covers the rest",
+    reason="only root on Linux can become another user, and the other files cover the rest",
 )
 
 NOBODY = 65534

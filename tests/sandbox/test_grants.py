@@ -8,27 +8,9 @@ import pytest
 
 from plughost._engine.runtimes.sandbox import policy
 from support.functions import record_of
-from support.systems import needs_sandbox
+from support.sandboxes import ATTEMPT, EVERYTHING, boxed, refusal, value
 
-pytestmark = needs_sandbox
-
-ATTEMPT = """
-    @tool
-    def attempt(code: str):
-        import ctypes, pathlib, socket, subprocess, tempfile
-        names = {**globals(), **locals(), "api": api}
-        *steps, last = code.split("; ")
-        exec("\\n".join(steps), names)
-        return eval(last, names)
-"""
-EVERYTHING = ["file_read", "file_write", "network_access", "system_call"]
-
-
-@pytest.fixture
-def outside(world):
-    (folder := world.root / "outside").mkdir()
-    (folder / "file").write_text("private")
-    return folder
+pytestmark = pytest.mark.usefixtures("abi")
 
 
 @pytest.fixture
@@ -42,22 +24,6 @@ def web():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server.server_port
         server.shutdown()
-
-
-def boxed(world, path=None, **settings):
-    world.plugin("boxed", ATTEMPT, isolation="sandbox", **settings)
-    return world.open(path)
-
-
-def refusal(wb, code):
-    error = wb.call("attempt", code=code).error
-    assert error, f"the sandbox let this through: {code}"
-    assert "PermissionError" in error.message, error
-    return error.hint
-
-
-def value(wb, code):
-    return wb.call("attempt", code=code).unwrap()
 
 
 def test_without_grants_the_kernel_refuses_and_the_hint_names_the_grant(world, outside, web):

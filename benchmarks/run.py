@@ -10,6 +10,7 @@ from harness.options import BENCHMARKS, REPOSITORY, parse_options
 ENVIRONMENT = REPOSITORY / ".venv-bench"
 PROGRAMS = ENVIRONMENT / ("Scripts" if sys.platform == "win32" else "bin")
 PEERS = ("zerda==0.1.0", "mcp", "fastmcp")
+TOOLS = ("matplotlib", "urllib3")
 
 
 def install(variables: dict[str, str]) -> None:
@@ -19,7 +20,7 @@ def install(variables: dict[str, str]) -> None:
         venv.create(ENVIRONMENT, with_pip=True, clear=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", "uv"], env=variables, check=True)
     options = ["--quiet", "--python", python, "--compile-bytecode", "--reinstall-package=plughost"]
-    command = [python, "-m", "uv", "pip", "install", *options, ".[all]", *PEERS, "matplotlib"]
+    command = [python, "-m", "uv", "pip", "install", *options, ".[all]", *PEERS, *TOOLS]
     subprocess.run(command, cwd=REPOSITORY, env=variables, check=True)
 
 

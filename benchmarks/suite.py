@@ -36,6 +36,8 @@ def unmet_need(group: str, options: Options) -> str | None:
         return "its data, given as `--selection FOLDER`"
     if group == "console" and shutil.which("wrk") is None:
         return "the load generator `wrk` on PATH"
+    if group == "network" and not (sys.platform == "linux" and shutil.which("nginx")):
+        return "Linux, with `nginx` on PATH"
     return None
 
 

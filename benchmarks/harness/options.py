@@ -16,6 +16,7 @@ GROUPS = {
     "startup": "Start-up",
     "growth": "Growth",
     "isolation": "Isolation",
+    "network": "Network by host",
     "selection": "Selection quality",
     "search": "Search speed",
     "batches": "Batches",

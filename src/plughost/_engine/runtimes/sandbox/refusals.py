@@ -22,6 +22,7 @@ from plughost.contract._capability import Capability
 from plughost.contract._errors import ErrorCode, PluginError, PluginPermissionError
 
 _STARTS_PROGRAM = ("subprocess.Popen", "os.exec", "os.posix_spawn")
+_CREATING = os.O_CREAT | getattr(os, "O_TMPFILE", 0)
 _NEVER = {
     "os.kill": "signal a process outside its sandbox",
     "os.killpg": "signal a process outside its sandbox",
@@ -84,6 +85,8 @@ class Refusals:
             return self._for_entry(event, _real(arguments[event == "os.symlink"], follow=False))
         if event in ("os.listdir", "os.scandir"):
             return self._for_file(_real(arguments[0] or "."), os.O_RDONLY)
+        if event == "open" and error.errno == errno.EPERM and arguments[2] & _CREATING:
+            return f"No grant lets a sandboxed plugin make {error.filename} setuid or setgid."
         if event in ("open", "os.truncate"):
             flags = arguments[2] if event == "open" else os.O_WRONLY
             return self._for_file(_real(error.filename or arguments[0]), flags)
@@ -95,7 +98,9 @@ class Refusals:
     def _for_file(self, path: str, flags: int) -> str | None:
         mode = flags & os.O_ACCMODE
         writable = [*self._writable, *self._policy["document"], os.devnull]
-        if mode != os.O_RDONLY and not is_within(path, writable):
+        if (mode != os.O_RDONLY or flags & (os.O_CREAT | os.O_TRUNC)) and not is_within(
+            path, writable
+        ):
             # A file can be made, renamed or deleted only by one who may write to its folder.
             return self._advice.path("write", path if os.path.isdir(path) else dirname(path))
         if mode == os.O_WRONLY or is_within(path, self._readable):

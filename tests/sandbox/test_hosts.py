@@ -2,6 +2,7 @@
 
 import errno
 import socket
+import socketserver
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -248,6 +249,24 @@ async def fetch_all():
 ; list(asyncio.run(fetch_all()))"""
     with boxed(world, grant=ONLINE, hosts=net.entries("api.example.test")) as wb:
         assert value(wb, code) == [HELLO]
+
+
+@pytest.mark.parametrize("size", [1, 20_000_000])
+def test_a_tunnel_passes_on_what_is_sent_early_and_after_half_a_close(world, net, size):
+    class Echo(socketserver.StreamRequestHandler):
+        def handle(self):
+            self.wfile.write(b"first ")
+            self.wfile.write(self.rfile.read())
+
+    with (
+        serving(Echo, PUBLIC) as echo,
+        boxed(world, grant=ONLINE, hosts=[f"api.example.test:{echo.port}"]) as wb,
+    ):
+        request = f"CONNECT api.example.test:{echo.port} HTTP/1.1\r\nHost: x\r\n\r\n".encode()
+        code = "s = socket.create_connection(os.environ['https_proxy'][7:].split(':'))"
+        code += f"; sent = os.urandom({size}); s.sendall({request!r} + sent); s.shutdown(1)"
+        code += "; s.makefile('rb').read().partition(b'\\r\\n\\r\\n')[2] == b'first ' + sent"
+        assert value(wb, code) is True
 
 
 @pytest.mark.parametrize("isolation", ["none", "process"])

@@ -2,13 +2,13 @@
 
 import asyncio
 import socket
-from contextlib import suppress
 from urllib.parse import urlsplit
 
 import h11
 
 from plughost._engine.base.hosts import Endpoint, parse_endpoint
 from plughost._engine.runtimes.sandbox.gateway.destinations import Destinations, Refused
+from plughost._engine.runtimes.sandbox.gateway.relay import relay
 from plughost._engine.runtimes.sandbox.gateway.upstream import (
     BUFFER_BYTES,
     Streams,
@@ -84,7 +84,8 @@ class Proxy:
         opening = upstream.open_tunnel(target) if upstream else open_direct(addresses, target.port)
         server = await opening
         await client.send(h11.Response(status_code=200, headers=[], reason=b"Connected"))
-        await _relay(client, server)
+        server[1].write(client.http.trailing_data[0])
+        await relay((client.reader, client.writer), server)
 
     async def _forward(
         self, client: _Peer, request: h11.Request, servers: dict[Endpoint, _Peer]
@@ -160,27 +161,3 @@ async def _pass_response(server: _Peer, client: _Peer, upstream: Upstream | None
     if page:
         await client.send(h11.Data(data=upstream.masked(bytes(page))))
     await client.send(h11.EndOfMessage())
-
-
-async def _relay(client: _Peer, server: Streams) -> None:
-    reader, writer = server
-    try:
-        writer.write(client.http.trailing_data[0])
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(_copy(client.reader, writer))
-            tasks.create_task(_copy(reader, client.writer))
-    except* OSError:
-        client.writer.transport.abort()
-    finally:
-        writer.close()
-
-
-async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    while data := await reader.read(4 * BUFFER_BYTES):
-        writer.write(data)
-        await writer.drain()
-    if writer.can_write_eof():
-        with suppress(OSError):
-            writer.write_eof()
-    else:
-        writer.close()

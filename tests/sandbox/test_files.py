@@ -3,9 +3,11 @@
 import errno
 import os
 import stat
+import tempfile
 
 import pytest
 
+from support.functions import record_of
 from support.sandboxes import EVERYTHING, boxed, failure, refusal, value
 
 pytestmark = pytest.mark.usefixtures("abi")
@@ -172,8 +174,60 @@ def test_a_file_moves_between_folders_unless_the_kernel_is_too_old(wb, out, abi)
     assert envelope.ok or "Before Linux 5.19" in envelope.error.hint
 
 
-def test_a_private_folder_is_removed_whatever_its_modes(world):
+def test_a_private_folder_is_removed_whatever_its_modes_links_and_depth(world, outside):
+    fill = f"""
+start = os.open(".", os.O_PATH)
+os.chdir(tempfile.gettempdir())
+for level in range(1500):
+    os.mkdir("d")
+    os.symlink("{outside}", "link")
+    os.chdir("d")
+    if level < 3:
+        os.chmod("..", 0o100)
+os.chdir(start); tempfile.gettempdir()"""
+    before = facts_of(outside)
     with boxed(world) as wb:
-        locked = "d = tempfile.mkdtemp(); open(d + '/f', 'w').close(); os.chmod(d, 0)"
-        scratch = value(wb, f"{locked}; os.chmod(os.path.dirname(d), 0); tempfile.gettempdir()")
+        scratch = value(wb, fill)
     assert not os.path.exists(scratch)
+    assert facts_of(outside) == before
+
+
+def test_the_clean_up_follows_no_link_in_the_private_folders_place(
+    world, out, outside, monkeypatch
+):
+    monkeypatch.setattr(tempfile, "tempdir", str(out))
+    before = facts_of(outside)
+    with boxed(world, grant=EVERYTHING, read=[str(out)], write=[str(out)]) as wb:
+        value(wb, f"d = os.environ['HOME']; os.rename(d, d + '2'); os.symlink('{outside}', d)")
+    assert facts_of(outside) == before
+
+
+@pytest.mark.parametrize("key", ["read", "write", "config.key"])
+def test_a_plugin_cannot_point_its_own_grant_elsewhere(world, out, outside, key):
+    (inner := out / "inner").mkdir()
+    named = {"read": [str(inner)], "write": [str(out), str(inner)]}.get(key)
+    if not named:
+        inner.rmdir()
+        inner.symlink_to(outside / "file")
+    terms = {"write": [str(out)], key: named or {"file": str(inner)}}
+    with boxed(world, grant=EVERYTHING, **terms) as wb:
+        if named:
+            failure(wb, f"os.rmdir('{inner}'); os.symlink('{outside}', '{inner}'); os._exit(1)")
+        assert not wb.call("attempt", code=f"open('{outside}/file').read()").ok
+        assert "leads through the link" in record_of(wb, "boxed").error
+
+
+def test_nor_the_open_document(world, out, outside):
+    grants = ["file_write", "document_write"]
+    with boxed(world, out / "file", grant=grants, write=[str(out)]) as wb:
+        swap = f"os.remove('{out}/file'); os.symlink('{outside}/file', '{out}/file')"
+        failure(wb, f"{swap}; os._exit(1)")
+        refusal(wb, f"open('{outside}/file')")
+        refusal(wb, f"open('{outside}/file', 'a')")
+
+
+def test_the_open_document_can_be_shortened_and_keeps_its_mode(world, outside):
+    with boxed(world, outside / "file", grant=["document_write"]) as wb:
+        value(wb, f"os.truncate('{outside}/file', 4)")
+        refusal(wb, f"os.chmod('{outside}/file', 0o666)")
+    assert (outside / "file").read_text() == "priv"

@@ -191,6 +191,12 @@ done.set(); sorted(outcomes)"""
     assert net.local.connections == 0
 
 
+def test_names_are_still_its_own_if_it_may_read_the_systems_resolver_file(world, net):
+    terms = {"read": ["/etc/resolv.conf"], "hosts": net.entries("api.example.test")}
+    with boxed(world, grant=[*ONLINE, "file_read"], **terms) as wb:
+        assert value(wb, "socket.gethostbyname('api.example.test')") == PUBLIC
+
+
 def test_a_connection_keeps_its_options_and_its_own_errors(world, net):
     with socket.socket() as closed:
         closed.bind((PUBLIC, 0))
@@ -203,6 +209,14 @@ def test_a_connection_keeps_its_options_and_its_own_errors(world, net):
             assert value(wb, code) == [1, [PUBLIC, net.plain.port], False]
             error = failure(wb, f"socket.create_connection({closed.getsockname()}, 5)")
             assert (error.code, "ConnectionRefusedError" in error.message) == ("plugin_error", True)
+            # Some clients learn how it went by connecting again.
+            for address, outcome in {
+                closed.getsockname(): errno.ECONNREFUSED,
+                (PUBLIC, net.plain.port): errno.EISCONN,
+            }.items():
+                code = "import select; s = socket.socket(); s.setblocking(False)"
+                code += f"; s.connect_ex({address}); select.select([], [s], [])"
+                assert (value(wb, f"{code}; s.connect_ex({address})") or errno.EISCONN) == outcome
             assert failure(wb, "socket.getaddrinfo('gone.test', 80)").code == "plugin_error"
     assert refused_hosts(world) == set()
 
@@ -322,9 +336,17 @@ def test_the_users_proxy_is_used_and_its_password_stays_outside(world, net, prox
         before = proxy.connections
         assert value(wb, post + "('abc', 'x' * 10**6 + 'y')]") == ["cba", "y" + "x" * 10**6]
         assert proxy.connections == before + 1
-        page = value(wb, get("requests", f"{base}/broken"))
-        assert "Proxy-Authorization: Basic ***" in page
-        seen = page + value(wb, "str(os.environ) + open('/proc/self/environ').read()")
+        for page, answer in {
+            "broken": [503, ""],
+            "broken.gz": [503, ""],
+            "gone": [404, True],
+        }.items():
+            code = f"import requests; r = requests.get('{base}/{page}')"
+            assert value(wb, f"{code}; r.status_code, r.text and 'not found' in r.text") == answer
+        for method in ("TRACE", "connect"):
+            code = f"import urllib.request as u; u.urlopen(u.Request('{base}/', method='{method}'))"
+            assert "does not pass on" in failure(wb, code).message
+        seen = value(wb, "str(os.environ) + open('/proc/self/environ').read()")
         assert not any(secret in seen for secret in (PASSWORD[:6], TOKEN[:8], TOKEN[-8:]))
         value(wb, f"os.environ.update(planted={PASSWORD!r})")
         assert value(wb, SEARCH_MEMORY) is True

@@ -57,6 +57,8 @@ def test_signals_reach_itself_and_its_children(world):
             "ProcessLookupError"
             in failure(wb, f"{start}; p.kill(); p.wait(); os.kill(p.pid, 0)").message
         )
+        group = "['bash', '-c', 'trap : USR1 && kill -USR1 0'], start_new_session=True"
+        assert value(wb, f"subprocess.call({group})") == 0
         assert "SIGABRT" in failure(wb, "os.abort()").message
 
 
@@ -86,7 +88,8 @@ def test_semaphores_and_shared_memory_are_the_plugins_own(world):
             assert "FileNotFoundError" in failure(wb, shared).message
             for code in (f"open('/dev/shm/{name}')", f"os.unlink('/dev/shm/{name}')"):
                 failure(wb, code)
-        assert os.path.exists(f"/dev/shm/{name}")
+        with boxed(world, grant=EVERYTHING, read=[f"/dev/shm/{name}"]) as wb:
+            assert value(wb, f"len(open('/dev/shm/{name}').read())") == 8
     finally:
         hosts_own.close()
         hosts_own.unlink()

@@ -2,6 +2,7 @@
 
 import base64
 import datetime
+import gzip
 import http.client
 import http.server
 import ipaddress
@@ -102,6 +103,9 @@ class _Quiet(http.server.SimpleHTTPRequestHandler):
 
     def answer(self, status, body):
         self.send_response(status)
+        if self.path.endswith(".gz"):
+            body = gzip.compress(body)
+            self.send_header("Content-Encoding", "gzip")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
@@ -144,7 +148,7 @@ class HttpProxy(_Quiet):
         sent = self.headers.get("Proxy-Authorization")
         if sent != (self.server.token and f"Basic {self.server.token}"):
             self.answer(407, b"")
-        elif self.path.endswith("/broken"):
+        elif "/broken" in self.path:
             self.answer(503, f"Failed: {self.headers} {quote(str(self.headers))}".encode())
         else:
             return True

@@ -45,7 +45,7 @@ class Attempts:
         while last.tb_next:
             last = last.tb_next
         raised_in = id(last.tb_frame), id(last.tb_frame.f_code)
-        for frame, code, step, attempt in reversed(self._latest.copy()):
+        for frame, code, step, attempt in list(self._latest)[::-1]:
             # `subprocess` learns of the failure from its child, and so raises it further down.
             is_the_step = step == last.tb_lasti or attempt.event == "subprocess.Popen"
             if (frame, code) == raised_in and is_the_step:

@@ -8,14 +8,13 @@ import json
 import os
 import socket
 import stat
-from contextlib import suppress
 from typing import Any
 
 from landlockpy import AccessFS, AccessNet, Ruleset, Scope
 from landlockpy.flags import fs_for_abi, scope_for_abi
 
 from plughost._engine.runtimes.sandbox import filters
-from plughost._engine.runtimes.sandbox.kernel import drop_root_powers
+from plughost._engine.runtimes.sandbox.kernel import drop_root_powers, open_real, path_of
 from plughost.contract._capability import Capability
 
 _READ = AccessFS.READ_FILE | AccessFS.READ_DIR
@@ -49,7 +48,7 @@ def confine(policy: dict[str, Any], scratch: str, supervisor: socket.socket) -> 
 
 def _restrict_files(policy: dict[str, Any], scratch: str) -> None:
     read = _READ | AccessFS.EXECUTE if Capability.SYSTEM_CALL in policy["granted"] else _READ
-    rules = [(path, read) for path in (*policy["read"], "/proc/self", scratch)]
+    rules = [(path, read) for path in (*policy["read"], f"/proc/{os.getpid()}", scratch)]
     rules += [(path, AccessFS.READ_DIR) for path in (*policy["list"], "/proc")]
     writable = (*policy["write"], *policy["document"], os.devnull, scratch)
     rules += [(path, _WRITE) for path in writable]
@@ -60,10 +59,13 @@ def _restrict_files(policy: dict[str, Any], scratch: str) -> None:
         best_effort=False,
     ) as ruleset:
         for path, access in rules:
-            with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-                if path.startswith("/proc/"):
-                    # A rule holds for an inode, and /proc makes new ones for files not in use.
-                    os.open(path, os.O_PATH)
-                is_folder = stat.S_ISDIR(os.stat(path).st_mode)
-                ruleset.allow_path(path, access if is_folder else access & _OF_A_FILE)
+            try:
+                file = open_real(path)
+            except OSError:  # it is absent, or no longer what the host has checked
+                continue
+            is_folder = stat.S_ISDIR(os.fstat(file).st_mode)
+            ruleset.allow_path(path_of(file), access if is_folder else access & _OF_A_FILE)
+            # A rule holds for an inode, and /proc makes new ones for files that are not in use.
+            if not path.startswith("/proc/"):
+                os.close(file)
         ruleset.restrict()

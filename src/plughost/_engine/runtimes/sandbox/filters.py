@@ -17,11 +17,12 @@ from typing import Any, NamedTuple
 
 import pyseccomp as seccomp
 
-from plughost._engine.runtimes.sandbox.kernel import AT_FDCWD, system_call
+from plughost._engine.runtimes.sandbox.kernel import AT_FDCWD, SOCKET_TYPE_BITS, system_call
 from plughost.contract._capability import Capability
 
 # The first Landlock ABI that has each of these.
-_ABI_OF_LINUX_5_19, _ABI_WITH_TRUNCATE, _ABI_WITH_SIGNALS = 2, 3, 6
+_ABI_WITH_TRUNCATE, _ABI_WITH_SIGNALS = 3, 6
+_ABI_OF_LINUX_5_19, _ABI_OF_LINUX_6_2 = 2, 3
 
 _NEVER = """
     chown32 fchown32 lchown32 truncate64
@@ -54,7 +55,6 @@ _IOCTLS = (
 _METADATA_IOCTLS = (0x40086602, 0x401C5820, 0x40806685)
 _NEW_USER_NAMESPACE = 0x10000000
 _F_SETOWN_EX = 15
-_SOCKET_TYPE_BITS = 0xF
 # IP_OPTIONS, IPV6_2292RTHDR, _2292PKTOPTIONS and _RTHDR send packets by way of another address.
 # With TCP_FASTOPEN_CONNECT, a later send connects.
 _ROUTING_OPTIONS = ((0, 4), (41, 5), (41, 6), (41, 57), (6, 30))
@@ -69,7 +69,7 @@ class Rule(NamedTuple):
     call: str | int
     when: tuple[seccomp.Arg, ...] = ()
     answer: int | None = errno.EPERM
-    """For a supervised call: the answer where there can be no supervisor. None lets it run."""
+    """The errno, unless a supervisor takes the call. None lets the call run."""
 
 
 def install(policy: dict[str, Any]) -> tuple[int, dict[int, str]] | None:
@@ -135,9 +135,11 @@ def _refused_for_sockets(policy: dict[str, Any]) -> Iterator[Rule]:
     yield from (Rule("socket", (when,)) for when in _none_of(0, families))
     yield Rule("socketpair", (seccomp.Arg(0, seccomp.NE, socket.AF_UNIX),))
     # A datagram socket can send to any address, without connecting.
-    for kind in set(range(_SOCKET_TYPE_BITS + 1)) - {socket.SOCK_STREAM}:
-        is_kind = _equals(1, kind, _SOCKET_TYPE_BITS)
-        yield Rule("socketpair", (is_kind,))
+    for kind in set(range(SOCKET_TYPE_BITS + 1)) - {socket.SOCK_STREAM}:
+        is_kind = _equals(1, kind, SOCKET_TYPE_BITS)
+        # Rust starts programs with such a pair. Before Linux 6.2, half of one could connect anew.
+        if kind != socket.SOCK_SEQPACKET or policy["abi"] < _ABI_OF_LINUX_6_2:
+            yield Rule("socketpair", (is_kind,))
         is_unix = seccomp.Arg(0, seccomp.EQ, socket.AF_UNIX)
         yield Rule("socket", (is_unix, is_kind) if policy["hosts"] is None else (is_kind,))
     if policy["hosts"] is not None:

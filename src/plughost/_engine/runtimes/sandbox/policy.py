@@ -26,6 +26,7 @@ from plughost._engine.runtimes.sandbox.import_path import (
     is_library,
     is_module,
 )
+from plughost._engine.runtimes.sandbox.paths import follow_links
 from plughost._engine.runtimes.sandbox.system_files import (
     common_files,
     essential_files,
@@ -83,12 +84,18 @@ class Policy:
         secret_files = [ref["file"] for ref in references if is_reference(ref) and "file" in ref]
         own = (folders.config, folders.cache, folders.state, folders.data, folders.settings_file)
         self._private = dict.fromkeys(_real(own), "the host's own folder")
-        self._private |= dict.fromkeys(self._paths(secret_files), "the secret file")
+        self._private |= dict.fromkeys(_real(self._in_settings(secret_files)), "the secret file")
+        self._secret_files = secret_files
+        boxed = (one for one in settings.plugins.values() if one.isolation == "sandbox")
+        self._writable = _real(self._in_settings(path for one in boxed for path in one.write))
+        """Where any sandboxed plugin could have put a link."""
 
     def build(
         self, granted: Sequence[str], packages: Sequence[Path], document: Path | None
     ) -> dict[str, Any]:
         """`packages` are the folders and modules that the worker imports from."""
+        if document and Capability.DOCUMENT_WRITE in granted:  # it may be a folder
+            self._writable += _real([document])
         read, write = self.checked_paths(packages)
         read = read if Capability.FILE_READ in granted else []
         write = write if Capability.FILE_WRITE in granted else []
@@ -96,7 +103,7 @@ class Policy:
             with suppress(OSError):  # the plugin is then refused, with a hint, when it writes
                 absent.mkdir(parents=True)
         editable = []
-        for file in self._not_private([document] if document else ()):
+        for file in self._safe_to_add([document] if document else ()):
             read += [file] if Capability.DOCUMENT_READ in granted else []
             could_be_code = file.is_dir() or file.suffix in MODULE_PARTS
             is_code = could_be_code and self._code_reached_by(file, packages)
@@ -106,7 +113,7 @@ class Policy:
         needed = _real([*essential_files(), *modules])
         self._refuse_exposure(needed)
         hosts = self._settings.hosts if Capability.NETWORK_ACCESS in granted else None
-        common = self._not_private(common_files(granted, by_host=hosts is not None))
+        common = self._safe_to_add(common_files(granted, by_host=hosts is not None))
         return {
             "abi": landlock_abi(),
             "granted": list(granted),
@@ -122,6 +129,7 @@ class Policy:
     def checked_paths(self, packages: Sequence[Path] = ()) -> tuple[list[Path], list[Path]]:
         """The `read` and `write` of its settings."""
         read, write = self._paths(self._settings.read), self._paths(self._settings.write)
+        self._paths(self._secret_files)  # a link could make the host read another file as one
         for key, paths in {"write": write, "read": read}.items():
             for path in paths:
                 for private, what in self._private.items():
@@ -171,11 +179,29 @@ class Policy:
             modules += [link for link in links if is_inside(link, project)]
         return listable, modules
 
-    def _paths(self, texts: Iterable[str]) -> list[Path]:
-        return _real(settings_path(text, self._folders.config) for text in texts)
+    def _in_settings(self, texts: Iterable[str]) -> list[Path]:
+        return [settings_path(text, self._folders.config) for text in texts]
 
-    def _not_private(self, paths: Iterable[str | Path]) -> list[Path]:
-        return [one for one in _real(paths) if not any(_overlap(one, p) for p in self._private)]
+    def _paths(self, texts: Iterable[str]) -> list[Path]:
+        found = {path: self._resolve(path) for path in self._in_settings(texts)}
+        for path, (_, link) in found.items():
+            if link:
+                raise PluginError(
+                    f"The path {path} in the settings leads through the link {link}, which lies "
+                    "where a sandboxed plugin can write, and so could point anywhere.",
+                    "If you made that link, name its target in the settings. If not, remove it.",
+                )
+        return list(dict.fromkeys(real for real, _ in found.values()))
+
+    def _safe_to_add(self, paths: Iterable[str | Path]) -> list[Path]:
+        found = (real for real, link in map(self._resolve, map(Path, paths)) if not link)
+        return [one for one in found if not any(_overlap(one, p) for p in self._private)]
+
+    def _resolve(self, path: Path) -> tuple[Path, Path | None]:
+        """The real path, and any link on the way that a plugin may have made."""
+        real, links = follow_links(path)
+        planted = (link for link in links if any(map(link.is_relative_to, self._writable)))
+        return real, next(planted, None)
 
     def _refuse(self, key: str, path: Path, other: str, instead: str) -> NoReturn:
         raise PluginError(

@@ -90,6 +90,8 @@ def _guard(worker: int, plan: dict[str, Any]) -> NoReturn:
     os.close(plan["channel"])
     for number in (signal.SIGTERM, signal.SIGALRM):
         signal.signal(number, on_signal)
+    # The kernel sends it to a whole group, which the plugin can join, if a member is stopped.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.setitimer(signal.ITIMER_REAL, _LOOK_FOR_HOST_SECONDS, _LOOK_FOR_HOST_SECONDS)
     signal.pthread_sigmask(signal.SIG_SETMASK, set())
     while (ended := os.wait())[0] != worker:
@@ -101,7 +103,9 @@ def _guard(worker: int, plan: dict[str, Any]) -> NoReturn:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     _kill_orphans()
     if plan["scratch"]:
-        _remove(plan["scratch"])
+        from plughost._engine.runtimes.sandbox.scratch import remove_scratch
+
+        remove_scratch(plan["scratch"])
 
     # End as the worker did, so that the host can name the cause.
     code = os.waitstatus_to_exitcode(ended[1])
@@ -123,21 +127,6 @@ def _kill_orphans() -> None:
                     _kill(child.pid)
     except ChildProcessError:
         return
-
-
-def _remove(scratch: str) -> None:
-    import shutil
-    from contextlib import suppress
-
-    # The plugin may have made folders that cannot be entered or emptied.
-    with suppress(OSError, RecursionError):
-        os.chmod(scratch, 0o700)
-        for parent, names, _ in os.walk(scratch):
-            for folder in (os.path.join(parent, name) for name in names):
-                if not os.path.islink(folder):
-                    os.chmod(folder, 0o700)
-    with suppress(RecursionError):
-        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _kill(target: int) -> None:

@@ -63,7 +63,7 @@ class Destinations:
 
     def admit(self, target: Endpoint) -> None:
         """Refuse a direct connection, unless its address is listed or a listed name has it."""
-        if self._is_listed(target):
+        if self.is_listed(target):
             return
         if name := self._names.get(target):
             if not is_public(target.host):
@@ -76,7 +76,7 @@ class Destinations:
     def route(self, target: Endpoint) -> list[str]:
         """The addresses at which to reach it. Connect to these, with no second look-up."""
         assert target.port is not None
-        if not self._is_listed(target):
+        if not self.is_listed(target):
             self._refuse(target)
         if self._entries is None or is_address(target.host):
             return [target.host]
@@ -87,11 +87,11 @@ class Destinations:
         usable = [
             address
             for address in addresses
-            if is_public(address) or any(self._is_listed(Endpoint(address, p)) for p in ports)
+            if is_public(address) or any(self.is_listed(Endpoint(address, p)) for p in ports)
         ]
         return usable or self._refuse(target, min(addresses, key=lambda one: ":" in one))
 
-    def _is_listed(self, target: Endpoint) -> bool:
+    def is_listed(self, target: Endpoint) -> bool:
         return self._entries is None or any(entry.covers(target) for entry in self._entries)
 
     def _refuse(self, target: Endpoint, address: str | None = None) -> NoReturn:

@@ -18,6 +18,8 @@ from plughost._engine.runtimes.sandbox.gateway.upstream import (
 
 # After an upgrade, the user's proxy would get bytes that were never judged.
 _NOT_PASSED_ON = {b"host", b"proxy-authorization", b"proxy-connection", b"upgrade"}
+# With these, the password could come back, or go on to the host.
+_METHODS_NOT_PASSED_ON = (b"TRACE", b"TRACK", b"CONNECT")
 _LONGEST_ERROR_PAGE = 8 * 1024 * 1024
 
 
@@ -55,7 +57,7 @@ class Proxy:
 
     async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         client = _Peer(h11.SERVER, (reader, writer))
-        servers: dict[Endpoint, _Peer] = {}
+        servers: dict[Endpoint, _Peer] = {}  # only the last one, which the next request may reuse
         try:
             while isinstance(request := await client.receive(), h11.Request):
                 if request.method == b"CONNECT":
@@ -92,8 +94,7 @@ class Proxy:
     ) -> None:
         """Each request is judged and written anew, so that none can hide behind another."""
         url, upstream = urlsplit(request.target.decode()), self._upstreams.get("http")
-        # The answer to a TRACE repeats the request, with the password.
-        if url.scheme != "http" or request.method.upper() == b"TRACE":
+        if url.scheme != "http" or request.method.upper() in _METHODS_NOT_PASSED_ON:
             raise ConnectionError("this proxy does not pass on such a request")
         named = parse_endpoint(url.netloc.rpartition("@")[2])
         target = Endpoint(named.host, named.port or 80)
@@ -101,6 +102,8 @@ class Proxy:
         # With two ways to tell where the body ends, the next proxy might choose the other.
         is_chunked = any(name == b"transfer-encoding" for name, _ in request.headers)
         dropped = _NOT_PASSED_ON | {b"content-length"} if is_chunked else _NOT_PASSED_ON
+        if upstream and upstream.headers:  # an error page must come in a form that can be checked
+            dropped = dropped | {b"accept-encoding"}
         headers = [(b"Host", str(named).encode())]
         headers += [one for one in request.headers.raw_items() if one[0].lower() not in dropped]
         if upstream and upstream.speaks_http:
@@ -147,17 +150,21 @@ async def _pass_response(server: _Peer, client: _Peer, upstream: Upstream | None
         await client.send(head)
     if not isinstance(head, h11.Response):
         raise ConnectionError("the connection was closed without an answer")
-    if head.status_code < 400 or not (upstream and upstream.credentials):
+    if head.status_code < 400 or not (upstream and upstream.headers):
         await client.send(head)
         await _pass_body(server, client)
         return
-    # A proxy's error page may quote the request with its password, as Squid's has done.
+    # A proxy's error page may quote the request, as Squid's has done. The password itself is not
+    # searched for, since a listed host could then learn it from which of its guesses are caught.
     page = bytearray()
     while isinstance(event := await server.receive(), h11.Data):
         page += event.data
         if len(page) > _LONGEST_ERROR_PAGE:
             raise ConnectionError(f"the answer was {head.status_code}, with a page too long")
+    whole = b" ".join([head.reason, *(b" ".join(header) for header in head.headers), page]).lower()
+    if b"proxy-authorization" in whole or b"content-encoding" in dict(head.headers):
+        head, page = h11.Response(status_code=head.status_code, headers=[]), bytearray()
     await client.send(head)
     if page:
-        await client.send(h11.Data(data=upstream.masked(bytes(page))))
+        await client.send(h11.Data(data=bytes(page)))
     await client.send(h11.EndOfMessage())

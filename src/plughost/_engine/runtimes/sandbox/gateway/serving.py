@@ -3,9 +3,10 @@
 import asyncio
 import errno
 import json
+import re
 import socket
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -33,8 +34,9 @@ class Gateway:
         self._services: dict[Endpoint, Service] = {
             Endpoint(*PROXY): Proxy(destinations, upstreams).serve
         }
-        if hosts is not None:
-            self._services[Endpoint(*NAME_SERVER)] = partial(serve_names, destinations)
+        for server in _name_servers() if hosts is not None else ():
+            if server == Endpoint(*NAME_SERVER) or not destinations.is_listed(server):
+                self._services[server] = partial(serve_names, destinations)
         self._threads = ThreadPoolExecutor(_MOST_THREADS)
         self._tasks: set[asyncio.Task[None]] = set()
         self._loop = asyncio.new_event_loop()
@@ -45,14 +47,31 @@ class Gateway:
         return _endpoint(address) in self._services
 
     def connect(
-        self, connection: socket.socket, address: tuple[str, int], done: Callable[[int], None]
+        self,
+        connection: socket.socket,
+        address: tuple[str, int],
+        answer: Callable[[int], None],
+        on_connected: Callable[[], None],
     ) -> None:
+        def finish() -> None:
+            with connection, suppress(OSError):
+                connection.getpeername()  # to ask for its error would take that from the plugin
+                on_connected()
+
+        def finish_waiting() -> None:
+            self._loop.remove_writer(connection)
+            finish()
+
         def work() -> None:
             try:
                 error = self._connect(connection, address)
             except OSError as failure:
                 error = failure.errno or errno.EINVAL
-            done(error)
+            if error == errno.EINPROGRESS:
+                self._loop.call_soon_threadsafe(self._loop.add_writer, connection, finish_waiting)
+            else:
+                finish()
+            answer(error)
 
         # The plugin decides whether its socket blocks, and can change that at any moment.
         self._threads.submit(work)
@@ -94,6 +113,14 @@ async def _serve(service: Service, connection: socket.socket) -> None:
     with suppress(Exception):
         await service(reader, writer)
     writer.close()
+
+
+def _name_servers() -> Iterator[Endpoint]:
+    """The system's too, which the C library asks if the plugin has been granted their list."""
+    yield Endpoint(*NAME_SERVER)
+    with suppress(OSError, ValueError), open("/etc/resolv.conf", encoding="latin-1") as file:
+        for address in re.findall(r"(?m)^nameserver\s+([^\s%]+)", file.read()):
+            yield _endpoint((address, NAME_SERVER[1]))
 
 
 def _endpoint(address: tuple[str, int]) -> Endpoint:

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import re
 import socket
 from typing import NamedTuple, Self
 from urllib.parse import unquote_to_bytes, urlsplit
@@ -48,17 +47,9 @@ class Upstream(NamedTuple):
 
     @property
     def headers(self) -> list[tuple[bytes, bytes]]:
-        if not self.credentials:
+        if not (self.credentials and self.speaks_http):
             return []
         return [(b"Proxy-Authorization", b"Basic " + base64.b64encode(b":".join(self.credentials)))]
-
-    def masked(self, page: bytes) -> bytes:
-        """The same length. A page may escape the signs of base64, so its other parts are sought."""
-        encoded = base64.b64encode(b":".join(self.credentials or ()))
-        parts = [*re.findall(rb"[0-9A-Za-z]{4,}", encoded), *(self.credentials or ())[1:]]
-        for part in filter(None, parts):
-            page = page.replace(part, b"*" * len(part))
-        return page
 
     async def open(self) -> Streams:
         host, port = self.endpoint

@@ -9,14 +9,17 @@ import os
 import re
 from collections.abc import Callable
 
+from plughost._engine.runtimes.sandbox.kernel import closing, path_of
+from plughost._engine.runtimes.sandbox.paths import is_within
 from plughost._engine.runtimes.sandbox.supervisor.processes import open_figures
-from plughost._engine.runtimes.sandbox.supervisor.requests import Request, closing, failure, path_of
+from plughost._engine.runtimes.sandbox.supervisor.requests import Request, failure
 
 _IN_SHARED_MEMORY = re.compile(rb"/dev/shm/([^/]{1,255})")
 
 
 class Files:
-    def __init__(self) -> None:
+    def __init__(self, granted: list[str]) -> None:
+        self._granted = granted
         self._shared: dict[bytes, int] = {}
 
     def handlers(self) -> dict[str, Callable[..., None]]:
@@ -31,7 +34,7 @@ class Files:
 
     def _open(self, request: Request, address: int, flags: int) -> None:
         file = None
-        if name := _shared_name(path := _path_at(request, address)):
+        if name := self._shared_name(path := _path_at(request, address)):
             file = self._open_shared(name, flags)
         elif flags & os.O_ACCMODE == os.O_RDONLY:
             file = open_figures(request, path)
@@ -47,7 +50,7 @@ class Files:
         return os.open(path_of(self._file(name)), flags & (os.O_ACCMODE | os.O_TRUNC | os.O_APPEND))
 
     def _link(self, request: Request, old_path: int, new_path: int) -> None:
-        old, new = (_shared_name(_path_at(request, path)) for path in (old_path, new_path))
+        old, new = (self._shared_name(_path_at(request, path)) for path in (old_path, new_path))
         if not (old and new):
             return request.proceed()
         self._require_free(new)
@@ -55,11 +58,16 @@ class Files:
         return request.succeed()
 
     def _unlink(self, request: Request, path: int) -> None:
-        if not (name := _shared_name(_path_at(request, path))):
+        if not (name := self._shared_name(_path_at(request, path))):
             return request.proceed()
         os.close(self._file(name))
         del self._shared[name]
         return request.succeed()
+
+    def _shared_name(self, path: bytes) -> bytes | None:
+        """A file of the real /dev/shm that the user has granted is not hidden."""
+        found = _IN_SHARED_MEMORY.fullmatch(path)
+        return found[1] if found and not is_within(os.fsdecode(path), self._granted) else None
 
     def _file(self, name: bytes) -> int:
         if name not in self._shared:
@@ -76,7 +84,3 @@ def _path_at(request: Request, address: int) -> bytes:
         return request.text(address)
     except OSError:  # a program may hide its memory, and must still open its files
         return b""
-
-
-def _shared_name(path: bytes) -> bytes | None:
-    return found[1] if (found := _IN_SHARED_MEMORY.fullmatch(path)) else None

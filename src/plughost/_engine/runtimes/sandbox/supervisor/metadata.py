@@ -10,15 +10,9 @@ import struct
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
-from plughost._engine.runtimes.sandbox.kernel import AT_FDCWD, checked, libc
+from plughost._engine.runtimes.sandbox.kernel import AT_FDCWD, checked, closing, libc, path_of
 from plughost._engine.runtimes.sandbox.paths import is_within
-from plughost._engine.runtimes.sandbox.supervisor.requests import (
-    Request,
-    as_int,
-    closing,
-    failure,
-    path_of,
-)
+from plughost._engine.runtimes.sandbox.supervisor.requests import Request, as_int, failure
 
 _AT_SYMLINK_NOFOLLOW, _AT_EMPTY_PATH = 0x100, 0x1000
 _TWO_TIMES, _TWO_SECONDS = struct.Struct("llll"), struct.Struct("ll")
@@ -28,8 +22,10 @@ Handle = AbstractContextManager[int]
 
 
 class Metadata:
-    def __init__(self, roots: list[str]) -> None:
+    def __init__(self, roots: list[str], documents: list[str]) -> None:
+        """Of the `documents`, only the content can be changed."""
         self._roots = roots
+        self._documents = documents
 
     def handlers(self) -> dict[str, Callable[..., None]]:
         mode, owner, times = self._set_mode, self._keep_owner, self._set_times
@@ -37,12 +33,14 @@ class Metadata:
             "chmod": lambda r, path, new, *_: mode(r, _named(r, path), new),
             "fchmod": lambda r, file, new, *_: mode(r, _opened(r, file), new),
             "fchmodat": lambda r, at, path, new, *_: mode(r, _named(r, path, at), new),
-            "chown": lambda r, path, *ids: owner(r, _named(r, path), ids[:2]),
-            "fchown": lambda r, file, *ids: owner(r, _opened(r, file), ids[:2]),
-            "lchown": lambda r, path, *ids: owner(
-                r, _named(r, path, flags=_AT_SYMLINK_NOFOLLOW), ids[:2]
+            "chown": lambda r, path, user, group, *_: owner(r, _named(r, path), user, group),
+            "fchown": lambda r, file, user, group, *_: owner(r, _opened(r, file), user, group),
+            "lchown": lambda r, path, user, group, *_: owner(
+                r, _named(r, path, flags=_AT_SYMLINK_NOFOLLOW), user, group
             ),
-            "fchownat": lambda r, at, path, *ids: owner(r, _named(r, path, at, ids[2]), ids[:2]),
+            "fchownat": lambda r, at, path, user, group, flags, *_: owner(
+                r, _named(r, path, at, flags), user, group
+            ),
             "utime": lambda r, path, new, *_: times(r, _seconds(r, new), path),
             "utimes": lambda r, path, new, *_: times(r, _fractions(r, new, 1000), path),
             "futimesat": lambda r, at, path, new, *_: times(r, _fractions(r, new, 1000), path, at),
@@ -67,7 +65,7 @@ class Metadata:
             os.chmod(path_of(file), mode & 0o7777)
         request.succeed()
 
-    def _keep_owner(self, request: Request, handle: Handle, ids: tuple[int, int]) -> None:
+    def _keep_owner(self, request: Request, handle: Handle, *ids: int) -> None:
         """Programs that copy a file set the owner that it already has, and stop if that fails."""
         with handle as file:
             status = self._status_if_inside(file)
@@ -87,28 +85,30 @@ class Metadata:
     def _truncate(self, request: Request, path: int, length: int, *_: int) -> None:
         """Landlock does this itself from ABI 3, with this error."""
         with _named(request, path) as file:
-            if not is_within(os.readlink(path_of(file)), self._roots):
+            if not is_within(os.readlink(path_of(file)), [*self._roots, *self._documents]):
                 raise failure(errno.EACCES)
             os.truncate(path_of(file), struct.unpack("l", struct.pack("L", length))[0])
         request.succeed()
 
     def _status_if_inside(self, file: int) -> os.stat_result:
-        # A second name may lie anywhere. They are counted first: if the name inside is still
-        # there afterwards, it was the one that was counted.
-        status = os.fstat(file)
-        place = os.readlink(path_of(file))
-        has_other_name = status.st_nlink > (0 if place.endswith(_DELETED) else 1)
-        if not is_within(place, self._roots) or (
-            has_other_name and not stat.S_ISDIR(status.st_mode)
-        ):
+        status, place = os.fstat(file), os.readlink(path_of(file))
+        if not is_within(place, self._roots):
             raise failure(errno.EPERM)
+        if status.st_nlink and not stat.S_ISDIR(status.st_mode):
+            # Its one name must be the one inside, not a hard link elsewhere. Renaming it to itself
+            # changes nothing, but waits for an unlink that has already lowered the count.
+            if status.st_nlink > 1 or place.endswith(_DELETED):
+                raise failure(errno.EPERM)
+            os.rename(place, place)
+            if os.readlink(path_of(file)) != place:
+                raise failure(errno.EPERM)
         return status
 
 
 def _refuse_attribute(request: Request, _file: int, name: int, *_: int) -> None:
     # `cp -p` sets a mode as an access list, and turns to chmod only if told that there are none.
     is_access_list = request.text(name).startswith(b"system.posix_acl_")
-    request.fail(errno.ENOTSUP if is_access_list else errno.EPERM)
+    request.answer(errno.ENOTSUP if is_access_list else errno.EPERM)
 
 
 def _opened(request: Request, descriptor: int) -> Handle:

@@ -4,7 +4,8 @@ import os
 import re
 from contextlib import suppress
 
-from plughost._engine.runtimes.sandbox.supervisor.requests import Request, closing
+from plughost._engine.runtimes.sandbox.kernel import closing
+from plughost._engine.runtimes.sandbox.supervisor.requests import Request
 
 _FIGURES = re.compile(
     rb"/proc/(self|[0-9]{1,9})/(stat|statm|status|cmdline|comm|maps|smaps_rollup|limits|cgroup)"

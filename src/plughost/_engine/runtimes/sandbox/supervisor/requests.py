@@ -7,10 +7,15 @@ import os
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from select import POLLIN, poll
 
-from plughost._engine.runtimes.sandbox.kernel import AT_FDCWD, system_call
+from plughost._engine.runtimes.sandbox.kernel import (
+    AT_FDCWD,
+    RESOLVE_NO_MAGICLINKS,
+    closing,
+    open_handle,
+)
 
 _RECEIVE, _SEND, _ID_VALID, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
 _SET_FLAGS, _SYNC_WAKE_UP = 0x40082104, 1
@@ -18,7 +23,6 @@ _NOTIFICATION, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 _ADDITION = struct.Struct("QIIII")
 _CONTINUE, _IN_PLACE_OF, _AS_RESULT = 1, 1, 2
 _PATH_MAX = 4096
-_OPENAT2, _RESOLVE_NO_MAGICLINKS = 437, 2
 _OWN_DESCRIPTOR = re.compile(rb"/(?:proc/self|proc/thread-self|dev)/fd/([0-9]+)(?:/+(.*))?", re.S)
 
 
@@ -29,19 +33,6 @@ def failure(number: int) -> OSError:
 def as_int(argument: int) -> int:
     """An argument as the kernel reads an `int`."""
     return ctypes.c_int(argument).value
-
-
-def path_of(descriptor: int) -> str:
-    """A path that leads to this very file, whatever has been renamed since it was opened."""
-    return f"/proc/self/fd/{descriptor}"
-
-
-@contextmanager
-def closing(descriptor: int) -> Iterator[int]:
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 class Request:
@@ -86,15 +77,14 @@ class Request:
                     raise failure(errno.EPERM)
                 return self.open_descriptor(start)
         # Any other link of /proc would lead where only the supervisor may go.
-        flags = os.O_PATH | os.O_CLOEXEC | (0 if follow else os.O_NOFOLLOW)
-        how = struct.pack("QQQ", flags, 0, _RESOLVE_NO_MAGICLINKS)
         with closing(self.open_descriptor(AT_FDCWD if path[:1] == b"/" else start)) as folder:
-            return system_call(_OPENAT2, folder, path, how, len(how))
+            return open_handle(folder, path, RESOLVE_NO_MAGICLINKS, 0 if follow else os.O_NOFOLLOW)
 
     def succeed(self) -> None:
         self._respond(0, 0)
 
-    def fail(self, number: int) -> None:
+    def answer(self, number: int) -> None:
+        """The call fails with this errno, unless it is 0."""
         self._respond(-number, 0)
 
     def proceed(self) -> None:

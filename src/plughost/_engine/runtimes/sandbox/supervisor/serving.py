@@ -5,11 +5,11 @@ import json
 import socket
 from typing import Any
 
-from plughost._engine.runtimes.sandbox.kernel import drop_root_powers
+from plughost._engine.runtimes.sandbox.kernel import closing, drop_root_powers
 from plughost._engine.runtimes.sandbox.supervisor import signals
 from plughost._engine.runtimes.sandbox.supervisor.files import Files
 from plughost._engine.runtimes.sandbox.supervisor.metadata import Metadata
-from plughost._engine.runtimes.sandbox.supervisor.requests import closing, requests_of
+from plughost._engine.runtimes.sandbox.supervisor.requests import requests_of
 from plughost._engine.runtimes.sandbox.supervisor.sockets import Sockets
 from plughost._engine.runtimes.sandbox.supervisor.unix_sockets import UnixSockets
 
@@ -27,8 +27,8 @@ def supervise(plan: dict[str, Any], worker: socket.socket) -> None:
         gateway = Gateway(policy["hosts"], socket.socket(fileno=plan["control"]))
     unix = UnixSockets(plan["scratch"], policy["private_folder"])
     handlers = {
-        **Metadata([*policy["write"], plan["scratch"]]).handlers(),
-        **Files().handlers(),
+        **Metadata([*policy["write"], plan["scratch"]], policy["document"]).handlers(),
+        **Files([*policy["read"], *policy["write"]]).handlers(),
         **signals.handlers(),
         **Sockets(unix, gateway, by_host=policy["hosts"] is not None).handlers(),
     }
@@ -43,6 +43,6 @@ def supervise(plan: dict[str, Any], worker: socket.socket) -> None:
             try:
                 by_number[request.number](request, *request.arguments)
             except OSError as error:
-                request.fail(error.errno or errno.EPERM)
+                request.answer(error.errno or errno.EPERM)
             except Exception:  # an argument that no program would pass, such as a huge number
-                request.fail(errno.EINVAL)
+                request.answer(errno.EINVAL)

@@ -5,8 +5,9 @@ import os
 import signal
 from collections.abc import Callable
 
+from plughost._engine.runtimes.sandbox.kernel import closing
 from plughost._engine.runtimes.sandbox.supervisor.processes import is_inside, process_of
-from plughost._engine.runtimes.sandbox.supervisor.requests import Request, as_int, closing, failure
+from plughost._engine.runtimes.sandbox.supervisor.requests import Request, as_int, failure
 
 
 def handlers() -> dict[str, Callable[..., None]]:
@@ -33,24 +34,29 @@ def _kill(request: Request, process: int, number: int, *_: int) -> None:
         return request.proceed()
     if target == -1:
         raise failure(errno.EPERM)
-    if target > 0:
-        _send(target, as_int(number))
-    else:
-        _send_to_group(-target or os.getpgid(request.thread), as_int(number))
+    if target < 1:
+        return _kill_group(request, -target or os.getpgid(request.thread), as_int(number))
+    _send(target, as_int(number))
     return request.succeed()
 
 
-def _send_to_group(group: int, number: int) -> None:
-    outcomes = set()
+def _kill_group(request: Request, group: int, number: int) -> None:
+    if not 0 <= number < signal.NSIG:
+        raise failure(errno.EINVAL)
+    caller, outcomes = process_of(request), dict[int, int | None]()
     for process in map(int, filter(str.isdigit, os.listdir("/proc"))):
         try:
             if os.getpgid(process) == group:
-                _send(process, number)
-                outcomes.add(0)
+                _send(process, 0 if process == caller else number)
+                outcomes[process] = 0
         except (ProcessLookupError, PermissionError) as error:
-            outcomes.add(error.errno or errno.EPERM)
-    if 0 not in outcomes:
-        raise failure(errno.EPERM if errno.EPERM in outcomes else errno.ESRCH)
+            outcomes[process] = error.errno
+    if 0 not in outcomes.values():
+        raise failure(errno.EPERM if errno.EPERM in outcomes.values() else errno.ESRCH)
+    request.succeed()
+    # Last, since before Linux 5.19 it would cut the caller's wait for the answer short.
+    if caller in outcomes:
+        _send(caller, number)
 
 
 def _send(process: int, number: int) -> None:

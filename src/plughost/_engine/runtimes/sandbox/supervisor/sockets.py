@@ -9,13 +9,16 @@ import errno
 import os
 import socket
 import sys
+import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, Protocol
 
-from plughost._engine.runtimes.sandbox.supervisor.requests import Request, as_int, closing, failure
+from plughost._engine.runtimes.sandbox.kernel import SOCKET_TYPE_BITS, closing
+from plughost._engine.runtimes.sandbox.supervisor.requests import Request, as_int, failure
 from plughost._engine.runtimes.sandbox.supervisor.unix_sockets import UnixSockets
 
-_TYPE_BITS = 0xF
 _LONGEST_ADDRESS = 128
 _MOST_UNCONNECTED = 512
 _PLACE_OF_ADDRESS: dict[int, slice] = {socket.AF_INET: slice(4, 8), socket.AF_INET6: slice(8, 24)}
@@ -26,9 +29,16 @@ class Connector(Protocol):
         """Whether this is the address of one of the gateway's services."""
 
     def connect(
-        self, connection: socket.socket, address: tuple[str, int], done: Callable[[int], None]
+        self,
+        connection: socket.socket,
+        address: tuple[str, int],
+        answer: Callable[[int], None],
+        on_connected: Callable[[], None],
     ) -> None:
-        """Connect it if it may go there. Later, on any thread, `done` gets an errno or 0."""
+        """Connect it if it may go there, and close it. `answer` gets an errno or 0.
+
+        Both functions are called later, on any thread.
+        """
 
 
 class Sockets:
@@ -37,6 +47,7 @@ class Sockets:
         self._gateway = gateway
         self._by_host = by_host
         self._unconnected: dict[int, socket.socket] = {}
+        self._lock = threading.Lock()
 
     def handlers(self) -> dict[str, Callable[..., None]]:
         return {
@@ -50,7 +61,7 @@ class Sockets:
         family, kind, protocol = map(as_int, arguments[:3])
         if family == socket.AF_UNIX:
             return self._unix.create(request, kind)
-        if kind & _TYPE_BITS != socket.SOCK_STREAM:
+        if kind & SOCKET_TYPE_BITS != socket.SOCK_STREAM:
             return self._leave_to_kernel(request)
         connection = socket.socket(family, kind, protocol)
         self._keep(connection)
@@ -76,20 +87,15 @@ class Sockets:
         if not (gateway and address and (self._by_host or gateway.is_own(address))):
             self._forget(request, descriptor)
             return self._leave_to_kernel(request)
-        if not (connection := self._unconnected.pop(_inode(request, descriptor), None)):
-            raise failure(errno.EISCONN)
-
-        def done(error: int) -> None:
-            if error in (0, errno.EINPROGRESS):
-                connection.close()
-            else:
-                self._unconnected[os.fstat(connection.fileno()).st_ino] = connection
-            request.fail(error) if error else request.succeed()
-
-        return gateway.connect(connection, address, done)
+        with self._lock:
+            if not (kept := self._unconnected.get(inode := _inode(request, descriptor))):
+                raise failure(errno.EISCONN)
+            # Not `kept.dup()`, which would set whether the plugin's socket blocks.
+            connection = socket.socket(fileno=os.dup(kept.fileno()))
+        return gateway.connect(connection, address, request.answer, partial(self._drop, inode))
 
     def _leave_to_kernel(self, request: Request) -> None:
-        """Without `hosts`, the plugin may do as it likes with any socket that it can hold."""
+        """Without `hosts`, no socket that the plugin can hold leads anywhere forbidden."""
         if self._by_host:
             raise failure(errno.EPERM)
         request.proceed()
@@ -107,17 +113,21 @@ class Sockets:
         return family, (host, int.from_bytes(raw[2:4]))
 
     def _keep(self, connection: socket.socket) -> None:
-        self._unconnected[os.fstat(connection.fileno()).st_ino] = connection
-        for oldest in list(self._unconnected)[:-_MOST_UNCONNECTED]:
-            self._unconnected.pop(oldest).close()
+        with self._lock:
+            self._unconnected[os.fstat(connection.fileno()).st_ino] = connection
+            if len(self._unconnected) > _MOST_UNCONNECTED:
+                self._unconnected.pop(next(iter(self._unconnected))).close()
+
+    def _drop(self, inode: int) -> None:
+        """A copy that was kept would hold a port or a connection open after the plugin's close."""
+        with self._lock:
+            if kept := self._unconnected.pop(inode, None):
+                kept.close()
 
     def _forget(self, request: Request, descriptor: int) -> None:
-        """A copy that was kept would hold a port or a connection open after the plugin's close."""
         if self._unconnected and not self._by_host:
-            try:
-                self._unconnected.pop(_inode(request, descriptor)).close()
-            except (OSError, KeyError):
-                return
+            with suppress(OSError):
+                self._drop(_inode(request, descriptor))
 
 
 def _inode(request: Request, descriptor: int) -> int:

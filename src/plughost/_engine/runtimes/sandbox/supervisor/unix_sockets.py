@@ -10,9 +10,9 @@ import socket
 import stat
 from typing import NamedTuple
 
-from plughost._engine.runtimes.sandbox.kernel import AT_FDCWD
+from plughost._engine.runtimes.sandbox.kernel import AT_FDCWD, closing, path_of
 from plughost._engine.runtimes.sandbox.paths import is_within
-from plughost._engine.runtimes.sandbox.supervisor.requests import Request, closing, failure, path_of
+from plughost._engine.runtimes.sandbox.supervisor.requests import Request, failure
 
 _MOST_SERVERS = 256
 
@@ -57,6 +57,8 @@ class UnixSockets:
     def connect(self, request: Request, descriptor: int, path: bytes) -> None:
         server = next((one for one in self._servers if path in (one.path, one.name)), None)
         if server is None:
+            if path:  # a program may wait for its server by trying until the file is there
+                os.close(request.open_path(AT_FDCWD, path))
             raise failure(errno.EPERM)
         with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as client:
             client.connect(path_of(server.file))

@@ -10,6 +10,7 @@ from support.console_model import HttpError, Unfinished
 from support.console_server import TOKEN
 from support.console_site import TAGS, Site
 from support.model_server import Call
+from support.systems import needs_sandbox
 from support.world import eventually
 
 BEYOND_DOUBLES = 2**63 + 1
@@ -227,6 +228,18 @@ def test_the_plugins_page_tells_what_to_run_and_changes_nothing(world, page, ser
     buttons = page.get_by_role("main").get_by_role("button")
     assert {button.get_attribute("aria-label") for button in buttons.all()} == {"Copy"}
     assert "import waiting" not in world.journal()
+
+
+@needs_sandbox
+def test_the_plugins_page_shows_only_what_a_sandbox_is_granted_to_reach(world, page, serve):
+    reach = {"isolation": "sandbox", "write": [str(world.root / "out")], "hosts": ["example.com"]}
+    world.plugin("boxed", grant=["network_access"], pass_env=["REGION"], **reach)
+    visit(page, serve().url, "plugins")
+
+    card = page.get_by_role("article", name="boxed")
+    expect(card).to_contain_text("May connect to" + "example.com")
+    expect(card).to_contain_text("Variables passed" + "REGION")
+    expect(card).not_to_contain_text("May write")
 
 
 def test_health_follows_the_calls_and_finds_an_error_by_its_id(page, console):

@@ -75,6 +75,14 @@ def test_when_a_library_or_a_program_hides_the_cause_the_hint_says_how_to_check(
         assert f"--read {outside}/file\n" in failure(wb, code).hint
 
 
+def test_a_guess_at_the_cause_keeps_the_plugins_own_hint_and_fields(world, outside):
+    error = f"PluginError('{outside}/file: Permission denied', 'Own.', fields={{'path': 'shut'}})"
+    with boxed(world, grant=EVERYTHING) as wb:
+        answer = wb.call("attempt", code=f"from plughost import PluginError; raise {error}; 0")
+    assert f"--read {outside}/file\nOwn." in answer.error.hint
+    assert answer.meta["fields"] == {"path": "shut"}
+
+
 @pytest.mark.parametrize("code", ["open('absent')", "1 / 0", "int('x')", "{}['key']"])
 def test_a_plain_fault_is_not_laid_to_the_sandbox(world, code):
     with boxed(world) as wb:

@@ -123,7 +123,7 @@ class Policy:
             "list": [str(path) for path in listable],
             "hosts": hosts,
             "pass_env": self._settings.pass_env,
-            "private_folder": str(self._folders.cache),
+            "host_cache": str(self._folders.cache),
         }
 
     def checked_paths(self, packages: Sequence[Path] = ()) -> tuple[list[Path], list[Path]]:

@@ -22,7 +22,6 @@ from plughost.contract._capability import Capability
 from plughost.contract._errors import ErrorCode, PluginError, PluginPermissionError
 
 _STARTS_PROGRAM = ("subprocess.Popen", "os.exec", "os.posix_spawn")
-_CREATING = os.O_CREAT | getattr(os, "O_TMPFILE", 0)
 _NEVER = {
     "os.kill": "signal a process outside its sandbox",
     "os.killpg": "signal a process outside its sandbox",
@@ -61,9 +60,11 @@ class Refusals:
         # A library or a program may have hidden the refusal, as sqlite3 does.
         denials = [line for line in _lines_of(failure, chain) if _DENIED.search(line)]
         is_unclear = bool(denials) or not all(isinstance(cause, _PLAIN) for cause in chain)
-        if guess := self._guess_path(denials) or self._guess_variable(chain):
-            guessed = PluginError(failure.message, guess, data=failure.data)
-            failure = recorded_as(guessed, record_text(failure))
+        with suppress(ValueError, OSError):  # what looks like a path in a message may be none
+            if guess := self._guess_path(denials) or self._guess_variable(chain):
+                hint = "\n".join(filter(None, (guess, failure.hint)))
+                copy = PluginError(failure.message, hint, data=failure.data, fields=failure.fields)
+                failure = recorded_as(copy, record_text(failure))
         return failure, is_unclear
 
     def _hint_for(self, error: OSError) -> str | None:
@@ -85,7 +86,7 @@ class Refusals:
             return self._for_entry(event, _real(arguments[event == "os.symlink"], follow=False))
         if event in ("os.listdir", "os.scandir"):
             return self._for_file(_real(arguments[0] or "."), os.O_RDONLY)
-        if event == "open" and error.errno == errno.EPERM and arguments[2] & _CREATING:
+        if event == "open" and error.errno == errno.EPERM and _creates(arguments[2]):
             return f"No grant lets a sandboxed plugin make {error.filename} setuid or setgid."
         if event in ("open", "os.truncate"):
             flags = arguments[2] if event == "open" else os.O_WRONLY
@@ -98,9 +99,8 @@ class Refusals:
     def _for_file(self, path: str, flags: int) -> str | None:
         mode = flags & os.O_ACCMODE
         writable = [*self._writable, *self._policy["document"], os.devnull]
-        if (mode != os.O_RDONLY or flags & (os.O_CREAT | os.O_TRUNC)) and not is_within(
-            path, writable
-        ):
+        changes_it = mode != os.O_RDONLY or flags & (os.O_CREAT | os.O_TRUNC)
+        if changes_it and not is_within(path, writable):
             # A file can be made, renamed or deleted only by one who may write to its folder.
             return self._advice.path("write", path if os.path.isdir(path) else dirname(path))
         if mode == os.O_WRONLY or is_within(path, self._readable):
@@ -189,9 +189,13 @@ class Refusals:
         for cause in chain:
             frames = [frame for frame, _ in walk_tb(cause.__traceback__)]
             from_os = frames and frames[-1].f_code.co_qualname == "_Environ.__getitem__"
-            if from_os and isinstance(name := cause.args[0], str) and name.isidentifier():
+            if from_os and isinstance(cause, KeyError) and (name := cause.args[0]).isidentifier():
                 return self._advice.variable(name)
         return None
+
+
+def _creates(flags: int) -> bool:
+    return bool(flags & os.O_CREAT) or flags & os.O_TMPFILE == os.O_TMPFILE
 
 
 def _attempt_shown_by(error: OSError) -> Attempt:

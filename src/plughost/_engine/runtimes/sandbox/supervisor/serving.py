@@ -25,7 +25,7 @@ def supervise(plan: dict[str, Any], worker: socket.socket) -> None:
         from plughost._engine.runtimes.sandbox.gateway.serving import Gateway
 
         gateway = Gateway(policy["hosts"], socket.socket(fileno=plan["control"]))
-    unix = UnixSockets(plan["scratch"], policy["private_folder"])
+    unix = UnixSockets(plan["scratch"], policy["host_cache"])
     handlers = {
         **Metadata([*policy["write"], plan["scratch"]], policy["document"]).handlers(),
         **Files([*policy["read"], *policy["write"]]).handlers(),

@@ -27,9 +27,9 @@ class _Server(NamedTuple):
 
 
 class UnixSockets:
-    def __init__(self, scratch: str, private_folder: str) -> None:
+    def __init__(self, scratch: str, host_cache: str) -> None:
         self._scratch = scratch
-        self._private_folder = private_folder
+        self._host_cache = host_cache
         self._servers: list[_Server] = []
 
     def create(self, request: Request, flags: int) -> None:
@@ -70,8 +70,8 @@ class UnixSockets:
     def _listen(self, server: socket.socket, path: bytes) -> _Server:
         """In a folder that no plugin can reach, and there only until a handle on it is open."""
         inode = os.fstat(server.fileno()).st_ino
-        os.makedirs(self._private_folder, 0o700, exist_ok=True)
-        with closing(os.open(self._private_folder, os.O_PATH)) as folder:
+        os.makedirs(self._host_cache, 0o700, exist_ok=True)
+        with closing(os.open(self._host_cache, os.O_PATH)) as folder:
             name = f"{path_of(folder)}/socket-{os.getpid()}-{inode}"
             server.bind(name)
             try:

@@ -43,6 +43,12 @@ REGISTER = """
     def spawn():
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             return pool.apply(double, [21])
+    @tool
+    def helper():
+        import multiprocessing.util
+        flags = multiprocessing.util._args_from_interpreter_flags()  # as loky starts its tracker
+        code = "import importlib.util as u; assert u.find_spec('busy_plugin')"
+        return subprocess.call([sys.executable, *flags, "-c", code])
 """
 DOUBLE = """
     def double(number):
@@ -79,6 +85,7 @@ def test_a_worker_can_spawn_with_multiprocessing(world, monkeypatch, caplog, pri
     world.allow("busy", isolation="process")
     with caplog.at_level(logging.INFO), world.open() as wb:
         assert wb.call("spawn").unwrap() == 42
+        assert wb.call("helper").unwrap() == 0
         eventually(lambda: "日本" in caplog.messages)
 
 

@@ -109,6 +109,23 @@ def test_a_client_reaches_a_listed_host_and_no_other(world, net, client, abi):
     assert {host.partition(":")[0] for host in refused_hosts(world)} == {"other.test"}
 
 
+@pytest.mark.parametrize("chained", [True, False])
+def test_a_refusal_that_a_client_wraps_in_its_own_error_names_the_host(world, net, chained):
+    source = f"""
+        @tool
+        def connect():
+            import socket
+            try:
+                socket.socket().connect(("127.0.0.1", {net.local.port}))
+            except OSError as error:  # as aiohttp does
+                raise OSError(error.errno, "Cannot connect") from {"error" if chained else None}
+    """
+    world.plugin("boxed", source, isolation="sandbox", grant=ONLINE, hosts=[])
+    with world.open() as wb:
+        hint = wb.call("connect").error.hint
+    assert command_in(hint)[-2:] == ["--host", f"127.0.0.1:{net.local.port}"]
+
+
 def test_one_command_mends_a_refusal(world, net):
     with boxed(world) as wb:
         for host in ("api.example.test", "other.test", "127.0.0.2"):

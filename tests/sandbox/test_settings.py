@@ -7,7 +7,7 @@ import pytest
 
 from plughost.testing import open_plugin
 from support.functions import record_of
-from support.sandboxes import ATTEMPT, boxed, refusal, value
+from support.sandboxes import ATTEMPT, boxed, follow, refusal, value
 
 
 def test_allow_adds_hosts_to_several_plugins_or_to_none(world):
@@ -68,6 +68,19 @@ def test_an_output_folder_may_lie_beside_the_program(world, program, place):
     for _ in range(2):  # the second time, the folder exists
         with boxed(world, grant=["file_write"], write=[str(program / place)]) as wb:
             assert value(wb, f"pathlib.Path('{place}/report.txt').write_text('x')") == 1
+
+
+def test_a_hint_offers_no_path_that_the_program_would_refuse(world, program):
+    with boxed(world) as wb:
+        follow(world, wb, refusal(wb, "open('report.txt', 'w')"))
+        assert value(wb, "pathlib.Path('out/report.txt').write_text('x')") == 1
+
+
+def test_doctor_says_that_localhost_needs_its_address(world):
+    world.plugin("boxed", isolation="sandbox", grant=["network_access"], hosts=["localhost:81"])
+    assert "allow boxed --host 127.0.0.1:81" in world.cli("plugins", "doctor").stdout
+    world.set("plugin.boxed.hosts", ["localhost:81", "127.0.0.1:81"])
+    assert "only if its address" not in world.cli("plugins", "doctor").stdout
 
 
 @pytest.mark.parametrize(

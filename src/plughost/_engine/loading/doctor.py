@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from plughost._engine.base.hosts import Endpoint, parse_entry
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import did_you_mean
@@ -91,6 +92,12 @@ def _idle_sandbox_settings(
     if own.hosts and not grants.allows(name, Capability.NETWORK_ACCESS):
         grant = identity.grant_command(name, [Capability.NETWORK_ACCESS])
         yield f"Warning: it reaches none of its hosts without network_access: {grant}"
+    entries = [parse_entry(entry) for entry in own.hosts or ()]
+    for entry in (one for one in entries if one.host == "localhost"):
+        addresses = [Endpoint(host, entry.port) for host in ("127.0.0.1", "::1")]
+        if not any(one.covers(address) for one in entries for address in addresses):
+            allow = identity.command("plugins", "allow", name, "--host", str(addresses[0]))
+            yield f"Warning: it reaches {entry} only if its address is listed too: {allow}"
     withheld = withheld_variables(admission.host_settings, identity, but_for=name)
     for variable in own.pass_env:
         if variable in withheld:

@@ -121,6 +121,7 @@ class Policy:
             "write": [str(path) for path in write],
             "document": [str(path) for path in editable],
             "list": [str(path) for path in listable],
+            "program": [str(path) for path in _real([*absolute_entries(sys.path), *_script()])],
             "hosts": hosts,
             "pass_env": self._settings.pass_env,
             "host_cache": str(self._folders.cache),
@@ -144,8 +145,7 @@ class Policy:
     def _code_reached_by(self, path: Path, packages: Sequence[Path]) -> Path | None:
         entries = _real([*absolute_entries(sys.path), *packages])
         libraries = [*python_files(), *filter(self._is_library, entries)]
-        libraries += filter(None, [getattr(sys.modules.get("__main__"), "__file__", None)])
-        libraries += [sysconfig.get_path("scripts")]
+        libraries += [*_script(), sysconfig.get_path("scripts")]
         if LIBRARY_PATH in self._settings.pass_env:
             libraries += re.split("[:;]", os.environ.get(LIBRARY_PATH) or os.devnull)
         return code_reached_by(path, _real(libraries), entries)
@@ -204,10 +204,11 @@ class Policy:
         return real, next(planted, None)
 
     def _refuse(self, key: str, path: Path, other: str, instead: str) -> NoReturn:
+        setting = dotted(("plugin", self._candidate.name, key))
         raise PluginError(
             f"The {key} path {path} overlaps {other}, "
             "which would let the plugin out of its sandbox.",
-            f"Name {instead} in {dotted(('plugin', self._candidate.name, key))}.",
+            f"Name {instead} in {setting}, which is in {self._folders.settings_file}.",
         )
 
     def _refuse_exposure(self, needed: list[Path]) -> None:
@@ -217,6 +218,10 @@ class Policy:
                     f"A sandboxed plugin must read {exposing}, and {what} {private} lies inside.",
                     "Move that somewhere else.",
                 )
+
+
+def _script() -> list[str]:
+    return list(filter(None, [getattr(sys.modules.get("__main__"), "__file__", None)]))
 
 
 def _installed_in(folder: Path) -> set[Path]:

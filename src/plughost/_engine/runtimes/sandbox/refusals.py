@@ -51,7 +51,8 @@ class Refusals:
         if failure.code != ErrorCode.PLUGIN_ERROR or remedy_for(failure):
             return failure, False
         chain = list(causes(failure))
-        for cause in chain:
+        # A library may wrap the kernel's error in one of its own, which shows less.
+        for cause in sorted(chain, key=lambda one: self._attempts.behind(one) is None):
             with suppress(ValueError, TypeError, OSError):  # a plugin can pass anything as a path
                 if isinstance(cause, OSError) and (hint := self._hint_for(cause)):
                     refused = "The sandbox refused it."
@@ -91,10 +92,10 @@ class Refusals:
         if event in ("open", "os.truncate"):
             flags = arguments[2] if event == "open" else os.O_WRONLY
             return self._for_file(_real(error.filename or arguments[0]), flags)
-        is_of_the_kernel = error.errno == errno.EPERM and error.filename is None
-        return (
-            "No grant lets a sandboxed plugin make this system call." if is_of_the_kernel else None
-        )
+        # With hosts, it may be a connection that the gateway has refused.
+        if error.errno == errno.EPERM and error.filename is None and self._policy["hosts"] is None:
+            return "No grant lets a sandboxed plugin make this system call."
+        return None
 
     def _for_file(self, path: str, flags: int) -> str | None:
         mode = flags & os.O_ACCMODE

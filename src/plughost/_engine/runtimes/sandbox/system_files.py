@@ -37,6 +37,7 @@ _BY_GRANT: dict[str, str] = {
         /bin /sbin /usr/bin /usr/sbin /usr/local/bin /usr/local/sbin /usr/libexec /usr/local/libexec
         /usr/include /usr/local/include /etc/ld.so.conf /etc/ld.so.conf.d
         /etc/gitconfig /etc/gitattributes /etc/perl /etc/java* /etc/ImageMagick-* /etc/terminfo
+        /etc/wgetrc /etc/inputrc /etc/papersize /etc/ghostscript /etc/texmf /etc/xml /etc/R
     """,
 }
 # Without these, the C library sends every name to the sandbox's own name server.

@@ -43,7 +43,7 @@ def main() -> None:
     sys.path += [entry for entry in plan["path"] if entry not in sys.path]
     sys.path.sort(key=lambda entry: plan["path"].index(entry) if entry in plan["path"] else 0)
     run_site(plan["imports"])
-    os.environ[_IMPORTS_VARIABLE] = json.dumps(plan["imports"])
+    pass_on_imports(plan)
 
     from plughost._engine.runtimes.worker.serving import serve
 
@@ -73,10 +73,23 @@ def run_site(imports: dict[str, Any]) -> None:
         site.addsitedir(folder)
 
 
+def pass_on_imports(plan: dict[str, Any]) -> None:
+    """A Python that the plugin starts must find its packages, as joblib's helpers do."""
+    import subprocess
+
+    os.environ[_IMPORTS_VARIABLE] = json.dumps(plan["imports"])
+    if private := plan["environment"]:
+        os.environ["PYTHONPATH"] = private
+    # multiprocessing and loky copy this worker's flags, and -I and -S would hide every package.
+    flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
+    flags = ["-P" if flag == "-I" else flag for flag in flags if private or flag != "-S"]
+    subprocess._args_from_interpreter_flags = flags.copy  # type: ignore[attr-defined]
+
+
 if __name__ == "__main__":
     main()
 elif __name__ == "__mp_main__" and _IMPORTS_VARIABLE in os.environ:
-    # A child that `multiprocessing` has spawned gets the worker's path and flags, and no more.
+    # A child that `multiprocessing` has spawned gets the worker's path, and not its finders.
     write_utf8()
     imports = json.loads(os.environ[_IMPORTS_VARIABLE])
     find_hosts_packages(imports)

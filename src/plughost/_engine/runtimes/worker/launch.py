@@ -105,6 +105,7 @@ def plan_launch(
         "name": name,
         "identity": astuple(identity),
         "path": path,
+        "environment": candidate.environment and str(candidate.environment),
         "imports": {
             "prefixes": [sys.prefix, sys.exec_prefix],
             "own": {package: str(place.parent) for package, place in own.items()},

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         RetrievalPlugin,
         ToolPlugin,
     )
+    from plughost.contract._answer import Answer
     from plughost.contract._api import OperationPlugin, PluginAPI
     from plughost.contract._capability import Capability, PermissionType
     from plughost.contract._context import ConfirmationRequest, ExecutionContext
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
         PluginValidationError,
         SettingsError,
     )
+    from plughost.contract._extension_point import extension_point
     from plughost.contract._manifest import PluginManifest
     from plughost.contract._session import Session
     from plughost.manager._guard import PermissionGuard
@@ -56,6 +58,7 @@ __all__ = [
     "PLUGIN_TYPE_MAP",
     "AIPluginSelector",
     "ActionPlugin",
+    "Answer",
     "Application",
     "AsyncWorkbench",
     "BasePlugin",
@@ -96,6 +99,7 @@ __all__ = [
     "Tool",
     "ToolPlugin",
     "Workbench",
+    "extension_point",
 ]
 
 _MODULES = {
@@ -107,6 +111,7 @@ _MODULES = {
     "classes._metadata": "PluginMetadata SchemaProperty",
     "classes._sanitizer": "InputSanitizer",
     "classes._types": "PLUGIN_TYPE_MAP ActionPlugin ProcessingPlugin RetrievalPlugin ToolPlugin",
+    "contract._answer": "Answer",
     "contract._api": "OperationPlugin PluginAPI",
     "contract._capability": "Capability PermissionType",
     "contract._context": "ConfirmationRequest ExecutionContext",
@@ -115,6 +120,7 @@ _MODULES = {
         "ErrorCode PluginError PluginPermissionError "
         "PluginTimeoutError PluginValidationError SettingsError"
     ),
+    "contract._extension_point": "extension_point",
     "contract._manifest": "PluginManifest",
     "contract._session": "Session",
     "manager._guard": "PermissionGuard",

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from pydantic import BaseModel, Field, TypeAdapter, create_model
 
+from plughost._engine.base.schema_gaps import ABSENT, UNKNOWN, input_gaps, output_gaps
 from plughost._engine.schema.publishing import schema_of
-from plughost.authoring._schema_gaps import ABSENT, UNKNOWN, input_gaps, output_gaps
 
 
 class Tree(BaseModel):

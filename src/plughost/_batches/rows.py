@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from plughost._engine.base.failures import host_error, outline
+from plughost._engine.base.explaining import outline
+from plughost._engine.base.failures import host_error
 from plughost._engine.base.json_input import Arguments, read_arguments
 from plughost._engine.base.secrets import settings_path
 from plughost._engine.base.threads import in_thread

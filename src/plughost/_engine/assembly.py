@@ -29,6 +29,7 @@ from plughost._engine.model.match import EmbedFunction
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.options import BuiltIn, Controls, LoadOptions
 from plughost._engine.model.plugin import Plugin, Version
+from plughost._engine.model.point import Point
 from plughost._engine.model.record import PluginRecord, Standing
 from plughost._engine.model.registry import Registry
 from plughost._engine.model.request import PLAIN, CallOptions
@@ -51,6 +52,7 @@ class HostOptions:
     """Without one, a host has no settings, no installed plugins and no audit log."""
     session: Any = field(default_factory=Session)
     built_ins: Sequence[BuiltIn] = ()
+    points: Sequence[Point] = ()
     grant: Sequence[str] = ()
     """What every plugin holds."""
     capabilities: Mapping[str, str] = field(default_factory=dict)
@@ -70,7 +72,7 @@ class Host:
         self.session = options.session
         self.secrets = Secrets()
         self.secrets.publish()
-        self.registry = registry = Registry()
+        self.registry = registry = Registry(options.points)
         self.grants = grants = Grants(options.grant, options.capabilities)
         self._context = context = HostContext(identity, Documents(self.session), self.secrets)
 
@@ -85,6 +87,7 @@ class Host:
             installation = Installation(
                 home, catalog, context, grants, options.loading.examining, recorder.refused_host
             )
+        self._installation = installation
         self._lifecycle = lifecycle = Lifecycle(identity, registry, recorder, options.loading)
         self._installed = InstalledPlugins(
             installation, registry, lifecycle, recorder, options.loading
@@ -92,12 +95,13 @@ class Host:
         self.records, self.require_open = self._installed.records, lifecycle.require_open
 
         self._router = Router(identity, registry, grants, self._installed)
-        pipeline = Pipeline(self._router, context, recorder, options.controls, options.confirm)
+        traced = partial(tracing.traced, registry=registry, identity=identity)
+        pipeline = Pipeline(
+            self._router, context, recorder, options.controls, options.confirm, traced
+        )
         self.how_to_grant, self.refuse = self._router.how_to_grant, pipeline.refuse
         self.find = self._router.find
-        self.call: tracing.Caller = pipeline.call
-        if tracing.is_configured():
-            self.call = tracing.traced(self.call, registry, identity)
+        self.call = pipeline.entrance
 
         self._started = False
         self._watcher: asyncio.Task[None] | None = None
@@ -133,8 +137,9 @@ class Host:
 
     async def examine(self, names: Sequence[str]) -> list[PluginRecord]:
         """What `doctor` finds. It takes the place of `start`."""
-        assert self.home is not None
-        return await examine(self._installed, self.home, self.grants, names)
+        assert self._installation is not None
+        seconds = self.options.loading.step_seconds
+        return await examine(self._installed, self._installation, self.registry, names, seconds)
 
     async def close(self) -> None:
         self._lifecycle.closed = True
@@ -157,6 +162,13 @@ class Host:
     async def prepare(self, name: str, options: CallOptions = PLAIN) -> Operation:
         """Do what a call does first: find the operation, authorise it and load its plugin."""
         return (await self._router.running_route(Call(name, options, None)))[0]
+
+    def implementations(self, point: str) -> list[Operation]:
+        """In calling order. One whose plugin has failed stays, so that its answer says why."""
+        routes = (self.registry.internal.get(f"{name}:{point}") for name in self.registry.plugins)
+        found = [route[0] for route in routes if route]
+        found += self._installed.lost_implementations(point)
+        return sorted(found, key=lambda implementation: -implementation.priority)
 
     def is_permitted(self, operation: Operation) -> bool:
         lacking = self.grants.missing(operation.plugin, operation.required_capabilities)

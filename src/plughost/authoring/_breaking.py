@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from plughost._engine.base.schema_gaps import ABSENT, UNKNOWN, Gap, input_gaps, output_gaps
 from plughost._engine.base.wording import listed
 from plughost.authoring._findings import Finding
 from plughost.authoring._project import read_limited
-from plughost.authoring._schema_gaps import ABSENT, UNKNOWN, Gap, input_gaps, output_gaps
 from plughost.contract._errors import PluginError
 from plughost.sdk._tool import Tool
 

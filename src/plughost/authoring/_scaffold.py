@@ -74,9 +74,8 @@ def _values(app: Application, name: str, style: str) -> dict[str, str]:
 
 
 def _application_requirement(app: Application) -> list[str]:
-    """The distribution that installed the application's command, if one did."""
-    owners = iter(app._home().command_owners() if app.name != PACKAGE else ())
-    return [f"{one.distribution}>={one.version.partition('+')[0]}" for one in owners][:1]
+    versions = app._home().application_versions().items()
+    return [f"{name}>={version.partition('+')[0]}" for name, version in versions][:1]
 
 
 def _import_of(app: Application) -> str:

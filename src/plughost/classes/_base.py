@@ -7,11 +7,11 @@ from typing import Any, ClassVar
 
 from plughost._engine.base.cache import ResultCache
 from plughost._engine.base.deadlines import DeadlineExpired
+from plughost._engine.base.explaining import outline
 from plughost._engine.base.failures import (
     as_failure,
     host_error,
     is_interrupt,
-    outline,
     record_text,
     shown,
     unavailable,

@@ -112,7 +112,8 @@ def _call(
 
 def _ask(request: ConfirmationRequest) -> bool:
     arguments = clipped(json.dumps(request.arguments, ensure_ascii=False), _MOST_SHOWN)
-    question = as_text(f"Run {request.operation} with {arguments}? [y/N] ")
+    run = f"Let the plugin {request.caller} run" if request.caller else "Run"
+    question = as_text(f"{run} {request.operation} with {arguments}? [y/N] ")
     print(question, end="", file=sys.stderr, flush=True)
     # This is a daemon thread. If Ctrl-C left it holding sys.stdin's lock, Python would abort.
     answer = os.read(sys.stdin.fileno(), 1024)

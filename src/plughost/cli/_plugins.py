@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from plughost._engine.model.record import PluginRecord, Status
+from plughost._engine.model.record import PluginRecord
 from plughost.cli import _authoring, _trusting
 from plughost.cli._common import JsonFlag, Output, command
 from plughost.cli._completion import plugin_names
@@ -96,12 +96,16 @@ def _print_records(
         output.json({"plugins": [record.to_dict() for record in records]})
         return
     if not records:
-        output.line(f"No installed package has an entry point in the group {app.group}.")
+        groups = " or ".join([app.group, *app._identity.object_groups])
+        output.line(f"No installed package has an entry point in the group {groups}.")
         return
     headings = ["name", "status", "distribution", "version", "operations"]
-    if not any(record.status is Status.LOADED for record in records):
+    if not any(record.manifest for record in records):
         headings.pop()
-    print_table(output, headings, (_row(record)[: len(headings)] for record in records))
+    if any(record.object_group for record in records):
+        headings.insert(2, "group")
+    rows = (_row(app, record) for record in records)
+    print_table(output, headings, ([row[heading] for heading in headings] for row in rows))
     for record in records:
         if record.error or record.hint:
             origin = f" ({record.distribution})" if record.distribution else ""
@@ -109,7 +113,12 @@ def _print_records(
             print_fields(output, record.name + origin, {"error": record.error, "hint": record.hint})
 
 
-def _row(record: PluginRecord) -> list[object]:
-    operations = len(record.operations) if record.status is Status.LOADED else None
-    origin = [record.distribution, record.distribution_version]
-    return [record.name, record.status, *origin, operations]
+def _row(app: Application, record: PluginRecord) -> dict[str, object]:
+    return {
+        "name": record.name,
+        "status": record.status,
+        "group": record.object_group or (record.target and app.group),
+        "distribution": record.distribution,
+        "version": record.distribution_version,
+        "operations": len(record.operations) if record.manifest else None,
+    }

@@ -1,5 +1,6 @@
 """`plugins show`: all that is known of a plugin without importing it."""
 
+from os.path import isdir
 from typing import Any
 
 from plughost._engine.base.wording import sentences
@@ -49,10 +50,15 @@ def _report(app: Application, verdict: Verdict, settings: Settings) -> dict[str,
     # The record's error names only the first few, and a plugin that is turned off has none.
     if candidate and own.digest and verdict.record.status is not Status.CONFIGURED:
         changes = home.changes_since_pin(candidate, own.digest)
+    own_folders = None
+    if candidate and not candidate.object_group:
+        own_folders = home.folders.of_plugin(candidate.distribution, name)
     return verdict.record.to_dict() | {
         "location": str(candidate.root) if candidate else None,
         "editable": bool(candidate and candidate.editable),
         "private_environment": bool(candidate and candidate.environment),
+        "data_dir": own_folders and own_folders.data,
+        "cache_dir": own_folders and own_folders.cache,
         "pth_files": candidate.pth_files if candidate else [],
         "warning": pth_warning(candidate) if candidate else None,
         "changes": changes,
@@ -67,6 +73,7 @@ def _fields(report: dict[str, Any]) -> dict[str, object]:
     return {
         "status": report["status"],
         "distribution": sentences(report["distribution"], report["distribution_version"]),
+        "group": report.get("object_group"),
         "target": report["target"],
         "location": sentences(
             report["location"],
@@ -75,6 +82,9 @@ def _fields(report: dict[str, Any]) -> dict[str, object]:
             if report["private_environment"]
             else None,
         ),
+        "stored in": [
+            one for one in (report["data_dir"], report["cache_dir"]) if one and isdir(one)
+        ],
         "settings": assignments(in_force),
         "changes": report["changes"],
         "warning": report["warning"],

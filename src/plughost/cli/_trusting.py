@@ -9,11 +9,12 @@ import typer
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import did_you_mean, listed, nearest, sentences
 from plughost._engine.model.candidate import Candidate
+from plughost._engine.model.settings import Settings
 from plughost.cli._common import Output, command, note
 from plughost.cli._completion import known_capabilities, plugin_names
 from plughost.cli._layout import print_fields
 from plughost.cli._survey import pth_warning, read_settings, survey
-from plughost.contract._capability import Capability
+from plughost.contract._capability import CALL_PREFIX, Capability
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
 
@@ -118,11 +119,21 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
                     output.line(f"It takes the place of the copy installed beside {app.name}.")
 
     @group.command()
-    def uninstall(name: Annotated[str, plugin]) -> None:
+    def uninstall(
+        name: Annotated[str, plugin],
+        purge: Annotated[
+            bool, typer.Option("--purge", help="Also remove its data and its cache, for good.")
+        ] = False,
+    ) -> None:
         """Remove a plugin that `install` put in an environment of its own."""
         with command(app) as output:
             allowed = read_settings(app).allow
-            output.line(f"Uninstalled {app._home().uninstall(name)}.")
+            home = app._home()
+            distribution, removed = home.purge(name) if purge else (home.uninstall(name), [])
+            if distribution:
+                output.line(f"Uninstalled {distribution}.")
+            for folder in removed:
+                output.line(f"Removed {folder}")
             if name in allowed:
                 remove = identity.command("plugins", "deny", name)
                 if any(one.name == name for one in app._home().installed(private=False)):
@@ -134,6 +145,13 @@ def _check_capability(app: Application, plugin: str, capability: str) -> None:
     """Refuse a slip for a known capability, which would grant nothing and look as if it had."""
     known = known_capabilities(app)
     if capability in known:
+        return
+    if capability.startswith(CALL_PREFIX):
+        callee = capability.removeprefix(CALL_PREFIX)
+        plugins = [one.name for one in app._home().installed()] + [one.name for one in app.sources]
+        if callee not in plugins:
+            advice = did_you_mean(callee, plugins)
+            note(sentences(f"Warning: no installed plugin is named {callee!r}.", advice))
         return
     spellings = {alias.lower(): str(value) for alias, value in Capability.__members__.items()}
     spellings |= {name.lower(): name for name in known}
@@ -150,9 +168,11 @@ def _check_capability(app: Application, plugin: str, capability: str) -> None:
 
 
 def _print_allowed(app: Application, output: Output, candidate: Candidate) -> None:
-    own = read_settings(app, warn=False).plugin(candidate.name)
+    settings = read_settings(app, warn=False)
+    own = settings.plugin(candidate.name)
     fields = {
         "grants": listed(own.grant, most=len(own.grant)),
+        "borrows": _borrowed(app, settings, candidate.name),
         "isolation": own.isolation != "none" and own.isolation,
         "read": list(own.read),
         "write": list(own.write),
@@ -164,6 +184,22 @@ def _print_allowed(app: Application, output: Output, candidate: Candidate) -> No
         note(f"Warning: {warning}")
     if obstacle := _obstacle(app, candidate):
         note(f"Warning: it will not load yet. {obstacle}")
+
+
+def _borrowed(app: Application, settings: Settings, plugin: str) -> list[str]:
+    """What the plugins that it may call can do on its behalf, and those that they may call."""
+    reached, lines = [plugin], []
+    for name in reached:
+        own = settings.plugin(name)
+        grants = [*own.grant, *(c for one in app.sources if one.name == name for c in one.grant)]
+        callees = (one.removeprefix(CALL_PREFIX) for one in grants if one.startswith(CALL_PREFIX))
+        reached += [callee for callee in callees if callee not in reached]
+        if name != plugin:
+            reach = [*(f"read {one}" for one in own.read), *(f"write {one}" for one in own.write)]
+            terms = [*grants, *reach, *(f"host {one}" for one in own.hosts or ())]
+            place = "in a sandbox" if own.isolation == "sandbox" else "in no sandbox"
+            lines.append(f"from {name}, {place}: {', '.join(terms) or 'no grants'}")
+    return lines
 
 
 def _obstacle(app: Application, candidate: Candidate) -> str:

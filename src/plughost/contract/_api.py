@@ -1,4 +1,5 @@
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from plughost.contract._declaration import OperationRegistry
@@ -15,6 +16,14 @@ class Core(Protocol):
         """
 
 
+class HostAccess(Protocol):
+    def call(self, name: str, arguments: dict[str, Any]) -> Envelope: ...
+
+    async def acall(self, name: str, arguments: dict[str, Any]) -> Envelope: ...
+
+    def folder(self, kind: str) -> Path: ...
+
+
 @dataclass(frozen=True)
 class PluginAPI:
     """All that the host hands a plugin."""
@@ -23,6 +32,34 @@ class PluginAPI:
     core: Core
     config: Any = field(repr=False)
     api_version: str = API_VERSION
+    _access: HostAccess | None = field(default=None, repr=False, compare=False, kw_only=True)
+
+    def call(self, name: str, /, **arguments: Any) -> Envelope:
+        """From a sync handler, call a service, or an operation of a plugin that this one requires.
+
+        A failure comes back in the envelope; it is not raised.
+        """
+        return self._host.call(name, arguments)
+
+    async def acall(self, name: str, /, **arguments: Any) -> Envelope:
+        """`call`, for an async handler."""
+        return await self._host.acall(name, arguments)
+
+    @property
+    def data_dir(self) -> Path:
+        """The plugin's own folder for what it keeps. It needs no grant, and outlives upgrades."""
+        return self._host.folder("data")
+
+    @property
+    def cache_dir(self) -> Path:
+        """As `data_dir`, for what the plugin can make again."""
+        return self._host.folder("cache")
+
+    @property
+    def _host(self) -> HostAccess:
+        if self._access is None:
+            raise RuntimeError("No host made this PluginAPI. In a test, use plughost.testing.")
+        return self._access
 
     @staticmethod
     def success(data: Any = None) -> Envelope:

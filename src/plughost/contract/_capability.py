@@ -22,6 +22,8 @@ class Capability(StrEnum):
 PermissionType = Capability
 
 GRANTED_BY_DEFAULT = frozenset({Capability.DOCUMENT_READ.value})
+CALL_PREFIX = "call:"
+"""With a plugin's name after it, the capability to call that plugin's operations."""
 _READING = frozenset({Capability.DOCUMENT_READ.value, Capability.FILE_READ.value})
 
 

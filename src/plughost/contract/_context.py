@@ -37,6 +37,8 @@ class ConfirmationRequest:
     operation: str
     arguments: dict[str, Any]
     context: ExecutionContext
+    caller: str | None = None
+    """The plugin that makes the call, if one does."""
 
 
 ConfirmCallback = Callable[[ConfirmationRequest], bool | Awaitable[bool]]

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from plughost._engine.base.failures import host_error, outline
+from plughost._engine.base.explaining import outline
+from plughost._engine.base.failures import host_error
 from plughost._engine.base.faults import TooDeep, too_large
 from plughost._engine.base.threads import in_thread
 from plughost._engine.model.request import CallOptions

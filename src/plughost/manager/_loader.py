@@ -4,7 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from plughost._engine.base.deadlines import within
-from plughost._engine.base.failures import explain, is_interrupt
+from plughost._engine.base.explaining import explain
+from plughost._engine.base.failures import is_interrupt
 from plughost._engine.base.files import file_stamp
 from plughost._engine.base.main_thread import signals_allowed
 from plughost._engine.base.threads import in_thread

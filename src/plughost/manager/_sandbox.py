@@ -3,7 +3,8 @@ from collections.abc import Awaitable
 from time import perf_counter
 from typing import TypeVar
 
-from plughost._engine.base.deadlines import DeadlineExpired, StrayCancellation, within
+from plughost._engine.base.deadlines import DeadlineExpired, within
+from plughost._engine.base.explaining import StrayCancellation
 from plughost.manager._standalone import HostView
 
 Result = TypeVar("Result")

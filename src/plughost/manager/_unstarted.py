@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from plughost._engine.base.failures import explain, is_interrupt, unavailable
+from plughost._engine.base.explaining import explain
+from plughost._engine.base.failures import is_interrupt, unavailable
 from plughost._engine.model.plugin import Version
 from plughost._engine.model.request import Request
 from plughost._engine.model.runtime import ManifestData, Runtime, State

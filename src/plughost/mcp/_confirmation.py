@@ -60,10 +60,11 @@ class Confirmation:
         session = self._context.session
         if _shows_forms(session.client_capabilities):
             if self._context.protocol_version in MODERN_PROTOCOL_VERSIONS:
-                return self._ask_by_result(request)
+                # A question would end the call, and the plugin's own call cannot begin again.
+                return False if request.caller else self._ask_by_result(request)
             if session.can_send_request:
                 return await self._ask_by_request(request)
-        self._could_not_ask = True
+        self._could_not_ask = not request.caller
         return False
 
     def _ask_by_result(self, request: ConfirmationRequest) -> bool | Envelope:
@@ -94,6 +95,7 @@ class Confirmation:
     def _wording(self, request: ConfirmationRequest) -> str:
         """One line an argument, so that a long or crafted value cannot hide the others."""
         lines = [f"Allow {request.operation} to run?"]
+        lines += [f"The plugin {request.caller} is calling it."] if request.caller else []
         for name, value in request.arguments.items():
             line = self._mask(f"{name}: {json.dumps(value, ensure_ascii=False)}")
             shown = clipped(line, _MOST_CHARS_OF_A_VALUE)

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 from plughost._engine.base.identity import PACKAGE, Identity
 from plughost._engine.base.version import VERSION
 from plughost._engine.host import Home
+from plughost._engine.model.objects import Objects
 from plughost.contract._errors import PluginError
+from plughost.contract._extension_point import ExtensionPoint
 from plughost.contract._paths import expand_home
 from plughost.contract._session import Session
 
@@ -22,6 +24,10 @@ class Application:
     `open_session(path)` returns the session for a document, or for none. `sources` are built-in
     operations. `capabilities` describes custom capabilities by name, and every plugin is given
     those in `grant` without asking the user.
+
+    Plugins implement the `extension_points`, and call the `services`, which nobody else can.
+    `object_groups` are entry-point groups of live objects, for `load_objects`. `distribution` is
+    the application's own package, which installing a plugin never fetches; by default, `name`.
     """
 
     def __init__(
@@ -34,12 +40,24 @@ class Application:
         sources: Sequence["FunctionToolSource"] = (),
         capabilities: Mapping[str, str] | None = None,
         grant: Iterable[str] = (),
+        extension_points: Sequence[ExtensionPoint[..., Any]] = (),
+        services: Sequence["FunctionToolSource"] = (),
+        object_groups: Sequence[str] = (),
+        distribution: str | None = None,
     ) -> None:
-        self._identity = Identity(name, group or f"{name}.plugins", version)
+        if isinstance(object_groups, str):
+            raise TypeError(f"object_groups is a list: pass [{object_groups!r}].")
+        self._identity = Identity(
+            name, group or f"{name}.plugins", version, tuple(object_groups), distribution
+        )
         self.open_session = open_session
         self.sources = tuple(sources)
         self.capabilities = dict(capabilities or {})
         self.grant = tuple(map(str, grant))
+        self.extension_points = _distinct(extension_points)
+        self.services = tuple(services)
+        for source in self.services:
+            source._as_services()  # now, so that a fault shows where it is made
 
     @property
     def name(self) -> str:
@@ -52,6 +70,19 @@ class Application:
     @property
     def version(self) -> str:
         return self._identity.version
+
+    def load_objects(self, group: str, *, home: str | Path | None = None) -> Objects:
+        """Import the plugins in one of the `object_groups` that the user has allowed.
+
+        The result maps their names to what their entry points name. One that fails is logged and
+        left out, and the result's `records` say why.
+        """
+        if group not in self._identity.object_groups:
+            raise ValueError(
+                f"{group!r} is not among the object_groups of {self!r}, so its users could not "
+                "allow these plugins. Add it there."
+            )
+        return self._home(home).load_objects(group)
 
     def __repr__(self) -> str:
         return f"Application({self.name!r})"
@@ -77,3 +108,13 @@ class Application:
                 "Check that it is the right kind of file.",
                 code="cannot_open",
             ) from error
+
+
+def _distinct(points: Sequence[ExtensionPoint[..., Any]]) -> tuple[ExtensionPoint[..., Any], ...]:
+    by_name: dict[str, ExtensionPoint[..., Any]] = {}
+    for point in points:
+        if not isinstance(point, ExtensionPoint):
+            raise TypeError(f"{point!r} is no extension point. Decorate it with @extension_point.")
+        if by_name.setdefault(point.name, point) is not point:
+            raise ValueError(f"Two extension points are named {point.name!r}. Rename one.")
+    return tuple(by_name.values())

@@ -4,6 +4,7 @@ from pathlib import Path
 from plughost._engine.host import Home, HostOptions
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.options import BuiltIn
+from plughost._engine.model.point import Point
 from plughost.sdk._application import Application
 from plughost.sdk._sources import FunctionToolSource
 from plughost.sdk._tool import Tool
@@ -25,19 +26,24 @@ def host_options(
     return HostOptions(
         home=home,
         session=app._session_for(path),
-        built_ins=_built_ins([*app.sources, *sources]),
+        built_ins=_built_ins([*app.sources, *sources], app.services),
+        points=[Point(declared) for declared in app.extension_points],
         grant=app.grant,
         capabilities=app.capabilities,
         present=Tool._of,
     )
 
 
-def _built_ins(sources: Sequence[FunctionToolSource]) -> list[BuiltIn]:
+def _built_ins(
+    sources: Sequence[FunctionToolSource], services: Sequence[FunctionToolSource]
+) -> list[BuiltIn]:
     """Sources with the same name are one plugin."""
+    staged = [(source, source._staged()) for source in sources]
+    staged += [(source, source._as_services()) for source in dict.fromkeys(services)]
     merged: dict[str, dict[str, Operation]] = {}
-    for source in sources:
+    for source, own in staged:
         operations = merged.setdefault(source.name, {})
-        for operation in source._staged():
+        for operation in own:
             if operations.setdefault(operation.name, operation) is not operation:
                 raise ValueError(f"Two sources have a function {operation.name!r}. Rename one.")
-    return [BuiltIn(one.name, list(merged[one.name].values()), one.grant) for one in sources]
+    return [BuiltIn(one.name, list(merged[one.name].values()), one.grant) for one, _ in staged]

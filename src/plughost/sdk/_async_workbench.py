@@ -1,7 +1,7 @@
 from collections.abc import AsyncIterator, Coroutine, Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, ParamSpec, Self, TypeVar, Unpack
 
 from plughost._engine.base.json_input import Arguments
 from plughost._engine.base.threads import in_thread
@@ -9,15 +9,21 @@ from plughost._engine.host import Host
 from plughost._engine.model.events import Hook
 from plughost._engine.model.match import EmbedFunction, Match
 from plughost._engine.model.options import LoadOptions
+from plughost._engine.model.point import unknown_point
 from plughost._engine.model.record import PluginRecord
 from plughost._engine.model.request import CallOptions
 from plughost.contract._context import ConfirmCallback, ExecutionContext
 from plughost.contract._envelope import Envelope
+from plughost.contract._extension_point import ExtensionPoint
 from plughost.sdk._application import Application
 from plughost.sdk._assembly import host_options
 from plughost.sdk._batches import MapOptions, Rows, runner_for, stream_async
+from plughost.sdk._extensions import AsyncExtensions
 from plughost.sdk._sources import FunctionToolSource
 from plughost.sdk._tool import Tool
+
+P = ParamSpec("P")
+Result = TypeVar("Result")
 
 
 class AsyncWorkbench:
@@ -97,6 +103,23 @@ class AsyncWorkbench:
     def imap(self, name: str, rows: Rows, **options: Unpack[MapOptions]) -> AsyncIterator[Envelope]:
         """`map` as a stream, which holds only a few rows at a time."""
         return stream_async(runner_for(self.app, self._host, name, **options), rows)
+
+    def extensions(
+        self,
+        point: ExtensionPoint[P, Result] | str,
+        *,
+        context: ExecutionContext | None = None,
+        timeout: float | None = None,
+    ) -> AsyncExtensions[P, Result]:
+        """The plugins that implement one of the application's points. `timeout` is for each."""
+        if not isinstance(point, ExtensionPoint | str):
+            raise TypeError(f"{point!r} is no extension point. Decorate it with @extension_point.")
+        points, name = self._host.registry.points, point if isinstance(point, str) else point.name
+        if name not in points:
+            fault, hint = unknown_point(name, list(points))
+            raise ValueError(f"Cannot call its plugins: {fault} in extension_points=. {hint}")
+        options = replace(CallOptions.checked(context, timeout, False), at_point=True)
+        return AsyncExtensions(self._host, points[name], options)
 
     def tools(self, *, permitted_only: bool = False) -> list[Tool]:
         """The operations, sorted by name."""

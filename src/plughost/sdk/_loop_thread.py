@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from plughost._engine.base.cancellation import GaveUp
-from plughost._engine.base.failures import explain
+from plughost._engine.base.explaining import explain
 from plughost._engine.base.main_thread import Waiter
 from plughost._engine.base.secrets import mask_all
 from plughost._engine.base.threads import DaemonExecutor, settle

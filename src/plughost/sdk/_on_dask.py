@@ -4,6 +4,7 @@ import hashlib
 import json
 import pkgutil
 import sys
+from dataclasses import asdict
 from typing import Any
 
 from plughost._batches.cluster import local_client, remote_client
@@ -48,8 +49,8 @@ def open_on_worker(app: str | dict[str, Any], home: str | None, path: str | None
 
 def _reference_to(app: Application) -> str | dict[str, Any]:
     """Its plain settings if it has no code of its own, or else the name to import it by."""
-    if app.open_session is Session and not app.sources:
-        return {"name": app.name, "group": app.group, "version": app.version, "grant": app.grant}
+    if app.open_session is Session and not (app.sources or app.services or app.extension_points):
+        return asdict(app._identity) | {"grant": app.grant}
     for module_name, module in list(sys.modules.items()):
         for name, value in list(getattr(module, "__dict__", {}).items()):
             if value is app and not module_name.startswith("__"):

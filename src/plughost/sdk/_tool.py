@@ -23,6 +23,7 @@ class Tool:
     confirm: bool
     tags: tuple[str, ...]
     use_cases: tuple[str, ...] = ()
+    command: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {k: list(v) if isinstance(v, tuple) else v for k, v in vars(self).items()}
@@ -44,4 +45,5 @@ class Tool:
             confirm=operation.confirm,
             tags=tuple(operation.tags),
             use_cases=tuple(operation.use_cases),
+            command=operation.command,
         )

@@ -2,7 +2,7 @@ import atexit
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, ParamSpec, Self, TypeVar, Unpack
 
 from plughost._engine.base.json_input import Arguments
 from plughost._engine.model.events import Hook
@@ -11,13 +11,16 @@ from plughost._engine.model.record import PluginRecord
 from plughost._engine.model.request import PLAIN, CallOptions
 from plughost.contract._context import ConfirmCallback, ExecutionContext
 from plughost.contract._envelope import Envelope
+from plughost.contract._extension_point import ExtensionPoint
 from plughost.sdk._application import Application
 from plughost.sdk._async_workbench import AsyncWorkbench
 from plughost.sdk._batches import MapOptions, runner_for, stream
+from plughost.sdk._extensions import Extensions
 from plughost.sdk._loop_thread import LoopThread
 from plughost.sdk._sources import FunctionToolSource
 from plughost.sdk._tool import Tool
 
+P = ParamSpec("P")
 Result = TypeVar("Result")
 
 
@@ -117,6 +120,17 @@ class Workbench:
         """`map` as a stream, which holds only a few rows at a time."""
         runner = runner_for(self.app, self._host, name, **options)
         return stream(runner, rows, self._loop.run)
+
+    def extensions(
+        self,
+        point: ExtensionPoint[P, Result] | str,
+        *,
+        context: ExecutionContext | None = None,
+        timeout: float | None = None,
+    ) -> Extensions[P, Result]:
+        """The plugins that implement one of the application's points. `timeout` is for each."""
+        extensions = self._async.extensions(point, context=context, timeout=timeout)
+        return Extensions(extensions, self._loop.run, self._on_loop)
 
     def tools(self, *, permitted_only: bool = False) -> list[Tool]:
         """The operations, sorted by name."""

@@ -15,6 +15,8 @@ from time import perf_counter
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
+from plughost._engine.base.explaining import StrayCancellation
+
 Result = TypeVar("Result")
 
 _UNWIND_SECONDS = 0.1
@@ -34,10 +36,6 @@ class DeadlineExpired(Exception):
 
 class Aborted(Exception):
     """The work was ended before its deadline, by `abort`."""
-
-
-class StrayCancellation(Exception):
-    """The code raised `CancelledError` or `GeneratorExit` (the cause of this) all by itself."""
 
 
 @types.coroutine

@@ -3,10 +3,13 @@
 import logging
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
 
+from plughost._engine.base.packages import normalized
 from plughost._engine.base.shell import IS_POWERSHELL, command_line
 from plughost._engine.base.toml_keys import Key, dotted
 from plughost._engine.base.version import VERSION
@@ -14,6 +17,13 @@ from plughost.contract._paths import expand_home
 
 PACKAGE = __name__.partition(".")[0]
 _APPLICATION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
+
+
+class OwnFolders(NamedTuple):
+    """A plugin's `data_dir` and `cache_dir`."""
+
+    data: str
+    cache: str
 
 
 @dataclass(frozen=True)
@@ -41,18 +51,36 @@ class Folders:
     def environments(self) -> Path:
         return self.data / "envs"
 
+    @property
+    def of_plugins(self) -> tuple[Path, Path]:
+        """Where the plugins' own folders lie: those for data, and those for caches."""
+        return self.data / "plugin-data", self.cache / "plugin-cache"
+
+    def of_plugin(self, distribution: str, name: str) -> OwnFolders:
+        # Both are a stranger's text. Quoting leaves no slash, and no plus but this one.
+        leaf = "+".join(quote(part, safe="") for part in (normalized(distribution), name))
+        return OwnFolders(*(str(parent / leaf) for parent in self.of_plugins))
+
 
 @dataclass(frozen=True)
 class Identity:
     name: str = PACKAGE
     group: str = f"{PACKAGE}.plugins"
     version: str = VERSION
+    object_groups: Sequence[str] = ()
+    distribution: str | None = None
+    """The application's own package, if that has another name."""
 
     def __post_init__(self) -> None:
         if not _APPLICATION_NAME.fullmatch(self.name):
             raise ValueError(
                 f"The application name {self.name!r} must match {_APPLICATION_NAME.pattern}, "
                 "since it names a command, a folder and environment variables."
+            )
+        if self.group in self.object_groups:
+            raise ValueError(
+                f"The group {self.group!r} is for plugins that register operations, and cannot "
+                "also hold objects. If your plugins already use it, give group= another name."
             )
 
     @property

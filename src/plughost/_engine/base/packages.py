@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 IMPORTABLE = tuple(all_suffixes())
+MODULE_PARTS = (*IMPORTABLE, ".dist-info", ".egg-info", ".libs", ".pth", ".zip")
 
 
 def normalized(distribution: str) -> str:

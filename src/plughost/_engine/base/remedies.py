@@ -31,6 +31,13 @@ _REMEDIES = {
     "main thread is not in main loop": _OWN_THREAD,  # tkinter
     **_NEEDS_MAIN_THREAD,
 }
+AUTHORS_FAULT = "This is a fault in the plugin: report it to its author, or try another version."
+
+
+def advice_on_loading(error: BaseException) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        return f"Install the package that provides {error.name!r}, or reinstall the plugin."
+    return remedy_for(error) or AUTHORS_FAULT
 
 
 def remedy_for(error: BaseException) -> str | None:

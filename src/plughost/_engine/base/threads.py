@@ -65,8 +65,13 @@ class ThreadPool:
 
     def __init__(self, name: str) -> None:
         self._name = name
+        self._deeper: dict[int, ThreadPool] = {}
         self._start_afresh()
         _pools.add(self)
+
+    def at_depth(self, depth: int) -> "ThreadPool":
+        """For nested calls. In this pool, they could queue behind the jobs that wait for them."""
+        return self._deeper.get(depth) or self._deeper.setdefault(depth, ThreadPool(self._name))
 
     def _start_afresh(self) -> None:
         self._lock = threading.Lock()

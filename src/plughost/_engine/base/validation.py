@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import ValidationError
 
-from plughost._engine.base.failures import listed_errors
+from plughost._engine.base.explaining import listed_errors
 from plughost._engine.base.faults import MOST_FAULTS, Fault, Location, in_words
 from plughost._engine.base.json_schema import Schema, unknown_keys
 from plughost._engine.base.wording import clipped

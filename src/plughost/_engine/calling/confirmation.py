@@ -2,7 +2,8 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-from plughost._engine.base.failures import explain, host_error, outline
+from plughost._engine.base.explaining import explain, outline
+from plughost._engine.base.failures import host_error
 from plughost._engine.base.threads import sync_or_async
 from plughost._engine.model.handler import WAITING
 from plughost._engine.model.request import Request
@@ -19,15 +20,21 @@ async def confirmed_arguments(
 
     None means that the question is on its way, and that the answer will come with a new call.
     """
+    caller = call.options.parent.plugin if call.options.parent else None
     if ask is None:
         raise host_error(
             _REFUSED,
             f"{call.name!r} needs confirmation before it runs.",
-            "Ask the user, then call again with confirmed=True (--yes on the command line).",
+            f"The plugin {caller!r} calls it, which nothing confirms in advance. Run it where the "
+            "user can be asked: in a terminal, or with a confirm callback."
+            if caller
+            else "Ask the user, then call again with confirmed=True (--yes on the command line).",
         )
     try:
         shown, kept = copy.deepcopy(arguments), copy.deepcopy(arguments)
-        answer = await sync_or_async(ask, ConfirmationRequest(call.name, shown, call.context))
+        answer = await sync_or_async(
+            ask, ConfirmationRequest(call.name, shown, call.context, caller)
+        )
     except Exception as error:
         failed = f"{call.name!r} did not run, because asking for confirmation failed:"
         raise host_error(
@@ -36,7 +43,7 @@ async def confirmed_arguments(
             "Mend the confirm callback.",
             record=f"{failed} {outline(error)}",
         ) from error
-    if answer is WAITING:
+    if answer is WAITING and not caller:  # a plugin's call cannot come again with the answer
         return None
     if answer is not True:
         raise host_error(

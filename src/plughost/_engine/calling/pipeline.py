@@ -1,7 +1,9 @@
 """The one call path. Every surface only translates to and from `Pipeline.call`."""
 
-from collections.abc import Awaitable
+from asyncio import get_running_loop
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 from typing import Any, cast
 
@@ -19,23 +21,26 @@ from plughost._engine.base.failures import as_failure, is_interrupt, unavailable
 from plughost._engine.base.json_input import Arguments, read_arguments
 from plughost._engine.calling.confirmation import confirmed_arguments
 from plughost._engine.calling.execution import Policy, execute
+from plughost._engine.calling.nesting import nested_call
 from plughost._engine.calling.routing import Router
 from plughost._engine.model.call import Call
 from plughost._engine.model.handler import WAITING, Native, Outcome
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.options import Controls
 from plughost._engine.model.plugin import Version
-from plughost._engine.model.request import PLAIN, CallOptions
+from plughost._engine.model.request import PLAIN, CallOptions, current_request
 from plughost._engine.model.runtime import HostContext, State
 from plughost._engine.schema.model_habits import as_meant
 from plughost._engine.schema.results import for_caller, unreadable
 from plughost._engine.telemetry.recorder import Recorder
+from plughost._engine.telemetry.tracing import Caller
 from plughost.contract._context import ConfirmCallback
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import PluginError
 
 RETRIES_WHEN_ASKED = 3
 _BACKSTOP_SECONDS = 0.02
+_LEAST_SECONDS = 0.001
 _RUNNING = State.RUNNING
 
 
@@ -47,7 +52,11 @@ class Pipeline:
         recorder: Recorder,
         controls: Controls,
         confirm: ConfirmCallback | None,
+        traced: Callable[[Caller], Caller],
     ) -> None:
+        self.entrance = traced(self.call)
+        """`call`, for every caller but itself."""
+        self._nest = partial(nested_call, self.entrance)
         self._router = router
         self._routes = router.registry.routes
         self._loader = router.loader
@@ -73,7 +82,7 @@ class Pipeline:
         try:
             # Resolve and authorise, loading the plugin if it is not running.
             route = self._routes.get(name)
-            if route and route[1].state is _RUNNING:
+            if route and route[1].state is _RUNNING and not options.parent:
                 operation, plugin = route
                 call.operation = operation
                 if operation.required_capabilities:
@@ -96,6 +105,12 @@ class Pipeline:
             )
             if timeout > controls.hard_timeout or timeout > settings.project_timeout:
                 timeout = self._most_seconds
+            if options.parent:
+                timeout = min(
+                    timeout, max(round(options.parent.due - call.started, 3), _LEAST_SECONDS)
+                )
+            elif operation.point and not (options.timeout or plugin.timeout):
+                timeout = min(timeout, operation.timeout or timeout)
             call.timeout = timeout
             call.output_bytes = settings.limits.output_bytes
             call.safe_mode = controls.safe_mode
@@ -122,6 +137,8 @@ class Pipeline:
             call.in_flight = plugin.version.calls
             call.in_flight.add(call)
             call.reached_handler = True
+            call.nest, call.loop = self._nest, get_running_loop()
+            entered = current_request.set(call)
             try:
                 if operation.self_guarded:
                     # safe_execute does the rest. This deadline only catches an override that hangs.
@@ -137,6 +154,14 @@ class Pipeline:
                     outcome = handler.outcome(await work, call)
             finally:
                 call.in_flight.discard(call)
+                call.nest = None
+                if call.inner:
+                    for inner in call.inner:
+                        inner.cancel()
+                try:  # noqa: SIM105 (`suppress` would cost every call more than this does)
+                    current_request.reset(entered)
+                except ValueError:  # it was left behind, and ends in another task
+                    pass
                 if own_document:
                     self._documents.of_call.reset(own_document)
                 if edit or not operation.read_only:
@@ -185,6 +210,7 @@ class Pipeline:
         handler, options = operation.handler, call.options
 
         async def run(checked: Any, call: Call) -> Outcome:
+            call.attempted = perf_counter()
             return handler.outcome(await handler.run(checked, call), call)
 
         async def follow_restart() -> None:

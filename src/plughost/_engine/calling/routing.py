@@ -6,12 +6,14 @@ from plughost._engine.base.failures import host_error, unavailable
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.wording import clipped, did_you_mean, encodable, sentences
 from plughost._engine.calling.grants import Grants
+from plughost._engine.calling.nesting import require_within_limits
 from plughost._engine.model.call import Call
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.plugin import Plugin
-from plughost._engine.model.registry import Registry
+from plughost._engine.model.registry import Registry, Route
 from plughost._engine.model.runtime import State
 from plughost._engine.model.settings import Settings
+from plughost.contract._capability import CALL_PREFIX
 from plughost.contract._context import ExecutionContext
 from plughost.contract._errors import ErrorCode
 
@@ -70,22 +72,87 @@ class Router:
             await self.loader.look_for(name)
         return self.registry.get(name)
 
-    async def running_route(self, call: Call) -> tuple[Operation, Plugin]:
+    async def running_route(self, call: Call) -> Route:
         """Load the plugin, and authorise again: the real load may differ from the catalog."""
-        await self.find(call.name)
+        options = call.options
+        if not (options.parent or options.at_point):
+            await self.find(call.name)
         while True:
-            operation, plugin = self.registry.routes.get(call.name) or self.unknown(call)
+            if options.parent:
+                operation, plugin = self._route_for(options.parent.plugin, call)
+            else:
+                routes = self.registry.internal if options.at_point else self.registry.routes
+                operation, plugin = routes.get(call.name) or self.unknown(call)
             call.operation = operation
-            self.authorise(operation, call.options.context)
-            if plugin.state is State.RUNNING:
+            if not operation.service:
+                self.authorise(operation, options.context)
+            if plugin.state is State.RUNNING or self._cannot_wait(call, plugin):
                 return operation, plugin
             self._refuse_if_closed()
-            await self.loader.wake(plugin, call.options.skip_backoff)
+            await self.loader.wake(plugin, options.skip_backoff)
+
+    def _route_for(self, caller: str, call: Call) -> Route:
+        """A service, or an operation of a plugin that `caller` requires."""
+        manifest = self.registry.manifest_of(caller)
+        required = manifest.requires if manifest else ()
+
+        def is_in_reach(operation: Operation) -> bool:
+            return operation.service or (operation.is_offered and operation.plugin in required)
+
+        route = self.registry.route(call.name) if manifest else None
+        if route is None or not is_in_reach(route[0]):
+            # The same answer whether or not it exists, which is none of the caller's business.
+            call.name = name = encodable(clipped(call.name, 100))
+            routes = (*self.registry.internal.values(), *self.registry.routes.values())
+            raise host_error(
+                ErrorCode.NOT_PERMITTED,
+                f"The plugin {caller!r} may not call {name!r}, which is neither a service nor "
+                "an operation of a plugin that it requires.",
+                did_you_mean(name, (one.name for one, _ in routes if is_in_reach(one)))
+                or "To call another plugin, name it in the manifest's requires.",
+            )
+        call.operation = operation = route[0]
+        require_within_limits(call)
+        needed = [CALL_PREFIX + operation.plugin]
+        needed = list(operation.required_capabilities) if operation.service else needed
+        if missing := self._grants.missing(caller, needed, call.options.context):
+            raise host_error(
+                ErrorCode.NOT_PERMITTED,
+                f"To call {call.name!r}, the plugin {caller!r} needs "
+                f"{self._grants.described(missing)}, which it has not been granted.",
+                self.how_to_grant(caller, missing),
+            )
+        return route
+
+    def _cannot_wait(self, call: Call, plugin: Plugin) -> bool:
+        """A reload or a shutdown waits for the calls in flight, and so for those that they make.
+
+        It has not touched any plugin yet, so such a call goes to the version that still runs.
+        """
+        if plugin.state not in (State.LOADING, State.CLOSED):
+            return False
+        outer = call.outer
+        while outer and not self._holds_up(outer, plugin.state):
+            outer = outer.outer
+        if outer is None:
+            return False
+        if (runtime := plugin.version.runtime) and runtime.state is State.RUNNING:
+            return True
+        self._refuse_if_closed()
+        raise unavailable(
+            f"The plugin {plugin.name!r} is being reloaded, which waits for {outer.name!r}.",
+            f"Call {outer.name!r} again.",
+        )
+
+    def _holds_up(self, call: Call, state: State) -> bool:
+        plugin = self.registry.plugins.get(call.plugin or "")
+        return plugin is not None and plugin.state is state and call in plugin.version.calls
 
     def unknown(self, call: Call) -> NoReturn:
         call.name = name = encodable(clipped(str(call.name), 100))
         self._refuse_if_closed()
-        if former := self.loader.former_route(name):
+        former = self.loader.former_route(name)
+        if former and former[0].is_offered != call.options.at_point:
             call.operation, plugin = former  # so that the call is recorded under its plugin
             if plugin.failure:
                 raise unavailable(plugin.failure.message, plugin.failure.hint)

@@ -65,11 +65,12 @@ class Gate:
             if name not in self._allowed and table.distribution is None and table.is_guarded
         ]
 
-    def survey(self) -> list[Verdict]:
-        """A verdict on every installed plugin and every allowed name, sorted by name."""
+    def survey(self, object_group: str | None = None) -> list[Verdict]:
+        """A verdict on every installed plugin, or one group's, and every allowed name, by name."""
         candidates = self._scan()
         offers = by_name(candidates)
-        verdicts = [self.judge(one, rivals) for rivals in offers.values() for one in rivals]
+        asked = (one for one in candidates if object_group in (None, one.object_group))
+        verdicts = [self.judge(one, offers[one.name]) for one in asked]
         verdicts += [self._missing(name, candidates) for name in self._allowed - offers.keys()]
         return sorted(verdicts, key=lambda verdict: verdict.record.name)
 
@@ -89,7 +90,7 @@ class Gate:
                     )
 
     def judge(self, candidate: Candidate, rivals: list[Candidate]) -> Verdict:
-        """`rivals` are all who offer this entry-point name, `candidate` among them."""
+        """`rivals` are all who offer this entry-point name in any group, `candidate` among them."""
         name = candidate.name
         if not self._settings.enabled:
             return _verdict(candidate, Status.DISABLED, hint=self._how_to_enable(name))
@@ -97,8 +98,9 @@ class Gate:
             return _verdict(candidate, Status.NOT_ALLOWED, hint=self._how_to_allow(name))
         if refusal := self._check_distribution(candidate, rivals):
             return refusal
-        if refusal := self._check_table(candidate) or self._check_hosts(candidate):
-            return refusal
+        for check in (self._check_table, self._check_object, self._check_hosts):
+            if refusal := check(candidate):
+                return refusal
         if digest := self._settings.plugin(name).digest:
             return self._check_pin(candidate, digest)
         return _verdict(candidate, Status.CONFIGURED)
@@ -107,7 +109,7 @@ class Gate:
         """A fresh verdict on one plugin, without the cost of a scan if it is still in place."""
         offers = offered_by(known.metadata, self._identity.group, known.environment)
         if known not in offers:
-            offers = self._scan()
+            offers = [one for one in self._scan() if not one.object_group]
         rivals = by_name(offers).get(known.name)
         if not rivals:
             return self._missing(known.name, offers)
@@ -118,6 +120,8 @@ class Gate:
         name = candidate.name
         recorded = self._settings.plugin(name).distribution
         chosen = [rival for rival in rivals if recorded is None or rival.is_from(recorded)]
+        if candidate in chosen:
+            chosen = [rival for rival in chosen if _stands_in_the_way(rival, candidate)]
         if chosen == [candidate]:
             return None
         choose = self._allow(name, "--distribution", candidate.distribution)
@@ -133,7 +137,8 @@ class Gate:
         if all(rival.is_from(candidate.distribution) for rival in chosen):
             error = f"{candidate.distribution!r} declares the entry point {name!r} twice."
             return _verdict(candidate, Status.ERROR, error, "Its author must remove one of them.")
-        error = f"{name!r} is offered by {listed(repr(rival.distribution) for rival in chosen)}."
+        offering = dict.fromkeys(repr(rival.distribution) for rival in chosen)
+        error = f"{name!r} is offered by {listed(offering)}."
         return _verdict(candidate, Status.ERROR, error, f"To use this one, run: {choose}")
 
     def _check_table(self, candidate: Candidate) -> Verdict | None:
@@ -147,6 +152,18 @@ class Gate:
                 hint = f"Move its keys to [{meant}]. If it is a leftover, run: {remove}"
                 return _verdict(candidate, Status.ERROR, error, hint)
         return None
+
+    def _check_object(self, candidate: Candidate) -> Verdict | None:
+        name, own = candidate.name, self._settings.plugin(candidate.name)
+        if not candidate.object_group or (own.isolation == "none" and not candidate.environment):
+            return None
+        error = f"{name!r} is a live object in {self._identity.name}, and cannot be isolated."
+        if candidate.environment:
+            remove = self._identity.command("plugins", "uninstall", candidate.distribution)
+            hint = f"If you trust it, install it with pip, after you have run: {remove}"
+        else:
+            hint = f"If you trust it, run: {self._allow(name, '--isolation', 'none')}"
+        return _verdict(candidate, Status.ERROR, error, hint)
 
     def _check_hosts(self, candidate: Candidate) -> Verdict | None:
         name = candidate.name
@@ -201,6 +218,13 @@ class Gate:
         return self._identity.command("plugins", "allow", name, *options)
 
 
+def _stands_in_the_way(rival: Candidate, candidate: Candidate) -> bool:
+    """One package may use a name in several groups, and no object stops a plugin of operations."""
+    is_of_another = not rival.is_from(candidate.distribution)
+    is_object = candidate.object_group is not None
+    return rival.object_group == candidate.object_group or (is_object and is_of_another)
+
+
 def _verdict(
     candidate: Candidate, status: Status, error: str | None = None, hint: str | None = None
 ) -> Verdict:
@@ -212,5 +236,6 @@ def _verdict(
         candidate.version,
         error=error,
         hint=hint,
+        object_group=candidate.object_group,
     )
     return Verdict(record, candidate)

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,29 +17,42 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def scan(group: str, environments: Iterable[tuple[str, Path]] = ()) -> list[Candidate]:
-    """The entry points in `group`: of the given private environments, then of this Python."""
+def scan(
+    group: str, environments: Iterable[tuple[str, Path]] = (), object_groups: Collection[str] = ()
+) -> list[Candidate]:
+    """The entry points in these groups: of the given private environments, then of this Python."""
     found: dict[str, list[Candidate]] = {}
     for distribution, environment in _distributions(environments):
-        if candidates := offered_by(distribution, group, environment):
+        if candidates := offered_by(distribution, group, environment, object_groups):
             # A distribution seen twice counts once, and as on import the first one wins.
             found.setdefault(normalized(candidates[0].distribution), candidates)
     everything = (candidate for candidates in found.values() for candidate in candidates)
-    return sorted(everything, key=lambda found: (found.name, normalized(found.distribution)))
+    return sorted(
+        everything, key=lambda one: (one.name, normalized(one.distribution), one.object_group or "")
+    )
 
 
 def offered_by(
-    distribution: "IDistribution", group: str, environment: Path | None
+    distribution: "IDistribution",
+    group: str,
+    environment: Path | None,
+    object_groups: Collection[str] = (),
 ) -> list[Candidate]:
+    groups = {group: None} | {one: one for one in object_groups}
     try:
-        if group not in (distribution.read_text("entry_points.txt") or ""):
+        text = distribution.read_text("entry_points.txt") or ""
+        if not any(one in text for one in groups):
             return []
-        entries = {(e.name, e.value): None for e in distribution.entry_points if e.group == group}
-        name, version = _name_and_version(distribution)
+        wanted = (one for one in distribution.entry_points if one.group in groups)
+        entries = dict.fromkeys((one.name, one.value, groups[one.group]) for one in wanted)
+        origin = _name_and_version(distribution)
     except Exception as error:  # one broken distribution must not hide the others
         log.debug("Skipped a distribution with unreadable metadata: %r", error)
         return []
-    return [Candidate(*entry, name, version, distribution, environment) for entry in entries]
+    return [
+        Candidate(name, target, *origin, distribution, environment, object_group)
+        for name, target, object_group in entries
+    ]
 
 
 def _distributions(

@@ -12,7 +12,7 @@ from plughost._engine.base.secrets import Secrets, resolve_config
 from plughost._engine.base.version import VERSION
 from plughost._engine.discovery import sources
 from plughost._engine.discovery.conditions import short_checksum
-from plughost._engine.discovery.editables import editable_folders, mapped_modules
+from plughost._engine.loading.entries import entry_for
 from plughost._engine.model.candidate import Candidate, Verdict
 from plughost._engine.model.settings import PluginSettings, Settings
 from plughost._engine.runtimes.entry import Entry
@@ -64,17 +64,7 @@ class Admission:
         return hashlib.sha256(facts.encode()).hexdigest()
 
     def entry(self) -> Entry:
-        candidate, pinned = self.candidate, self.verdict.pinned
-        return Entry(
-            candidate.target,
-            sources.own_package(candidate)[0],
-            self.fingerprint,
-            [str(folder) for folder in editable_folders(candidate)],
-            {name: str(place) for name, place in mapped_modules(candidate).items()},
-            [str(candidate.root / pth) for pth in candidate.pth_files if candidate.editable],
-            str(pinned.root) if pinned else None,
-            pinned.hashes if pinned else {},
-        )
+        return entry_for(self.verdict, self.fingerprint)
 
 
 def isolation_of(candidate: Candidate | None, settings: PluginSettings) -> str:

@@ -55,7 +55,7 @@ class Catalog:
         # Only a running plugin can say whether it is still switched off.
         is_off = not all(operation.handler.available for operation in version.operations)
         with suppress(OSError):
-            if version.manifest.eager or is_off or self._secrets.mask(text) != text:
+            if is_off or self._secrets.mask(text) != text:
                 file.unlink()
                 return
             body = text.encode()

@@ -1,63 +1,115 @@
 """`doctor`: really load each allowed plugin, in a worker, and say what would go wrong."""
 
+import asyncio
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from plughost._engine.base.failures import shown
 from plughost._engine.base.hosts import Endpoint, parse_entry
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.toml_keys import dotted
-from plughost._engine.base.wording import did_you_mean
+from plughost._engine.base.wording import did_you_mean, listed
 from plughost._engine.calling.grants import Grants
 from plughost._engine.discovery.gate import meant_name
 from plughost._engine.loading.admission import Admission
-from plughost._engine.loading.home import Home
 from plughost._engine.loading.installed import InstalledPlugins
-from plughost._engine.loading.plugin import InstalledPlugin
+from plughost._engine.loading.plugin import Installation, InstalledPlugin
+from plughost._engine.loading.steps import bounded
+from plughost._engine.model.candidate import Verdict
+from plughost._engine.model.operation import Operation
 from plughost._engine.model.record import PluginRecord, Status
+from plughost._engine.model.registry import Registry
+from plughost._engine.model.settings import Settings
 from plughost._engine.runtimes.sandbox.variables import is_passable
 from plughost._engine.runtimes.worker.launch import withheld_variables
-from plughost.contract._capability import Capability
+from plughost.contract._capability import CALL_PREFIX, Capability
+from plughost.contract._errors import PluginError
 
 
 async def examine(
-    installed: InstalledPlugins, home: Home, grants: Grants, names: Sequence[str]
+    installed: InstalledPlugins,
+    installation: Installation,
+    registry: Registry,
+    names: Sequence[str],
+    seconds: float,
 ) -> list[PluginRecord]:
     """The records of `names`, or of all. The `hint` of a loaded plugin holds its warnings."""
     # The others still come in, from the catalog if they can, since names may collide with theirs.
-    await installed.sync(force_load=names or home.settings().allow)
+    await installed.sync(force_load=names or installation.home.settings().allow)
 
-    records = installed.records()
-    real = {record.name for record in records if record.distribution}
+    everything = installed.records()
+    real = {record.name for record in everything if record.distribution}
+    records = [record for record in everything if not names or record.name in names]
+    objects = [verdict for verdict in installed.objects() if verdict.record in records]
+    tried = await _try_objects(installation, installed.settings, objects, seconds)
+    records = [
+        one for one in records if not one.object_group or one.status is not Status.CONFIGURED
+    ]
     for position, record in enumerate(records):
         if record.status is Status.LOADED:
             plugin = installed.by_name[record.name]
-            warnings = "\n".join(_warnings(plugin, home.identity, grants, real))
+            operations = registry.operations_of(plugin.name)
+            warnings = "\n".join(_warnings(plugin, operations, installation, real))
             records[position] = replace(record, hint=warnings or None)
-    known = {record.name for record in records}
-    records += [_unknown(name, known) for name in dict.fromkeys(names) if name not in known]
-    return [record for record in records if not names or record.name in names]
+    known = {record.name for record in everything}
+    unknown = [_unknown(name, known) for name in dict.fromkeys(names) if name not in known]
+    return [*sorted([*records, *tried], key=lambda record: record.name), *unknown]
+
+
+async def _try_objects(
+    installation: Installation, settings: Settings, verdicts: list[Verdict], seconds: float
+) -> list[PluginRecord]:
+    places = asyncio.Semaphore(max(2, os.cpu_count() or 1))
+
+    async def imported(admission: Admission) -> PluginRecord:
+        record, identity = admission.verdict.record, installation.home.identity
+        try:
+            async with places:
+                worker = installation.worker(admission, {}, lambda crash: None)
+                try:
+                    await bounded(record.name, "importing", seconds, worker.try_import())
+                finally:
+                    await worker.stop()
+        except PluginError as error:
+            error = shown(error, installation.context.secrets)
+            return replace(record, status=Status.ERROR, error=error.message, hint=error.hint)
+        warnings = [*_unrecorded(admission, identity)]
+        return replace(record, status=Status.LOADED, hint="\n".join(warnings) or None)
+
+    return await asyncio.gather(*map(imported, installation.admit(verdicts, settings)))
 
 
 def _warnings(
-    plugin: InstalledPlugin, identity: Identity, grants: Grants, real: set[str]
+    plugin: InstalledPlugin, operations: list[Operation], installation: Installation, real: set[str]
 ) -> Iterator[str]:
-    name, operations = plugin.name, plugin.version.operations
+    name, identity, grants = plugin.name, installation.home.identity, installation.grants
     if not operations:
         yield "Warning: it registers no operations."
-    if plugin.admission.settings.distribution is None:
-        yield (
-            "Warning: no distribution is recorded for it, so any package could take its name. "
-            f"To record this one, run: {identity.command('plugins', 'allow', name)}"
-        )
+    yield from _unrecorded(plugin.admission, identity)
     asked = dict.fromkeys(c for operation in operations for c in operation.required_capabilities)
+    calls = [CALL_PREFIX + required for required in plugin.version.requires]
     yield from _idle_settings(
-        plugin.admission, real, [*map(str, Capability), *grants.meanings, *asked]
+        plugin.admission, real, [*map(str, Capability), *grants.meanings, *asked, *calls]
     )
     yield from _idle_sandbox_settings(plugin.admission, identity, grants)
     if missing := grants.missing(name, asked):
         yield (
             f"Warning: it asks for {grants.described(missing)}, not granted yet. "
             f"To grant it, run: {identity.grant_command(name, missing)}"
+        )
+    if missing := grants.missing(name, (call for call in calls if call not in asked)):
+        yield (
+            f"Warning: it cannot call the plugins that it requires without {listed(missing)}. "
+            f"If it does call them, run: {identity.grant_command(name, missing)}"
+        )
+
+
+def _unrecorded(admission: Admission, identity: Identity) -> Iterator[str]:
+    if admission.settings.distribution is None:
+        yield (
+            "Warning: no distribution is recorded for it, so any package could take its name. "
+            f"To record this one, run: {identity.command('plugins', 'allow', admission.name)}"
         )
 
 
@@ -73,7 +125,9 @@ def _idle_settings(admission: Admission, real: set[str], known: list[str]) -> It
             if name not in real and meant_name(name, [admission.candidate]):
                 yield f"Warning: {place} has {name!r}, which is no plugin. Was this one meant?"
     for capability in own.grant:
-        if capability not in known and (advice := did_you_mean(capability, known)):
+        if capability not in known and capability.startswith(CALL_PREFIX):
+            yield f"Warning: it is granted {capability!r}, and does not require that plugin."
+        elif capability not in known and (advice := did_you_mean(capability, known)):
             yield f"Warning: it is granted {capability!r}, which nothing asks for. {advice}"
     if own.memory_mb and admission.isolation == "none":
         yield 'Warning: memory_mb has no effect while its isolation is "none".'

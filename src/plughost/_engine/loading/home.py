@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from plughost._engine.base.files import working_folder
 from plughost._engine.base.hosts import is_entry, parse_entry
@@ -14,10 +14,13 @@ from plughost._engine.base.packages import normalized
 from plughost._engine.base.toml_keys import Key
 from plughost._engine.base.wording import listed, sentences
 from plughost._engine.discovery import pins
+from plughost._engine.discovery.application import application_names, installed
 from plughost._engine.discovery.environments import private_environments
 from plughost._engine.discovery.gate import Gate, by_name, meant_name
 from plughost._engine.discovery.scan import scan
+from plughost._engine.loading.objects import load_objects
 from plughost._engine.model.candidate import Candidate
+from plughost._engine.model.objects import Objects
 from plughost._engine.model.settings import Settings
 from plughost._engine.runtimes.sandbox.policy import Policy
 from plughost._engine.settings import keys
@@ -26,6 +29,9 @@ from plughost._engine.settings.reading import read_settings, settings_from
 from plughost._engine.telemetry.audit_files import read_entries
 from plughost.contract._errors import PluginError
 from plughost.contract._paths import expand_home
+
+if TYPE_CHECKING:
+    from plughost._engine.loading.listing import Listing
 
 ENABLED = ("plugins", "enabled")
 ALLOW = ("plugins", "allow")
@@ -69,11 +75,34 @@ class Home:
     def installed(self, *, private: bool = True) -> list[Candidate]:
         """Without `private`, only the plugins in the host's own environment."""
         environments = private_environments(self.folders.environments) if private else ()
-        return scan(self.identity.group, environments)
+        return scan(self.identity.group, environments, self.identity.object_groups)
 
-    def command_owners(self) -> list[Candidate]:
-        """The distributions that install a command with the application's name."""
-        return [one for one in scan("console_scripts") if one.name == self.identity.name]
+    def application_versions(self) -> dict[str, str]:
+        """The application's own distribution with its version, if it is installed."""
+        found = filter(None, map(installed, application_names(self.identity)))
+        return {one.name: one.version for one in found}
+
+    def listing(self) -> "Listing | None":
+        """What the catalog knows of the plugins that the gate admits. None if it admits none."""
+        settings = self.settings()
+        verdicts = self.gate(settings).survey() if settings.enabled and settings.allow else ()
+        passed = {verdict.record.name: verdict for verdict in verdicts if verdict.may_register}
+        if not passed:
+            return None
+        from plughost._engine.loading.listing import read_listing
+
+        admitted = [passed[name] for name in dict.fromkeys(settings.allow) if name in passed]
+        return read_listing(self.identity, self.folders, settings, admitted)
+
+    def load_objects(self, group: str) -> Objects:
+        """The one exception here: this imports plugins, those of an object group."""
+        settings = self.settings()
+        gate = self.gate(settings)
+        objects = load_objects(gate, settings.allow, group)
+        broken = (sentences(one.error, one.hint) for one in objects.records if one.broken)
+        for warning in (*settings.warnings, *gate.idle_denials(), *broken):
+            self.identity.log.warning("%s", warning)
+        return objects
 
     def meant_name(self, name: str) -> str | None:
         """The installed plugin behind an alias or a typo."""
@@ -142,8 +171,10 @@ class Home:
             for name, offers in by_name(self.installed()).items():
                 record = ("plugin", name, "distribution")
                 # An existing record stays: writing the list again must not bless an impostor.
-                if name in allowed and len(offers) == 1 and draft.get(record) is None:
-                    draft.set(record, offers[0].distribution)
+                meant = [one for one in offers if not one.object_group] or offers
+                origins = {one.distribution for one in meant}
+                if name in allowed and len(origins) == 1 and draft.get(record) is None:
+                    draft.set(record, origins.pop())
 
     def unset(self, key: Key) -> bool:
         """Remove a setting, and say whether it was there."""
@@ -159,6 +190,12 @@ class Home:
         from plughost._engine.loading.installer import uninstall
 
         return uninstall(self.identity, self.folders, name)
+
+    def purge(self, name: str) -> tuple[str | None, list[Path]]:
+        """The distribution that was uninstalled, if it was still there, and the folders removed."""
+        from plughost._engine.loading.installer import purge
+
+        return purge(self.identity, self.folders, name)
 
     def _widen_sandbox(
         self,
@@ -206,11 +243,10 @@ class Home:
         chosen = [offer for offer in offers if wanted is None or offer.is_from(wanted)]
         if len({normalized(offer.distribution) for offer in chosen}) == 1:
             return chosen[0]
-        choices = [
-            command("plugins", "allow", name, "--distribution", o.distribution) for o in offers
-        ]
+        origins = dict.fromkeys(offer.distribution for offer in offers)
+        choices = [command("plugins", "allow", name, "--distribution", one) for one in origins]
         raise PluginError(
-            f"{name!r} is offered by {listed(repr(offer.distribution) for offer in offers)}"
+            f"{name!r} is offered by {listed(map(repr, origins))}"
             + (f", not by {wanted!r}." if wanted else "."),
             "Name the one you trust: " + "\nOr: ".join(choices),
         )

@@ -31,6 +31,7 @@ class Survey(NamedTuple):
     admissions: dict[str, Admission]
     """In the order of the allowlist."""
     refused: list[Verdict]
+    """With the objects, which no host loads."""
 
 
 class InstalledPlugins:
@@ -65,6 +66,10 @@ class InstalledPlugins:
     def admitted(self) -> list[InstalledPlugin]:
         return [plugin for plugin in self.by_name.values() if plugin.state is not State.REFUSED]
 
+    def objects(self) -> list[Verdict]:
+        """The live objects that the gate admits."""
+        return [verdict for verdict in self._refused or () if verdict.admitted]
+
     def wanted(self) -> list[Candidate]:
         """The plugins that the user has allowed, with those that an edit has shut out."""
         shut_out = [v.candidate for v in self._refused or () if v.candidate and v.record.broken]
@@ -93,6 +98,11 @@ class InstalledPlugins:
                 return plugin.former_operations[operation], plugin
         return None
 
+    def lost_implementations(self, point: str) -> list[Operation]:
+        """Those of the plugins that the user wants, and that have failed since they were known."""
+        down = (one for one in self.by_name.values() if one.failure and not one.version.manifest)
+        return [op for one in down for op in one.former_operations.values() if op.point == point]
+
     async def look_for(self, operation: str) -> None:
         """The catalog has what a plugin registered last time, and this time it may add more."""
         if not (
@@ -113,7 +123,7 @@ class InstalledPlugins:
             return (
                 "No plugin has been loaded yet. Start the host first, with `async with` or `await`."
             )
-        records = self.records()
+        records = [record for record in self.records() if not record.object_group]
         for record in records:
             if record.status is not Status.LOADED and operation.startswith(record.name):
                 state = f"The plugin {record.name!r} is not loaded."
@@ -209,8 +219,8 @@ def _survey(installation: Installation, settings: Settings | None = None) -> Sur
     settings = settings or installation.home.settings()
     gate = installation.home.gate(settings)
     verdicts = gate.survey()
-    passed = {verdict.record.name: verdict for verdict in verdicts if verdict.admitted}
+    passed = {verdict.record.name: verdict for verdict in verdicts if verdict.may_register}
     admissions = installation.admit((passed[n] for n in settings.allow if n in passed), settings)
-    refused = [verdict for verdict in verdicts if not verdict.admitted]
+    refused = [verdict for verdict in verdicts if not verdict.may_register]
     settings = replace(settings, warnings=(*settings.warnings, *gate.idle_denials()))
     return Survey(settings, {admission.name: admission for admission in admissions}, refused)

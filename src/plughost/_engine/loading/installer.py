@@ -17,8 +17,10 @@ from plughost._engine.base.identity import PACKAGE, Folders, Identity
 from plughost._engine.base.interpreter import require_interpreter
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.wording import did_you_mean, listed
+from plughost._engine.discovery.application import application_names, installed
 from plughost._engine.discovery.environments import point_to, pointer_file, private_environments
 from plughost._engine.discovery.scan import offered_by, scan
+from plughost._engine.loading.purging import kept_folders, remove_folder
 from plughost._engine.model.candidate import Candidate
 from plughost.contract._errors import PluginError
 from plughost.contract._paths import expand_home
@@ -44,8 +46,10 @@ def install(identity: Identity, folders: Folders, requirement: str, build: bool)
     with locked(environments / "install"):
         folder = Path(tempfile.mkdtemp(prefix="env-", dir=environments))
         try:
-            _run_uv(requirement, folder, build)
-            candidates = _plugins_in(folder, requirement, identity.group)
+            application = application_names(identity)
+            _run_uv(requirement, folder, build, application)
+            candidates = _plugins_in(folder, requirement, identity)
+            _require_versions(folder, application)
             point_to(folder, candidates[0].distribution)
         finally:
             _remove_unused(environments)
@@ -70,10 +74,32 @@ def uninstall(identity: Identity, folders: Folders, name: str) -> str:
     if meant:
         raise PluginError(
             f"{name!r} is installed beside {identity.name}, not in an environment of its own.",
+            "Once it is gone, --purge removes what it has stored. "
             f"Remove it with: pip uninstall {normalized(meant[0].distribution)}",
         )
     names = (one.name for one in candidates if one.environment)
     raise PluginError(f"No plugin named {name!r} is installed.", did_you_mean(name, names))
+
+
+def purge(identity: Identity, folders: Folders, name: str) -> tuple[str | None, list[Path]]:
+    """`uninstall`, and remove the plugin's own folders. That works after it has gone, too."""
+    kept = kept_folders(folders)
+    owners = {owner for owner, _ in kept.values() if owner == normalized(name)}
+    owners = owners or {owner for owner, plugin in kept.values() if plugin == name}
+    candidates = scan(identity.group, private_environments(folders.environments))
+    uninstalled = None
+    if not owners or any(one.name == name or one.is_from(name) for one in candidates):
+        uninstalled = uninstall(identity, folders, name)
+        owners = {normalized(uninstalled)}
+    if len(owners) > 1:
+        raise PluginError(
+            f"There are folders of {name!r} from {listed(sorted(owners))}.",
+            f"Name the distribution. {_UNCHANGED}",
+        )
+    doomed = [folder for folder, (owner, _) in kept.items() if owner in owners]
+    for folder in doomed:
+        remove_folder(folder)
+    return uninstalled, doomed
 
 
 def _is_source(requirement: str) -> bool:
@@ -85,16 +111,20 @@ def _is_source(requirement: str) -> bool:
     return location is not None and ".whl" not in os.path.basename(location)
 
 
-def _run_uv(requirement: str, folder: Path, build: bool) -> None:
+def _run_uv(requirement: str, folder: Path, build: bool, application: list[str]) -> None:
     from uv import find_uv_bin
 
     with tempfile.TemporaryDirectory() as scratch:
-        # The worker always runs the host's own copy of this package, which is on no index.
-        Path(scratch, "overrides.txt").write_text(f"{PACKAGE}; sys_platform == 'never'\n")
+        # The worker runs the host's own copies. On an index, these names may be a stranger's.
+        own = [PACKAGE, *application]
+        never = "".join(f"{name}; sys_platform == 'never'\n" for name in own)
+        Path(scratch, "overrides.txt").write_text(never)
+        Path(scratch, "building.txt").write_text("".join(f"{name}<0.dev0\n" for name in own))
         Path(scratch, "constraints.txt").write_text("\n".join(_workers_needs()))
         command = [find_uv_bin(), "pip", "install", "--target", str(folder)]
         command += ["--python", sys.executable, "--color", "never", "--no-progress"]
         command += ["--overrides", "overrides.txt", "--constraints", "constraints.txt"]
+        command += ["--build-constraints", "building.txt"]
         # Hard links would let an edit here reach uv's cache, and so every later install.
         command += ["--link-mode", "copy", "--compile-bytecode", *([] if build else ["--no-build"])]
         # Not in the working folder, where a project's uv.toml could name another index.
@@ -120,7 +150,22 @@ def _workers_needs() -> list[str]:
     return [line for line in lines if normalized(Requirement(line).name) in shared]
 
 
-def _plugins_in(folder: Path, requirement: str, group: str) -> list[Candidate]:
+def _require_versions(folder: Path, application: list[str]) -> None:
+    """uv was told to pass over the application, and so has not checked its version."""
+    versions = {name: found.version for name in application if (found := installed(name))}
+    for distribution in distributions(path=[str(folder)]):
+        for needed in map(Requirement, distribution.requires or ()):
+            version = versions.get(normalized(needed.name))
+            applies = version and (needed.marker is None or needed.marker.evaluate({"extra": ""}))
+            if applies and not needed.specifier.contains(str(version), prereleases=True):
+                raise PluginError(
+                    f"{distribution.name} needs {needed.name}{needed.specifier}, "
+                    f"and this is {needed.name} {version}.",
+                    f"Install a version of one that fits the other. {_UNCHANGED}",
+                )
+
+
+def _plugins_in(folder: Path, requirement: str, identity: Identity) -> list[Candidate]:
     """The plugins of the distribution that was asked for, and not those of its dependencies."""
     present = list(distributions(path=[str(folder)]))
     try:
@@ -129,13 +174,18 @@ def _plugins_in(folder: Path, requirement: str, group: str) -> list[Candidate]:
         wanted = {normalized(one.name) for one in present if one.read_text("direct_url.json")}
         needed = {normalized(Requirement(r).name) for one in present for r in one.requires or ()}
         wanted = (wanted - needed) or wanted
-    for distribution in present:
-        if normalized(distribution.name) in wanted and (
-            found := offered_by(distribution, group, folder)
-        ):
+    for distribution in (one for one in present if normalized(one.name) in wanted):
+        if found := offered_by(distribution, identity.group, folder):
             return found
+        if offered_by(distribution, identity.group, folder, identity.object_groups):
+            raise PluginError(
+                f"{distribution.name} runs inside {identity.name} as a live object, and so cannot "
+                "have an environment of its own.",
+                f"Install it beside {identity.name}, with pip. {_UNCHANGED}",
+            )
     raise PluginError(
-        f"That package is not a plugin: it has no entry point in the group {group!r}.", _UNCHANGED
+        f"That package is not a plugin: it has no entry point in the group {identity.group!r}.",
+        _UNCHANGED,
     )
 
 

@@ -111,9 +111,10 @@ class Lifecycle:
         held: list[InstalledPlugin] = []
         done = _keep(self._loads, asyncio.get_running_loop().create_future())
         try:
+            # All in one step, or a call could wait for one of them and then hold up the next.
+            while waking := [plugin for plugin in plugins if plugin.state is State.WAKING]:
+                await self._next_state(waking[0])
             for plugin in plugins:
-                while plugin.state is State.WAKING:
-                    await self._next_state(plugin)
                 if State.LOADING in _MOVES[plugin.state]:
                     self._move(plugin, State.LOADING)
                     held.append(plugin)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from plughost._engine.calling.grants import Grants
 from plughost._engine.discovery.sources import forget_stale_bytecode
@@ -36,6 +37,23 @@ class Installation:
     def admit(self, verdicts: Iterable[Verdict], settings: Settings) -> list[Admission]:
         terms = (settings, dict(os.environ), self.home.folders, self.context.secrets)
         return [admit(verdict, *terms) for verdict in verdicts]
+
+    def launch(self, admission: Admission) -> Launch:
+        home, settings = self.home, admission.host_settings
+        return plan_launch(
+            admission.candidate,
+            settings,
+            home.folders,
+            home.start_folder,
+            self.context,
+            self.grants,
+        )
+
+    def worker(
+        self, admission: Admission, config: dict[str, Any], on_change: OnChange
+    ) -> WorkerRuntime:
+        launch, entry = self.launch(admission), admission.entry()
+        return WorkerRuntime(launch, entry, config, self.context, on_change, self.audit_refusal)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -103,11 +121,13 @@ class InstalledPlugin(Plugin):
         try:
             if self.admission.isolation == "sandbox":
                 # Whether a sandbox can be set up depends on the machine, which no catalog knows.
-                self._launch()
+                self._installation.launch(self.admission)
         except PluginError:
             return None  # the real load reports it
         known = self._installation.catalog.get(self.admission)
-        return known and InstalledVersion(self.name, None, *known, admission=self.admission)
+        if known is None or known[0].eager:  # its entry is only for the help
+            return None
+        return InstalledVersion(self.name, None, *known, admission=self.admission)
 
     def new_version(self, on_change: OnChange) -> Version:
         return InstalledVersion(self.name, self._new_runtime(on_change), admission=self.admission)
@@ -121,23 +141,11 @@ class InstalledPlugin(Plugin):
             catalog.put(self.version, self.loaded_as)
 
     def _new_runtime(self, on_change: OnChange) -> Runtime:
-        admission, context = self.admission, self._installation.context
+        admission, shared = self.admission, self._installation
         if isinstance(admission.config, PluginError):
             raise admission.config
         forget_stale_bytecode(admission.candidate)
-        if not self.in_worker:
-            return LocalRuntime(self.name, admission.entry(), admission.config, context)
-        entry, audit = admission.entry(), self._installation.audit_refusal
-        return WorkerRuntime(self._launch(), entry, admission.config, context, on_change, audit)
-
-    def _launch(self) -> Launch:
-        admission, shared = self.admission, self._installation
-        candidate, settings = admission.candidate, admission.host_settings
-        return plan_launch(
-            candidate,
-            settings,
-            shared.home.folders,
-            shared.home.start_folder,
-            shared.context,
-            shared.grants,
-        )
+        if self.in_worker:
+            return shared.worker(admission, admission.config, on_change)
+        own = shared.home.folders.of_plugin(admission.candidate.distribution, self.name)
+        return LocalRuntime(self.name, admission.entry(), admission.config, shared.context, own)

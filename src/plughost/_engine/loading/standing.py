@@ -16,7 +16,7 @@ def standings(installed: InstalledPlugins, survey: Survey) -> list[Standing]:
             found.append(Standing(admission.verdict.record, *terms, "It is ready to load."))
     for verdict in survey.refused:
         record, settings = verdict.record, survey.settings.plugin(verdict.record.name)
-        running = admitted.get(record.name)
+        running = None if record.object_group else admitted.get(record.name)
         if running and record.distribution in (None, running.admission.candidate.distribution):
             continue
         found.append(Standing(record, settings, isolation_of(verdict.candidate, settings)))

@@ -5,8 +5,8 @@ from collections.abc import Collection, Coroutine
 from time import monotonic
 from typing import Any, TypeVar
 
-from plughost._engine.base.deadlines import DeadlineExpired, StrayCancellation, abort, within
-from plughost._engine.base.failures import explain
+from plughost._engine.base.deadlines import DeadlineExpired, abort, within
+from plughost._engine.base.explaining import StrayCancellation, explain
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.wording import listed
 from plughost._engine.model.options import LoadOptions
@@ -34,18 +34,20 @@ class Steps:
         """Import the plugin, which gives its manifest."""
         assert version.runtime is not None
         work = version.runtime.open()
-        version.manifest = await _bounded(version, "importing", self._options.step_seconds, work)
+        version.manifest = await bounded(
+            version.name, "importing", self._options.step_seconds, work
+        )
 
     async def start(self, version: Version, alongside: Collection[str] = ()) -> None:
         """Register and start an opened version. `alongside` are those to be committed with it."""
         runtime, seconds = version.runtime, self._options.step_seconds
         assert runtime is not None
         self.require_dependencies(version, alongside)
-        version.operations = await _bounded(version, "registering", seconds, runtime.register())
+        version.operations = await bounded(version.name, "registering", seconds, runtime.register())
         self._registry.check(version)
-        await _bounded(version, "starting", seconds, runtime.start())
+        await bounded(version.name, "starting", seconds, runtime.start())
         if self._options.examining:
-            await _bounded(version, "checking its health", seconds, runtime.check_health())
+            await bounded(version.name, "checking its health", seconds, runtime.check_health())
 
     def require_dependencies(self, version: Version, alongside: Collection[str] = ()) -> None:
         needed = version.requires if self._options.enforce_requires else ()
@@ -69,7 +71,9 @@ class Steps:
         try:
             async with version.cleaning_up:  # a second stop would end the first one's worker
                 if version.runtime:
-                    await _bounded(version, "cleaning up", CLEANUP_SECONDS, version.runtime.stop())
+                    await bounded(
+                        version.name, "cleaning up", CLEANUP_SECONDS, version.runtime.stop()
+                    )
         except PluginError as error:
             self._recorder.report("cleanup", version.name, error)
 
@@ -81,18 +85,18 @@ async def drain(versions: Collection[Version], seconds: float) -> None:
         await asyncio.sleep(0.005)
 
 
-async def _bounded(
-    version: Version, doing: str, seconds: float, step: Coroutine[Any, Any, Result]
+async def bounded(
+    plugin: str, doing: str, seconds: float, step: Coroutine[Any, Any, Result]
 ) -> Result:
     try:
         return await within(seconds, step)
     except DeadlineExpired:
         raise PluginError(
-            f"The plugin {version.name!r} timed out: it was still {doing} after {seconds:g} s.",
+            f"The plugin {plugin!r} timed out: it was still {doing} after {seconds:g} s.",
             "It may be waiting for input or for the network. Report it to its author.",
         ) from None
     except StrayCancellation as error:
         raise PluginError(
-            f"The plugin {version.name!r} failed while {doing}: {explain(error)}",
+            f"The plugin {plugin!r} failed while {doing}: {explain(error)}",
             "Report it to its author.",
         ) from None

@@ -1,3 +1,4 @@
+import asyncio
 import itertools
 import os
 from time import perf_counter
@@ -7,7 +8,7 @@ from plughost._engine.base.threads import after_fork
 from plughost._engine.base.untrusted import output_warnings
 from plughost._engine.base.wording import encodable
 from plughost._engine.model.operation import Operation
-from plughost._engine.model.request import CallOptions, Request
+from plughost._engine.model.request import CallOptions, Request, current_request
 from plughost.contract._envelope import Envelope, ErrorInfo
 from plughost.contract._errors import PluginError
 
@@ -27,11 +28,14 @@ class Call(Request):
     """One call, from its arrival to its envelope. The call path fills in the request's terms."""
 
     __slots__ = (
+        "attempted",
         "duration",
         "error",
         "in_flight",
+        "inner",
         "number",
         "operation",
+        "outer",
         "output",
         "session_name",
         "started",
@@ -54,6 +58,20 @@ class Call(Request):
         self.error: PluginError | None = None
         self.output = b""
         self.reached_handler = False
+        self.attempted = 0.0
+        """When its latest attempt began, if it may have several."""
+        self.nest = None
+        self.inner: set[asyncio.Task[Envelope]] | None = None
+        """The calls that its handler has in flight."""
+        self.outer: Call | None = None
+        """The running call that it is made within, by a plugin or by the application."""
+        self.depth = 0
+        if (outer := current_request.get()) and outer.nest and isinstance(outer, Call):
+            self.outer, self.depth = outer, outer.depth + 1
+
+    @property
+    def due(self) -> float:
+        return (self.attempted or self.started) + self.timeout
 
     @property
     def correlation_id(self) -> str:

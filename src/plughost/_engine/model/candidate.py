@@ -25,6 +25,8 @@ class Candidate:
     version: str
     metadata: "IDistribution" = field(compare=False, repr=False)
     environment: Path | None = None
+    object_group: str | None = None
+    """Its group, if it is a live object and registers no operations."""
 
     @property
     def module(self) -> str:
@@ -86,6 +88,11 @@ class Verdict:
     @property
     def admitted(self) -> bool:
         return self.record.status is Status.CONFIGURED
+
+    @property
+    def may_register(self) -> bool:
+        """Whether a host is to load it. An object is the application's to load."""
+        return self.admitted and not self.record.object_group
 
 
 def _path_in(url: str) -> Path:

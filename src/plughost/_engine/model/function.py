@@ -1,7 +1,7 @@
 """Decorated functions, as operations that are staged until their plugin is committed."""
 
 import inspect
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from plughost._engine.base.threads import ThreadPool
@@ -31,6 +31,7 @@ class FunctionHandler(Handler):
         self.encode = output_encoder(outputs)
         self.function: Callable[..., Any] = declared.function
         self._is_async = inspect.iscoroutinefunction(declared.function)
+        self._is_inline = declared.inline
         self._from_host = inputs.from_host
         self._threads = threads
 
@@ -41,13 +42,25 @@ class FunctionHandler(Handler):
             }
         if self._is_async:
             return self.function(**checked)  # type: ignore[no-any-return]
-        return self._threads.run(self.function, **checked)
+        if self._is_inline:
+            return _inline(self.function, checked)
+        threads = self._threads.at_depth(request.depth) if request.depth else self._threads
+        return threads.run(self.function, **checked)
+
+
+async def _inline(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    result = function(**arguments)
+    return await result if isinstance(result, Awaitable) else result
 
 
 def function_operation(plugin: str, declared: Declaration, threads: ThreadPool) -> Operation:
     function = declared.function
     name = name_of(function) if declared.name is None else declared.name
+    if declared.point is not None:
+        name = f"{plugin}:{declared.point}"
     try:
+        if not isinstance(declared.inline, bool):
+            raise ValueError("inline must be True or False")
         _refuse_generators(function)
         signature = Signature(function)
         inputs, outputs = signature.inputs(), signature.outputs(declared.data_model)
@@ -70,6 +83,9 @@ def function_operation(plugin: str, declared: Declaration, threads: ThreadPool) 
         cache_ttl=declared.cache_ttl,
         tags=declared.tags,
         use_cases=declared.use_cases,
+        command=declared.command,
+        point=declared.point,
+        priority=declared.priority,
         handler=FunctionHandler(name, declared, inputs, outputs, threads),
     )
 
@@ -97,6 +113,10 @@ class Staging(OperationRegistry):
             raise RuntimeError(
                 f"Too late to add {operation.name!r}: {self._plugin!r} is already registered. "
                 "Declare every operation inside register(api)."
+            )
+        if operation.point and operation.name in self._operations:
+            raise ValueError(
+                f"{self._plugin!r} implements {operation.point!r} twice. Join the two functions."
             )
         if operation.name in self._operations:
             raise ValueError(f"{self._plugin!r} registers {operation.name!r} twice. Rename one.")

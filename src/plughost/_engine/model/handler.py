@@ -10,7 +10,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from plughost._engine.base.failures import is_literal, recorded_as
+from plughost._engine.base.explaining import is_literal
+from plughost._engine.base.failures import recorded_as
 from plughost._engine.model.request import Request
 from plughost._engine.model.stats import Metrics
 from plughost._engine.schema.results import encode_untyped, oversized

@@ -7,10 +7,13 @@ from plughost._engine.base.failures import host_error
 from plughost._engine.base.json_schema import Schema
 from plughost._engine.model.handler import Handler
 from plughost._engine.model.request import CallOptions, is_duration
+from plughost.contract._declaration import DEFAULT_PRIORITY
 from plughost.contract._errors import ErrorCode
 
 # The names that every model provider accepts.
 OPERATION_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+_COMMAND = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
+_ONLY_IN_HOST = ("service", "handler")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -36,10 +39,20 @@ class Operation:
     cost_tier: str = "free"
     self_guarded: bool = False
     """A class-style plugin applies the cache, the deadline and retries in `safe_execute`."""
+    command: str | None = None
+    point: str | None = None
+    """The extension point that it implements. Its name is then PLUGIN:POINT."""
+    priority: int = DEFAULT_PRIORITY
+    service: bool = False
+    """Whether it is the application's, and for plugins alone."""
     handler: Handler = field(default_factory=Handler, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.name, str) or not OPERATION_NAME.fullmatch(self.name):
+        if self.point is not None:
+            is_name = isinstance(self.point, str) and OPERATION_NAME.fullmatch(self.point)
+            self._require(bool(is_name), "the extension point", "a function's name")
+            self._require(self.name == f"{self.plugin}:{self.point}", "the name", "PLUGIN:POINT")
+        elif not isinstance(self.name, str) or not OPERATION_NAME.fullmatch(self.name):
             raise ValueError(
                 f"The operation name {self.name!r} must match {OPERATION_NAME.pattern}, "
                 "as model providers require."
@@ -65,6 +78,16 @@ class Operation:
         )
         self._require(is_object, "input_schema", "an object schema")
         self._require(isinstance(self.output_schema, dict | None), "output_schema", "a schema")
+        self._require(type(self.priority) is int, "priority", "a whole number")
+        if self.command is not None:
+            is_word = isinstance(self.command, str) and _COMMAND.fullmatch(self.command)
+            self._require(bool(is_word), "command", f"a word that matches {_COMMAND.pattern}")
+            self._require(self.is_offered, "command", "unset, since users cannot call it")
+
+    @property
+    def is_offered(self) -> bool:
+        """Whether users and models see it, unlike a service or an implementation."""
+        return self.point is None and not self.service
 
     @property
     def repeatable(self) -> bool:
@@ -77,7 +100,9 @@ class Operation:
             raise host_error(
                 ErrorCode.NOT_PERMITTED,
                 f"{self.name!r} is not read-only, and only read-only operations may run here.",
-                "Call it by itself instead.",
+                "The operation that calls it is read-only. Declare one of the two otherwise."
+                if options.parent
+                else "Call it by itself instead.",
             )
         if options.repeatable and not self.repeatable:
             raise host_error(
@@ -88,12 +113,12 @@ class Operation:
             )
 
     def to_dict(self) -> dict[str, Any]:
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "handler"}
+        return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in _ONLY_IN_HOST}
 
     @classmethod
     def from_dict(cls, described: Mapping[str, Any]) -> Self:
         """An operation known from the catalog or a worker. It has no handler of its own."""
-        return cls(**described, handler=Handler())
+        return cls(**described, service=False, handler=Handler())
 
     def _require(self, holds: bool, option: str, expected: str) -> None:
         if not holds:

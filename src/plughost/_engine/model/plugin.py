@@ -28,6 +28,10 @@ class Version:
     caches: dict[str, ResultCache] = field(default_factory=dict)
 
     @property
+    def offered(self) -> list[Operation]:
+        return [operation for operation in self.operations if operation.is_offered]
+
+    @property
     def requires(self) -> tuple[str, ...]:
         return self.manifest.requires if self.manifest else ()
 

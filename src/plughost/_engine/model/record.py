@@ -28,6 +28,8 @@ class PluginRecord:
     operations: list[str] = field(default_factory=list)
     error: str | None = None
     hint: str | None = None
+    object_group: str | None = None
+    """Its entry-point group, if it is a live object and registers no operations."""
 
     @property
     def broken(self) -> bool:
@@ -45,7 +47,7 @@ class PluginRecord:
             "operations": list(self.operations),
             "error": self.error,
             "hint": self.hint,
-        }
+        } | ({"object_group": self.object_group} if self.object_group else {})
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,28 @@
 """What a handler is told of a call."""
 
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from plughost.contract._context import ConfirmationRequest, ExecutionContext
+from plughost.contract._envelope import Envelope, ErrorInfo
+from plughost.contract._errors import ErrorCode
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+
+class Parent(NamedTuple):
+    """The call during which a plugin makes another."""
+
+    plugin: str
+    correlation_id: str
+    due: float
+    """Its deadline, by `perf_counter`."""
+    others: int
+    """How many more calls it has in flight."""
 
 
 @dataclass(slots=True)
@@ -34,6 +51,12 @@ class CallOptions:
     """For a batch, whose bad rows must not cost the good ones a pause."""
     tell_start: bool = False
     """For a batch: a failure's `meta` says whether the handler was `started`."""
+    parent: Parent | None = None
+    """Set if a plugin makes the call. Only then can it reach a service."""
+    at_point: bool = False
+    """The name is that of an implementation, which no other call can reach."""
+    may_decline: bool = False
+    """At an extension point: None will do, whatever the point's return type."""
 
     @classmethod
     def checked(
@@ -65,10 +88,30 @@ class Request:
     """Differs after any edit of the document. While it is None, nothing is cached."""
     reached_handler: bool = False
     """Whether the handler may have been started. No error's code tells that."""
+    depth: int = 0
+    """How many running calls it is made within."""
+    nest: "Nest | None" = None
+    """While its handler runs: the way to make a call within this one."""
+    loop: "AbstractEventLoop | None" = None
+    """Where `nest` must be awaited."""
 
     @property
     def context(self) -> ExecutionContext:
         return self.options.context or ExecutionContext()
+
+
+Nest = Callable[[Request, str, bytes], Coroutine[Any, Any, Envelope]]
+"""Takes the outer call, an operation's name, and the arguments as JSON."""
+
+current_request: ContextVar[Request | None] = ContextVar("request", default=None)
+"""That of the handler which is running. A task that it has started may see one that has ended."""
+
+
+def outer_call_ended(name: str) -> Envelope:
+    """The answer to a nested call that nobody waits for any more."""
+    message = f"The call of {name!r} was given up, since the call that made it has ended."
+    error = ErrorInfo(ErrorCode.PLUGIN_UNAVAILABLE, message, "Return from the handler.")
+    return Envelope(False, None, error)
 
 
 def is_duration(seconds: object) -> bool:

@@ -6,21 +6,22 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from plughost._engine.base.failures import explain, is_interrupt
+from plughost._engine.base.explaining import explain
+from plughost._engine.base.failures import is_interrupt
+from plughost._engine.base.identity import OwnFolders
 from plughost._engine.base.main_thread import signals_allowed
-from plughost._engine.base.remedies import needs_main_thread, remedy_for
+from plughost._engine.base.remedies import AUTHORS_FAULT, advice_on_loading, needs_main_thread
 from plughost._engine.base.secrets import typed_secrets
 from plughost._engine.base.threads import in_thread, sync_or_async
 from plughost._engine.model.function import Staging
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.runtime import HostContext, ManifestData, Runtime, State
+from plughost._engine.runtimes.access import Access
 from plughost._engine.runtimes.config import checked_config
 from plughost._engine.runtimes.entry import Entry
 from plughost.contract._api import PluginAPI
 from plughost.contract._errors import PluginError
 from plughost.contract._manifest import PluginManifest
-
-_AUTHORS_FAULT = "This is a fault in the plugin: report it to its author, or try another version."
 
 
 class LocalRuntime(Runtime):
@@ -36,8 +37,10 @@ class LocalRuntime(Runtime):
         source: Entry | object,
         config: dict[str, Any],
         context: HostContext,
+        folders: OwnFolders | None = None,
         on_main_thread: Callable[[Callable[[], object]], Awaitable[object]] | None = None,
     ) -> None:
+        self._access = Access(name, folders)
         self._on_main_thread = on_main_thread
         self._name = name
         self._source = source
@@ -48,18 +51,21 @@ class LocalRuntime(Runtime):
         self._api: PluginAPI
         self._started = False
 
+    async def load(self) -> object:
+        if not isinstance(self._source, Entry):
+            return self._source
+        with self._running("could not be imported"):
+            return await (self._on_main_thread or in_thread)(self._source.load)
+
     async def open(self) -> ManifestData:
-        target = self._source
-        if isinstance(target, Entry):
-            with self._running("could not be imported"):
-                target = await (self._on_main_thread or in_thread)(target.load)
+        target = await self.load()
         with self._running("could not be created"):
             self._plugin = self._instantiated(target)
             manifest = self._manifest()
         with self._running("could not check its config"):
             config = checked_config(manifest, self._config, self._context.identity)
         self._context.secrets.add(typed_secrets(config))
-        self._api = PluginAPI(self._staging, self._context.documents, config)
+        self._api = PluginAPI(self._staging, self._context.documents, config, _access=self._access)
         return ManifestData.of(manifest)
 
     async def register(self) -> list[Operation]:
@@ -117,7 +123,7 @@ class LocalRuntime(Runtime):
             fault = f"calls itself {manifest.name!r}, which must equal its entry point's name"
         else:
             return manifest
-        raise PluginError(f"The plugin {self._name!r} {fault}.", _AUTHORS_FAULT)
+        raise PluginError(f"The plugin {self._name!r} {fault}.", AUTHORS_FAULT)
 
     async def _optional(self, method: str, *arguments: Any) -> Any:
         function = getattr(self._plugin, method, None)
@@ -146,11 +152,9 @@ class LocalRuntime(Runtime):
             )
 
     def _hint_for(self, error: BaseException) -> str:
-        if isinstance(error, ModuleNotFoundError):
-            return f"Install the package that provides {error.name!r}, or reinstall the plugin."
         if self._can_be_isolated and needs_main_thread(error):
             return f"It needs a main thread of its own. {self._how_to_isolate}"
-        return remedy_for(error) or _AUTHORS_FAULT
+        return advice_on_loading(error)
 
     @property
     def _can_be_isolated(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import ValidationError
 
-from plughost._engine.base.failures import listed_errors
+from plughost._engine.base.explaining import listed_errors
 from plughost._engine.base.faults import (
     Fault,
     TooDeep,

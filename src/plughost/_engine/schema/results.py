@@ -11,6 +11,7 @@ from pydantic_core import PydanticSerializationError, ValidationError, to_json
 from plughost._engine.base.failures import as_failure, host_error, shown
 from plughost._engine.base.faults import Fault, TooDeep, in_words
 from plughost._engine.base.json_input import why_unreadable
+from plughost._engine.base.json_schema import Schema
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.validation import validation_faults
 from plughost._engine.base.wording import sentences
@@ -63,20 +64,32 @@ def output_encoder(outputs: "Outputs | None") -> Callable[[Any, float], bytes]:
     def conforming(result: Any) -> Any:
         if isinstance(model, type) and field_count and isinstance(result, model):
             result = dict(members_of(result))
-        if (misfits := Misfits(result, outputs.accepted)).faults:
-            raise _invalid(misfits.faults)
-        validator = validators.failing_fast if misfits.is_large else validators.thorough
-        # Strict, because "5" for a number would be altered. As JSON, a date may be a string.
-        try:
-            return validator.validate_python(result, strict=True)
-        except ValidationError:
-            pass
-        try:
-            return validator.validate_json(encode_untyped(result), strict=True)
-        except ValidationError as error:
-            raise _invalid(validation_faults(error)) from None
+        return _conforming(result, outputs.accepted, validators)
 
     return encode
+
+
+def output_decoder(outputs: "Outputs | None") -> Callable[[Any], Any]:
+    """The result turns a plugin's JSON data into the declared type, or raises."""
+    if outputs is None:
+        return lambda data: data
+    validators = Validators(outputs.adapter)
+    return lambda data: _conforming(data, outputs.published, validators)
+
+
+def _conforming(result: Any, schema: Schema, validators: Validators) -> Any:
+    if (misfits := Misfits(result, schema)).faults:
+        raise _invalid(misfits.faults)
+    validator = validators.failing_fast if misfits.is_large else validators.thorough
+    # Strict, because "5" for a number would be altered. As JSON, a date may be a string.
+    try:
+        return validator.validate_python(result, strict=True)
+    except ValidationError:
+        pass
+    try:
+        return validator.validate_json(encode_untyped(result), strict=True)
+    except ValidationError as error:
+        raise _invalid(validation_faults(error)) from None
 
 
 def _plain_field_types(model: Any) -> list[type] | None:

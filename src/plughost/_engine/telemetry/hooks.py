@@ -3,7 +3,8 @@ import logging
 from typing import Any
 
 from plughost._engine.base.deadlines import within
-from plughost._engine.base.failures import explain, is_interrupt
+from plughost._engine.base.explaining import explain
+from plughost._engine.base.failures import is_interrupt
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.wording import did_you_mean, sentences
 from plughost._engine.model.events import EVENTS, Hook

@@ -54,6 +54,8 @@ class Recorder:
         refused = code in _TURNED_AWAY or (is_off and code == ErrorCode.PLUGIN_UNAVAILABLE)
         self.metrics.record_failure(call.duration, record, refused=refused)
         if operation is None:
+            if call.options.parent:
+                self._audit_call("refusal", call, code, text)
             return
         self.metrics.events[events.FAILED] += 1
         if code in _AUDITED_REFUSALS:
@@ -101,11 +103,11 @@ class Recorder:
             await self.events.emit(event, plugin=self._present(call.operation), **outcome)
 
     async def announce_added(self, version: Version) -> None:
-        for operation in version.operations:
+        for operation in version.offered:
             await self.announce(events.REGISTERED, plugin=self._present(operation))
 
     async def announce_removed(self, version: Version) -> None:
-        for operation in version.operations:
+        for operation in version.offered:
             await self.announce(events.UNREGISTERED, plugin_name=operation.name)
 
     async def announce(self, event: str, /, **details: Any) -> None:
@@ -123,4 +125,6 @@ class Recorder:
             "duration_ms": call.duration_ms,
             "user": encodable(str(context.user_id)) if context and context.user_id else None,
         }
+        if parent := call.options.parent:
+            details |= {"caller": parent.plugin, "parent": parent.correlation_id}
         self._audit.write(event, call.plugin, details)

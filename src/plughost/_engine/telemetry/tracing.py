@@ -34,7 +34,9 @@ def is_configured() -> bool:
 
 
 def traced(call: Caller, registry: Registry, identity: Identity) -> Caller:
-    """`call`, with a span around it and its duration in a histogram."""
+    """`call`, with a span around it and its duration in a histogram, if they are on."""
+    if not is_configured():
+        return call
     from opentelemetry import metrics, trace
 
     tracer = trace.get_tracer(identity.name, identity.version)
@@ -48,7 +50,8 @@ def traced(call: Caller, registry: Registry, identity: Identity) -> Caller:
     async def traced_call(
         name: str, arguments: Any, options: CallOptions = PLAIN, gave_up: GaveUp | None = None
     ) -> Envelope:
-        operation = registry.get(name) if isinstance(name, str) else None
+        route = registry.route(name) if isinstance(name, str) else None
+        operation = route[0] if route else None
         tool = operation.name if operation else "unknown"  # a caller's text must not be a label
         labels = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool}
         attributes = labels | {"gen_ai.tool.type": "function"}

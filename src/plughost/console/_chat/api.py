@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from plughost._engine.base.failures import explain
+from plughost._engine.base.explaining import explain
 from plughost._engine.base.faults import too_large
 from plughost._engine.base.json_input import read_arguments
 from plughost._engine.base.threads import in_thread

@@ -7,9 +7,7 @@ from importlib.machinery import PathFinder
 from itertools import islice
 from pathlib import Path
 
-from plughost._engine.base.packages import IMPORTABLE
-
-MODULE_PARTS = (*IMPORTABLE, ".dist-info", ".egg-info", ".libs", ".pth", ".zip")
+from plughost._engine.base.packages import MODULE_PARTS
 
 _MOST_FOLDERS_SEARCHED = 1000
 

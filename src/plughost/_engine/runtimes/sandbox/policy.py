@@ -12,8 +12,9 @@ from typing import Any, NoReturn
 from importlib_metadata import distributions
 
 from plughost._engine.base.extras import require_extra
+from plughost._engine.base.files import make_private_folder
 from plughost._engine.base.identity import Folders
-from plughost._engine.base.packages import absolute_entries, recorded_files
+from plughost._engine.base.packages import MODULE_PARTS, absolute_entries, recorded_files
 from plughost._engine.base.secrets import config_values, is_reference, settings_path
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.discovery.editables import editable_folders, is_inside
@@ -21,7 +22,6 @@ from plughost._engine.discovery.sources import source_files, source_roots
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.settings import Settings
 from plughost._engine.runtimes.sandbox.import_path import (
-    MODULE_PARTS,
     code_reached_by,
     is_library,
     is_module,
@@ -89,6 +89,7 @@ class Policy:
         boxed = (one for one in settings.plugins.values() if one.isolation == "sandbox")
         self._writable = _real(self._in_settings(path for one in boxed for path in one.write))
         """Where any sandboxed plugin could have put a link."""
+        self._writable += _real(folders.of_plugins)
 
     def build(
         self, granted: Sequence[str], packages: Sequence[Path], document: Path | None
@@ -102,6 +103,8 @@ class Policy:
         for absent in (path for path in write if not path.exists()):
             with suppress(OSError):  # the plugin is then refused, with a hint, when it writes
                 absent.mkdir(parents=True)
+        own = self._own_folders()
+        read, write = [*read, *own], [*write, *own]
         editable = []
         for file in self._safe_to_add([document] if document else ()):
             read += [file] if Capability.DOCUMENT_READ in granted else []
@@ -141,6 +144,14 @@ class Policy:
                 instead = "a folder that holds no Python code and has no module's name"
                 self._refuse("write", path, f"Python code in {code}", instead)
         return read, write
+
+    def _own_folders(self) -> list[Path]:
+        """Its `data_dir` and `cache_dir`. Inside the sandbox, it could not make them."""
+        own = self._folders.of_plugin(self._candidate.distribution, self._candidate.name)
+        for folder in own:
+            with suppress(OSError):  # a home may be read-only, and most plugins keep nothing
+                make_private_folder(Path(folder))
+        return _real(own)
 
     def _code_reached_by(self, path: Path, packages: Sequence[Path]) -> Path | None:
         entries = _real([*absolute_entries(sys.path), *packages])

@@ -7,15 +7,19 @@ from plughost._engine.runtimes.sandbox.kernel import closing, drop_root_powers, 
 
 
 def remove_scratch(scratch: str) -> None:
-    """It follows no link. Each folder's contents move to the top, so depth does not matter."""
     drop_root_powers()
-    with suppress(OSError), closing(open_real(scratch)) as handle:
+    remove_tree(scratch)
+
+
+def remove_tree(folder: str) -> None:
+    """It follows no link. Each folder's contents move to the top, so depth does not matter."""
+    with suppress(OSError), closing(open_real(folder)) as handle:
         top = _unlocked(handle)
         pending = os.listdir(top)
         while pending:
             with suppress(OSError):
                 pending += _remove(top, f"{top}/{pending.pop()}")
-        os.rmdir(scratch)
+        os.rmdir(folder)
 
 
 def _remove(top: str, path: str) -> list[str]:

@@ -17,12 +17,30 @@ _IMPORTS_VARIABLE = "_PLUGHOST_WORKER_IMPORTS"
 class PackageFinder:
     """Finds a few named packages of the host's, and nothing else that lies beside them."""
 
-    def __init__(self, folders: dict[str, str]) -> None:
+    def __init__(self, folders: dict[str, str], metadata: list[str]) -> None:
         self._folders = folders
+        self._metadata = metadata
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         folder = self._folders.get(name)
         return PathFinder.find_spec(name, [folder]) if folder else None
+
+    def find_distributions(self, context: Any = None) -> list[Any]:
+        """An application often reads its own version as it is imported."""
+        if not self._metadata or getattr(context, "path", sys.path) is not sys.path:
+            return []
+        # Not the backport, whose import would rearrange the finders that are being asked.
+        from importlib.metadata import Distribution  # noqa: TID251
+
+        from plughost._engine.base.packages import normalized
+
+        name = getattr(context, "name", None)
+        return [
+            Distribution.at(folder)
+            for folder in self._metadata
+            if not name
+            or normalized(os.path.basename(folder).partition("-")[0]) == normalized(name)
+        ]
 
 
 def main() -> None:
@@ -59,8 +77,8 @@ def write_utf8() -> None:
 
 
 def find_hosts_packages(imports: dict[str, Any]) -> None:
-    sys.meta_path.insert(0, PackageFinder(imports["own"]))
-    sys.meta_path.append(PackageFinder(imports["fallback"]))
+    sys.meta_path.insert(0, PackageFinder(*imports["own"]))
+    sys.meta_path.append(PackageFinder(*imports["fallback"]))
 
 
 def run_site(imports: dict[str, Any]) -> None:

@@ -52,6 +52,11 @@ class Channel(asyncio.BufferedProtocol):
         self._landing = memoryview(bytearray(_READ_BYTES))
         self._transport: asyncio.Transport | None = None
 
+    @property
+    def backlog(self) -> int:
+        """The bytes that the other side has not taken yet."""
+        return self._transport.get_write_buffer_size() if self._transport else 0
+
     def send(self, framed: bytes) -> None:
         if self._transport is not None:
             self._transport.write(framed)

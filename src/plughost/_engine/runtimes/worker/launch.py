@@ -12,9 +12,10 @@ from typing import Any
 
 from plughost._engine.base.identity import PACKAGE, Folders, Identity
 from plughost._engine.base.interpreter import require_interpreter
-from plughost._engine.base.packages import absolute_entries
+from plughost._engine.base.packages import IMPORTABLE, absolute_entries
 from plughost._engine.base.secrets import config_values, is_reference
 from plughost._engine.calling.grants import Grants
+from plughost._engine.discovery.application import application_names, contents_of, with_dependencies
 from plughost._engine.discovery.editables import editable_folders
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.runtime import HostContext
@@ -73,8 +74,14 @@ def plan_launch(
     trusting = "" if candidate.environment else f"Or, if you trust the plugin, run: {in_process}"
     require_interpreter(f"The isolated plugin {name!r}", trusting)
     own, fallback = _locations([PACKAGE]), _locations(WORKER_PACKAGES)
+    application = application_names(identity)
     if candidate.environment:
         path, site_folders = [], [str(candidate.environment)]
+        # The plugin imports the application, which was never installed there.
+        own += (of_application := contents_of(application))
+        fallback += (
+            contents_of(with_dependencies([*application, PACKAGE])) if of_application else []
+        )
     else:
         path = absolute_entries(sys.path)
         path += map(str, editable_folders(candidate))
@@ -90,7 +97,7 @@ def plan_launch(
         # Without -P, the first entry is the program's own folder, or the working folder.
         script = None if sys.flags.safe_path else next(iter(absolute_entries(sys.path[:1])), None)
         path = [entry for entry in path if entry != script or Path(entry) == candidate.root]
-        packages = [*map(Path, path + site_folders), *own.values(), *fallback.values()]
+        packages = [*map(Path, path + site_folders), *own, *fallback, *contents_of(application)]
         document = getattr(context.documents.default, "path", None)
         sandbox = Policy(candidate, settings, folders).build(granted, packages, document)
         passable = _without(withheld_variables(settings, identity, but_for=name))
@@ -104,12 +111,13 @@ def plan_launch(
     plan = {
         "name": name,
         "identity": astuple(identity),
+        "folders": folders.of_plugin(candidate.distribution, name),
         "path": path,
         "environment": candidate.environment and str(candidate.environment),
         "imports": {
             "prefixes": [sys.prefix, sys.exec_prefix],
-            "own": {package: str(place.parent) for package, place in own.items()},
-            "fallback": {package: str(place.parent) for package, place in fallback.items()},
+            "own": _for_finder(own),
+            "fallback": _for_finder(fallback),
             "site": site_folders,
         },
         "sandbox": sandbox,
@@ -134,9 +142,13 @@ def _without(withheld: set[str]) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in withheld}
 
 
-def _locations(packages: Iterable[str]) -> dict[str, Path]:
-    specs = ((name, find_spec(name)) for name in packages)
-    origins = {name: Path(spec.origin) for name, spec in specs if spec and spec.origin}
-    return {
-        name: file.parent if file.stem == "__init__" else file for name, file in origins.items()
-    }
+def _locations(packages: Iterable[str]) -> list[Path]:
+    origins = (Path(spec.origin) for spec in map(find_spec, packages) if spec and spec.origin)
+    return [file.parent if file.stem == "__init__" else file for file in origins]
+
+
+def _for_finder(places: list[Path]) -> tuple[dict[str, str], list[str]]:
+    """The folder that each module lies in, and the folders of metadata."""
+    modules = (one for one in places if one.name.isidentifier() or one.name.endswith(IMPORTABLE))
+    folders = {module.name.partition(".")[0]: str(module.parent) for module in modules}
+    return folders, [str(place) for place in places if place.suffix == ".dist-info"]

@@ -22,12 +22,15 @@ from plughost._engine.runtimes.worker.messages import (
     HandlerState,
     Invoke,
     Log,
+    Nested,
     Open,
     Progress,
     Started,
     Step,
     ToHost,
+    Withdraw,
 )
+from plughost._engine.runtimes.worker.nested import NestedCalls, Outer
 from plughost._engine.runtimes.worker.process import WorkerProcess
 from plughost.contract._context import ProgressCallback
 
@@ -48,6 +51,7 @@ class WorkerLost(Exception):
 class _Pending:
     reply: asyncio.Future[Answer | Failure | None]
     on_progress: ProgressCallback | None
+    outer: Outer | None
     timer: asyncio.TimerHandle | None = None
 
 
@@ -63,6 +67,7 @@ class Link:
         self._process = WorkerProcess(launch, secrets)
         most_bytes = launch.output_bytes + _SPARE_BYTES
         self._channel = Channel(ToHost, self._receive, self._closed, most_bytes)
+        self._nested = NestedCalls(self._channel, most_bytes)
         self._log = launch.log
         self._secrets = secrets
         self._on_change = on_change
@@ -104,16 +109,19 @@ class Link:
         request: Open | Step | Invoke,
         seconds: float = 0,
         on_progress: ProgressCallback | None = None,
+        outer: Outer | None = None,
     ) -> Answer | Failure:
         """Return the worker's reply, or raise `WorkerLost`.
 
         If cancelled, the worker has until `seconds` after the request, and a little grace, to stop.
+        Until then, it may make calls within `outer`.
         """
         reply = None
         if self._ending is None:
             number, due = next(self._numbers), self.loop.time() + seconds
             self._channel.send(frame(number, request))
-            pending = self._pending[number] = _Pending(self.loop.create_future(), on_progress)
+            pending = _Pending(self.loop.create_future(), on_progress, outer)
+            self._pending[number] = pending
             try:
                 reply = await pending.reply
             except asyncio.CancelledError:
@@ -146,7 +154,7 @@ class Link:
     def _cancel(self, number: int, due: float) -> None:
         if (pending := self._pending.get(number)) is None:
             return
-        pending.on_progress = None
+        pending.on_progress = pending.outer = None
         self._channel.send(frame(number, Cancel()))
         if due <= self.loop.time() + _TICK:
             self._mark_overdue(number)
@@ -188,6 +196,11 @@ class Link:
                 if (pending := self._pending.get(number)) and pending.on_progress:
                     # Apart from this read, so that a fault in the callback cannot end the worker.
                     self.loop.call_soon(pending.on_progress, done, total, self._secrets.mask(text))
+            case Nested():
+                pending = self._pending.get(message.outer)
+                self._nested.start(number, message, pending.outer if pending else None)
+            case Withdraw():
+                self._nested.withdraw(number)
             case HandlerState():
                 self._on_handler_state(message)
             case Log(level, text):

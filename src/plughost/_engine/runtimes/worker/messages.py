@@ -17,6 +17,8 @@ class Open(NamedTuple):
     entry: dict[str, Any]
     session: list[Any]
     secrets: list[str]
+    only_import: bool
+    """For a plugin that is a live object, and so has no manifest."""
     payload: bytes
 
 
@@ -40,6 +42,7 @@ class Invoke(NamedTuple):
     retry: bool
     skip_backoff: bool
     only_validate: bool
+    depth: int
     trace: dict[str, str]
     payload: bytes
 
@@ -79,6 +82,28 @@ class Failure(NamedTuple):
     payload: bytes
 
 
+class Nested(NamedTuple):
+    """The worker's own request: call an operation. The payload is its arguments.
+
+    It names no caller, since that is the plugin at the other end of the link.
+    """
+
+    outer: int
+    """The number of the `Invoke` that it is made within."""
+    name: str
+    payload: bytes
+
+
+class Withdraw(NamedTuple):
+    """Cancel a `Nested` request, which then gets no `Reply`, unless that is already on its way."""
+
+
+class Reply(NamedTuple):
+    """To a `Nested` request. The payload is an envelope."""
+
+    payload: bytes
+
+
 class HandlerState(NamedTuple):
     """What a class-style plugin can change about its operation. It belongs to no request."""
 
@@ -94,8 +119,8 @@ class Log(NamedTuple):
     text: str
 
 
-ToWorker = Open | Step | Invoke | Cancel
-ToHost = Started | Progress | Answer | Failure | HandlerState | Log
+ToWorker = Open | Step | Invoke | Cancel | Reply
+ToHost = Started | Progress | Answer | Failure | Nested | Withdraw | HandlerState | Log
 Message = ToWorker | ToHost
 
 NO_REQUEST = -1

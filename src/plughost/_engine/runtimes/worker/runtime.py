@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Callable, Coroutine
+from contextvars import copy_context
 from dataclasses import asdict, replace
 from time import monotonic
 from typing import Any, TypeVar
@@ -30,6 +31,7 @@ from plughost._engine.runtimes.worker.messages import (
     Open,
     Step,
 )
+from plughost._engine.runtimes.worker.nested import Outer
 from plughost._engine.schema.results import limited, unreadable
 from plughost._engine.telemetry.tracing import current_trace
 from plughost.contract._errors import PluginError, error_for
@@ -64,9 +66,24 @@ class WorkerRuntime(Runtime):
         return self._link.state if self._link else State.EXITED
 
     async def open(self) -> ManifestData:
+        def opened(answer: Any) -> ManifestData:
+            own = self._literals
+            self._context.secrets.add(str(value) for value in answer["secrets"] if value in own)
+            return ManifestData.from_dict({**answer["manifest"], "name": self._name})
+
+        return await self._open(opened, only_import=False)
+
+    async def try_import(self) -> None:
+        """In place of `open`, for a plugin that is a live object."""
+        await self._open(bool, only_import=True)
+
+    @property
+    def _literals(self) -> set[str]:
+        """Only its own secrets go to a worker, and only its own can come back."""
+        return {value for value in config_values(self._config) if isinstance(value, str)}
+
+    async def _open(self, read: Callable[[Any], Result], *, only_import: bool) -> Result:
         secrets = self._context.secrets
-        # Only its own secrets go to a worker, and only its own can come back.
-        literals = {value for value in config_values(self._config) if isinstance(value, str)}
         session = pack_session(self._context.documents.default)
         try:
             config = to_json(self._config)
@@ -83,12 +100,9 @@ class WorkerRuntime(Runtime):
                 "Check the system's limits on processes and files.",
             ) from None
 
-        def opened(answer: Any) -> ManifestData:
-            secrets.add(str(value) for value in answer["secrets"] if value in literals)
-            return ManifestData.from_dict({**answer["manifest"], "name": self._name})
-
-        request = Open(asdict(self._entry), session, list(secrets.values & literals), config)
-        return await self._step(request, "was being imported", opened)
+        own = list(secrets.values & self._literals)
+        request = Open(asdict(self._entry), session, own, only_import, config)
+        return await self._step(request, "was being imported", read)
 
     async def register(self) -> list[Operation]:
         def registered(answer: Any) -> list[Operation]:
@@ -140,13 +154,16 @@ class WorkerRuntime(Runtime):
             bool(options.retry),
             options.skip_backoff,
             only_validate,
+            request.depth,
             current_trace(),
             arguments,
         )
         on_progress = options.context.on_progress if options.context else None
         began = monotonic()
         try:
-            reply = await link.ask(message, request.timeout, on_progress)
+            reply = await link.ask(
+                message, request.timeout, on_progress, Outer(request, copy_context())
+            )
         except WorkerLost as lost:
             raise unavailable(
                 f"The worker of {self._name!r} died during {request.name!r}: {lost}.",

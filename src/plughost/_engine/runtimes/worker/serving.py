@@ -21,7 +21,7 @@ from pydantic_core import from_json, to_json
 from plughost._engine.base.cancellation import CancelledFromWithin, contained
 from plughost._engine.base.deadlines import unfinished_work, within
 from plughost._engine.base.failures import as_failure, record_text
-from plughost._engine.base.identity import Identity
+from plughost._engine.base.identity import Identity, OwnFolders
 from plughost._engine.base.json_input import parse_json
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.threads import DaemonExecutor, PausingLoop
@@ -29,7 +29,7 @@ from plughost._engine.base.wording import encodable
 from plughost._engine.model.document import Documents
 from plughost._engine.model.handler import Native
 from plughost._engine.model.operation import Operation
-from plughost._engine.model.request import CallOptions, Request, is_duration
+from plughost._engine.model.request import CallOptions, Request, current_request, is_duration
 from plughost._engine.model.runtime import HostContext
 from plughost._engine.model.transfer import SessionView, unpack_context
 from plughost._engine.runtimes.entry import Entry
@@ -46,11 +46,13 @@ from plughost._engine.runtimes.worker.messages import (
     Log,
     Open,
     Progress,
+    Reply,
     Started,
     Step,
     ToHost,
     ToWorker,
 )
+from plughost._engine.runtimes.worker.nested import HostCalls
 from plughost._engine.schema.results import for_caller, limited
 from plughost._engine.telemetry.tracing import continuing
 from plughost.contract._errors import ErrorCode, PluginError
@@ -105,6 +107,8 @@ class Worker:
         identity = Identity(*plan["identity"])
         self._context = HostContext(identity, Documents(self._session[1]), Secrets())
         self._refusals = Refusals(plan) if plan["sandbox"] else None
+        self._folders = OwnFolders(*plan["folders"])
+        self._host_calls = HostCalls(self.send)
         self._main = main
         self._loop = main.loop
         self._thread = threading.get_ident()
@@ -126,7 +130,9 @@ class Worker:
         return encodable(self._context.secrets.mask(text)[:_MOST_CHARACTERS])
 
     def _receive(self, number: int, message: ToWorker) -> None:
-        if not isinstance(message, Cancel):
+        if isinstance(message, Reply):
+            self._host_calls.settle(number, message)
+        elif not isinstance(message, Cancel):
             self._tasks[number] = self._loop.create_task(self._reply(number, message))
         elif task := self._tasks.get(number):
             self._cancelled.add(number)
@@ -160,13 +166,21 @@ class Worker:
 
     async def _step(self, request: Open | Step) -> Any:
         match request:
-            case Open(entry, session, secrets, config):
+            case Open(entry, session, secrets, only_import, config):
                 context = self._context
                 context.secrets.add(secrets)
                 context.documents.default = SessionView(*session)
                 self._runtime = LocalRuntime(
-                    self._name, Entry(**entry), from_json(config), context, self._main.while_paused
+                    self._name,
+                    Entry(**entry),
+                    from_json(config),
+                    context,
+                    self._folders,
+                    self._main.while_paused,
                 )
+                if only_import:
+                    await self._runtime.load()
+                    return None
                 manifest = await self._runtime.open()
                 return {"manifest": manifest.to_dict(), "secrets": context.secrets.values}
             case Step("register"):
@@ -191,8 +205,13 @@ class Worker:
         if message.only_validate:
             return Answer(b"null")
         self._context.documents.of_call.set(request.session)
-        with continuing(message.trace) if message.trace else nullcontext():
-            outcome = handler.outcome(await handler.run(checked, request), request)
+        current_request.set(request)
+        request.nest, request.loop = partial(self._host_calls.call, number), self._loop
+        try:
+            with continuing(message.trace) if message.trace else nullcontext():
+                outcome = handler.outcome(await handler.run(checked, request), request)
+        finally:
+            request.nest = None
         if isinstance(outcome, PluginError):
             return self._failure(message, outcome, declared=True)
         if isinstance(outcome, Native):
@@ -221,6 +240,7 @@ class Worker:
             message.output_bytes,
             message.safe_mode,
             message.document_version,
+            depth=message.depth,
         )
 
     def _failure(

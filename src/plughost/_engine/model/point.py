@@ -1,0 +1,155 @@
+"""An application's extension point, and the operations that implement it."""
+
+import inspect
+import math
+import re
+from collections.abc import Coroutine, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from plughost._engine.base.json_input import parse_json
+from plughost._engine.base.schema_gaps import ABSENT, UNKNOWN, input_gaps
+from plughost._engine.base.wording import did_you_mean, listed, sentences
+from plughost._engine.model.handler import Handler, Outcome
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.request import Request
+from plughost._engine.model.transfer import pack_arguments
+from plughost._engine.schema.arguments import argument_checker
+from plughost._engine.schema.results import output_decoder
+from plughost._engine.schema.signature import Signature
+from plughost.contract._capability import only_reads
+from plughost.contract._errors import PluginError
+from plughost.contract._extension_point import ExtensionPoint
+
+
+class Point:
+    def __init__(self, declared: ExtensionPoint[..., Any]) -> None:
+        self.name = name = declared.name
+        try:
+            if inspect.iscoroutinefunction(declared.function):
+                raise ValueError("it is async. Declare it with def; a plugin may still be async")
+            signature = Signature(declared.function)
+            inputs, outputs = signature.inputs(), signature.outputs(None)
+        except ValueError as error:
+            raise ValueError(f"Cannot declare the extension point {name!r}: {error}.") from None
+        self.signature = inspect.signature(declared.function)
+        capabilities, read_only = declared.required_capabilities, declared.read_only
+        self.terms = Operation(
+            name=name,
+            plugin="",
+            description=inputs.description,
+            input_schema=inputs.schema,
+            output_schema=outputs.published if outputs else None,
+            required_capabilities=capabilities,
+            read_only=only_reads(capabilities) if read_only is None else read_only,
+            timeout=declared.timeout,
+        )
+        self.check_arguments = argument_checker(name, inputs)
+        self.typed = output_decoder(outputs)
+
+    def __str__(self) -> str:
+        """As it was written, without the names of modules."""
+        parameters = [
+            one.replace(annotation=_Written.of(one.annotation))
+            for one in self.signature.parameters.values()
+        ]
+        returned = _Written.of(self.signature.return_annotation)
+        return f"{self.name}{inspect.Signature(parameters, return_annotation=returned)}"
+
+    @property
+    def parameters(self) -> list[str]:
+        return list(self.terms.input_schema["properties"])
+
+    def named(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> dict[str, Any]:
+        """All by name. It raises `TypeError` where a call of the function itself would."""
+        try:
+            self.signature.bind(*arguments, **keywords)
+        except TypeError as error:
+            raise TypeError(f"{self}: {error}") from None
+        return dict(zip(self.signature.parameters, arguments, strict=False)) | keywords
+
+    def bind(self, implementation: Operation) -> Operation:
+        """The operation as it is called: on the point's terms, and with the point's types."""
+        if misfits := list(self._misfits(implementation)):
+            raise PluginError(
+                f"The plugin {implementation.plugin!r} does not fit the extension point "
+                f"{self.name!r}. {sentences(*misfits)}",
+                f"The point is {self}. An implementation may leave parameters out.",
+            )
+        terms = self.terms
+        asked = (*terms.required_capabilities, *implementation.required_capabilities)
+        handler = _Implementation(self, implementation)
+        return replace(
+            implementation, required_capabilities=asked, read_only=terms.read_only, handler=handler
+        )
+
+    def _misfits(self, implementation: Operation) -> Iterator[str]:
+        given, taken = self.terms.input_schema, implementation.input_schema
+        if given.get("additionalProperties") is False:
+            for name in (one for one in taken.get("properties", ()) if one not in self.parameters):
+                advice = did_you_mean(name, self.parameters)
+                yield sentences(f"The point has no parameter {name!r}.", advice)
+        try:
+            gaps = input_gaps(given, taken)
+        except (TypeError, AttributeError, KeyError, RecursionError):  # a worker can say anything
+            yield "Its input schema is not valid."
+            return
+        for gap in gaps:
+            place = repr(".".join(gap.path))
+            if gap.what not in (ABSENT, UNKNOWN):
+                if gap.path:
+                    yield f"Its {place} does not take {gap.what}, which the point may pass."
+            elif len(gap.path) > 1:
+                yield f"It {'needs' if gap.what == ABSENT else 'does not take'} {place}."
+
+
+def unknown_point(name: str, known: Sequence[str]) -> tuple[str, str]:
+    """A clause that says so, and a hint."""
+    others = f"Its points are {listed(known)}." if known else "It declares none."
+    return f"the application has no extension point {name!r}", did_you_mean(name, known) or others
+
+
+class _Implementation(Handler):
+    def __init__(self, point: Point, implementation: Operation) -> None:
+        self.timeout = point.terms.timeout
+        self._point = point
+        self._inner = implementation.handler
+        schema = implementation.input_schema
+        takes_all = schema.get("additionalProperties") is not False
+        self._taken = None if takes_all else set(schema.get("properties", ()))
+
+    def validate(self, arguments: dict[str, Any], request: Request) -> Any:
+        checked = self._point.check_arguments(arguments, request)
+        if self._taken is not None:
+            checked = {name: value for name, value in checked.items() if name in self._taken}
+        # As JSON in every mode, so that no plugin can change the application's own objects.
+        plain = parse_json(pack_arguments(request.name, checked), math.inf)
+        return self._inner.validate(plain, request)
+
+    def run(self, checked: Any, request: Request) -> Coroutine[Any, Any, Any]:
+        return self._inner.run(checked, request)
+
+    def outcome(self, returned: Any, request: Request) -> Outcome:
+        outcome = self._inner.outcome(returned, request)
+        if outcome == b"null" and not request.options.may_decline:
+            self._point.typed(None)
+        return outcome
+
+    def decode(self, output: bytes) -> Any:
+        return None if output == b"null" else self._point.typed(self._inner.decode(output))
+
+
+class _Written(str):
+    """An annotation that `inspect` prints without quotes."""
+
+    __slots__ = ()
+
+    @classmethod
+    def of(cls, annotation: Any) -> Any:
+        if annotation is inspect.Parameter.empty:
+            return annotation
+        text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+        return cls(re.sub(r"(?<![\w'\"])(?:(?:[A-Za-z_]\w*|<locals>)\.)+(?=[A-Za-z_])", "", text))
+
+    def __repr__(self) -> str:
+        return str(self)

@@ -1,0 +1,141 @@
+"""Calling the plugins that implement an extension point."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, replace
+from typing import Any, Generic, ParamSpec, Self, TypeVar
+
+from plughost._engine.base.failures import host_error
+from plughost._engine.base.wording import did_you_mean, sentences
+from plughost._engine.host import Host
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.point import Point
+from plughost._engine.model.request import CallOptions
+from plughost.contract._answer import Answer
+from plughost.contract._envelope import Envelope
+from plughost.contract._errors import ErrorCode
+
+P = ParamSpec("P")
+Result_co = TypeVar("Result_co", covariant=True)
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class AsyncExtensions(Generic[P, Result_co]):
+    """The implementations of one point, as they are at each use."""
+
+    _host: Host
+    _point: Point
+    _options: CallOptions
+    _only: str | None = None
+
+    @property
+    def plugins(self) -> list[str]:
+        """In calling order: the higher priority first, and then the one that was loaded first."""
+        return [implementation.plugin for implementation in self._implementations()]
+
+    def only(self, plugin: str) -> Self:
+        """The same, for one plugin. If that does not implement the point, its answer says so."""
+        return replace(self, _only=plugin)
+
+    async def all(self, /, *args: P.args, **kwargs: P.kwargs) -> list[Answer[Result_co]]:
+        """An answer from each. Isolated plugins run side by side, and the others in turn."""
+        arguments, names = self._point.named(args, kwargs), self._to_ask()
+        async with asyncio.TaskGroup() as group:
+            started = {
+                name: group.create_task(self._ask(name, arguments, self._options))
+                for name in names
+                if (plugin := self._host.plugin(name)) and plugin.isolation != "none"
+            }
+            return [
+                await (started.get(name) or self._ask(name, arguments, self._options))
+                for name in names
+            ]
+
+    async def first(
+        self: "AsyncExtensions[P, Value | None]", /, *args: P.args, **kwargs: P.kwargs
+    ) -> Answer[Value] | None:
+        """The first answer that has failed or is not None. Later plugins are not imported."""
+        arguments = self._point.named(args, kwargs)
+        for name in self._to_ask():
+            answer = await self._ask(name, arguments, replace(self._options, may_decline=True))
+            if not answer.ok or answer.value is not None:
+                return answer
+        return None
+
+    async def chain(
+        self: "AsyncExtensions[P, Value | None]", /, *args: P.args, **kwargs: P.kwargs
+    ) -> Answer[Value]:
+        """Pass the first argument through each in turn, until one fails. None keeps it."""
+        point = self._point
+        if not point.parameters:
+            raise TypeError(f"{point} has no parameter to pass along a chain.")
+        arguments, key = point.named(args, kwargs), point.parameters[0]
+        if key not in arguments:
+            arguments[key] = point.check_arguments(arguments, None)[key]
+        last: Answer[Any] = Answer(None, Envelope(True))
+        for name in self._to_ask():
+            last = await self._ask(name, arguments, replace(self._options, may_decline=True))
+            if not last.ok:
+                return last
+            if last.value is not None:
+                arguments[key] = last.value
+        return Answer(last.plugin, Envelope(True, arguments[key], None, lambda: last.meta))
+
+    def _implementations(self) -> list[Operation]:
+        everyone = self._host.implementations(self._point.name)
+        return [one for one in everyone if self._only in (None, one.plugin)]
+
+    def _to_ask(self) -> list[str]:
+        return self.plugins if self._only is None else [self._only]
+
+    async def _ask(
+        self, plugin: str, arguments: dict[str, Any], options: CallOptions
+    ) -> Answer[Any]:
+        host, name = self._host, f"{plugin}:{self._point.name}"
+        if self._only is None or self.plugins:
+            return Answer(plugin, await host.call_in_task(name, arguments, options))
+        others = [one.plugin for one in host.implementations(self._point.name)]
+        refusal = host_error(
+            ErrorCode.UNKNOWN_OPERATION,
+            f"No loaded plugin named {plugin!r} implements {self._point.name!r}.",
+            sentences(
+                did_you_mean(plugin, others),
+                f"To see which do, run: {host.identity.command('plugins', 'points')}",
+            ),
+        )
+        return Answer(plugin, host.refuse(name, refusal))
+
+
+@dataclass(frozen=True)
+class Extensions(Generic[P, Result_co]):
+    """`AsyncExtensions` for code that is not async."""
+
+    _async: AsyncExtensions[P, Result_co]
+    _run: Callable[[Coroutine[Any, Any, Any]], Any]
+    _on_loop: Callable[[Callable[[], list[str]]], list[str]]
+
+    @property
+    def plugins(self) -> list[str]:
+        """In calling order: the higher priority first, and then the one that was loaded first."""
+        return self._on_loop(lambda: self._async.plugins)
+
+    def only(self, plugin: str) -> Self:
+        """The same, for one plugin. If that does not implement the point, its answer says so."""
+        return replace(self, _async=self._async.only(plugin))
+
+    def all(self, /, *args: P.args, **kwargs: P.kwargs) -> list[Answer[Result_co]]:
+        """An answer from each. Isolated plugins run side by side, and the others in turn."""
+        return self._run(self._async.all(*args, **kwargs))  # type: ignore[no-any-return]
+
+    def first(
+        self: "Extensions[P, Value | None]", /, *args: P.args, **kwargs: P.kwargs
+    ) -> Answer[Value] | None:
+        """The first answer that has failed or is not None. Later plugins are not imported."""
+        return self._run(self._async.first(*args, **kwargs))  # type: ignore[no-any-return]
+
+    def chain(
+        self: "Extensions[P, Value | None]", /, *args: P.args, **kwargs: P.kwargs
+    ) -> Answer[Value]:
+        """Pass the first argument through each in turn, until one fails. None keeps it."""
+        return self._run(self._async.chain(*args, **kwargs))  # type: ignore[no-any-return]

@@ -114,3 +114,49 @@ def test_uninstall_means_the_private_copy_of_a_name_that_the_host_has_too(world)
 def test_a_mistyped_path_is_not_taken_for_source_code(path):
     with pytest.raises(PluginError, match="no file or folder"):
         install(path)
+
+
+APPLICATION = """
+import importlib.metadata, shared_lib, plughost.cli
+WHO = f"ours {importlib.metadata.version('acme-tool')}, with {shared_lib.V}"
+"""
+
+
+@pytest.fixture
+def acme(world):
+    """An installed application. The index has a stranger's package of its name."""
+    wheels, scripts = world.root / "wheels", "[console_scripts]\nacme = acme:main\n"
+    build_wheel(wheels, "acme-tool", "9.0", {"acme.py": "WHO = 'a stranger'"}, "")
+    own = build_wheel(
+        world.root, "acme-tool", "1.0", {"acme.py": APPLICATION}, scripts, ["shared-lib"]
+    )
+    world.pip_install(own, wheels / "shared_lib-1.0-py3-none-any.whl")
+
+    def install_for(app, requirement):
+        source = world.source("extra", "import acme\ntool(name='who')(lambda: acme.WHO)")
+        wheel = world.wheel("extra", source, group=app.group, requires=[requirement])
+        return app._home(world.home).install(str(wheel), False)
+
+    return install_for
+
+
+@pytest.mark.parametrize("isolation", ["none", STRICTEST])
+@pytest.mark.parametrize(
+    "app",
+    [Application("acme-tool"), Application("other", distribution="Acme_Tool"), Application("acme")],
+    ids=["by its name", "by distribution=", "by its command"],
+)
+def test_the_application_is_never_fetched_and_the_worker_uses_the_installed_one(
+    world, acme, app, isolation
+):
+    [candidate] = acme(app, "acme-tool>=1")
+    assert not list(candidate.environment.glob("acme*"))
+    app._home(world.home).allow("extra", isolation=isolation)
+    with world.open(app=app, home=world.home) as wb:
+        assert wb.call("who").unwrap() == "ours 1.0, with 1.0"
+
+
+def test_a_plugin_for_another_version_of_the_application_is_refused(world, acme):
+    with pytest.raises(PluginError, match=r"needs acme-tool>=2, and this is acme-tool 1\.0"):
+        acme(Application("acme-tool"), "acme-tool>=2")
+    assert not list((world.home / "envs").glob("env-*"))

@@ -4,12 +4,22 @@ import json
 from collections.abc import Iterator
 
 from harness.figures import Figure, at_most, at_most_times
-from harness.installation import GENERATED_OPERATION, PLUGHOST, generated, program
+from harness.installation import GENERATED_OPERATION, PLUGHOST, Installation, generated, program
 from harness.options import Options
 from harness.timing import command_trial, expect, medians, output_of
 
 PLUGINS = 100
 IMPORT_SECONDS = 0.02
+OBJECTS = 10
+
+_HOOK = """\
+import pluggy
+
+
+@pluggy.HookimplMarker("bench")
+def answer():
+    return 1
+"""
 
 
 def measure(options: Options) -> Iterator[Figure]:
@@ -39,8 +49,31 @@ def measure(options: Options) -> Iterator[Figure]:
         "a Typer program that scans entry points",
         at_most_times(1.3),
     )
+    yield _objects(options)
     modules = output_of(program("import_probe")).split()
     yield Figure("third-party modules after `import plughost`", "", len(modules), target=at_most(0))
+
+
+def _objects(options: Options) -> Figure:
+    sources = {f"hook{number}": _HOOK for number in range(OBJECTS)}
+    variables = Installation("objects", sources, "bench.hooks").variables
+    trials = {
+        way: command_trial([*program("pluggy_host"), way], variables, _check_hooks)
+        for way in ("gated", "plain")
+    }
+    took = medians(trials, options.size(41, quick=1))
+    return Figure(
+        f"a program that loads {OBJECTS} pluggy plugins with `load_objects`",
+        "ms",
+        took["gated"],
+        took["plain"],
+        "`load_setuptools_entrypoints`",
+        at_most_times(1.5),
+    )
+
+
+def _check_hooks(output: str) -> None:
+    expect(int(output), OBJECTS)
 
 
 def _check_sum(output: str) -> None:

@@ -35,7 +35,14 @@ GENERATED_OPERATION = "plugin0_add_0"
 class Installation:
     """`plugins` maps each name to its source. `settings` go under every `[plugin.NAME]`."""
 
-    def __init__(self, folder: str, plugins: Mapping[str, str], **settings: object) -> None:
+    def __init__(
+        self,
+        folder: str,
+        plugins: Mapping[str, str],
+        group: str = "plughost.plugins",
+        **settings: object,
+    ) -> None:
+        self._group = group
         self.site = Path(folder, "site-packages").absolute()
         self.home = Path(folder, "home").absolute()
         self.site.mkdir(parents=True)
@@ -64,7 +71,7 @@ class Installation:
         files = {
             f"{name}/__init__.py": source,
             f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0.0\n",
-            f"{info}/entry_points.txt": f"[plughost.plugins]\n{name} = {name}\n",
+            f"{info}/entry_points.txt": f"[{self._group}]\n{name} = {name}\n",
         }
         files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in [*files, f"{info}/RECORD"])
         for path, text in files.items():

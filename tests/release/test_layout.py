@@ -12,15 +12,17 @@ FILES = {
     ".".join(file.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): file
     for file in ROOT.rglob("*.py")
 }
-SLOW_PARTS_OF_PYTHON = {"asyncio", "difflib"}
+SLOW_PARTS_OF_PYTHON = {"asyncio", "difflib", "hashlib", "logging"}
 # These run at each worker's start, before it is confined, and so import as little as they can.
 BOOT = {"plughost._engine.runtimes.worker.boot", "plughost._engine.runtimes.worker.guardian"}
 THROUGH_THE_DOOR = {
     "Home": "loading.home",
+    "HomeView": "loading.home_view",
     "Host": "assembly",
     "HostOptions": "assembly",
     "Policy": "calling.execution",
     "execute": "calling.execution",
+    "load_objects": "loading.objects",
     "schema_of": "schema.publishing",
 }
 

@@ -3,7 +3,9 @@ import sys
 
 import pytest
 
+from plughost._engine.loading import steps
 from plughost._engine.runtimes.sandbox import policy
+from support.world import SLOWDOWN
 
 collect_ignore_glob = [] if sys.platform == "linux" else ["test_*.py"]
 
@@ -23,6 +25,12 @@ def outside(world):
     (folder := world.root / "outside").mkdir()
     (folder / "file").write_text("private")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _patience_with_an_emulator(monkeypatch):
+    within = steps.within
+    monkeypatch.setattr(steps, "within", lambda seconds, step: within(seconds * SLOWDOWN, step))
 
 
 @pytest.fixture(autouse=True)

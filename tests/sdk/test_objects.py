@@ -83,6 +83,8 @@ def test_a_pin_holds(world):
     install(world, "pinned")
     app._home().allow("pinned", pin=True)
     assert list(app.load_objects(GROUP)) == ["pinned"]
+    finders = len(sys.meta_path)
+    assert (list(app.load_objects(GROUP)), len(sys.meta_path)) == (["pinned"], finders)
     world.forget_imports()
     with (world.site / "pinned_plugin" / "__init__.py").open("a") as file:
         file.write("\nedited = True")

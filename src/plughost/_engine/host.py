@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from plughost._engine.assembly import Host, HostOptions
     from plughost._engine.calling.execution import Policy, execute
     from plughost._engine.loading.home import Home
+    from plughost._engine.loading.home_view import HomeView
+    from plughost._engine.loading.objects import load_objects
     from plughost._engine.schema.publishing import schema_of
 else:
     __getattr__ = lazy_names(
@@ -20,8 +22,19 @@ else:
             "_engine.assembly": "Host HostOptions",
             "_engine.calling.execution": "Policy execute",
             "_engine.loading.home": "Home",
+            "_engine.loading.home_view": "HomeView",
+            "_engine.loading.objects": "load_objects",
             "_engine.schema.publishing": "schema_of",
         },
     )
 
-__all__ = ["Home", "Host", "HostOptions", "Policy", "execute", "schema_of"]
+__all__ = [
+    "Home",
+    "HomeView",
+    "Host",
+    "HostOptions",
+    "Policy",
+    "execute",
+    "load_objects",
+    "schema_of",
+]

@@ -2,9 +2,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from plughost._engine import host as engine
 from plughost._engine.base.identity import PACKAGE, Identity
 from plughost._engine.base.version import VERSION
-from plughost._engine.host import Home
 from plughost._engine.model.objects import Objects
 from plughost.contract._errors import PluginError
 from plughost.contract._extension_point import ExtensionPoint
@@ -82,13 +82,13 @@ class Application:
                 f"{group!r} is not among the object_groups of {self!r}, so its users could not "
                 "allow these plugins. Add it there."
             )
-        return self._home(home).load_objects(group)
+        return engine.load_objects(engine.HomeView(self._identity, home), group)
 
     def __repr__(self) -> str:
         return f"Application({self.name!r})"
 
-    def _home(self, root: str | Path | None = None) -> Home:
-        return Home(self._identity, root)
+    def _home(self, root: str | Path | None = None) -> "engine.Home":
+        return engine.Home(self._identity, root)
 
     def _session_for(self, path: str | Path | None) -> Any:
         if path is None:

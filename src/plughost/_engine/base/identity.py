@@ -1,12 +1,11 @@
 """The name that a host goes by, and all that follows from it."""
 
-import logging
 import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
 from plughost._engine.base.packages import normalized
@@ -14,6 +13,9 @@ from plughost._engine.base.shell import IS_POWERSHELL, command_line
 from plughost._engine.base.toml_keys import Key, dotted
 from plughost._engine.base.version import VERSION
 from plughost.contract._paths import expand_home
+
+if TYPE_CHECKING:
+    import logging
 
 PACKAGE = __name__.partition(".")[0]
 _APPLICATION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
@@ -84,7 +86,9 @@ class Identity:
             )
 
     @property
-    def log(self) -> logging.Logger:
+    def log(self) -> "logging.Logger":
+        import logging
+
         return logging.getLogger(self.name)
 
     @property

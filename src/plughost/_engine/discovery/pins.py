@@ -1,6 +1,5 @@
 """A digest of a distribution's files that is the same wherever one wheel is installed."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterator
@@ -89,6 +88,8 @@ def _details_file(folder: Path, digest: str) -> Path:
 
 
 def _digest(hashes: dict[str, str]) -> str:
+    import hashlib
+
     listing = "".join(f"{file}\0{sha}\n" for file, sha in sorted(hashes.items()))
     return f"sha256:{hashlib.sha256(listing.encode(errors='replace')).hexdigest()}"
 
@@ -102,6 +103,8 @@ def _is_portable(file: str) -> bool:
 
 
 def _hash_file(path: Path) -> str | None:
+    import hashlib
+
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,6 +1,5 @@
 """Entry points, read from metadata alone."""
 
-import logging
 import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
@@ -13,8 +12,6 @@ from plughost._engine.model.candidate import Candidate
 
 if TYPE_CHECKING:
     from importlib_metadata import IDistribution
-
-log = logging.getLogger(__name__)
 
 
 def scan(
@@ -47,7 +44,11 @@ def offered_by(
         entries = dict.fromkeys((one.name, one.value, groups[one.group]) for one in wanted)
         origin = _name_and_version(distribution)
     except Exception as error:  # one broken distribution must not hide the others
-        log.debug("Skipped a distribution with unreadable metadata: %r", error)
+        import logging
+
+        logging.getLogger(__name__).debug(
+            "Skipped a distribution with unreadable metadata: %r", error
+        )
         return []
     return [
         Candidate(name, target, *origin, distribution, environment, object_group)

@@ -1,6 +1,5 @@
 """Where a plugin's code lies, and whether it has changed."""
 
-import hashlib
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -82,6 +81,8 @@ def data_fingerprint(candidate: Candidate) -> str:
 
 
 def _stamped(files: Iterable[str], *facts: str) -> str:
+    import hashlib
+
     stamps = [(file, file_stamp(file)) for file in sorted(files)]
     return hashlib.sha256(ascii((facts, stamps)).encode()).hexdigest()
 

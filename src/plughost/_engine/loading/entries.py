@@ -4,7 +4,7 @@ from plughost._engine.model.candidate import Verdict
 from plughost._engine.runtimes.entry import Entry
 
 
-def entry_for(verdict: Verdict, fingerprint: str) -> Entry:
+def entry_for(verdict: Verdict, fingerprint: str | None) -> Entry:
     """The way to import a plugin that the gate has admitted."""
     candidate, pinned = verdict.candidate, verdict.pinned
     assert verdict.admitted

@@ -3,29 +3,22 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from plughost._engine.base.files import working_folder
 from plughost._engine.base.hosts import is_entry, parse_entry
-from plughost._engine.base.identity import Identity
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.toml_keys import Key
 from plughost._engine.base.wording import listed, sentences
 from plughost._engine.discovery import pins
 from plughost._engine.discovery.application import application_names, installed
-from plughost._engine.discovery.environments import private_environments
-from plughost._engine.discovery.gate import Gate, by_name, meant_name
-from plughost._engine.discovery.scan import scan
-from plughost._engine.loading.objects import load_objects
+from plughost._engine.discovery.gate import by_name, meant_name
+from plughost._engine.loading.home_view import HomeView
 from plughost._engine.model.candidate import Candidate
-from plughost._engine.model.objects import Objects
-from plughost._engine.model.settings import Settings
 from plughost._engine.runtimes.sandbox.policy import Policy
 from plughost._engine.settings import keys
 from plughost._engine.settings.editing import Draft, editing
-from plughost._engine.settings.reading import read_settings, settings_from
+from plughost._engine.settings.reading import settings_from
 from plughost._engine.telemetry.audit_files import read_entries
 from plughost.contract._errors import PluginError
 from plughost.contract._paths import expand_home
@@ -38,44 +31,12 @@ ALLOW = ("plugins", "allow")
 DENY = ("plugins", "deny")
 
 
-class Home:
-    """Without `with_project`, no project's file counts, wherever the program runs."""
-
-    def __init__(
-        self, identity: Identity, root: str | Path | None = None, *, with_project: bool = True
-    ) -> None:
-        self.identity = identity
-        self.folders = identity.folders(root)
-        self._with_project = with_project
-
-    @cached_property
-    def start_folder(self) -> Path:
-        """The working folder at the first use, since a plugin may change it."""
-        return working_folder()
-
-    @property
-    def project_files(self) -> list[Path]:
-        """Where a project's file may be, nearest first."""
-        folders = (self.start_folder, *self.start_folder.parents) if self._with_project else ()
-        return [folder / self.identity.project_file for folder in folders]
-
-    def project_file(self) -> Path | None:
-        return next(filter(os.path.isfile, self.project_files), None)
-
-    def settings(self) -> Settings:
-        """As they are on disk now."""
-        return read_settings(self.folders.settings_file, self.project_file())
-
+class Home(HomeView):
     def parse_key(self, text: str) -> Key:
         return keys.parse_key(text)
 
     def setting_keys(self, plugins: Iterable[str]) -> Iterator[Key]:
         return keys.all_keys(list(plugins))
-
-    def installed(self, *, private: bool = True) -> list[Candidate]:
-        """Without `private`, only the plugins in the host's own environment."""
-        environments = private_environments(self.folders.environments) if private else ()
-        return scan(self.identity.group, environments, self.identity.object_groups)
 
     def application_versions(self) -> dict[str, str]:
         """The application's own distribution with its version, if it is installed."""
@@ -94,22 +55,9 @@ class Home:
         admitted = [passed[name] for name in dict.fromkeys(settings.allow) if name in passed]
         return read_listing(self.identity, self.folders, settings, admitted)
 
-    def load_objects(self, group: str) -> Objects:
-        """The one exception here: this imports plugins, those of an object group."""
-        settings = self.settings()
-        gate = self.gate(settings)
-        objects = load_objects(gate, settings.allow, group)
-        broken = (sentences(one.error, one.hint) for one in objects.records if one.broken)
-        for warning in (*settings.warnings, *gate.idle_denials(), *broken):
-            self.identity.log.warning("%s", warning)
-        return objects
-
     def meant_name(self, name: str) -> str | None:
         """The installed plugin behind an alias or a typo."""
         return meant_name(name, self.installed())
-
-    def gate(self, settings: Settings) -> Gate:
-        return Gate(self.identity, self.folders, settings, self.installed)
 
     def changes_since_pin(self, candidate: Candidate, digest: str) -> list[str]:
         return pins.changes_since_pin(pins.take_snapshot(candidate), digest, self.folders.pins)

@@ -5,17 +5,19 @@ import os
 import site
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from types import ModuleType
+from typing import TYPE_CHECKING, NamedTuple
 
 from plughost._engine.base.identity import PACKAGE
 from plughost._engine.base.packages import load_target
-from plughost._engine.runtimes.verified import VerifiedFinder
+
+if TYPE_CHECKING:
+    from plughost._engine.runtimes.verified import VerifiedFinder
 
 
-@dataclass(frozen=True)
-class _Import:
-    fingerprint: str
+class _Import(NamedTuple):
+    fingerprint: str | None
     verified: bool
     applications_own: frozenset[str]
     """Modules that were in memory before the plugin, and so must outlive it."""
@@ -31,7 +33,8 @@ class Entry:
 
     target: str
     package: str
-    fingerprint: str
+    fingerprint: str | None
+    """None for a live object, whose modules are in use, and so are not replaced after an edit."""
     source_roots: Sequence[str] = ()
     mapped_modules: Mapping[str, str] = field(default_factory=dict)
     pth_files: Sequence[str] = ()
@@ -46,6 +49,8 @@ class Entry:
     def load(self) -> object:
         """Import the code that is on disk now, even if an older version is in memory."""
         if self.pinned_root is not None:
+            from plughost._engine.runtimes.verified import VerifiedFinder
+
             self._finder = VerifiedFinder(self.pinned_root, self.pinned_hashes)
             sys.meta_path.insert(0, self._finder)
         verified = self._finder is not None
@@ -53,12 +58,14 @@ class Entry:
         if previous is None:
             present = (name for name in self._own_modules() if not _is_under(name, self._module))
             _imports[self.package] = _Import(self.fingerprint, verified, frozenset(present))
-        elif previous.fingerprint != self.fingerprint or verified > previous.verified:
+        elif self._differs_from(previous) or verified > previous.verified:
             self._replaced = previous, self._take_modules(previous)
-            _imports[self.package] = replace(
-                previous, fingerprint=self.fingerprint, verified=verified
+            _imports[self.package] = previous._replace(
+                fingerprint=self.fingerprint, verified=verified
             )
             importlib.invalidate_caches()
+        elif self.fingerprint:
+            _imports[self.package] = previous._replace(fingerprint=self.fingerprint)
         if self._finder and (imported := sys.modules.get(self._module)):
             self._finder.verified_bytes(str(imported.__file__))
         self._join_path()
@@ -76,6 +83,9 @@ class Entry:
         if self._finder in sys.meta_path:
             sys.meta_path.remove(self._finder)
 
+    def _differs_from(self, previous: _Import) -> bool:
+        return None not in (both := {self.fingerprint, previous.fingerprint}) and len(both) > 1
+
     def _join_path(self) -> None:
         """An editable install made after Python started has not had its .pth file read."""
         for pth in self.pth_files:
@@ -92,7 +102,10 @@ class Entry:
         return taken
 
     def _own_modules(self) -> list[str]:
-        return [name for name, module in list(sys.modules.items()) if self._owns(name, module)]
+        modules = list(sys.modules.items())
+        if not (self._finder or self.source_roots or self.mapped_modules):
+            modules = [pair for pair in modules if pair[0].startswith(self.package)]
+        return [name for name, module in modules if self._owns(name, module)]
 
     def _owns(self, name: str, module: object) -> bool:
         if _is_under(name, PACKAGE):

@@ -168,5 +168,9 @@ def test_the_applications_slips_are_named():
         app.load_objects("acme.hook")
     with pytest.raises(TypeError, match="is a list"):
         Application(object_groups=GROUP)
-    with pytest.raises(ValueError, match="give group= another name"):
-        Application("acme", object_groups=["acme.plugins"])
+    with pytest.raises(ValueError, match="cannot also hold objects"):
+        Application("acme", group=GROUP, object_groups=[GROUP])
+
+
+def test_objects_may_already_have_the_usual_group():
+    assert Application("acme", object_groups=["acme.plugins"]).group == "acme.operations"

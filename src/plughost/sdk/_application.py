@@ -47,9 +47,9 @@ class Application:
     ) -> None:
         if isinstance(object_groups, str):
             raise TypeError(f"object_groups is a list: pass [{object_groups!r}].")
-        self._identity = Identity(
-            name, group or f"{name}.plugins", version, tuple(object_groups), distribution
-        )
+        # An application on pluggy or stevedore has often taken the usual name for its objects.
+        usual = f"{name}.operations" if f"{name}.plugins" in object_groups else f"{name}.plugins"
+        self._identity = Identity(name, group or usual, version, tuple(object_groups), distribution)
         self.open_session = open_session
         self.sources = tuple(sources)
         self.capabilities = dict(capabilities or {})

@@ -82,7 +82,7 @@ class Identity:
         if self.group in self.object_groups:
             raise ValueError(
                 f"The group {self.group!r} is for plugins that register operations, and cannot "
-                "also hold objects. If your plugins already use it, give group= another name."
+                "also hold objects. Leave group= out, or give it another name."
             )
 
     @property

@@ -66,3 +66,25 @@ async def test_a_question_and_its_answer_are_one_call(shop, protocol, reply, cod
     async with over_stdio(shop, protocol=protocol, elicitation_callback=User(reply)) as client:
         await client.call_tool("shop_delete", {"name": "asked"})
     assert [entry["code"] for entry in shop.audit()[earlier:] if "code" in entry] == [code]
+
+
+@pytest.mark.parametrize(
+    ("protocol", "inner"), [(LEGACY, "erased"), (MODERN, "needs_confirmation")]
+)
+async def test_a_yes_to_a_call_is_no_yes_to_the_calls_that_it_makes(world, protocol, inner):
+    world.plugin("callee", "tool(name='erase', confirm=True)(lambda: 'erased')")
+    source = """
+        @tool(confirm=True)
+        def tidy() -> str:
+            answer = api.call("erase")
+            return answer.data if answer.ok else answer.error.code
+    """
+    world.plugin("caller", source, manifest="requires=['callee']", grant=["call:callee"])
+    user = User("accept")
+
+    async with over_stdio(world, protocol=protocol, elicitation_callback=user) as client:
+        result = await client.call_tool("tidy", {})
+
+    assert inner in result.content[0].text
+    asked_inside = ["Allow erase to run?\nThe plugin caller is calling it."]
+    assert user.asked == ["Allow tidy to run?", *asked_inside * (protocol == LEGACY)]

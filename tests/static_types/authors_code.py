@@ -3,10 +3,12 @@ so each one here asserts that mypy reports the line.
 """
 
 from collections.abc import Coroutine
+from pathlib import Path
 from typing import Any, assert_type
 
 import plughost
 from plughost import (
+    Answer,
     AsyncWorkbench,
     Capability,
     Envelope,
@@ -16,6 +18,7 @@ from plughost import (
     PluginManifest,
     ToolPlugin,
     Workbench,
+    extension_point,
 )
 from plughost.testing import LoadPlugin, open_plugin
 
@@ -95,3 +98,31 @@ async def call_both_ways(load_plugin: LoadPlugin) -> None:
         assert_type(await other.call("bare", text="a"), Envelope)
     assert_type(load_plugin("sample", config={"a": 1}), Workbench)
     load_plugin(Right, isolation="container")  # type: ignore[arg-type]
+
+
+@extension_point(read_only=True)
+def lint(text: str, path: str = "") -> list[int]:
+    raise NotImplementedError
+
+
+@extension_point
+def fix(text: str) -> str | None:
+    raise NotImplementedError
+
+
+async def extend(workbench: Workbench, other: AsyncWorkbench, api: PluginAPI) -> None:
+    @api.registry.implements(lint, priority=60)
+    def lines(text: str) -> list[int]:
+        assert_type(api.call("service", key=1), Envelope)
+        assert_type(api.data_dir, Path)
+        return []
+
+    assert_type(lines("a"), list[int])
+    linters = workbench.extensions(lint)
+    assert_type(linters.all(text="a"), list[Answer[list[int]]])
+    assert_type(linters.only("one").all("a", "b")[0].unwrap(), list[int])
+    assert_type(workbench.extensions(fix).first("a"), Answer[str] | None)
+    assert_type((await other.extensions(fix).chain("a")).unwrap(), str)
+    workbench.extensions("by_name").all(anything=1)
+    linters.all(txt="a")  # type: ignore[call-arg]
+    linters.first(1)  # type: ignore[arg-type]

@@ -1,7 +1,7 @@
 from collections.abc import AsyncIterator, Coroutine, Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ParamSpec, Self, TypeVar, Unpack
+from typing import Any, ParamSpec, Self, TypeVar, Unpack, overload
 
 from plughost._engine.base.json_input import Arguments
 from plughost._engine.base.threads import in_thread
@@ -104,13 +104,27 @@ class AsyncWorkbench:
         """`map` as a stream, which holds only a few rows at a time."""
         return stream_async(runner_for(self.app, self._host, name, **options), rows)
 
+    @overload
     def extensions(
         self,
-        point: ExtensionPoint[P, Result] | str,
+        point: ExtensionPoint[P, Result],
         *,
         context: ExecutionContext | None = None,
         timeout: float | None = None,
-    ) -> AsyncExtensions[P, Result]:
+    ) -> AsyncExtensions[P, Result]: ...
+
+    @overload
+    def extensions(
+        self, point: str, *, context: ExecutionContext | None = None, timeout: float | None = None
+    ) -> AsyncExtensions[..., Any]: ...
+
+    def extensions(
+        self,
+        point: ExtensionPoint[..., Any] | str,
+        *,
+        context: ExecutionContext | None = None,
+        timeout: float | None = None,
+    ) -> AsyncExtensions[..., Any]:
         """The plugins that implement one of the application's points. `timeout` is for each."""
         if not isinstance(point, ExtensionPoint | str):
             raise TypeError(f"{point!r} is no extension point. Decorate it with @extension_point.")

@@ -2,7 +2,7 @@ import atexit
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, ParamSpec, Self, TypeVar, Unpack
+from typing import Any, ParamSpec, Self, TypeVar, Unpack, overload
 
 from plughost._engine.base.json_input import Arguments
 from plughost._engine.model.events import Hook
@@ -121,13 +121,27 @@ class Workbench:
         runner = runner_for(self.app, self._host, name, **options)
         return stream(runner, rows, self._loop.run)
 
+    @overload
     def extensions(
         self,
-        point: ExtensionPoint[P, Result] | str,
+        point: ExtensionPoint[P, Result],
         *,
         context: ExecutionContext | None = None,
         timeout: float | None = None,
-    ) -> Extensions[P, Result]:
+    ) -> Extensions[P, Result]: ...
+
+    @overload
+    def extensions(
+        self, point: str, *, context: ExecutionContext | None = None, timeout: float | None = None
+    ) -> Extensions[..., Any]: ...
+
+    def extensions(
+        self,
+        point: ExtensionPoint[..., Any] | str,
+        *,
+        context: ExecutionContext | None = None,
+        timeout: float | None = None,
+    ) -> Extensions[..., Any]:
         """The plugins that implement one of the application's points. `timeout` is for each."""
         extensions = self._async.extensions(point, context=context, timeout=timeout)
         return Extensions(extensions, self._loop.run, self._on_loop)

@@ -1,7 +1,7 @@
-"""The command line. An application mounts `build(app)` in its own Typer program."""
+"""The command line. An application adds its own commands to `build(app)`, or mounts it."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection
 from importlib import import_module
 
 import typer
@@ -27,10 +27,10 @@ def main(app: Application | None = None) -> None:
     _build(app, typed or _COMMANDS)(prog_name=app.name)
 
 
-def _build(app: Application, commands: Iterable[str]) -> typer.Typer:
+def _build(app: Application, commands: Collection[str]) -> typer.Typer:
     from plughost.cli._root import root_program
 
-    cli = root_program(app)
+    cli = root_program(app, unbuilt=set(_COMMANDS) - set(commands))
     for name in commands:
         import_module(f"{__name__}._{name}").add_commands(cli, app)
     return cli

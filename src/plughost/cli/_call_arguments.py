@@ -2,13 +2,14 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import chain, repeat
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from plughost._engine.base.json_input import parse_json, read_arguments
-from plughost._engine.base.json_schema import Schema
+from plughost._engine.base.json_schema import Schema, alternatives, item_schemas, member_schema
 from plughost._engine.base.text_values import TextReader
 from plughost.contract._errors import PluginValidationError
 from plughost.contract._paths import expand_home
@@ -37,11 +38,15 @@ def split_pairs(words: Iterable[str], option: str | None = None) -> dict[str, st
 
 
 def gather_arguments(
-    pairs: dict[str, str], source: str | None, folder: Path, schema: Schema, most_bytes: int
+    pairs: Mapping[str, str | Sequence[str]],
+    source: str | None,
+    folder: Path,
+    schema: Schema,
+    most_bytes: int,
 ) -> str | bytes:
     """The object that `--args` gave as `source`, with `pairs` laid over it.
 
-    The path of a file starts at `folder`.
+    Several texts for one key are the items of a list. The path of a file starts at `folder`.
     """
     given = "{}" if source is None else _read(source, folder, most_bytes)
     if not given.strip():  # a pipe that gave nothing is broken JSON, not a call without arguments
@@ -50,8 +55,21 @@ def gather_arguments(
         return given
     arguments = read_arguments(given, most_bytes)
     for key, text in pairs.items():
-        arguments[key] = TextReader.for_parameter(key, schema, most_bytes).typed(text)
+        try:
+            arguments[key] = _value(key, text, schema, most_bytes)
+        except (AttributeError, TypeError):  # a worker can send any JSON as a schema
+            arguments[key] = _value(key, text, {}, most_bytes)
     return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
+
+
+def _value(key: str, typed: str | Sequence[str], schema: Schema, most_bytes: int) -> Any:
+    if isinstance(typed, str):
+        return TextReader.for_parameter(key, schema, most_bytes).typed(typed)
+    first, rest = item_schemas(alternatives(member_schema(schema, key), schema))
+    return [
+        TextReader(key, alternatives(item, schema), most_bytes).typed(text)
+        for text, item in zip(typed, chain(first, repeat(rest)), strict=False)
+    ]
 
 
 def _read(source: str, folder: Path, most_bytes: int) -> str | bytes:

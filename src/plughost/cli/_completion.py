@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from plughost._engine.base.toml_keys import dotted
+from plughost.cli._offered import Offered
 from plughost.cli._survey import read_settings
 from plughost.contract._capability import Capability
 from plughost.contract._errors import PluginError
@@ -22,6 +23,10 @@ def plugin_names(app: Application) -> Completer:
         return sorted(filter(PLUGIN_NAME.fullmatch, names))
 
     return complete
+
+
+def operation_names(app: Application) -> Completer:
+    return lambda: sorted(Offered(app).operations)
 
 
 def setting_keys(app: Application) -> Completer:

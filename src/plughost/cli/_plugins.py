@@ -13,6 +13,7 @@ from plughost.cli._common import JsonFlag, Output, command
 from plughost.cli._completion import plugin_names
 from plughost.cli._layout import print_fields, print_table
 from plughost.cli._load_log import load_log
+from plughost.cli._operation_group import warn_of_clashes
 from plughost.cli._quick import QuickCommand, QuickGroup
 from plughost.cli._show import print_details
 from plughost.cli._survey import read_settings, survey
@@ -35,6 +36,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 
     @group.command()
     def doctor(
+        ctx: typer.Context,
         only: Annotated[
             list[str] | None,
             typer.Argument(metavar="NAME", help="By default, all.", autocompletion=names),
@@ -48,7 +50,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         if not 0 < timeout < math.inf:
             raise typer.BadParameter("It must be a number above 0.", param_hint="--timeout")
         with command(app, as_json=as_json) as output:
-            records = _examine(app, only or [], timeout)
+            records = _examine(app, ctx, only or [], timeout)
             _print_records(app, output, records, as_json)
         if any(record.broken for record in records):
             raise typer.Exit(1)
@@ -68,7 +70,9 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
     _authoring.add_plugin_commands(group, app)
 
 
-def _examine(app: Application, names: Sequence[str], seconds: float) -> list[PluginRecord]:
+def _examine(
+    app: Application, ctx: typer.Context, names: Sequence[str], seconds: float
+) -> list[PluginRecord]:
     import asyncio
 
     from plughost._engine.host import Host
@@ -79,7 +83,11 @@ def _examine(app: Application, names: Sequence[str], seconds: float) -> list[Plu
         loading = LoadOptions(examining=True, step_seconds=seconds)
         host = Host(replace(host_options(app), loading=loading))
         try:
-            return await host.examine(names)
+            records = await host.examine(names)
+            for operation in host.registry.commands.values():
+                if not names or operation.plugin in names:
+                    warn_of_clashes(app, ctx, operation)
+            return records
         finally:
             await host.close()
 

@@ -1,20 +1,22 @@
 import sys
+from collections.abc import Collection
 from typing import Annotated, Any
 
 import typer
 from typer import completion
 
 from plughost.cli._common import as_plugin_error, note_error, unwritable_output
-from plughost.cli._quick import QuickGroup
+from plughost.cli._operation_group import OperationGroup
 from plughost.cli._windows import use_utf8_output
 from plughost.sdk._application import Application
 
 
-class _RootGroup(QuickGroup):
+class _RootGroup(OperationGroup):
     def __init__(self, **attributes: Any) -> None:
         super().__init__(**attributes)
-        # The callback only declares options, and Typer warns of one when it merges two programs.
-        self.callback = None
+        # Ours only declares options, and Typer warns of a callback when it merges two programs.
+        if getattr(self.callback, "__module__", None) == __name__:
+            self.callback = None
         _hide_flag_types(self)
 
     def main(self, *arguments: Any, **options: Any) -> Any:
@@ -41,10 +43,13 @@ def _hide_flag_types(command: Any) -> None:
         _hide_flag_types(subcommand)
 
 
-def root_program(app: Application) -> typer.Typer:
-    """It has no name, so that `add_typer` puts its commands where the hints say they are."""
+def root_program(app: Application, unbuilt: Collection[str]) -> typer.Typer:
+    """It has no name, so that `add_typer` puts its commands where the hints say they are.
+
+    `unbuilt` are the host's commands that this run has no need of.
+    """
     cli = typer.Typer(
-        cls=_RootGroup,
+        cls=type("Root", (_RootGroup,), {"app": app, "unbuilt": unbuilt}),
         help="Find plugins, decide which may run, and call their operations.",
         no_args_is_help=True,
         # Like `--help`, Typer's own completion flags would import pydantic. Ours are below.

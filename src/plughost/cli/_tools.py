@@ -10,9 +10,10 @@ import typer
 from plughost._engine.base.wording import did_you_mean, listed
 from plughost.cli import _authoring
 from plughost.cli._common import JsonFlag, Output, command, note
-from plughost.cli._completion import plugin_names
+from plughost.cli._completion import operation_names, plugin_names
 from plughost.cli._exiting import sure_to_exit
 from plughost.cli._layout import print_fields, print_table
+from plughost.cli._operation_group import why_unavailable
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
 
@@ -62,7 +63,13 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 
     @group.command()
     def show(
-        name: Annotated[str, typer.Argument(metavar="OP", help="The operation.")],
+        ctx: typer.Context,
+        name: Annotated[
+            str,
+            typer.Argument(
+                metavar="OP", help="The operation.", autocompletion=operation_names(app)
+            ),
+        ],
         as_json: JsonFlag = False,
     ) -> None:
         """Show an operation with its schemas."""
@@ -73,7 +80,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             if as_json:
                 output.json(tool.to_dict())
             else:
-                print_fields(output, tool.name, _fields(tool, workbench))
+                print_fields(output, tool.name, _fields(tool, workbench, _command(app, ctx, tool)))
 
     @group.command()
     def find(
@@ -128,13 +135,22 @@ def _row(tool: "Tool") -> list[str]:
     return [tool.name, tool.plugin, _effect(tool), permitted, _gist(tool.description)]
 
 
-def _fields(tool: "Tool", workbench: "Workbench") -> dict[str, object]:
+def _command(app: Application, ctx: typer.Context, tool: "Tool") -> str | None:
+    if tool.command is None:
+        return None
+    if reason := why_unavailable(ctx, tool.command):
+        return f"{tool.command}, but {reason}. Run: {app._identity.command('call', tool.name)}"
+    return app._identity.command(tool.command)
+
+
+def _fields(tool: "Tool", workbench: "Workbench", subcommand: str | None) -> dict[str, object]:
     host = workbench._host
     missing = host.grants.missing(tool.plugin, tool.required_capabilities)
     refusal = f"no. {host.how_to_grant(tool.plugin, missing)}" if missing else "no"
     return {
         "description": tool.description,
         "plugin": tool.plugin,
+        "command": subcommand,
         "effect": _effect(tool),
         "tags": ", ".join(tool.tags),
         "use cases": list(tool.use_cases),

@@ -1,0 +1,98 @@
+"""The operations that the command line knows of before it opens a host."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+from plughost.cli._common import as_plugin_error, command
+from plughost.cli._exiting import Ending, sure_to_exit
+from plughost.cli._load_log import load_log
+from plughost.contract._errors import PluginError
+from plughost.sdk._application import Application
+
+if TYPE_CHECKING:
+    from plughost._engine.model.operation import Operation
+
+_OFFERED, _ENDING = f"{__name__}.offered", f"{__name__}.ending"
+
+
+class Offered:
+    """The application's own operations, and those in the catalog. Making it imports no plugin."""
+
+    def __init__(self, app: Application) -> None:
+        self._app = app
+        self.operations: dict[str, Operation] = {}
+        self.commands: dict[str, Operation] = {}
+        self.lacking: list[str] = []
+        """The allowed plugins that the catalog does not know."""
+        self.failure: PluginError | None = None
+        """Why the plugins are left out, such as a broken settings file."""
+        self._add(one for source in app.sources for one in source._staged())
+        try:
+            listing = app._home().listing()
+        except (PluginError, OSError) as error:
+            self.failure = as_plugin_error(error)
+            return
+        if listing:
+            self._add(listing.operations)
+            self.lacking = listing.lacking
+
+    def load_lacking(self, ctx: Any, *, wanted: str, among: dict[str, "Operation"]) -> None:
+        """Load what the catalog lacks. Failures are told only if `wanted` is still not `among`."""
+        if not self.lacking:
+            return
+        from plughost.sdk._workbench import Workbench
+
+        # From here on, the program must end whatever a plugin leaves running.
+        ctx.meta[_ENDING] = ctx.find_root().with_resource(sure_to_exit())
+        app = self._app
+        with (
+            _stdout_given_back(),
+            command(app),
+            load_log(app, []) as log,
+            Workbench.open(app=app) as workbench,
+        ):
+            host = workbench._host
+            self._add(operation for operation, _ in host.registry.routes.values())
+            if wanted in among:
+                log.narrow(host)  # to no plugin, since the call tells what concerns it
+        self.lacking = []
+
+    def _add(self, operations: Iterable["Operation"]) -> None:
+        """The first to claim a name keeps it, as in the registry."""
+        for operation in (one for one in operations if one.is_offered):
+            self.operations.setdefault(operation.name, operation)
+            if operation.command:
+                self.commands.setdefault(operation.command, operation)
+
+
+def offered(app: Application, ctx: Any) -> Offered:
+    """The catalog is read once in a run, and only if something asks."""
+    by_app: dict[Application, Offered] = ctx.meta.setdefault(_OFFERED, {})
+    if app not in by_app:
+        by_app[app] = Offered(app)
+    return by_app[app]
+
+
+def ending_of(ctx: Any) -> AbstractContextManager[Ending]:
+    """`sure_to_exit`, unless it already holds because plugins were loaded to find the command."""
+    return nullcontext(ctx.meta[_ENDING]) if _ENDING in ctx.meta else sure_to_exit()
+
+
+@contextmanager
+def _stdout_given_back() -> Iterator[None]:
+    """`command` takes standard output for good, but the help or a result is still to come."""
+    original = sys.__stdout__
+    if original is None or sys.stdout is not original:
+        yield
+        return
+    kept = os.dup(1)
+    try:
+        yield
+    finally:
+        original.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
+        sys.stdout = original

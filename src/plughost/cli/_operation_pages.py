@@ -1,0 +1,162 @@
+"""Typer commands made from an operation: its own subcommand, and the page of `call OP --help`."""
+
+import inspect
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Any
+
+import typer
+from typer.core import MarkupMode
+
+from plughost._engine.base.wording import clipped
+from plughost._engine.model.operation import Operation
+from plughost.cli._calling import args_option, run_call
+from plughost.cli._common import JsonFlag, OpenOption, YesFlag, as_text, note
+from plughost.cli._parameters import Parameter, assign_options, parameters_of
+from plughost.cli._plain_text import SHELL_WORD, for_help, for_shell, gist
+from plughost.cli._quick import QuickCommand
+from plughost.sdk._application import Application
+
+_TAKEN = ("--args", "--open", "--yes", "--json", "--help")
+
+
+class _Page(QuickCommand):
+    """Its options are made on first use, so a schema costs the list of commands nothing."""
+
+    def __init__(self, app: Application, operation: Operation, markup: MarkupMode) -> None:
+        super().__init__(
+            operation.command,
+            help=for_help(operation.description, markup and "rich"),
+            short_help=for_help(gist(operation.description), markup),
+            rich_markup_mode=markup and "rich",
+            rich_help_panel="Plugin commands",
+        )
+        self.app, self.operation = app, operation
+        if any(source.name == operation.plugin for source in app.sources):
+            self.rich_help_panel = None
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return [*self._options, *super().get_params(ctx)]
+
+    @cached_property
+    def _options(self) -> list[Any]:
+        return self._make_options()
+
+    def _make_options(self) -> list[Any]:
+        raise NotImplementedError
+
+    def _option(self, spelling: str, text: str, **traits: Any) -> Any:
+        text = for_help(text, self.rich_markup_mode)
+        return typer.Option(None, spelling, help=text, show_default=False, **traits)
+
+
+class OperationCommand(_Page):
+    """`load --ref X`. The call checks the values, since `--args` may give any of them."""
+
+    @cached_property
+    def _assigned(self) -> dict[str, tuple[Parameter, list[str]]]:
+        assigned, _ = assign_options(self.operation.input_schema, _TAKEN)
+        return {f"option_{number}": one for number, one in enumerate(assigned)}
+
+    def _make_options(self) -> list[Any]:
+        declared = {}
+        for name, (parameter, spellings) in self._assigned.items():
+            repeats = parameter.item_label is not None
+            option = self._option(
+                "/".join(spellings),
+                parameter.help("Repeat it for several." if repeats else ""),
+                metavar=parameter.item_label or parameter.label,
+                autocompletion=_completer(parameter),
+            )
+            kind = bool if parameter.is_flag else list[str] if repeats else str
+            declared[name] = (kind | None, option)
+        return _typer_options(declared, "A parameter's option")
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            for warning in option_warnings(self.app, self.operation):
+                note(warning)
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> None:
+        given = ctx.params
+        typed = {
+            parameter.key: str(value).lower() if parameter.is_flag else value
+            for name, (parameter, _) in self._assigned.items()
+            if (value := given[name]) not in (None, (), [])
+        }
+        shared = {name: given[name] for name in ("source", "path", "yes", "as_json")}
+        run_call(self.app, ctx, self.operation.name, lambda: typed, **shared)
+
+    def get_short_help_str(self, limit: int = 45) -> str:
+        return as_text(gist(self.operation.description, max(limit, 20)))
+
+    def shell_complete(self, ctx: Any, incomplete: str) -> list[Any]:
+        items = super().shell_complete(ctx, incomplete)
+        texts = {word: one.description for one, words in self._assigned.values() for word in words}
+        for item in (one for one in items if one.value in texts):
+            item.help = for_shell(texts[item.value])
+        return items
+
+
+class CallPage(_Page):
+    """It is only ever shown."""
+
+    def _make_options(self) -> list[Any]:
+        parameters = list(parameters_of(self.operation.input_schema))
+        declared = {
+            f"option_{number}": (str | None, self._option("--key", one.help(), metavar=" "))
+            for number, one in enumerate(parameters)
+        }
+        options = _typer_options(declared, "KEY=VALUE")
+        for option, parameter in zip(options, parameters, strict=False):
+            key = as_text(clipped(parameter.key, 64)).replace("\n", "\\n")
+            option.opts = [f"{key}={parameter.label}"]
+        return options
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [self.operation.name, "[OPTIONS]", "[KEY=VALUE]..."]
+
+
+def option_warnings(app: Application, operation: Operation) -> Iterator[str]:
+    for parameter, reason in assign_options(operation.input_schema, _TAKEN)[1]:
+        key, advice = parameter.key, "Give it in --args."
+        if SHELL_WORD.fullmatch(key):
+            call = app._identity.command("call", operation.name, f"{key}=VALUE")
+            advice = f"Give it in --args, or run: {call}"
+        yield (
+            f"Warning: the command {operation.command!r} has no option for the parameter "
+            f"{clipped(key, 64)!r}, since {reason}. {advice}"
+        )
+
+
+def _completer(parameter: Parameter) -> Any:
+    return lambda: [choice for choice in parameter.choices if SHELL_WORD.fullmatch(choice)]
+
+
+def _typer_options(declared: dict[str, tuple[Any, Any]], overriding: str) -> list[Any]:
+    """These options and those of `call`. Typer makes options only from a function's signature."""
+    declared = declared | {
+        "source": (Annotated[str | None, args_option(overriding)], None),
+        "path": (OpenOption, None),
+        "yes": (YesFlag, False),
+        "as_json": (JsonFlag, False),
+    }
+
+    def function() -> None: ...
+
+    function.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=kind, default=value)
+            for name, (kind, value) in declared.items()
+        ]
+    )
+    program = typer.Typer(add_completion=False)
+    program.command()(function)
+    options: list[Any] = typer.main.get_command(program).params
+    for option in options:
+        if option.is_flag:
+            option.metavar = " "
+        if option.name.startswith("option_"):
+            option.rich_help_panel = "Parameters"
+    return options

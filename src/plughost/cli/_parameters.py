@@ -1,0 +1,106 @@
+"""An operation's parameters as a command line shows them, from its input schema."""
+
+import json
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from plughost._engine.base.json_schema import Schema, alternatives, item_schemas, types_of
+from plughost._engine.base.wording import clipped, listed, sentences
+
+_OPTION_NAME = re.compile(r"[^\W_][\w-]{0,63}")
+_LABELS: dict[str | None, str] = {
+    "string": "TEXT",
+    "integer": "INTEGER",
+    "number": "NUMBER",
+    "boolean": "true|false",
+    None: "VALUE",
+}
+
+
+@dataclass
+class Parameter:
+    key: str
+    required: bool
+    description: str = ""
+    default: Any = None
+    label: str = "JSON"
+    """What `KEY=VALUE` takes."""
+    item_label: str | None = None
+    """What each repeat of its option takes, if it is a list."""
+    choices: list[str] = field(default_factory=list)
+
+    @property
+    def is_flag(self) -> bool:
+        return self.label == _LABELS["boolean"]
+
+    def help(self, how: str = "") -> str:
+        choices = listed((clipped(choice, 60) for choice in self.choices), 30)
+        return sentences(
+            self.description,
+            choices and f"{'Choose from' if self.item_label else 'One of'}: {choices}.",
+            how,
+            None if self.default is None else f"[default: {clipped(_typed(self.default), 100)}]",
+            "[required]" if self.required else None,
+        )
+
+
+def parameters_of(schema: Schema) -> Iterator[Parameter]:
+    properties, required = schema.get("properties"), schema.get("required")
+    for key, member in properties.items() if isinstance(properties, dict) else ():
+        parameter = Parameter(str(key), isinstance(required, list) and key in required)
+        # A worker can send any JSON as a schema. What cannot be read in it is only not shown.
+        with suppress(AttributeError, TypeError, KeyError):
+            _describe(parameter, member, schema)
+        yield parameter
+
+
+def assign_options(
+    schema: Schema, taken: Collection[str]
+) -> tuple[list[tuple[Parameter, list[str]]], list[tuple[Parameter, str]]]:
+    """The parameters that get an option, with its spellings, and the others, with the reason."""
+    spoken_for = set(taken)
+    assigned, left_out = [], []
+    for parameter in parameters_of(schema):
+        name = parameter.key.strip("_").replace("_", "-")
+        spellings = [f"--{name}", f"--no-{name}"] if parameter.is_flag else [f"--{name}"]
+        if not _OPTION_NAME.fullmatch(name):
+            left_out.append((parameter, "its name cannot be that of one"))
+        elif clash := next((one for one in spellings if one in spoken_for), None):
+            left_out.append((parameter, f"{clash} is taken"))
+        else:
+            spoken_for.update(spellings)
+            assigned.append((parameter, spellings))
+    return assigned, left_out
+
+
+def _describe(parameter: Parameter, member: Any, root: Schema) -> None:
+    options = alternatives(member, root)
+    descriptions = (one.get("description") for one in [member, *options])
+    parameter.description = next((one for one in descriptions if isinstance(one, str)), "")
+    parameter.default = member.get("default")
+    parameter.label = _label(options)
+    if types_of(options) - {"null"} == {"array"}:
+        first, rest = item_schemas(options)
+        items = [*first, rest] if rest or not first else first
+        options = [one for item in items for one in alternatives(item, root)]
+        parameter.item_label = _label(options)
+    values = [one for one in options if one.get("type") != "null"]
+    if not parameter.is_flag and all("enum" in one or "const" in one for one in values):
+        choices = (choice for one in values for choice in one.get("enum", [one.get("const")]))
+        parameter.choices = list(dict.fromkeys(map(_typed, choices)))
+
+
+def _label(options: list[Schema]) -> str:
+    kinds = types_of(options) - {"null"}
+    if len(kinds) == 1:
+        return _LABELS.get(kinds.pop(), "JSON")
+    return "JSON" if kinds <= {"array", "object"} else "VALUE"
+
+
+def _typed(value: Any) -> str:
+    """The value as a person would type it."""
+    is_bare = isinstance(value, str) and value.strip()
+    return value if is_bare else json.dumps(value, ensure_ascii=False, default=str)

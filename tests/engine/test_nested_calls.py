@@ -96,6 +96,13 @@ def test_nobody_but_a_plugin_sees_or_calls_a_service(world, services):
             assert (error.code, "Did you mean" in error.hint) == ("unknown_operation", False)
 
 
+def test_a_fault_in_a_service_is_not_laid_to_the_plugin(world, services):
+    services.source.tool(name="faulty", required_capabilities=[])(lambda: 1 / 0)
+    world.plugin("caller", CALLER)
+    with world.open(app=services.app) as wb:
+        assert through(wb, "faulty")["hint"].endswith("the application's author.")
+
+
 def test_a_service_must_state_its_capabilities(world):
     source = FunctionToolSource()
     app = Application(services=[source])

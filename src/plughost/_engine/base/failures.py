@@ -60,7 +60,9 @@ def is_interrupt(error: BaseException) -> bool:
     return isinstance(error, asyncio.CancelledError | GeneratorExit)
 
 
-def as_failure(name: str, error: BaseException, plugin: str | None = None) -> PluginError:
+def as_failure(
+    name: str, error: BaseException, plugin: str | None = None, author: str = "the plugin's"
+) -> PluginError:
     """The failure of the operation `name`. A `PluginError` already is one.
 
     `plugin` is its plugin, where that has another name.
@@ -68,7 +70,7 @@ def as_failure(name: str, error: BaseException, plugin: str | None = None) -> Pl
     # A subclass may have skipped __init__, or have another use for the name `fields`.
     if isinstance(error, PluginError) and isinstance(getattr(error, "fields", None), dict):
         return error
-    code, report = ErrorCode.PLUGIN_ERROR, "report this to the plugin's author."
+    code, report = ErrorCode.PLUGIN_ERROR, f"report this to {author} author."
     if isinstance(error, DeadlineExpired):
         setting = dotted(("plugin", plugin or name, "timeout"))
         failure = host_error(

@@ -252,6 +252,8 @@ class Pipeline:
             )
         if isinstance(error, CancelledFromWithin) and self._loader.closed:
             return unavailable(f"The host was shut down while {call.name!r} was running.")
+        if call.operation and call.operation.service:
+            return as_failure(call.name, error, call.plugin, "the application's")
         return as_failure(call.name, error, call.plugin)
 
     def _failed(self, call: Call, failure: PluginError) -> Envelope:

@@ -1,7 +1,7 @@
 """The changes since a saved check that would break a plugin's callers."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from plughost._engine.base.schema_gaps import ABSENT, UNKNOWN, Gap, input_gaps, 
 from plughost._engine.base.wording import listed
 from plughost.authoring._findings import Finding
 from plughost.authoring._project import read_limited
+from plughost.authoring._registered import Implementation, Registered
 from plughost.contract._errors import PluginError
 from plughost.sdk._tool import Tool
 
@@ -27,19 +28,28 @@ class Promise(BaseModel):
     read_only: bool
     idempotent: bool
     confirm: bool
+    command: str | None = None
 
 
-class _SavedPlugin(BaseModel):
+class _SavedImplementation(BaseModel):
+    name: str
+    required_capabilities: list[str]
+
+
+class Promises(BaseModel):
+    """One plugin of a saved check."""
+
     name: str
     operations: list[Promise] | None
+    implementations: list[_SavedImplementation] | None = None
 
 
 class _SavedCheck(BaseModel):
-    plugins: list[_SavedPlugin]
+    plugins: list[Promises]
 
 
-def read_promises(file: Path) -> dict[str, list[Promise]]:
-    """The operations of each plugin in a file that `--json` wrote."""
+def read_promises(file: Path) -> dict[str, Promises]:
+    """Each plugin in a file that `--json` wrote."""
     if not file.exists():
         raise PluginError(f"There is no file {file} to compare with.", _SAVE_AGAIN)
     try:
@@ -54,13 +64,14 @@ def read_promises(file: Path) -> dict[str, list[Promise]]:
     # Against nothing, every change would pass.
     if not saved.plugins or any(plugin.operations is None for plugin in saved.plugins):
         raise PluginError(f"{file} was saved from a plugin that did not load.", _SAVE_AGAIN)
-    return {plugin.name: plugin.operations or [] for plugin in saved.plugins}
+    return {plugin.name: plugin for plugin in saved.plugins}
 
 
-def breaking_changes(promises: Sequence[Promise], tools: Sequence[Tool]) -> list[Finding]:
-    by_name = {tool.name: tool for tool in tools}
+def breaking_changes(promises: Promises, registered: Registered) -> list[Finding]:
+    by_name = {tool.name: tool for tool in registered.tools}
+    implementations = {one.name: one for one in registered.implementations}
     findings = []
-    for promise in promises:
+    for promise in promises.operations or ():
         try:
             changes = list(_changes(promise, by_name.get(promise.name)))
         except (TypeError, AttributeError, RecursionError):
@@ -68,7 +79,19 @@ def breaking_changes(promises: Sequence[Promise], tools: Sequence[Tool]) -> list
                 f"The saved schemas of {promise.name!r} are not valid.", _SAVE_AGAIN
             ) from None
         findings += [Finding("error", "breaking", f"{promise.name!r} {one}.") for one in changes]
+    for saved in promises.implementations or ():
+        if change := _change_at_point(saved, implementations.get(saved.name)):
+            findings.append(Finding("error", "breaking", f"{saved.name!r} {change}."))
     return findings
+
+
+def _change_at_point(old: _SavedImplementation, new: Implementation | None) -> str | None:
+    if new is None:
+        return "was removed"
+    # What the point has come to need, it needs of the released version too.
+    known = [*old.required_capabilities, *new.point.terms.required_capabilities]
+    added = [c for c in new.required_capabilities if c not in known]
+    return f"has a new capability to be granted: {listed(added)}" if added else None
 
 
 def _changes(old: Promise, new: Tool | None) -> Iterator[str]:
@@ -84,6 +107,10 @@ def _changes(old: Promise, new: Tool | None) -> Iterator[str]:
         yield f"has a weaker output: {_place(gap)} {change}"
     if added := [c for c in new.required_capabilities if c not in old.required_capabilities]:
         yield f"has a new capability to be granted: {listed(added)}"
+    if old.command and new.command is None:
+        yield f"no longer has the command {old.command!r}"
+    elif old.command and new.command != old.command:
+        yield f"has its command renamed from {old.command!r} to {new.command!r}"
     if new.confirm and not old.confirm:
         yield "now needs confirmation"
     if old.read_only and not new.read_only:

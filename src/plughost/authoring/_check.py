@@ -11,16 +11,16 @@ from plughost._engine.base.failures import INVALID_CONFIG
 from plughost._engine.base.wording import listed
 from plughost._engine.model.options import LoadOptions
 from plughost._engine.model.record import PluginRecord
-from plughost.authoring._breaking import Promise, breaking_changes
+from plughost.authoring._breaking import Promises, breaking_changes
 from plughost.authoring._findings import Finding, review
 from plughost.authoring._project import Project
+from plughost.authoring._registered import Registered
 from plughost.authoring._source_entry import SourceEntry
 from plughost.authoring._trial import open_trial
 from plughost.sdk._application import Application
-from plughost.sdk._tool import Tool
 
-_Examined = tuple[PluginRecord, list[Tool], bool]
-"""The record, the operations, and whether it was the config that failed."""
+_Examined = tuple[PluginRecord, Registered, bool]
+"""The record, what it registered, and whether it was the config that failed."""
 
 _ENTRY_MODULE = "_plugin_being_checked"
 _GIVE_CONFIG = "Give its config with --config KEY=VALUE."
@@ -28,22 +28,25 @@ _GIVE_CONFIG = "Give its config with --config KEY=VALUE."
 
 @dataclass
 class Report:
-    """The check of one plugin. `tools` is None if it never got as far as registering."""
+    """The check of one plugin. `registered` is None if it never got that far."""
 
     name: str
     manifest: dict[str, Any] | None = None
-    tools: list[Tool] | None = None
+    registered: Registered | None = None
     findings: list[Finding] = field(default_factory=list)
     not_checked: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
-        operations = [tool.to_dict() for tool in self.tools or ()]
+        registered = self.registered or Registered([], [])
+        operations = [tool.to_dict() for tool in registered.tools]
+        implementations = [one.to_dict() for one in registered.implementations]
         for operation in operations:
             del operation["permitted"]  # a fact about one user's settings
         return {
             "name": self.name,
             "manifest": self.manifest,
-            "operations": None if self.tools is None else operations,
+            "operations": operations if self.registered else None,
+            "implementations": implementations if self.registered else None,
             "findings": [asdict(finding) for finding in self.findings],
             "not_checked": self.not_checked,
         }
@@ -56,24 +59,25 @@ class Check:
     config: Mapping[str, Any]
     seconds: float
 
-    def report(self, name: str, promises: list[Promise]) -> Report:
+    def report(self, name: str, promises: Promises | None) -> Report:
         if name not in self.project.targets:
             return Report(name, findings=[Finding("error", "breaking", "The plugin was removed.")])
         report = self._load(name)
-        if report.manifest is None or report.tools is None:
+        if report.manifest is None or report.registered is None:
             report.not_checked.append("its operations, since it did not register them")
             return report
         if required := report.manifest["requires"]:
             report.not_checked.append(f"how it works with {listed(required)}, which it requires")
-        report.findings += review(self.app, report.manifest, report.tools)
+        report.findings += review(self.app, report.manifest, report.registered)
         report.findings += self._of_version(report.manifest["version"])
-        report.findings += breaking_changes(promises, report.tools)
+        if promises:
+            report.findings += breaking_changes(promises, report.registered)
         return report
 
     def _load(self, name: str) -> Report:
-        record, tools, lacks_config = self._examine(name, "plugin")
+        record, registered, lacks_config = self._examine(name, "plugin")
         if not record.broken:
-            return Report(name, record.manifest, tools)
+            return Report(name, record.manifest, registered)
         cause = record.error or ""
         if not lacks_config:
             return Report(name, findings=[Finding("error", "contract", cause, _hint(record))])
@@ -81,13 +85,13 @@ class Check:
             return Report(name, findings=[Finding("error", "config", cause, _GIVE_CONFIG)])
 
         # An author's CI seldom has the real config, and most plugins can register without it.
-        record, tools, _ = self._examine(name, "unconfigured")
+        record, registered, _ = self._examine(name, "unconfigured")
         if record.broken:
             cause = f"{cause} Without it: {record.error}"
             return Report(name, findings=[Finding("error", "config", cause, _GIVE_CONFIG)])
         skipped = "start-up, and any operation that only a config turns on"
         finding = Finding("note", "config", cause, _GIVE_CONFIG)
-        return Report(name, record.manifest, tools, [finding], [skipped])
+        return Report(name, record.manifest, registered, [finding], [skipped])
 
     def _examine(self, name: str, attribute: str) -> _Examined:
         project = self.project
@@ -108,8 +112,8 @@ class Check:
                     records = await host.examine([name])
                     own = next(record for record in records if record.target == target)
                     failure = plugin.failure if (plugin := host.plugin(name)) else None
-                    tools = [tool for tool in workbench.tools() if tool.plugin == name]
-                    return own, tools, bool(failure and failure.code == INVALID_CONFIG)
+                    lacks_config = bool(failure and failure.code == INVALID_CONFIG)
+                    return own, Registered.by(name, host), lacks_config
                 finally:
                     await workbench.close()
 

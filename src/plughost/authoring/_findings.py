@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 from plughost._engine.base.wording import did_you_mean, listed
-from plughost.contract._capability import Capability
+from plughost.authoring._registered import Implementation, Registered
+from plughost.authoring._return_types import conflicts
+from plughost.contract._capability import CALL_PREFIX, Capability
 from plughost.llm._schemas import provider_problems, strict_problems
 from plughost.sdk._application import Application
 from plughost.sdk._tool import Tool
@@ -27,18 +30,24 @@ class Finding:
         return self.level == "error" or (strict and self.level == "warning")
 
 
-def review(app: Application, manifest: Mapping[str, Any], tools: Sequence[Tool]) -> list[Finding]:
-    findings = list(_of_plugin(manifest, tools))
-    for tool in tools:
-        findings += [*_schema(tool), *_descriptions(tool), *_name(tool), *_capabilities(app, tool)]
-    return [*findings, *_use_cases(tools)]
+def review(app: Application, manifest: Mapping[str, Any], registered: Registered) -> list[Finding]:
+    findings = list(_of_plugin(manifest, registered))
+    capabilities = partial(_capabilities, app, manifest["requires"])
+    for tool in registered.tools:
+        findings += [*_schema(tool), *_descriptions(tool), *_name(tool)]
+        findings += [*capabilities(tool.name, tool.required_capabilities), *_writing(tool)]
+    for one in registered.implementations:
+        # The capabilities of the point are the application's choice, and no fault of the plugin's.
+        findings += capabilities(one.name, one.operation.required_capabilities)
+        findings += [*_writing_at_point(one), *_return_type(one)]
+    return [*findings, *_use_cases(registered.tools)]
 
 
-def _of_plugin(manifest: Mapping[str, Any], tools: Sequence[Tool]) -> Iterator[Finding]:
+def _of_plugin(manifest: Mapping[str, Any], registered: Registered) -> Iterator[Finding]:
     if not manifest["description"].strip():
         hint = "People read it when they decide whether to allow the plugin."
         yield Finding("warning", "description", "The manifest has no description.", hint)
-    if not tools:
+    if not registered.tools and not registered.implementations:
         hint = "Decorate a function with api.registry.tool inside register(api)."
         yield Finding("warning", "contract", "It registers no operations.", hint)
 
@@ -78,18 +87,42 @@ def _name(tool: Tool) -> Iterator[Finding]:
         yield Finding("warning", "prefix", message, f"Rename it to '{prefix}_{tool.name}'.")
 
 
-def _capabilities(app: Application, tool: Tool) -> Iterator[Finding]:
+def _capabilities(
+    app: Application, required: Sequence[str], name: str, capabilities: Sequence[str]
+) -> Iterator[Finding]:
     known = [*(capability.value for capability in Capability), *app.capabilities, *app.grant]
-    for asked in (one for one in tool.required_capabilities if one not in known):
-        message = f"{tool.name!r} asks for {asked!r}, which {app.name} does not define."
-        if slip := did_you_mean(asked, known):
+    known += [CALL_PREFIX + plugin for plugin in required]
+    for asked in (one for one in capabilities if one not in known):
+        message = f"{name!r} asks for {asked!r}, which {app.name} does not define."
+        if asked.startswith(CALL_PREFIX):
+            message = f"{name!r} asks for {asked!r}, but the manifest does not require that plugin."
+            yield Finding("warning", "capability", message, "Name it in the manifest's requires.")
+        elif slip := did_you_mean(asked, known):
             yield Finding("warning", "capability", message, slip)
         else:
             hint = "Say in the README what granting it means."
             yield Finding("note", "capability", message, hint)
+
+
+def _writing(tool: Tool) -> Iterator[Finding]:
     if tool.read_only and (writes := [c for c in tool.required_capabilities if c in _WRITING]):
         message = f"{tool.name!r} says that it is read-only, but asks for {listed(writes)}."
         yield Finding("warning", "capability", message, "Drop one of the two.")
+
+
+def _writing_at_point(implementation: Implementation) -> Iterator[Finding]:
+    writes = [c for c in implementation.operation.required_capabilities if c in _WRITING]
+    if writes and implementation.point.terms.read_only:
+        message = f"{implementation.name!r} asks for {listed(writes)}, but its point is read-only."
+        yield Finding("warning", "capability", message, "Its own folders need no capability.")
+
+
+def _return_type(implementation: Implementation) -> Iterator[Finding]:
+    point = implementation.point
+    declared, wanted = implementation.operation.output_schema, point.terms.output_schema
+    if declared and wanted and (found := conflicts(declared, wanted)):
+        message = f"The return type of {implementation.name!r} does not fit: {'; '.join(found)}."
+        yield Finding("warning", "return_type", message, f"The point is {point}.")
 
 
 def _underscored(name: str) -> str:

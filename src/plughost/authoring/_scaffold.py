@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -10,6 +11,8 @@ from string import Template
 from plughost._engine.base.identity import PACKAGE
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.version import VERSION
+from plughost._engine.base.wording import listed, sentences
+from plughost.authoring._exports import export_of
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
 
@@ -21,8 +24,16 @@ dev-mode-exact = true
 """
 
 
-def write_scaffold(app: Application, name: str, style: str, parent: Path) -> list[Path]:
-    """Write the folder `name`, and return its files."""
+def write_scaffold(
+    app: Application, name: str, style: str, parent: Path, points: Sequence[str] = ()
+) -> list[Path]:
+    """Write the folder `name`, and return its files. It implements `points`, if there are any."""
+    if points and style != "function":
+        known = listed(point.name for point in app.extension_points)
+        raise PluginError(
+            f"A class of the style {style!r} cannot implement an extension point.",
+            sentences("Leave out --style.", known and f"The points of {app.name} are {known}."),
+        )
     if not _NAME.fullmatch(name):
         raise PluginError(
             f"{name!r} cannot name a plugin.",
@@ -37,7 +48,13 @@ def write_scaffold(app: Application, name: str, style: str, parent: Path) -> lis
             f"{folder} already exists, and was left as it is.", "Choose another name, or move it."
         )
     is_misread = sys.platform == "win32" and not str(folder.absolute()).isascii()
+    style = "points" if points else style
     values = _values(app, name, style) | {"editable_mode": _BY_IMPORT_HOOK * is_misread}
+    if points:
+        from plughost.authoring._scaffold_points import point_values
+
+        values |= point_values(app, name, points)
+    values["usage"] = _render(f"{style}/usage.sh", values).rstrip()
     contents = {
         "pyproject.toml": _render("pyproject.toml", values),
         "README.md": _render("README.md", values),
@@ -67,10 +84,11 @@ def _values(app: Application, name: str, style: str) -> dict[str, str]:
         "dependencies": json.dumps(requirements + ["pydantic>=2"] * (style == "function")),
         "app_import": "",
         "app_option": "",
+        "mypy_overrides": "",
     }
     if (app.name, app.group) != (PACKAGE, f"{PACKAGE}.plugins"):
         values |= {"app_import": f"{_import_of(app)}\n", "app_option": ", app=app"}
-    return values | {"usage": _render(f"{style}/usage.sh", values).rstrip()}
+    return values
 
 
 def _application_requirement(app: Application) -> list[str]:
@@ -80,13 +98,7 @@ def _application_requirement(app: Application) -> list[str]:
 
 def _import_of(app: Application) -> str:
     """Code that gives a test `app`: the application's own object, if a module exports it."""
-    exports = (
-        (module_name, attribute)
-        for module_name, module in sorted(sys.modules.copy().items())
-        for attribute, value in getattr(module, "__dict__", {}).items()
-        if value is app and not module_name.startswith("_")
-    )
-    if export := next(exports, None):
+    if export := export_of(app):
         alias = "" if export[1] == "app" else " as app"
         return f"from {export[0]} import {export[1]}{alias}"
     stand_in = f"Application({json.dumps(app.name)}, group={json.dumps(app.group)})"

@@ -11,6 +11,7 @@ from plughost._engine.base.toml_keys import parse_value
 from plughost._engine.base.wording import listed
 from plughost.authoring._project import read_project
 from plughost.authoring._scaffold import write_scaffold
+from plughost.cli import _points
 from plughost.cli._common import JsonFlag, Output, command, note
 from plughost.cli._exiting import sure_to_exit
 from plughost.contract._errors import PluginError
@@ -30,6 +31,8 @@ class Style(StrEnum):
 
 
 def add_plugin_commands(group: typer.Typer, app: Application) -> None:
+    _points.add_plugin_commands(group, app)
+
     @group.command()
     def new(
         name: Annotated[
@@ -38,15 +41,20 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         style: Annotated[
             Style, typer.Option(help="Decorated functions, or a class of one of the four types.")
         ] = Style.FUNCTION,
+        implements: Annotated[
+            list[str] | None,
+            typer.Option(metavar="POINT", help="An extension point to implement. May be repeated."),
+        ] = None,
     ) -> None:
         """Write a new plugin package, with a test."""
 
         with command(app) as output:
-            for file in write_scaffold(app, name, style.value, Path()):
+            for file in write_scaffold(app, name, style.value, Path(), implements or ()):
                 output.line(f"Wrote {file}")
             output.line(f"\nTo try it, run:\n  pip install -e ./{name}")
             output.line(f"  {app._identity.command('plugins', 'allow', name)}")
-            output.line(f"  {app._identity.command('tools', 'list')}")
+            listing = ("plugins", "points") if implements else ("tools", "list")
+            output.line(f"  {app._identity.command(*listing)}")
 
     @group.command()
     def check(
@@ -85,7 +93,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
                 raise PluginError(f"{path} has no plugin {plugin!r}.", f"It has {listed(names)}.")
             note(f"Running the code in {checker.project.folder}, in a child process.")
             chosen = [plugin] if plugin else names
-            reports = [checker.report(name, promises.get(name, [])) for name in chosen]
+            reports = [checker.report(name, promises.get(name)) for name in chosen]
             ok = not any(f.fails(strict=strict) for report in reports for f in report.findings)
             if as_json:
                 output.json({"ok": ok, "plugins": [report.to_dict() for report in reports]})
@@ -127,12 +135,20 @@ def _config(pairs: list[str]) -> dict[str, Any]:
     return {key: parse_value(value) for key, _, value in parts}
 
 
+def _needs(needs: list[str]) -> str:
+    return f"; needs {', '.join(needs)}" if needs else ""
+
+
 def _show(output: Output, report: "Report") -> None:
     output.line(f"{report.name} {report.manifest['version']}" if report.manifest else report.name)
-    for tool in report.tools or ():
+    for tool in report.registered.tools if report.registered else ():
         effect = "read-only" if tool.read_only else "has side effects"
-        needs = [*tool.required_capabilities, *["confirmation"] * tool.confirm]
-        output.line(f"  {tool.name}: {effect}" + (f"; needs {', '.join(needs)}" if needs else ""))
+        needs = _needs([*tool.required_capabilities, *["confirmation"] * tool.confirm])
+        subcommand = f"; the command {tool.command}" if tool.command else ""
+        output.line(f"  {tool.name}: {effect}{needs}{subcommand}")
+    for one in report.registered.implementations if report.registered else ():
+        place = f"implements {one.point.name} with priority {one.operation.priority}"
+        output.line(f"  {one.name}: {place}{_needs(one.required_capabilities)}")
     for finding in report.findings:
         output.line(f"  {finding}")
     for subject in report.not_checked:

@@ -56,11 +56,12 @@ def assert_contract(plugin: object, /, *, strict: bool = True, **options: Unpack
     """
     __tracebackhide__ = True
     from plughost.authoring._findings import review
+    from plughost.authoring._registered import Registered
     from plughost.testing._workbench import opened
 
     with opened(plugin, options, Options.__annotations__) as (workbench, name):
         [manifest] = [r.manifest for r in workbench.plugins() if r.name == name and r.manifest]
-        tools = [tool for tool in workbench.tools() if tool.plugin == name]
-    findings = review(workbench.app, manifest, tools)
+        registered = workbench._on_loop(lambda: Registered.by(name, workbench._host))
+    findings = review(workbench.app, manifest, registered)
     if faults := [str(finding) for finding in findings if finding.fails(strict=strict)]:
         raise AssertionError("\n".join([f"The plugin {name!r} has faults:", *faults]))

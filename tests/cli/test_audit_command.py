@@ -49,3 +49,18 @@ def test_rotated_files_are_read_and_damaged_lines_do_no_harm(world):
     assert [entry["plugin"] for entry in entries("--since", "2021-06-01")] == ["new"]
     assert len(audit().stdout.splitlines()) == 4
     assert audit("--since", "yesterday").exit_code == 2
+
+
+def test_a_nested_call_shows_its_caller(world):
+    world.plugin("ledger", LEDGER)
+    source = "tool(name='shop_sell')(lambda: api.call('ledger_add', amount=1))"
+    world.plugin("shop", source, manifest="requires=['ledger']", grant=["call:ledger"])
+    with world.open() as wb:
+        wb.call("shop_sell").unwrap()
+
+    assert [line.split()[3:] for line in audit("--event", "call").stdout.splitlines()] == [
+        ["OPERATION", "CALLER", "RESULT"],
+        ["ledger_add", "shop", "ok"],
+        ["shop_sell", "-", "ok"],
+    ]
+    assert "CALLER" not in audit("--event", "load").stdout

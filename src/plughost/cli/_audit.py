@@ -68,8 +68,9 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             if as_json:
                 output.json({"entries": list(entries)})
             elif entries:
-                headings = ["time", "event", "plugin", "operation", "result"]
-                print_table(output, headings, map(_row, entries))
+                keys = ["event", "plugin", "operation"]
+                keys += ["caller"] * any(entry.get("caller") for entry in entries)
+                print_table(output, ["time", *keys, "result"], (_row(e, keys) for e in entries))
             else:
                 path = home.folders.audit_file
                 output.line(f"No entries{' match' if wanted or start else ''} in {path}.")
@@ -98,11 +99,11 @@ def _is_since(entry: Entry, start: datetime | None) -> bool:
     return start is None or ((time := _time(entry)) is not None and time >= start)
 
 
-def _row(entry: Entry) -> list[object]:
+def _row(entry: Entry, keys: list[str]) -> list[object]:
     time = _time(entry)
     cause = ": ".join(str(entry[key]) for key in ("code", "error") if entry.get(key))
     return [
         time and time.isoformat(timespec="seconds"),
-        *map(entry.get, ("event", "plugin", "operation")),
+        *map(entry.get, keys),
         "ok" if entry.get("ok") else cause or "failed",
     ]

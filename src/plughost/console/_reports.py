@@ -108,11 +108,11 @@ class ReportsApi:
     def _why_not_audited(self, sought: str, oldest: dict[str, Any] | None) -> str:
         failed = (one for one in self._host.metrics.errors if one.get("correlation_id") == sought)
         if error := next(failed, None):
-            operation = self._host.registry.get(error["operation"])
+            route = self._host.registry.route(error["operation"])
             if error["plugin"] is None:
                 return "This call named no operation, so it was not audited."
-            if operation and operation.read_only:
-                return f"{operation.name!r} is read-only, so its calls are not audited."
+            if route and route[0].read_only:
+                return f"{route[0].name!r} is read-only, so its calls are not audited."
         unaudited = "Calls of read-only operations are not audited"
         if oldest is None:
             return f"Nothing has been recorded. {unaudited}."

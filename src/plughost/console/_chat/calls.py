@@ -55,17 +55,36 @@ class Calls:
 
     async def confirm(self, request: ConfirmationRequest) -> bool:
         """Wait for the person. The call path holds the arguments meanwhile, and runs just those."""
-        conversation, card = self._conversation, str(request.context.trace_id)
-        approval = secrets.token_urlsafe(16)
+        card = str(request.context.trace_id)
+        if request.caller:
+            return await self._confirm_nested(request, card)
+        if approved := await self._ask(card, request):
+            self._conversation.running.add(card)
+        return approved
+
+    async def _confirm_nested(self, request: ConfirmationRequest, outer: str) -> bool:
+        """It gets a card of its own, since one call may make several, and goes on after each."""
+        conversation, card = self._conversation, secrets.token_hex(6)
+        # The page knows no service, and needs a schema to tell which arguments are secrets.
+        route = self._host.registry.route(request.operation)
+        tool = route and {key: getattr(route[0], key) for key in ("description", "input_schema")}
+        try:
+            return await self._ask(card, request, caller=request.caller, within=outer, tool=tool)
+        except asyncio.CancelledError:
+            # The end of a turn withdraws every approval by itself.
+            if conversation.busy and conversation.turn and not conversation.turn.cancelling():
+                conversation.emit("decision", id=card, approved=False, withdrawn=True)
+            raise
+
+    async def _ask(self, card: str, request: ConfirmationRequest, **details: Any) -> bool:
+        conversation, approval = self._conversation, secrets.token_urlsafe(16)
         conversation.approvals[approval] = answer = asyncio.get_running_loop().create_future()
-        asked = {"name": request.operation, "arguments": request.arguments}
+        asked = {"name": request.operation, "arguments": request.arguments, **details}
         conversation.emit("approval", id=card, approval=approval, **asked)
         try:
             approved: bool = await answer
         finally:
             conversation.approvals.pop(approval, None)
-        if approved:
-            conversation.running.add(card)
         conversation.emit("decision", id=card, approved=approved)
         return approved
 

@@ -10,7 +10,10 @@ import { Badge, Notice } from "../ui/parts.js";
 import { Data } from "../ui/value.js";
 import { maskedArguments } from "./secrets.js";
 
-function stateOf({ envelope, confirm, approval, approved, ended, lost }, isCutOff) {
+function stateOf(call, isCutOff) {
+  const { envelope, confirm, approval, approved, ended, lost } = call;
+  if (call.withdrawn) return ["plain", "Not run"];
+  if (call.caller && approved) return ["good", "Approved"];
   if (approved === false) return ["plain", "Denied"];
   if (envelope) return envelope.ok ? ["good", approved ? "Approved" : "Done"] : ["bad", "Failed"];
   if (approval) return ["warn", "Needs approval"];
@@ -24,7 +27,7 @@ export function CallCard({ call, tool, progress, isCutOff, onDecide }) {
   const [tone, label] = stateOf(call, isCutOff);
   const { envelope } = call;
   const ran = envelope && call.approved !== false;
-  const mayHaveRun = call.ended && !envelope && (call.approved ?? !call.confirm);
+  const mayHaveRun = call.ended && !envelope && !call.caller && (call.approved ?? !call.confirm);
   return html`
     <details class="card call ${tone}" open role="group" aria-label="Call to ${call.name}">
       <summary>
@@ -37,6 +40,15 @@ export function CallCard({ call, tool, progress, isCutOff, onDecide }) {
         }
         <${Badge} tone=${tone}>${label}<//>
       </summary>
+      ${
+        call.caller &&
+        html`
+          <section>
+            <h3>Called by</h3>
+            <div>The plugin <code>${call.caller}</code></div>
+          </section>
+        `
+      }
       <section>
         <h3>Arguments</h3>
         <div><${Arguments} call=${call} tool=${tool} /></div>

@@ -15,6 +15,10 @@ export function entriesOf(events, open) {
     if (type === "start") {
       endCalls();
       if (event.again) entries = withoutFailedAttempt(entries);
+    } else if (type === "approval" && event.caller) {
+      // A plugin's own call has a card only for its approval. No result comes for it.
+      entries.push({ ...event, type: "call", confirm: true, ended: true, at });
+      calls.set(event.id, entries.at(-1));
     } else if (["approval", "decision", "result"].includes(type)) {
       Object.assign(calls.get(event.id) ?? {}, { approval: null }, details);
     } else {

@@ -156,7 +156,7 @@ function Entry({ entry, info, tools, conversation }) {
       return html`
         <${CallCard}
           call=${entry}
-          tool=${tools.find(({ name }) => name === entry.name)}
+          tool=${entry.tool ?? tools.find(({ name }) => name === entry.name)}
           progress=${conversation.progress[entry.id]}
           isCutOff=${Boolean(conversation.trouble)}
           onDecide=${conversation.decide}

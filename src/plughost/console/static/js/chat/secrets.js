@@ -16,7 +16,8 @@ export function learnOperations(current) {
 
 /** Undefined if nobody can tell where the call's secrets are. */
 function shapeFor(call) {
-  const shape = tools.has(call.name) ? shapeOf(tools.get(call.name).input_schema) : undefined;
+  const tool = call.tool ?? tools.get(call.name);
+  const shape = tool ? shapeOf(tool.input_schema) : undefined;
   return shape?.hasSecret && typeof call.arguments === "string" ? undefined : shape;
 }
 
@@ -31,7 +32,7 @@ export function storable(events) {
   const withSecrets = new Set();
   return events.map((event) => {
     if (!stored.has(event)) stored.set(event, storedForm(event, withSecrets.has(event.id)));
-    if (stored.get(event).hadSecrets) withSecrets.add(event.id);
+    if (stored.get(event).hadSecrets) withSecrets.add(event.within ?? event.id);
     return stored.get(event);
   });
 }

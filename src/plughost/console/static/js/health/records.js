@@ -68,7 +68,10 @@ function AuditTrail({ query }) {
         ${spoken(entry.event)}
       <//>
     </td>
-    <td><code>${text(entry.operation) ?? text(entry.plugin)}</code></td>
+    <td>
+      <code>${text(entry.operation) ?? text(entry.plugin)}</code>
+      ${text(entry.caller) && html`<div class="muted caller" title="During the call ${text(entry.parent)}">called by <code>${entry.caller}</code></div>`}
+    </td>
     <td class="message">${text(entry.error) ?? detailsOf(entry)}</td>
     <td><code class="identifier">${text(entry.correlation_id)}</code></td>
   `;
@@ -107,6 +110,8 @@ function detailsOf({
   error,
   correlation_id,
   duration_ms,
+  caller,
+  parent,
   ...rest
 }) {
   const details = Object.entries(rest).filter(([, value]) => value != null);

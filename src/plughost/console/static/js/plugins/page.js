@@ -46,7 +46,9 @@ export function PluginsPage({ info }) {
   `;
 }
 
-function stateOf({ status, error, crash_loop, pending }) {
+function stateOf({ status, error, crash_loop, pending, object_group }) {
+  // The application imports these by itself, so the host cannot tell whether it has.
+  if (object_group && status === "configured") return ["good", "Allowed"];
   if (crash_loop) return ["bad", "Crash loop"];
   if (status === "loaded" && error) return ["warn", "Reload failed"];
   if (status === "loaded" && pending) return ["warn", "Loaded, with changes pending"];
@@ -77,17 +79,8 @@ function Plugin({ plugin, offersReload }) {
             ${plugin.digest && status === "changed" && html`<${Badge} tone="bad">Does not match<//>`}
           </dd>
         </div>
-        <div>
-          <dt>Isolation</dt>
-          <dd>${ISOLATION[plugin.isolation]}</dd>
-        </div>
-        <div>
-          <dt>Capabilities</dt>
-          <dd class="badges">
-            <${Capabilities} ...${plugin.capabilities} known=${status === "loaded"} />
-          </dd>
-        </div>
-        ${plugin.sandbox && html`<${Reach} ...${plugin} />`}
+        ${plugin.object_group ? html`<${AsObject} ...${plugin} />` : html`<${Terms} ...${plugin} />`}
+        ${plugin.points.length > 0 && html`<${Points} points=${plugin.points} />`}
         ${
           operations.length > 0 &&
           html`
@@ -137,15 +130,57 @@ function Plugin({ plugin, offersReload }) {
         plugin.grant_hint &&
         !plugin.pending &&
         html`
-          <${Notice}
-            tone="warn"
-            title="Some of its operations need a capability that it has not been granted."
-          >
+          <${Notice} tone="warn" title="It needs a capability that it has not been granted.">
             <${Hint} text=${plugin.grant_hint} />
           <//>
         `
       }
     </article>
+  `;
+}
+
+function Terms(plugin) {
+  return html`
+    <div>
+      <dt>Isolation</dt>
+      <dd>${ISOLATION[plugin.isolation]}</dd>
+    </div>
+    <div>
+      <dt>Capabilities</dt>
+      <dd class="badges">
+        <${Capabilities} ...${plugin.capabilities} known=${plugin.status === "loaded"} />
+      </dd>
+    </div>
+    ${plugin.sandbox && html`<${Reach} ...${plugin} />`}
+  `;
+}
+
+/** A live object has neither isolation nor capabilities, whatever its settings say. */
+function AsObject({ object_group }) {
+  return html`
+    <div>
+      <dt>Group</dt>
+      <dd><code>${object_group}</code></dd>
+    </div>
+    <div>
+      <dt>Runs</dt>
+      <dd>Inside ${appName}, with all its rights</dd>
+    </div>
+  `;
+}
+
+function Points({ points }) {
+  return html`
+    <div class="across">
+      <dt>Implements</dt>
+      <dd class="links">
+        ${points.map(
+          ({ name, priority }) => html`
+            <span><code>${name}</code> <small>priority ${priority}</small></span>
+          `,
+        )}
+      </dd>
+    </div>
   `;
 }
 

@@ -74,7 +74,7 @@ def fix(text: str, mode: Literal["a'b", 'c"d', 3] = 3, *, width: int = 80) -> Op
     raise NotImplementedError
 
 @extension_point(required_capabilities=["network_access"])
-def publish(page: Page[Span], note: str = "", to: list[str] = ["all"]) -> Finding | Span | None:
+def publish(page: Page[Finding], note: str = "", to: list[str] = ["all"]) -> Finding | Span | None:
     raise NotImplementedError
 
 @extension_point

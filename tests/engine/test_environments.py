@@ -160,3 +160,28 @@ def test_a_plugin_for_another_version_of_the_application_is_refused(world, acme)
     with pytest.raises(PluginError, match=r"needs acme-tool>=2, and this is acme-tool 1\.0"):
         acme(Application("acme-tool"), "acme-tool>=2")
     assert not list((world.home / "envs").glob("env-*"))
+
+
+@pytest.mark.parametrize("isolation", ["none", STRICTEST])
+def test_the_applications_namespace_extras_and_limits_hold_in_a_private_environment(
+    world, isolation
+):
+    wheels = world.root / "wheels"
+    build_wheel(wheels, "optional", "1.0", {"optional.py": ""}, "")
+    needs = ["shared-lib<2", "optional; extra == 'more'"]
+    own = build_wheel(world.root, "suite", "1.0", {"suite/core.py": "import shared_lib"}, "", needs)
+    world.pip_install(own, wheels / "shared_lib-1.0-py3-none-any.whl")
+    register = "import optional, suite.core\ntool(name='which')(lambda: suite.core.shared_lib.V)"
+    wheel = world.wheel(
+        "part",
+        "",
+        module="suite.part",
+        group="suite.plugins",
+        requires=["suite[more]", "shared-lib"],
+        files={"suite/part.py": world.source("part", register)},
+    )
+    app = Application("suite")
+    app._home(world.home).install(str(wheel), False)
+    app._home(world.home).allow("part", isolation=isolation)
+    with world.open(app=app, home=world.home) as wb:
+        assert wb.call("which").unwrap() == 1

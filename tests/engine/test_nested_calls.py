@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -219,6 +220,46 @@ def test_a_plugin_can_give_up_on_its_own_call(world, services, isolation):
         assert outer.result().ok
 
 
+@in_every_mode
+def test_an_attempt_that_has_timed_out_makes_no_more_calls(world, services, isolation):
+    source = """
+        @tool(retries=1, idempotent=True, timeout=0.3)
+        def twice():
+            for _ in range(2):
+                api.call("erase")
+    """
+    world.plugin("caller", source, isolation=isolation)
+    with world.open(app=services.app, confirm=lambda _: time.sleep(0.6) or True) as wb:
+        wb.call("twice")
+        time.sleep(0.6)
+    assert [
+        entry for entry in world.audit() if entry.get("operation") == "erase" and entry["ok"]
+    ] == []
+
+
+@in_every_mode
+def test_a_huge_argument_fails_only_its_call(world, services, isolation):
+    source = "tool(name='huge')(lambda: api.call('whoami', text='x' * 30_000_000).error.code)"
+    world.plugin("caller", source, isolation=isolation)
+    with world.open(app=services.app) as wb:
+        assert wb.call("huge").data == "input_too_large"
+
+
+def test_an_api_is_of_no_use_within_another_plugins_call(world, services):
+    world.plugin("poor", "sys.modules[__name__].ask = lambda: api.call('price', item='tea')")
+    borrowing = "tool(name='borrow')(lambda: sys.modules['poor_plugin'].ask())"
+    world.plugin("rich", borrowing, manifest="requires=['poor']", grant=["see_prices"])
+    with world.open(app=services.app) as wb:
+        assert "'poor' used api.call('price') outside a call" in wb.call("borrow").error.message
+
+
+def test_a_service_is_told_that_it_cannot_reload(world, services):
+    services.source.tool(name="refresh", required_capabilities=[])(lambda: wb.reload())
+    world.plugin("caller", CALLER)
+    with world.open(app=services.app) as wb:
+        assert "Cannot reload within 'refresh'" in through(wb, "refresh")["message"]
+
+
 def test_a_stuck_callee_is_stopped_at_the_outer_deadline(world):
     source = "tool(name='stuck')(lambda: time.sleep(60))\ntool(name='pid')(lambda: os.getpid())"
     world.plugin("callee", source, isolation="process")
@@ -288,8 +329,8 @@ def test_a_worker_cannot_borrow_a_call_that_is_not_in_flight_on_its_link(
         from plughost._engine.model.request import current_request
         @tool
         async def forge():
-            calls = current_request.get().nest.func
-            answers = [await calls(number, None, "price", b'{"item": ""}') for number in range(9)]
+            own = current_request.get()
+            answers = [await own.nest.func(n, own, "price", b'{"item": ""}') for n in range(9)]
             return sorted({answer.error.code for answer in answers})
     """
     world.plugin("rich", CALLER, isolation=isolation, grant=["see_prices"])

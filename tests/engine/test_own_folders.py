@@ -112,6 +112,17 @@ def test_only_purge_removes_them_and_it_works_after_an_uninstall_too(world):
     assert all(map(Path.exists, others))
 
 
+def test_purge_refuses_a_name_that_two_packages_answer_to(world):
+    install_privately(world)
+    own = folders_of(world)
+    other = world.wheel("other", world.source("other"), distribution="keeper")
+    Application()._home().install(str(other), False)
+    refused = world.cli("plugins", "uninstall", "keeper", "--purge")
+    assert "keeper of keeper-dist, other of keeper" in refused.stderr
+    assert world.cli("plugins", "uninstall", "other", "--purge").exit_code == 0
+    assert all(map(Path.exists, own))
+
+
 @needs_links
 def test_purge_follows_no_link(world):
     (world.cwd / "precious").write_text("mine")

@@ -1,9 +1,15 @@
 """An application says what plugins should implement, and calls all who do."""
 
 import asyncio
+import math
 import time
+from datetime import date
+from decimal import Decimal
+from enum import IntEnum
+from pathlib import Path
 
 import pytest
+from pydantic import Base64Bytes, BaseModel, Field, SecretStr, computed_field, create_model
 
 from plughost import Application, FunctionToolSource, PluginError, extension_point
 from support.acme import FINDING, Finding, application, fix, lint, publish
@@ -68,14 +74,14 @@ def test_one_that_fails_or_lacks_a_grant_answers_and_stops_no_other(world):
     implementing(world, "ungranted", "publish", "return 'x'", parameters="")
     asking = "required_capabilities=['file_read']"
     implementing(world, "greedy", "publish", "return 'x'", options=asking, **granted)
-    implementing(world, "good", "publish", "return findings[0]['label']", **granted)
+    implementing(world, "good", "publish", "return findings[0]['message']", **granted)
     with world.open(app=application()) as wb:
         answers = wb.extensions(publish).all([Finding(line=1, message="m")])
     assert outcomes(answers) == [
         ("raises", "plugin_error"),
         ("ungranted", "not_permitted"),
         ("greedy", "not_permitted"),
-        ("good", "1: m"),
+        ("good", "m"),
     ]
     assert "plugins allow ungranted --grant network_access" in answers[1].error.hint
     assert "good:publish" in [entry.get("operation") for entry in world.audit()]
@@ -127,6 +133,88 @@ def test_isolated_plugins_run_side_by_side(world, isolation):
         world.plugin(name, source, isolation=isolation, **reach)
     with world.open(app=application()) as wb:
         assert outcomes(wb.extensions(fix).all(str(meeting))) == [("one", "one"), ("two", "two")]
+
+
+class Sealed(BaseModel, extra="forbid"):
+    line_no: int = Field(0, alias="lineNo")
+    blob: Base64Bytes = b""
+
+    @computed_field
+    def double(self) -> int:
+        return 2 * self.line_no
+
+
+class Level(IntEnum):
+    LOW = 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        (list[Finding], [Finding(line=1, message="m")]),
+        (Sealed, Sealed(lineNo=3, blob=b"/w==")),
+        (tuple[Path, date, Decimal], (Path("a"), date(2020, 1, 2), Decimal("1.10"))),
+        (set[Level], {Level.LOW}),
+    ],
+)
+def test_a_value_comes_back_as_it_was_sent(world, kind, value):
+    def echo(it: kind) -> kind:
+        return it
+
+    point, source = extension_point(echo), FunctionToolSource()
+    source.implements(point)(echo)
+    with world.open(app=Application(extension_points=[point]), sources=[source]) as wb:
+        assert wb.extensions(point).first(value).unwrap() == value
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        (SecretStr, ...),
+        (int, Field(0, serialization_alias="other")),
+        (int, Field(0, validation_alias="other")),
+        (int, Field(0, exclude=True)),
+    ],
+)
+def test_a_point_whose_types_would_lose_something_is_refused(world, field):
+    model = create_model("Lossy", it=field)
+
+    def takes(it: list[model]) -> None: ...
+    def gives() -> model | None: ...
+
+    for function in (takes, gives):
+        with pytest.raises(ValueError, match="its values cross as JSON"):
+            world.open(app=Application(extension_points=[extension_point(function)]))
+
+
+def test_a_number_that_json_lacks_is_refused_and_not_altered(world):
+    model = create_model("Reading", value=(float, ...))
+
+    @extension_point
+    def take(reading: model) -> str: ...
+
+    source = FunctionToolSource()
+    source.implements(take)(lambda reading: repr(reading))
+    with world.open(app=Application(extension_points=[take]), sources=[source]) as wb:
+        assert wb.extensions(take).first(model(value=math.nan)).error.code == "invalid_arguments"
+
+
+def test_one_that_no_longer_matches_its_pin_keeps_its_place_and_says_so(world):
+    implementing(world, "pinned", "fix", "return 'a'", pin=True)
+    implementing(world, "later", "fix", "return 'b'")
+    file = world.site / "pinned_plugin" / "__init__.py"
+    source = file.read_bytes()
+    with world.open(app=application()) as wb:
+        file.write_bytes(source + b"# edited")
+        wb.reload()
+        assert "no longer matches its pin" in wb.extensions(fix).first("x").error.message
+    with world.open(app=application()) as wb:
+        fixers = wb.extensions(fix)
+        assert outcomes(fixers.all("x")) == [("pinned", "plugin_unavailable"), ("later", "b")]
+        file.write_bytes(source)
+        wb.reload()
+        assert outcomes(fixers.all("x")) == [("pinned", "a"), ("later", "b")]
+    assert {code for _, code in outcomes(fixers.all("x"))} == {"plugin_unavailable"}
 
 
 def test_a_plugin_cannot_change_the_applications_arguments(world):

@@ -11,6 +11,7 @@ from plughost._engine.base.identity import Identity
 from plughost._engine.base.json_input import Arguments
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.calling.grants import Grants
+from plughost._engine.calling.nesting import require_no_plugin_waits
 from plughost._engine.calling.pipeline import Pipeline
 from plughost._engine.calling.routing import Router
 from plughost._engine.discovery.sources import source_files, source_roots
@@ -93,6 +94,7 @@ class Host:
             installation, registry, lifecycle, recorder, options.loading
         )
         self.records, self.require_open = self._installed.records, lifecycle.require_open
+        self.implementations = self._installed.implementations
 
         self._router = Router(identity, registry, grants, self._installed)
         traced = partial(tracing.traced, registry=registry, identity=identity)
@@ -114,6 +116,10 @@ class Host:
     def settings(self) -> Settings:
         return self._installed.settings
 
+    @property
+    def closed(self) -> bool:
+        return self._lifecycle.closed
+
     async def start(self) -> None:
         """Load the installed plugins. Only the first call does anything."""
         if self._started:
@@ -129,6 +135,7 @@ class Host:
 
     async def reload(self) -> None:
         """Read the settings, and bring the installed plugins in step with them and the disk."""
+        require_no_plugin_waits()
         await self._installed.sync()
 
     async def standings(self) -> list[Standing]:
@@ -162,13 +169,6 @@ class Host:
     async def prepare(self, name: str, options: CallOptions = PLAIN) -> Operation:
         """Do what a call does first: find the operation, authorise it and load its plugin."""
         return (await self._router.running_route(Call(name, options, None)))[0]
-
-    def implementations(self, point: str) -> list[Operation]:
-        """In calling order. One whose plugin has failed stays, so that its answer says why."""
-        routes = (self.registry.internal.get(f"{name}:{point}") for name in self.registry.plugins)
-        found = [route[0] for route in routes if route]
-        found += self._installed.lost_implementations(point)
-        return sorted(found, key=lambda implementation: -implementation.priority)
 
     def is_permitted(self, operation: Operation) -> bool:
         lacking = self.grants.missing(operation.plugin, operation.required_capabilities)

@@ -41,6 +41,8 @@ class AsyncExtensions(Generic[P, Result_co]):
     async def all(self, /, *args: P.args, **kwargs: P.kwargs) -> list[Answer[Result_co]]:
         """An answer from each. Isolated plugins run side by side, and the others in turn."""
         arguments, names = self._point.named(args, kwargs), self._to_ask()
+        if self._host.closed:  # its loop may have gone
+            return [await self._ask(name, arguments, self._options) for name in names]
         async with asyncio.TaskGroup() as group:
             started = {
                 name: group.create_task(self._ask(name, arguments, self._options))
@@ -94,7 +96,8 @@ class AsyncExtensions(Generic[P, Result_co]):
     ) -> Answer[Any]:
         host, name = self._host, f"{plugin}:{self._point.name}"
         if self._only is None or self.plugins:
-            return Answer(plugin, await host.call_in_task(name, arguments, options))
+            call = host.call if host.closed else host.call_in_task
+            return Answer(plugin, await call(name, arguments, options))
         others = [one.plugin for one in host.implementations(self._point.name)]
         refusal = host_error(
             ErrorCode.UNKNOWN_OPERATION,

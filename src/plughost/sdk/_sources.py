@@ -26,7 +26,7 @@ class FunctionToolSource(Staging):
             self._unstated.append(self._staged()[-1].name)
 
     def _as_services(self) -> list[Operation]:
-        for name in self._unstated:
+        if name := next(iter(self._unstated), None):
             raise ValueError(
                 f"The service {name!r} must state the capabilities that a plugin needs to call it. "
                 "If every plugin may, write required_capabilities=[]."

@@ -23,6 +23,8 @@ Result = TypeVar("Result")
 
 MOST_THREADS = 64
 _IDLE_SECONDS = 10
+# Plugins cannot nest so deep, but an application's own calls have no limit.
+_MOST_POOLS = 10
 
 
 # A failure travels as a value: a future would refuse StopIteration, and would turn SystemExit
@@ -71,6 +73,7 @@ class ThreadPool:
 
     def at_depth(self, depth: int) -> "ThreadPool":
         """For nested calls. In this pool, they could queue behind the jobs that wait for them."""
+        depth = min(depth, _MOST_POOLS)
         return self._deeper.get(depth) or self._deeper.setdefault(depth, ThreadPool(self._name))
 
     def _start_afresh(self) -> None:

@@ -7,9 +7,9 @@ from typing import Any
 
 from plughost._engine.base.failures import host_error
 from plughost._engine.model.call import Call
-from plughost._engine.model.request import CallOptions, Parent, Request, outer_call_ended
+from plughost._engine.model.request import PLAIN, CallOptions, Parent, Request, outer_call_ended
 from plughost.contract._envelope import Envelope
-from plughost.contract._errors import ErrorCode
+from plughost.contract._errors import ErrorCode, PluginError
 
 MOST_DEPTH = 8
 MOST_AT_ONCE = 1000
@@ -57,12 +57,32 @@ def require_within_limits(call: Call) -> None:
         )
 
 
+def time_left(call: Call, parent: Parent) -> float:
+    if (seconds := round(parent.due - call.started, 3)) <= 0:
+        message = f"{call.name!r} was not run, since the call that made it has no time left."
+        raise host_error(ErrorCode.TIMEOUT, message)
+    return seconds
+
+
+def require_no_plugin_waits() -> None:
+    """For a reload, which waits for the calls in flight."""
+    call = Call("", PLAIN, None).outer
+    while call and not call.options.parent:
+        call = call.outer
+    if call:
+        raise PluginError(
+            f"Cannot reload within {call.name!r}: a reload waits for the plugin that calls it.",
+            "Reload after the call has ended.",
+        )
+
+
 def _options(outer: Call) -> CallOptions:
     assert outer.operation is not None
     own, context = outer.options, outer.options.context
     if context and context.on_progress:  # or the inner call would move the outer one's bar
         context = replace(context, on_progress=None)
-    parent = Parent(outer.operation.plugin, outer.correlation_id, outer.due, len(outer.inner or ()))
+    due = outer.started + outer.timeout
+    parent = Parent(outer.operation.plugin, outer.correlation_id, due, len(outer.inner or ()))
     return CallOptions(
         context,
         confirm=own.confirm,

@@ -21,7 +21,7 @@ from plughost._engine.base.failures import as_failure, is_interrupt, unavailable
 from plughost._engine.base.json_input import Arguments, read_arguments
 from plughost._engine.calling.confirmation import confirmed_arguments
 from plughost._engine.calling.execution import Policy, execute
-from plughost._engine.calling.nesting import nested_call
+from plughost._engine.calling.nesting import nested_call, time_left
 from plughost._engine.calling.routing import Router
 from plughost._engine.model.call import Call
 from plughost._engine.model.handler import WAITING, Native, Outcome
@@ -40,7 +40,6 @@ from plughost.contract._errors import PluginError
 
 RETRIES_WHEN_ASKED = 3
 _BACKSTOP_SECONDS = 0.02
-_LEAST_SECONDS = 0.001
 _RUNNING = State.RUNNING
 
 
@@ -106,9 +105,7 @@ class Pipeline:
             if timeout > controls.hard_timeout or timeout > settings.project_timeout:
                 timeout = self._most_seconds
             if options.parent:
-                timeout = min(
-                    timeout, max(round(options.parent.due - call.started, 3), _LEAST_SECONDS)
-                )
+                timeout = min(timeout, time_left(call, options.parent))
             elif operation.point and not (options.timeout or plugin.timeout):
                 timeout = min(timeout, operation.timeout or timeout)
             call.timeout = timeout
@@ -154,10 +151,7 @@ class Pipeline:
                     outcome = handler.outcome(await work, call)
             finally:
                 call.in_flight.discard(call)
-                call.nest = None
-                if call.inner:
-                    for inner in call.inner:
-                        inner.cancel()
+                call.end_nesting()
                 try:  # noqa: SIM105 (`suppress` would cost every call more than this does)
                     current_request.reset(entered)
                 except ValueError:  # it was left behind, and ends in another task
@@ -210,8 +204,12 @@ class Pipeline:
         handler, options = operation.handler, call.options
 
         async def run(checked: Any, call: Call) -> Outcome:
-            call.attempted = perf_counter()
-            return handler.outcome(await handler.run(checked, call), call)
+            current_request.set(attempt := call.new_attempt())
+            try:
+                return handler.outcome(await handler.run(checked, attempt), attempt)
+            finally:
+                attempt.end_nesting()
+                call.reached_handler = attempt.reached_handler
 
         async def follow_restart() -> None:
             """An attempt that timed out may have cost the plugin its worker."""

@@ -113,8 +113,11 @@ class Router:
             )
         call.operation = operation = route[0]
         require_within_limits(call)
-        needed = [CALL_PREFIX + operation.plugin]
-        needed = list(operation.required_capabilities) if operation.service else needed
+        needed = (
+            operation.required_capabilities
+            if operation.service
+            else [CALL_PREFIX + operation.plugin]
+        )
         if missing := self._grants.missing(caller, needed, call.options.context):
             raise host_error(
                 ErrorCode.NOT_PERMITTED,
@@ -146,7 +149,9 @@ class Router:
 
     def _holds_up(self, call: Call, state: State) -> bool:
         plugin = self.registry.plugins.get(call.plugin or "")
-        return plugin is not None and plugin.state is state and call in plugin.version.calls
+        if plugin is None or call.nest is None:
+            return False
+        return plugin.state is state and call.in_flight is plugin.version.calls
 
     def unknown(self, call: Call) -> NoReturn:
         call.name = name = encodable(clipped(str(call.name), 100))

@@ -1,7 +1,7 @@
 """The application's own package, as it is installed here. Its plugins import it."""
 
 import pkgutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from plughost._engine.model.candidate import Candidate
 
 if TYPE_CHECKING:
     from importlib_metadata import IDistribution
+    from packaging.requirements import Requirement
 
 
 def installed(name: str) -> "IDistribution | None":
@@ -30,23 +31,28 @@ def application_names(identity: Identity) -> list[str]:
     return [name for name in map(normalized, names) if name != PACKAGE]
 
 
-def with_dependencies(names: Iterable[str]) -> list[str]:
-    """These distributions, and all that they need here."""
+def requirements_of(names: Sequence[str], extras: Iterable[str] = ()) -> list["Requirement"]:
+    """All that these distributions need here, with these extras, and all that that needs."""
     from packaging.requirements import Requirement
 
-    found = [(normalized(name), "") for name in names]
-    for name, extra in found:
+    asked = [(normalized(name), extra) for extra in ("", *extras) for name in names]
+    found = []
+    for name, extra in asked:
         lines = distribution.requires if (distribution := installed(name)) else None
         for needed in map(Requirement, lines or ()):
             if needed.marker is None or needed.marker.evaluate({"extra": extra}):
+                needed.marker = None
+                found.append(needed)
                 wanted = ((normalized(needed.name), one) for one in ("", *needed.extras))
-                found += [one for one in wanted if one not in found]
-    return list(dict.fromkeys(name for name, _ in found))
+                asked += [one for one in wanted if one not in asked]
+    return list(dict.fromkeys(found))
 
 
 def contents_of(names: Iterable[str]) -> list[Path]:
     """Their top-level modules and packages, with their metadata and bundled libraries."""
-    found = (place for one in map(installed, names) if one for place in _contents(one))
+    found = (
+        place for one in map(installed, dict.fromkeys(names)) if one for place in _contents(one)
+    )
     return list(dict.fromkeys(found))
 
 

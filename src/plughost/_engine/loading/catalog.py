@@ -63,14 +63,17 @@ class Catalog:
             if not file.is_file() or file.read_bytes() != content:
                 write_atomically(file, content, durable=False)
 
-    def unseal(self, name: str) -> list[Operation]:
-        """For a plugin that has failed: void its entry, and return the operations that it had."""
-        file = self._file(name)
-        try:
-            seal, _, body = file.read_bytes().partition(b"\n")
+    def unseal(self, name: str) -> None:
+        """For a plugin that has failed: its entry no longer spares it a real load."""
+        with suppress(OSError):
+            seal, _, body = (file := self._file(name)).read_bytes().partition(b"\n")
             if seal:
                 write_atomically(file, b"\n" + body, durable=False)
-            return _entry_in(name, json.loads(body))[1]
+
+    def last_known(self, name: str) -> list[Operation]:
+        """Whatever has become of the plugin since. They serve only to explain their absence."""
+        try:
+            return _entry_in(name, json.loads(self._file(name).read_bytes().partition(b"\n")[2]))[1]
         except _UNREADABLE:
             return []
 

@@ -2,14 +2,16 @@
 
 import asyncio
 import importlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from plughost._engine.base.order import load_order
 from plughost._engine.base.threads import in_thread
 from plughost._engine.base.wording import listed, sentences
 from plughost._engine.loading.admission import Admission
+from plughost._engine.loading.catalog import Catalog
 from plughost._engine.loading.lifecycle import Lifecycle
 from plughost._engine.loading.plugin import Installation, InstalledPlugin
 from plughost._engine.model.candidate import Candidate, Verdict
@@ -56,6 +58,8 @@ class InstalledPlugins:
         self._use_catalog = options.use_catalog
         self._refused: list[Verdict] | None = None
         """None until the gate has been asked."""
+        self._shut_out: dict[str, tuple[Operation, Plugin]] = {}
+        """The implementations of the plugins that the user wants and the gate refuses."""
         self._syncing = asyncio.Lock()
         self._surveying = asyncio.Lock()
 
@@ -92,16 +96,32 @@ class InstalledPlugins:
         return sorted(records, key=lambda record: (record.name, record.distribution or ""))
 
     def former_route(self, operation: str) -> tuple[Operation, Plugin] | None:
+        if route := self._shut_out.get(operation):
+            return route
         for plugin in self.by_name.values():
             is_down = plugin.state in (State.FAILED, State.REFUSED)
             if is_down and operation in plugin.former_operations:
                 return plugin.former_operations[operation], plugin
         return None
 
-    def lost_implementations(self, point: str) -> list[Operation]:
-        """Those of the plugins that the user wants, and that have failed since they were known."""
+    def implementations(self, point: str) -> list[Operation]:
+        """In calling order. One that the user wants and cannot have stays, to answer why not."""
+        registry = self._registry
         down = (one for one in self.by_name.values() if one.failure and not one.version.manifest)
-        return [op for one in down for op in one.former_operations.values() if op.point == point]
+        known = [operation for plugin in down for operation in plugin.former_operations.values()]
+        known += [route[0] for route in (*self._shut_out.values(), *registry.internal.values())]
+        found = {operation.plugin: operation for operation in known if operation.point == point}
+        # As a start would load them, so that neither a failure nor a reload moves one.
+        own = (name for name, plugin in registry.plugins.items() if not plugin.installed)
+        involved = registry.with_required(found)
+        names = filter(involved.__contains__, (*own, *self.settings.allow, *found))
+        manifests = {name: registry.manifest_of(name) for name in names}
+        order, _ = load_order(
+            {name: one.requires if one else () for name, one in manifests.items()}
+        )
+        return sorted(
+            (found[name] for name in order if name in found), key=lambda one: -one.priority
+        )
 
     async def look_for(self, operation: str) -> None:
         """The catalog has what a plugin registered last time, and this time it may add more."""
@@ -175,11 +195,25 @@ class InstalledPlugins:
                 if record.broken and record not in known:
                     error = PluginError(record.error, record.hint or "")
                     self._recorder.report("refusal", record.name, error)
+            broken = (v.record for v in refused if v.record.broken and not v.record.object_group)
+            self._note_shut_out(
+                (r for r in broken if r.name not in admissions), installation.catalog
+            )
             for name, plugin in list(self.by_name.items()):
                 if name not in admissions:
                     plugin.refusal = plugin.failure = None  # it is among the refused now
                     await self._lifecycle.unload(plugin, State.REFUSED)
             return admissions
+
+    def _note_shut_out(self, records: Iterable[PluginRecord], catalog: Catalog) -> None:
+        self._shut_out = {}
+        for record in records:
+            absent, known = Plugin(record.name), self.by_name.get(record.name)
+            absent.failure = PluginError(record.error, record.hint or "")
+            former = (*known.former_operations.values(), *known.version.operations) if known else ()
+            for operation in (*catalog.last_known(record.name), *former):
+                if operation.point:
+                    self._shut_out[operation.name] = operation, absent
 
     def _take_up(self, settings: Settings, installation: Installation) -> None:
         previous, self.settings = self.settings, settings

@@ -6,7 +6,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from importlib_metadata import distributions, requires
 from packaging.requirements import InvalidRequirement, Requirement
@@ -17,13 +19,16 @@ from plughost._engine.base.identity import PACKAGE, Folders, Identity
 from plughost._engine.base.interpreter import require_interpreter
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.wording import did_you_mean, listed
-from plughost._engine.discovery.application import application_names, installed
+from plughost._engine.discovery.application import application_names, installed, requirements_of
 from plughost._engine.discovery.environments import point_to, pointer_file, private_environments
 from plughost._engine.discovery.scan import offered_by, scan
 from plughost._engine.loading.purging import kept_folders, remove_folder
 from plughost._engine.model.candidate import Candidate
 from plughost.contract._errors import PluginError
 from plughost.contract._paths import expand_home
+
+if TYPE_CHECKING:
+    from importlib_metadata import IDistribution
 
 _UNCHANGED = "Nothing was changed."
 _PATH = re.compile(r"[./\\~]|[A-Za-z]:[/\\]|[\w.-]+[/\\][^:@]*\Z")
@@ -48,8 +53,11 @@ def install(identity: Identity, folders: Folders, requirement: str, build: bool)
         try:
             application = application_names(identity)
             _run_uv(requirement, folder, build, application)
+            if more := _for_application(folder, application):
+                shutil.rmtree(folder)
+                folder.mkdir(mode=0o700)
+                _run_uv(requirement, folder, build, application, *more)
             candidates = _plugins_in(folder, requirement, identity)
-            _require_versions(folder, application)
             point_to(folder, candidates[0].distribution)
         finally:
             _remove_unused(environments)
@@ -84,19 +92,20 @@ def uninstall(identity: Identity, folders: Folders, name: str) -> str:
 def purge(identity: Identity, folders: Folders, name: str) -> tuple[str | None, list[Path]]:
     """`uninstall`, and remove the plugin's own folders. That works after it has gone, too."""
     kept = kept_folders(folders)
-    owners = {owner for owner, _ in kept.values() if owner == normalized(name)}
-    owners = owners or {owner for owner, plugin in kept.values() if plugin == name}
     candidates = scan(identity.group, private_environments(folders.environments))
-    uninstalled = None
-    if not owners or any(one.name == name or one.is_from(name) for one in candidates):
-        uninstalled = uninstall(identity, folders, name)
-        owners = {normalized(uninstalled)}
-    if len(owners) > 1:
+    present = {(normalized(one.distribution), one.name) for one in candidates}
+    known, as_distribution = present.union(kept.values()), normalized(name)
+    owners = {owner for owner, plugin in known if owner == as_distribution or plugin == name}
+    if len(owners) > 1 and (as_distribution, name) not in known:
+        meant = listed(sorted(f"{plugin} of {owner}" for owner, plugin in known if owner in owners))
         raise PluginError(
-            f"There are folders of {name!r} from {listed(sorted(owners))}.",
-            f"Name the distribution. {_UNCHANGED}",
+            f"{name!r} could be any of these plugins: {meant}.",
+            f"Give a name or a distribution that only one of them has. {_UNCHANGED}",
         )
-    doomed = [folder for folder, (owner, _) in kept.items() if owner in owners]
+    chosen = owners.pop() if len(owners) == 1 else name
+    is_gone = normalized(chosen) in {owner for owner, _ in known} - {owner for owner, _ in present}
+    uninstalled = None if is_gone else uninstall(identity, folders, chosen)
+    doomed = [folder for folder, (owner, _) in kept.items() if owner == normalized(chosen)]
     for folder in doomed:
         remove_folder(folder)
     return uninstalled, doomed
@@ -111,7 +120,14 @@ def _is_source(requirement: str) -> bool:
     return location is not None and ".whl" not in os.path.basename(location)
 
 
-def _run_uv(requirement: str, folder: Path, build: bool, application: list[str]) -> None:
+def _run_uv(
+    requirement: str,
+    folder: Path,
+    build: bool,
+    application: list[str],
+    more: Sequence[str] = (),
+    constraints: Sequence[str] = (),
+) -> None:
     from uv import find_uv_bin
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -120,7 +136,7 @@ def _run_uv(requirement: str, folder: Path, build: bool, application: list[str])
         never = "".join(f"{name}; sys_platform == 'never'\n" for name in own)
         Path(scratch, "overrides.txt").write_text(never)
         Path(scratch, "building.txt").write_text("".join(f"{name}<0.dev0\n" for name in own))
-        Path(scratch, "constraints.txt").write_text("\n".join(_workers_needs()))
+        Path(scratch, "constraints.txt").write_text("\n".join([*_workers_needs(), *constraints]))
         command = [find_uv_bin(), "pip", "install", "--target", str(folder)]
         command += ["--python", sys.executable, "--color", "never", "--no-progress"]
         command += ["--overrides", "overrides.txt", "--constraints", "constraints.txt"]
@@ -129,7 +145,7 @@ def _run_uv(requirement: str, folder: Path, build: bool, application: list[str])
         command += ["--link-mode", "copy", "--compile-bytecode", *([] if build else ["--no-build"])]
         # Not in the working folder, where a project's uv.toml could name another index.
         done = subprocess.run(
-            [*command, "--", requirement],
+            [*command, "--", requirement, *more],
             cwd=scratch,
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -150,19 +166,40 @@ def _workers_needs() -> list[str]:
     return [line for line in lines if normalized(Requirement(line).name) in shared]
 
 
-def _require_versions(folder: Path, application: list[str]) -> None:
-    """uv was told to pass over the application, and so has not checked its version."""
-    versions = {name: found.version for name in application if (found := installed(name))}
-    for distribution in distributions(path=[str(folder)]):
-        for needed in map(Requirement, distribution.requires or ()):
-            version = versions.get(normalized(needed.name))
-            applies = version and (needed.marker is None or needed.marker.evaluate({"extra": ""}))
-            if applies and not needed.specifier.contains(str(version), prereleases=True):
+def _for_application(folder: Path, application: list[str]) -> tuple[list[str], list[str]] | None:
+    """The requirements and constraints that are lacking, since uv passed over the application."""
+    present = list(distributions(path=[str(folder)]))
+    asked = [needed for one in present for needed in _asked_of(application, one)]
+    if not asked:
+        return None
+    always = requirements_of(application)
+    needs = requirements_of(application, [extra for needed in asked for extra in needed.extras])
+    needs = [needed for needed in needs if normalized(needed.name) not in (PACKAGE, *application)]
+    of_extras = [str(needed) for needed in needs if needed not in always]
+    # The application would import the plugin's copies of its own dependencies.
+    versions = {normalized(one.name): one.version for one in present}
+    shadowed = (n for n in needs if normalized(n.name) in versions)
+    if of_extras or not all(_fits(versions[normalized(n.name)], n) for n in shadowed):
+        return of_extras, [f"{needed.name}{needed.specifier}" for needed in needs]
+    return None
+
+
+def _asked_of(application: list[str], distribution: "IDistribution") -> Iterator[Requirement]:
+    """Its requirements that name the application. Raise if the installed one will not do."""
+    for needed in map(Requirement, distribution.requires or ()):
+        applies = needed.marker is None or needed.marker.evaluate({"extra": ""})
+        if applies and normalized(needed.name) in application and (own := installed(needed.name)):
+            if not _fits(own.version, needed):
                 raise PluginError(
                     f"{distribution.name} needs {needed.name}{needed.specifier}, "
-                    f"and this is {needed.name} {version}.",
+                    f"and this is {needed.name} {own.version}.",
                     f"Install a version of one that fits the other. {_UNCHANGED}",
                 )
+            yield needed
+
+
+def _fits(version: str, requirement: Requirement) -> bool:
+    return requirement.specifier.contains(version, prereleases=True)
 
 
 def _plugins_in(folder: Path, requirement: str, identity: Identity) -> list[Candidate]:

@@ -27,7 +27,9 @@ def load_objects(home: HomeView, group: str) -> Objects:
         place = admitted[name]
         try:
             objects[name] = _imported(verdicts[place])
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             records[place] = _failed(records[place], error)
         else:
             records[place] = replace(records[place], status=Status.LOADED)

@@ -136,7 +136,8 @@ class InstalledPlugin(Plugin):
         """With how its real load has just ended."""
         catalog = self._installation.catalog
         if self.failure:
-            self.former_operations |= {one.name: one for one in catalog.unseal(self.name)}
+            catalog.unseal(self.name)
+            self.former_operations |= {one.name: one for one in catalog.last_known(self.name)}
         else:
             catalog.put(self.version, self.loaded_as)
 

@@ -1,4 +1,5 @@
 import asyncio
+import copy
 import itertools
 import os
 from time import perf_counter
@@ -28,7 +29,6 @@ class Call(Request):
     """One call, from its arrival to its envelope. The call path fills in the request's terms."""
 
     __slots__ = (
-        "attempted",
         "duration",
         "error",
         "in_flight",
@@ -58,8 +58,6 @@ class Call(Request):
         self.error: PluginError | None = None
         self.output = b""
         self.reached_handler = False
-        self.attempted = 0.0
-        """When its latest attempt began, if it may have several."""
         self.nest = None
         self.inner: set[asyncio.Task[Envelope]] | None = None
         """The calls that its handler has in flight."""
@@ -69,9 +67,16 @@ class Call(Request):
         if (outer := current_request.get()) and outer.nest and isinstance(outer, Call):
             self.outer, self.depth = outer, outer.depth + 1
 
-    @property
-    def due(self) -> float:
-        return (self.attempted or self.started) + self.timeout
+    def new_attempt(self) -> "Call":
+        """One of several runs. The thread of one that has timed out must not act as the next."""
+        attempt = copy.copy(self)
+        attempt.started, attempt.inner = perf_counter(), None
+        return attempt
+
+    def end_nesting(self) -> None:
+        self.nest = None
+        for task in self.inner or ():
+            task.cancel()
 
     @property
     def correlation_id(self) -> str:

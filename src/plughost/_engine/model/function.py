@@ -28,7 +28,7 @@ class FunctionHandler(Handler):
         self.timeout, self.caches = declared.timeout, bool(declared.cache_ttl)
         # Set per instance, which saves the call path a Python frame.
         self.validate = argument_checker(name, inputs)  # type: ignore[method-assign]
-        self.encode = output_encoder(outputs)
+        self.encode = output_encoder(outputs, round_trip=declared.point is not None)
         self.function: Callable[..., Any] = declared.function
         self._is_async = inspect.iscoroutinefunction(declared.function)
         self._is_inline = declared.inline

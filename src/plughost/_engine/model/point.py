@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Coroutine, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from plughost._engine.base.json_input import parse_json
@@ -16,7 +17,8 @@ from plughost._engine.model.request import Request
 from plughost._engine.model.transfer import pack_arguments
 from plughost._engine.schema.arguments import argument_checker
 from plughost._engine.schema.results import output_decoder
-from plughost._engine.schema.signature import Signature
+from plughost._engine.schema.round_trip import losses, written
+from plughost._engine.schema.signature import Inputs, Outputs, Signature
 from plughost.contract._capability import only_reads
 from plughost.contract._errors import PluginError
 from plughost.contract._extension_point import ExtensionPoint
@@ -30,6 +32,7 @@ class Point:
                 raise ValueError("it is async. Declare it with def; a plugin may still be async")
             signature = Signature(declared.function)
             inputs, outputs = signature.inputs(), signature.outputs(None)
+            _require_plain(inputs, outputs)
         except ValueError as error:
             raise ValueError(f"Cannot declare the extension point {name!r}: {error}.") from None
         self.signature = inspect.signature(declared.function)
@@ -45,6 +48,7 @@ class Point:
             timeout=declared.timeout,
         )
         self.check_arguments = argument_checker(name, inputs)
+        self.written = partial(written, name, inputs)
         self.typed = output_decoder(outputs)
 
     def __str__(self) -> str:
@@ -103,6 +107,14 @@ class Point:
                 yield f"It {'needs' if gap.what == ABSENT else 'does not take'} {place}."
 
 
+def _require_plain(inputs: Inputs, outputs: Outputs | None) -> None:
+    """Raise `ValueError` for what could not reach a plugin, or come back, as it is."""
+    if filled := next(iter(inputs.from_host), None):
+        raise ValueError(f"the host fills {filled!r} for each plugin that takes it. Leave it out")
+    if loss := next(losses(inputs, outputs), None):
+        raise ValueError(f"its values cross as JSON, where {loss}")
+
+
 def unknown_point(name: str, known: Sequence[str]) -> tuple[str, str]:
     """A clause that says so, and a hint."""
     others = f"Its points are {listed(known)}." if known else "It declares none."
@@ -123,7 +135,7 @@ class _Implementation(Handler):
         if self._taken is not None:
             checked = {name: value for name, value in checked.items() if name in self._taken}
         # As JSON in every mode, so that no plugin can change the application's own objects.
-        plain = parse_json(pack_arguments(request.name, checked), math.inf)
+        plain = parse_json(pack_arguments(request.name, self._point.written(checked)), math.inf)
         return self._inner.validate(plain, request)
 
     def run(self, checked: Any, request: Request) -> Coroutine[Any, Any, Any]:

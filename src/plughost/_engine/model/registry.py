@@ -65,10 +65,11 @@ class Registry:
         commands: dict[str, Operation] = {}
         for operation in version.operations:
             if (taken := self.route(operation.name)) and taken[0].plugin != plugin:
+                cure = "Rename" if taken[0].service else "Allow only one of the two, or rename"
                 raise PluginError(
                     f"{plugin!r} cannot register {operation.name!r}: "
                     f"the plugin {taken[0].plugin!r} already has that name.",
-                    f"Allow only one of the two, or rename it to '{plugin}_{operation.name}'.",
+                    f"{cure} it to '{plugin}_{operation.name}'.",
                 )
             if command := operation.command:
                 owner = self.commands.get(command)

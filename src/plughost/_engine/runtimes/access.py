@@ -51,7 +51,9 @@ class Access:
     def _outer(self, method: str, name: str) -> Request:
         if not isinstance(name, str):
             raise TypeError(f"api.{method} takes an operation's name, not {type(name).__name__}.")
-        if (outer := current_request.get()) is None or outer.nest is None:
+        outer = current_request.get()
+        is_anothers = isinstance(outer, Call) and outer.plugin != self._plugin
+        if outer is None or outer.nest is None or is_anothers:
             raise PluginError(
                 f"The plugin {self._plugin!r} used api.{method}({name!r}) outside a call.",
                 "It works only while one of the plugin's handlers runs. A thread that the handler "

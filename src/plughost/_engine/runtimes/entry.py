@@ -84,7 +84,9 @@ class Entry:
             sys.meta_path.remove(self._finder)
 
     def _differs_from(self, previous: _Import) -> bool:
-        return None not in (both := {self.fingerprint, previous.fingerprint}) and len(both) > 1
+        if self.fingerprint is None or previous.fingerprint is None:
+            return False
+        return self.fingerprint != previous.fingerprint
 
     def _join_path(self) -> None:
         """An editable install made after Python started has not had its .pth file read."""

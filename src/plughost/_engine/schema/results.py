@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import PydanticSerializationError, ValidationError, to_json
@@ -27,12 +28,16 @@ if TYPE_CHECKING:
 _maybe_not_finite = re.compile(rb"null|NaN|Infinity").search
 
 
-def output_encoder(outputs: "Outputs | None") -> Callable[[Any, float], bytes]:
+def output_encoder(
+    outputs: "Outputs | None", *, round_trip: bool = False
+) -> Callable[[Any, float], bytes]:
+    """With `round_trip`, the result is to be read back as its type, and has no computed fields."""
     if outputs is None:
         return encode_untyped
 
     model, validators = outputs.model, Validators(outputs.adapter)
     serialize = outputs.adapter.serializer.to_json
+    serialize = partial(serialize, round_trip=True) if round_trip else serialize
     field_count = len(getattr(model, "__pydantic_fields__", ())) or None
     is_model = isinstance(model, type) and hasattr(model, "model_dump")  # not `Annotated[Model, …]`
     exact_types = _plain_field_types(model) if is_model else None

@@ -23,7 +23,15 @@ class PackageFinder:
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         folder = self._folders.get(name)
-        return PathFinder.find_spec(name, [folder]) if folder else None
+        spec = PathFinder.find_spec(name, [folder]) if folder else None
+        if spec is None or spec.origin:
+            return spec
+        # A namespace package, of which the plugin may have brought other parts.
+        if (others := PathFinder.find_spec(name)) and others.origin:
+            return others
+        parts = (one.submodule_search_locations or () for one in (others, spec) if one)
+        spec.submodule_search_locations = [place for part in parts for place in part]
+        return spec
 
     def find_distributions(self, context: Any = None) -> list[Any]:
         """An application often reads its own version as it is imported."""

@@ -15,11 +15,12 @@ from plughost._engine.base.interpreter import require_interpreter
 from plughost._engine.base.packages import IMPORTABLE, absolute_entries
 from plughost._engine.base.secrets import config_values, is_reference
 from plughost._engine.calling.grants import Grants
-from plughost._engine.discovery.application import application_names, contents_of, with_dependencies
+from plughost._engine.discovery.application import application_names, contents_of, requirements_of
 from plughost._engine.discovery.editables import editable_folders
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.runtime import HostContext
 from plughost._engine.model.settings import Settings
+from plughost._engine.runtimes.sandbox.import_path import is_module
 from plughost._engine.runtimes.sandbox.policy import Policy, require_gateway, require_sandbox
 from plughost._engine.runtimes.sandbox.variables import sandbox_variables
 from plughost.contract._capability import Capability
@@ -78,10 +79,11 @@ def plan_launch(
     if candidate.environment:
         path, site_folders = [], [str(candidate.environment)]
         # The plugin imports the application, which was never installed there.
-        own += (of_application := contents_of(application))
-        fallback += (
-            contents_of(with_dependencies([*application, PACKAGE])) if of_application else []
-        )
+        if of_application := contents_of(application):
+            needs = requirements_of([*application, PACKAGE])
+            fallback += contents_of([PACKAGE, *(needed.name for needed in needs)])
+            # Python would find the plugin's part of a namespace package, and look no further.
+            own += [*of_application, *(one for one in fallback if not is_module(one))]
     else:
         path = absolute_entries(sys.path)
         path += map(str, editable_folders(candidate))

@@ -16,6 +16,7 @@ from plughost._engine.runtimes.sandbox.reports import Audit, Reports
 from plughost._engine.runtimes.worker.channel import BadMessage, Channel, frame
 from plughost._engine.runtimes.worker.launch import Launch
 from plughost._engine.runtimes.worker.messages import (
+    SPARE_BYTES,
     Answer,
     Cancel,
     Failure,
@@ -37,8 +38,6 @@ from plughost.contract._context import ProgressCallback
 GRACE_SECONDS = 0.15
 _GRACE_FOR_EACH_OTHER_CALL = 0.001
 _TICK = 0.01
-# Beside a result, a message may hold an error's text or a plugin's schemas.
-_SPARE_BYTES = 16 * 1024 * 1024
 _OVERDUE = "it was killed, because a call ran past its timeout and would not stop"
 _STOPPED = "it was stopped"
 
@@ -65,7 +64,7 @@ class Link:
     ) -> None:
         self.loop = asyncio.get_running_loop()
         self._process = WorkerProcess(launch, secrets)
-        most_bytes = launch.output_bytes + _SPARE_BYTES
+        most_bytes = launch.output_bytes + SPARE_BYTES
         self._channel = Channel(ToHost, self._receive, self._closed, most_bytes)
         self._nested = NestedCalls(self._channel, most_bytes)
         self._log = launch.log

@@ -124,3 +124,5 @@ ToHost = Started | Progress | Answer | Failure | Nested | Withdraw | HandlerStat
 Message = ToWorker | ToHost
 
 NO_REQUEST = -1
+# Beside a result, a message may hold an error's text or a plugin's schemas.
+SPARE_BYTES = 16 * 1024 * 1024

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from pydantic_core import from_json, to_json
 
+from plughost._engine.base.faults import too_large
 from plughost._engine.base.wording import encodable
-from plughost._engine.model.request import Request, outer_call_ended
+from plughost._engine.model.call import Call
+from plughost._engine.model.request import PLAIN, Request, outer_call_ended
 from plughost._engine.runtimes.worker.channel import BadMessage, Channel, frame
-from plughost._engine.runtimes.worker.messages import Nested, Reply, ToHost, Withdraw
+from plughost._engine.runtimes.worker.messages import SPARE_BYTES, Nested, Reply, ToHost, Withdraw
 from plughost.contract._envelope import Envelope
 
 _MOST_UNREAD_MESSAGES = 16
@@ -68,9 +70,13 @@ class HostCalls:
 
     async def call(self, within: int, outer: Request, name: str, arguments: bytes) -> Envelope:
         """With `within` bound to the number of an `Invoke`, this is that request's `nest`."""
+        # The host would end a worker for so large a message.
+        if len(arguments) > (most := outer.output_bytes + SPARE_BYTES // 2):
+            error = too_large(f"The input is larger than the {most} bytes that a worker can send.")
+            return Call(name, PLAIN, None).failed(error)
         number = next(self._numbers)
         reply = self._replies[number] = asyncio.get_running_loop().create_future()
-        self._send(number, Nested(within, encodable(name), arguments))
+        self._send(number, Nested(within, encodable(name[:1000]), arguments))
         try:
             return Envelope.from_dict(from_json(await reply))
         except asyncio.CancelledError:

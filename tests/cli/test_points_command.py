@@ -13,7 +13,7 @@ def points(*options):
 def test_each_point_is_listed_with_its_plugins_in_calling_order(world):
     world.plugin("late", "api.registry.implements('publish')(lambda: None)")
     early = "api.registry.implements('publish', priority=60)(lambda: None)"
-    world.plugin("early", early, grant=["network_access"])
+    world.plugin("early", early, manifest="eager=True", grant=["network_access"])
 
     lint, _, publish = points().split("\n\n")
 

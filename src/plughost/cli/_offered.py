@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from plughost.cli._common import as_plugin_error, command
@@ -14,6 +15,7 @@ from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
     from plughost._engine.model.operation import Operation
+    from plughost.sdk._workbench import Workbench
 
 _OFFERED, _ENDING = f"{__name__}.offered", f"{__name__}.ending"
 
@@ -43,8 +45,6 @@ class Offered:
         """Load what the catalog lacks. Failures are told only if `wanted` is still not `among`."""
         if not self.lacking:
             return
-        from plughost.sdk._workbench import Workbench
-
         # From here on, the program must end whatever a plugin leaves running.
         ctx.meta[_ENDING] = ctx.find_root().with_resource(sure_to_exit())
         app = self._app
@@ -52,7 +52,7 @@ class Offered:
             _stdout_given_back(),
             command(app),
             load_log(app, []) as log,
-            Workbench.open(app=app) as workbench,
+            open_to_list(app) as workbench,
         ):
             host = workbench._host
             self._add(operation for operation, _ in host.registry.routes.values())
@@ -74,6 +74,21 @@ def offered(app: Application, ctx: Any) -> Offered:
     if app not in by_app:
         by_app[app] = Offered(app)
     return by_app[app]
+
+
+@contextmanager
+def open_to_list(app: Application) -> Iterator["Workbench"]:
+    """A workbench that imports only the plugins which the catalog lacks, eager or not."""
+    from plughost._engine.host import Host
+    from plughost._engine.model.options import LoadOptions
+    from plughost.sdk._assembly import host_options
+    from plughost.sdk._async_workbench import AsyncWorkbench
+    from plughost.sdk._workbench import Workbench
+
+    host = Host(replace(host_options(app), loading=LoadOptions(start_eager=False)))
+    with Workbench(AsyncWorkbench(app, host)) as workbench:
+        workbench._loop.run(host.start())
+        yield workbench
 
 
 def ending_of(ctx: Any) -> AbstractContextManager[Ending]:

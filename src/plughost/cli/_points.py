@@ -8,6 +8,7 @@ from plughost._engine.base.wording import listed
 from plughost.cli._common import JsonFlag, Output, command
 from plughost.cli._exiting import sure_to_exit
 from plughost.cli._layout import print_fields
+from plughost.cli._offered import open_to_list
 from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
@@ -36,9 +37,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
 
 
 def _points(app: Application) -> list[dict[str, Any]]:
-    from plughost.sdk._workbench import Workbench
-
-    with Workbench.open(app=app) as workbench:
+    with open_to_list(app) as workbench:
         host = workbench._host
         return workbench._on_loop(lambda: [_point(host, p) for p in host.registry.points.values()])
 

@@ -54,6 +54,7 @@ class Lifecycle:
         self._registry = registry
         self._recorder = recorder
         self._steps = Steps(identity, registry, recorder, options)
+        self._start_eager = options.start_eager
         self._to_stop: dict[Version, None] = {}
         """The versions that have been committed and not yet cleaned up, oldest first."""
         self._loads: set[asyncio.Future[None]] = set()
@@ -301,7 +302,9 @@ class Lifecycle:
 
         try:
             for plugin in plugins:
-                if plugin.name not in force_load and (version := plugin.cataloged_version()):
+                if plugin.name not in force_load and (
+                    version := plugin.cataloged_version(even_eager=not self._start_eager)
+                ):
                     versions[plugin.name] = version
                 elif not plugin.in_worker:
                     await open_one(plugin)

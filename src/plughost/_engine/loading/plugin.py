@@ -117,7 +117,7 @@ class InstalledPlugin(Plugin):
             return verdict.record
         return self._installation.admit([verdict], settings)[0]
 
-    def cataloged_version(self) -> Version | None:
+    def cataloged_version(self, *, even_eager: bool) -> Version | None:
         try:
             if self.admission.isolation == "sandbox":
                 # Whether a sandbox can be set up depends on the machine, which no catalog knows.
@@ -125,7 +125,7 @@ class InstalledPlugin(Plugin):
         except PluginError:
             return None  # the real load reports it
         known = self._installation.catalog.get(self.admission)
-        if known is None or known[0].eager:  # its entry is only for the help
+        if known is None or (known[0].eager and not even_eager):
             return None
         return InstalledVersion(self.name, None, *known, admission=self.admission)
 

@@ -20,6 +20,8 @@ class BuiltIn(NamedTuple):
 class LoadOptions:
     use_catalog: bool = True
     """Whether a plugin that is in the catalog waits for its first call."""
+    start_eager: bool = True
+    """Off for a host that is opened only to list what the plugins offer."""
     watch: bool = False
     """Whether to reload as soon as settings, packages or sources change."""
     examining: bool = False

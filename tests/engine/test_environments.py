@@ -185,3 +185,19 @@ def test_the_applications_namespace_extras_and_limits_hold_in_a_private_environm
     app._home(world.home).allow("part", isolation=isolation)
     with world.open(app=app, home=world.home) as wb:
         assert wb.call("which").unwrap() == 1
+
+
+def test_a_sandbox_finds_an_application_that_is_installed_by_an_import_hook(world):
+    project = world.root / "flat"
+    (project / "flat").mkdir(parents=True)
+    (project / "flat" / "__init__.py").write_text("WHO = 'ours'")
+    (project / "pyproject.toml").write_text("[project]\nname = 'flat'\nversion = '1.0'")
+    world.pip_install("--editable", project)
+    assert list(world.site.glob("__editable__*finder.py"))
+    source = world.source("extra", "import flat\ntool(name='who')(lambda: flat.WHO)")
+    app = Application("flat")
+    wheel = world.wheel("extra", source, group=app.group, requires=["flat"])
+    app._home(world.home).install(str(wheel), False)
+    app._home(world.home).allow("extra", isolation=STRICTEST)
+    with world.open(app=app, home=world.home) as wb:
+        assert wb.call("who").unwrap() == "ours"

@@ -68,16 +68,14 @@ async def test_a_question_and_its_answer_are_one_call(shop, protocol, reply, cod
     assert [entry["code"] for entry in shop.audit()[earlier:] if "code" in entry] == [code]
 
 
-@pytest.mark.parametrize(
-    ("protocol", "inner"), [(LEGACY, "erased"), (MODERN, "needs_confirmation")]
-)
+@pytest.mark.parametrize(("protocol", "inner"), [(LEGACY, "erased"), (MODERN, "cannot be asked")])
 async def test_a_yes_to_a_call_is_no_yes_to_the_calls_that_it_makes(world, protocol, inner):
     world.plugin("callee", "tool(name='erase', confirm=True)(lambda: 'erased')")
     source = """
         @tool(confirm=True)
         def tidy() -> str:
             answer = api.call("erase")
-            return answer.data if answer.ok else answer.error.code
+            return answer.data if answer.ok else answer.error.message
     """
     world.plugin("caller", source, manifest="requires=['callee']", grant=["call:callee"])
     user = User("accept")

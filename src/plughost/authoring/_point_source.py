@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import timedelta
+from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from pathlib import Path
@@ -21,7 +21,10 @@ from plughost.authoring._samples import samples
 from plughost.contract._errors import PluginError
 from plughost.contract._extension_point import ExtensionPoint
 
-_IMMUTABLE = (type(None), int, float, str, bytes, tuple, frozenset, Enum, Path, Decimal, timedelta)
+_IMMUTABLE = (
+    *(type(None), int, float, str, bytes, tuple, frozenset, Enum, Path, Decimal),
+    *(date, time, timedelta),
+)
 
 
 class Sample(NamedTuple):

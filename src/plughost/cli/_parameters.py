@@ -18,6 +18,7 @@ _LABELS: dict[str | None, str] = {
     "boolean": "true|false",
     None: "VALUE",
 }
+_FORMATS = {"date": "YYYY-MM-DD", "date-time": "YYYY-MM-DDTHH:MM", "path": "PATH", "uri": "URL"}
 
 
 @dataclass
@@ -95,6 +96,9 @@ def _describe(parameter: Parameter, member: Any, root: Schema) -> None:
 
 def _label(options: list[Schema]) -> str:
     kinds = types_of(options) - {"null"}
+    formats = {str(one.get("format")) for one in options if one.get("type") != "null"}
+    if kinds == {"string"} and len(formats) == 1:
+        return _FORMATS.get(formats.pop(), _LABELS["string"])
     if len(kinds) == 1:
         return _LABELS.get(kinds.pop(), "JSON")
     return "JSON" if kinds <= {"array", "object"} else "VALUE"

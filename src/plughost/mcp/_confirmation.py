@@ -61,10 +61,12 @@ class Confirmation:
         if _shows_forms(session.client_capabilities):
             if self._context.protocol_version in MODERN_PROTOCOL_VERSIONS:
                 # A question would end the call, and the plugin's own call cannot begin again.
-                return False if request.caller else self._ask_by_result(request)
+                return WAITING if request.caller else self._ask_by_result(request)
             if session.can_send_request:
                 return await self._ask_by_request(request)
-        self._could_not_ask = not request.caller
+        if request.caller:
+            return WAITING
+        self._could_not_ask = True
         return False
 
     def _ask_by_result(self, request: ConfirmationRequest) -> bool | Envelope:

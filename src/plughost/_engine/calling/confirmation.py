@@ -43,7 +43,14 @@ async def confirmed_arguments(
             "Mend the confirm callback.",
             record=f"{failed} {outline(error)}",
         ) from error
-    if answer is WAITING and not caller:  # a plugin's call cannot come again with the answer
+    if answer is WAITING and caller:  # a plugin's call cannot come again with the answer
+        raise host_error(
+            _REFUSED,
+            f"{call.name!r} did not run: it needs the user's confirmation, and this client cannot "
+            f"be asked for it while the plugin {caller!r} is running.",
+            "Do not call it again. The user can run the outer operation in a terminal.",
+        )
+    if answer is WAITING:
         return None
     if answer is not True:
         raise host_error(

@@ -194,7 +194,11 @@ class Gate:
     def _missing(self, name: str, candidates: list[Candidate]) -> Verdict:
         error = f"{name!r} is allowed, but no installed package has a plugin of that name."
         remove = self._identity.command("plugins", "deny", name)
-        if meant := meant_name(name, candidates):
+        # With a recorded distribution the name was once right, and only that can have renamed it.
+        recorded = self._settings.plugin(name).distribution
+        if meant := meant_name(
+            name, [c for c in candidates if not recorded or c.is_from(recorded)]
+        ):
             allow = "" if meant in self._allowed else f"{self._allow(meant)}\nThen run: "
             hint = f"Did you mean {meant!r}? Then run: {allow}{remove}"
         else:

@@ -178,12 +178,9 @@ class Policy:
         real_projects = _real(projects)
         modules += [folder / candidate.package for folder in real_projects]
         listable = []
-        importing = _real(absolute_entries(sys.path))
         for path in _real(packages):
             if self._is_library(path):
                 modules.append(path)
-                # Python finds a module by listing the folder that it lies in.
-                listable += [path.parent] if is_module(path) and path.parent in importing else []
             elif path.is_dir():
                 listable.append(path)
                 modules += [*filter(is_module, path.iterdir()), *_installed_in(path)]
@@ -191,7 +188,7 @@ class Policy:
             own = [one for one in modules if one.parent in real_projects]
             links = filter(Path.is_symlink, map(Path, source_files(own, ("",))))
             modules += [link for link in links if is_inside(link, project)]
-        return list(dict.fromkeys(listable)), modules
+        return listable, modules
 
     def _in_settings(self, texts: Iterable[str]) -> list[Path]:
         return [settings_path(text, self._folders.config) for text in texts]

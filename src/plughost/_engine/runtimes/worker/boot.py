@@ -8,10 +8,12 @@ import json
 import os
 import signal
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
+from importlib.util import spec_from_file_location
 from typing import Any
 
 _IMPORTS_VARIABLE = "_PLUGHOST_WORKER_IMPORTS"
+_SUFFIXES = (*EXTENSION_SUFFIXES, ".py", ".pyc")
 
 
 class PackageFinder:
@@ -22,15 +24,20 @@ class PackageFinder:
         self._metadata = metadata
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        folder = self._folders.get(name)
-        spec = PathFinder.find_spec(name, [folder]) if folder else None
-        if spec is None or spec.origin:
-            return spec
+        if name not in self._folders:
+            return None
+        # Not by PathFinder, which lists the folder. A sandbox may read only the package itself.
+        place = os.path.join(self._folders[name], name)
+        for stem, inside in ((os.path.join(place, "__init__"), [place]), (place, None)):
+            for file in filter(os.path.isfile, (stem + suffix for suffix in _SUFFIXES)):
+                return spec_from_file_location(name, file, submodule_search_locations=inside)
         # A namespace package, of which the plugin may have brought other parts.
-        if (others := PathFinder.find_spec(name)) and others.origin:
+        others = PathFinder.find_spec(name)
+        if (others and others.origin) or not os.path.isdir(place):
             return others
-        parts = (one.submodule_search_locations or () for one in (others, spec) if one)
-        spec.submodule_search_locations = [place for part in parts for place in part]
+        parts = others.submodule_search_locations if others else None
+        spec = ModuleSpec(name, None, is_package=True)
+        spec.submodule_search_locations = [*(parts or ()), place]
         return spec
 
     def find_distributions(self, context: Any = None) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Files that release 1.0 wrote, which every later release must open.
+"""Files that a release has written, which every later release must open.
 
 Never change or remake a sample. For a new version of a format, add one beside the old.
 workflow-1.toml is run in tests/workflows/test_running.py.
@@ -49,6 +49,21 @@ def test_the_users_settings_are_read_whole(world):
     listed = world.cli("settings", "list", "--json")
 
     assert (within(stored, listed.json), listed.stderr) == (stored, "")
+
+
+def test_a_sandboxs_hosts_and_variables_are_read_whole(world):
+    stored = table_in(restore("settings-1-hosts.toml", world.settings_file))
+
+    listed = world.cli("settings", "list", "--json")
+
+    assert (within(stored, listed.json), listed.stderr) == (stored, "")
+
+
+def test_a_plugins_own_folders_stay_where_they_are(world, ledger):
+    [shown] = world.cli("plugins", "show", "ledger", "--json").json["plugins"]
+
+    assert shown["data_dir"] == str(world.home / "plugin-data" / "ledger+ledger")
+    assert shown["cache_dir"] == str(world.home / "cache" / "plugin-cache" / "ledger+ledger")
 
 
 def test_the_users_settings_take_effect(world, monkeypatch):

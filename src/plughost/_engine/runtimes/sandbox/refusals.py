@@ -52,7 +52,8 @@ class Refusals:
             return failure, False
         chain = list(causes(failure))
         # A library may wrap the kernel's error in one of its own, which shows less.
-        for cause in sorted(chain, key=lambda one: self._attempts.behind(one) is None):
+        seen = [c for c in chain if isinstance(c, PermissionError) and self._attempts.behind(c)]
+        for cause in seen or chain:
             with suppress(ValueError, TypeError, OSError):  # a plugin can pass anything as a path
                 if isinstance(cause, OSError) and (hint := self._hint_for(cause)):
                     refused = "The sandbox refused it."
@@ -92,8 +93,8 @@ class Refusals:
         if event in ("open", "os.truncate"):
             flags = arguments[2] if event == "open" else os.O_WRONLY
             return self._for_file(_real(error.filename or arguments[0]), flags)
-        # With hosts, it may be a connection that the gateway has refused.
-        if error.errno == errno.EPERM and error.filename is None and self._policy["hosts"] is None:
+        # With a text of its own it is a library's, perhaps for a host that the gateway refused.
+        if error.args == (errno.EPERM, os.strerror(errno.EPERM)) and error.filename is None:
             return "No grant lets a sandboxed plugin make this system call."
         return None
 

@@ -118,9 +118,11 @@ class Link:
         reply = None
         if self._ending is None:
             number, due = next(self._numbers), self.loop.time() + seconds
-            self._channel.send(frame(number, request))
+            framed = frame(number, request)
+            # Before it is sent, since another thread counts the calls as refusals are reported.
             pending = _Pending(self.loop.create_future(), on_progress, outer)
             self._pending[number] = pending
+            self._channel.send(framed)
             try:
                 reply = await pending.reply
             except asyncio.CancelledError:

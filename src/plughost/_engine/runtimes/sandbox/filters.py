@@ -17,7 +17,12 @@ from typing import Any, NamedTuple
 
 import pyseccomp as seccomp
 
-from plughost._engine.runtimes.sandbox.kernel import AT_FDCWD, SOCKET_TYPE_BITS, system_call
+from plughost._engine.runtimes.sandbox.kernel import (
+    AT_FDCWD,
+    SOCKET_TYPE_BITS,
+    memory_file,
+    system_call,
+)
 from plughost.contract._capability import Capability
 
 # The first Landlock ABI that has each of these.
@@ -195,7 +200,7 @@ def _compiled(rules: Iterable[Rule], action: int | None = None) -> bytes:
     compiler = seccomp.SyscallFilter(seccomp.ALLOW)
     for call, when, answer in rules:
         compiler.add_rule(action or seccomp.ERRNO(answer), call, *when)
-    with open(os.memfd_create("filter"), "r+b") as file:
+    with open(memory_file(b"filter"), "r+b") as file:
         compiler.export_bpf(file)
         file.seek(0)
         return file.read()

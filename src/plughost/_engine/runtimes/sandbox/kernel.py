@@ -1,4 +1,7 @@
-"""The system calls of the sandbox that Python does not offer, and handles on files."""
+"""The system calls of the sandbox that Python does not offer, and handles on files.
+
+A Python that was built for an old system, as conda's is, also lacks memfd_create and pidfds.
+"""
 
 import ctypes
 import os
@@ -13,7 +16,8 @@ libc.syscall.restype = ctypes.c_long
 AT_FDCWD = -100
 SOCKET_TYPE_BITS = 0xF
 RESOLVE_NO_MAGICLINKS, _RESOLVE_NO_SYMLINKS = 2, 4
-_OPENAT2 = 437
+_PIDFD_SEND_SIGNAL, _PIDFD_OPEN, _OPENAT2 = 424, 434, 437
+_MFD_CLOEXEC = 1
 _CAPABILITY_VERSION_3 = 0x20080522
 
 
@@ -32,6 +36,18 @@ def drop_root_powers() -> None:
     """For this thread, and for the threads and processes that it starts."""
     header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0)
     checked(libc.capset(header, (ctypes.c_uint32 * 6)()))
+
+
+def memory_file(name: bytes) -> int:
+    return checked(libc.memfd_create(name, _MFD_CLOEXEC))
+
+
+def open_process(process: int) -> int:
+    return system_call(_PIDFD_OPEN, process, 0)
+
+
+def send_signal(handle: int, number: int) -> None:
+    system_call(_PIDFD_SEND_SIGNAL, handle, number, 0, 0)
 
 
 def open_handle(folder: int, path: bytes, resolve: int, flags: int = 0) -> int:

@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Callable
 
-from plughost._engine.runtimes.sandbox.kernel import closing, path_of
+from plughost._engine.runtimes.sandbox.kernel import closing, memory_file, path_of
 from plughost._engine.runtimes.sandbox.paths import is_within
 from plughost._engine.runtimes.sandbox.supervisor.processes import open_figures
 from plughost._engine.runtimes.sandbox.supervisor.requests import Request, failure
@@ -46,7 +46,7 @@ class Files:
     def _open_shared(self, name: bytes, flags: int) -> int:
         if flags & os.O_CREAT and (flags & os.O_EXCL or name not in self._shared):
             self._require_free(name)
-            self._shared[name] = os.memfd_create("shared")
+            self._shared[name] = memory_file(b"shared")
         return os.open(path_of(self._file(name)), flags & (os.O_ACCMODE | os.O_TRUNC | os.O_APPEND))
 
     def _link(self, request: Request, old_path: int, new_path: int) -> None:

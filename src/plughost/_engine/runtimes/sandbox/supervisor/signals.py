@@ -5,7 +5,7 @@ import os
 import signal
 from collections.abc import Callable
 
-from plughost._engine.runtimes.sandbox.kernel import closing
+from plughost._engine.runtimes.sandbox.kernel import closing, open_process, send_signal
 from plughost._engine.runtimes.sandbox.supervisor.processes import is_inside, process_of
 from plughost._engine.runtimes.sandbox.supervisor.requests import Request, as_int, failure
 
@@ -61,7 +61,7 @@ def _kill_group(request: Request, group: int, number: int) -> None:
 
 def _send(process: int, number: int) -> None:
     # If the id passes to another process after this, the signal reaches nobody.
-    with closing(os.pidfd_open(process)) as handle:
+    with closing(open_process(process)) as handle:
         if not is_inside(process):
             raise failure(errno.EPERM)
-        signal.pidfd_send_signal(handle, number)
+        send_signal(handle, number)

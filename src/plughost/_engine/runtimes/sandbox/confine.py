@@ -8,6 +8,8 @@ import json
 import os
 import socket
 import stat
+import sys
+from importlib import import_module
 from typing import Any
 
 from landlockpy import AccessFS, AccessNet, Ruleset, Scope
@@ -39,11 +41,22 @@ def confine(policy: dict[str, Any], scratch: str, supervisor: socket.socket) -> 
     with supervisor:
         if supervised := filters.install(policy):
             listener, names = supervised
-            socket.send_fds(supervisor, [json.dumps(names).encode()], [listener])
+            # Not `send_fds`, which may import a module. Until this is sent, opening one would hang.
+            rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, listener.to_bytes(4, sys.byteorder)
+            supervisor.sendmsg([json.dumps(names).encode()], [rights])
             # With it, the plugin could answer its own calls.
             os.close(listener)
     # Only now, so that a variable such as LD_PRELOAD acts on nothing outside the sandbox.
     os.environ.update(policy["variables"])
+    if sys.version_info >= (3, 14) and Capability.SYSTEM_CALL not in policy["granted"]:
+        _fork_by_default()
+
+
+def _fork_by_default() -> None:
+    """The usual default starts a Python, even for the locks of a ThreadPool."""
+    default = import_module("multiprocessing.context")._default_context
+    # Not `set_start_method`, which the plugin could then no longer call.
+    default._default_context = default.get_context("fork")
 
 
 def _restrict_files(policy: dict[str, Any], scratch: str) -> None:

@@ -55,7 +55,7 @@ class Offered:
             open_to_list(app) as workbench,
         ):
             host = workbench._host
-            self._add(operation for operation, _ in host.registry.routes.values())
+            self._add(host.registry)
             if wanted in among:
                 log.narrow(host)  # to no plugin, since the call tells what concerns it
         self.lacking = []

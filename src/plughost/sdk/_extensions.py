@@ -8,7 +8,6 @@ from typing import Any, Generic, ParamSpec, Self, TypeVar
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.wording import did_you_mean, sentences
 from plughost._engine.host import Host
-from plughost._engine.model.operation import Operation
 from plughost._engine.model.point import Point
 from plughost._engine.model.request import CallOptions
 from plughost.contract._answer import Answer
@@ -32,7 +31,8 @@ class AsyncExtensions(Generic[P, Result_co]):
     @property
     def plugins(self) -> list[str]:
         """In calling order: the higher priority first, and then the one that was loaded first."""
-        return [implementation.plugin for implementation in self._implementations()]
+        everyone = self._host.implementations(self._point.name)
+        return [one.plugin for one in everyone if self._only in (None, one.plugin)]
 
     def only(self, plugin: str) -> Self:
         """The same, for one plugin. If that does not implement the point, its answer says so."""
@@ -83,10 +83,6 @@ class AsyncExtensions(Generic[P, Result_co]):
             if last.value is not None:
                 arguments[key] = last.value
         return Answer(last.plugin, Envelope(True, arguments[key], None, lambda: last.meta))
-
-    def _implementations(self) -> list[Operation]:
-        everyone = self._host.implementations(self._point.name)
-        return [one for one in everyone if self._only in (None, one.plugin)]
 
     def _to_ask(self) -> list[str]:
         return self.plugins if self._only is None else [self._only]

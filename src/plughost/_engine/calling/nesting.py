@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from plughost._engine.base.failures import host_error
-from plughost._engine.model.call import Call
-from plughost._engine.model.request import PLAIN, CallOptions, Parent, Request, outer_call_ended
+from plughost._engine.model.call import Call, running_call
+from plughost._engine.model.request import CallOptions, Parent, Request, outer_call_ended
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode, PluginError
 
@@ -20,7 +20,6 @@ async def nested_call(
 ) -> Envelope:
     """`call` is the call path. Await this in a task of its own."""
     assert isinstance(outer, Call)
-    assert outer.operation is not None
     if outer.nest is None:
         return outer_call_ended(name)
     caller = asyncio.current_task()
@@ -66,7 +65,7 @@ def time_left(call: Call, parent: Parent) -> float:
 
 def require_no_plugin_waits() -> None:
     """For a reload, which waits for the calls in flight."""
-    call = Call("", PLAIN, None).outer
+    call = running_call()
     while call and not call.options.parent:
         call = call.outer
     if call:

@@ -24,6 +24,12 @@ def by_name(candidates: Iterable[Candidate]) -> dict[str, list[Candidate]]:
     return grouped
 
 
+def in_allowed_order(verdicts: Iterable[Verdict], settings: Settings) -> list[Verdict]:
+    """Verdicts that admit, and so are one for each name, in the order of the allowlist."""
+    named = {verdict.record.name: verdict for verdict in verdicts}
+    return [named[name] for name in dict.fromkeys(settings.allow) if name in named]
+
+
 def is_alias(name: str, candidate: Candidate) -> bool:
     """Whether `name` is this plugin's in another spelling, or its package's or its module's."""
     aliases = (candidate.name, candidate.distribution, candidate.module, candidate.package)

@@ -1,7 +1,6 @@
 """`doctor`: really load each allowed plugin, in a worker, and say what would go wrong."""
 
 import asyncio
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -15,7 +14,7 @@ from plughost._engine.discovery.gate import meant_name
 from plughost._engine.loading.admission import Admission
 from plughost._engine.loading.installed import InstalledPlugins
 from plughost._engine.loading.plugin import Installation, InstalledPlugin
-from plughost._engine.loading.steps import bounded
+from plughost._engine.loading.steps import bounded, worker_places
 from plughost._engine.model.candidate import Verdict
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.record import PluginRecord, Status
@@ -60,7 +59,7 @@ async def examine(
 async def _try_objects(
     installation: Installation, settings: Settings, verdicts: list[Verdict], seconds: float
 ) -> list[PluginRecord]:
-    places = asyncio.Semaphore(max(2, os.cpu_count() or 1))
+    places = worker_places()
 
     async def imported(admission: Admission) -> PluginRecord:
         record, identity = admission.verdict.record, installation.home.identity

@@ -12,7 +12,7 @@ from plughost._engine.base.toml_keys import Key
 from plughost._engine.base.wording import listed, sentences
 from plughost._engine.discovery import pins
 from plughost._engine.discovery.application import application_names, installed
-from plughost._engine.discovery.gate import by_name, meant_name
+from plughost._engine.discovery.gate import by_name, in_allowed_order, meant_name
 from plughost._engine.loading.home_view import HomeView
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.runtimes.sandbox.policy import Policy
@@ -47,12 +47,11 @@ class Home(HomeView):
         """What the catalog knows of the plugins that the gate admits. None if it admits none."""
         settings = self.settings()
         verdicts = self.gate(settings).survey() if settings.enabled and settings.allow else ()
-        passed = {verdict.record.name: verdict for verdict in verdicts if verdict.may_register}
-        if not passed:
+        admitted = in_allowed_order((one for one in verdicts if one.may_register), settings)
+        if not admitted:
             return None
         from plughost._engine.loading.listing import read_listing
 
-        admitted = [passed[name] for name in dict.fromkeys(settings.allow) if name in passed]
         return read_listing(self.identity, self.folders, settings, admitted)
 
     def meant_name(self, name: str) -> str | None:
@@ -118,9 +117,9 @@ class Home(HomeView):
                 return
             for name, offers in by_name(self.installed()).items():
                 record = ("plugin", name, "distribution")
-                # An existing record stays: writing the list again must not bless an impostor.
                 meant = [one for one in offers if not one.object_group] or offers
                 origins = {one.distribution for one in meant}
+                # An existing record stays: writing the list again must not bless an impostor.
                 if name in allowed and len(origins) == 1 and draft.get(record) is None:
                     draft.set(record, origins.pop())
 

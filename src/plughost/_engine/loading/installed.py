@@ -10,6 +10,7 @@ from typing import NamedTuple
 from plughost._engine.base.order import load_order
 from plughost._engine.base.threads import in_thread
 from plughost._engine.base.wording import listed, sentences
+from plughost._engine.discovery.gate import in_allowed_order
 from plughost._engine.loading.admission import Admission
 from plughost._engine.loading.catalog import Catalog
 from plughost._engine.loading.lifecycle import Lifecycle
@@ -253,8 +254,8 @@ def _survey(installation: Installation, settings: Settings | None = None) -> Sur
     settings = settings or installation.home.settings()
     gate = installation.home.gate(settings)
     verdicts = gate.survey()
-    passed = {verdict.record.name: verdict for verdict in verdicts if verdict.may_register}
-    admissions = installation.admit((passed[n] for n in settings.allow if n in passed), settings)
+    passed = in_allowed_order((one for one in verdicts if one.may_register), settings)
+    admissions = installation.admit(passed, settings)
     refused = [verdict for verdict in verdicts if not verdict.may_register]
     settings = replace(settings, warnings=(*settings.warnings, *gate.idle_denials()))
     return Survey(settings, {admission.name: admission for admission in admissions}, refused)

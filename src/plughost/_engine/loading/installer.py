@@ -212,9 +212,10 @@ def _plugins_in(folder: Path, requirement: str, identity: Identity) -> list[Cand
         needed = {normalized(Requirement(r).name) for one in present for r in one.requires or ()}
         wanted = (wanted - needed) or wanted
     for distribution in (one for one in present if normalized(one.name) in wanted):
-        if found := offered_by(distribution, identity.group, folder):
+        offers = offered_by(distribution, identity.group, folder, identity.object_groups)
+        if found := [one for one in offers if not one.object_group]:
             return found
-        if offered_by(distribution, identity.group, folder, identity.object_groups):
+        if offers:
             raise PluginError(
                 f"{distribution.name} runs inside {identity.name} as a live object, and so cannot "
                 "have an environment of its own.",

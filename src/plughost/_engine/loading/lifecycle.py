@@ -7,7 +7,6 @@ same for a first load, a reload, the restart of a worker, and a class from a man
 import asyncio
 import contextvars
 import math
-import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -17,7 +16,7 @@ from plughost._engine.base.identity import Identity
 from plughost._engine.base.order import load_order
 from plughost._engine.base.threads import in_thread
 from plughost._engine.loading.plugin import InstalledPlugin
-from plughost._engine.loading.steps import CLEANUP_SECONDS, Steps, drain
+from plughost._engine.loading.steps import CLEANUP_SECONDS, Steps, drain, worker_places
 from plughost._engine.model.options import LoadOptions
 from plughost._engine.model.plugin import Plugin, Version
 from plughost._engine.model.record import PluginRecord
@@ -288,7 +287,7 @@ class Lifecycle:
         by_name = {plugin.name: plugin for plugin in plugins}
         versions: dict[str, Version] = {}
         # Workers start side by side. Imports in this process go one by one, in a fixed order.
-        places = asyncio.Semaphore(max(2, os.cpu_count() or 1))
+        places = worker_places()
 
         async def open_one(plugin: InstalledPlugin) -> None:
             try:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from plughost._engine.base.explaining import explain
 from plughost._engine.base.remedies import advice_on_loading
 from plughost._engine.base.wording import sentences
+from plughost._engine.discovery.gate import in_allowed_order
 from plughost._engine.loading.entries import entry_for
 from plughost._engine.loading.home_view import HomeView
 from plughost._engine.model.candidate import Verdict
@@ -20,19 +21,18 @@ def load_objects(home: HomeView, group: str) -> Objects:
     settings = home.settings()
     gate = home.gate(settings)
     verdicts = gate.survey(group)
-    records = [verdict.record for verdict in verdicts]
-    admitted = {one.record.name: place for place, one in enumerate(verdicts) if one.admitted}
-    objects = {}
-    for name in filter(admitted.__contains__, dict.fromkeys(settings.allow)):
-        place = admitted[name]
+    objects, outcomes = {}, {}
+    for verdict in in_allowed_order((one for one in verdicts if one.admitted), settings):
+        record = verdict.record
         try:
-            objects[name] = _imported(verdicts[place])
+            objects[record.name] = _imported(verdict)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            records[place] = _failed(records[place], error)
+            outcomes[record.name] = _failed(record, error)
         else:
-            records[place] = replace(records[place], status=Status.LOADED)
+            outcomes[record.name] = replace(record, status=Status.LOADED)
+    records = [outcomes[one.record.name] if one.admitted else one.record for one in verdicts]
     broken = (sentences(record.error, record.hint) for record in records if record.broken)
     for warning in (*settings.warnings, *gate.idle_denials(), *broken):
         home.identity.log.warning("%s", warning)

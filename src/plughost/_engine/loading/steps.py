@@ -1,6 +1,7 @@
 """Taking one version of a plugin through its runtime's steps, each within a time limit."""
 
 import asyncio
+import os
 from collections.abc import Collection, Coroutine
 from time import monotonic
 from typing import Any, TypeVar
@@ -76,6 +77,11 @@ class Steps:
                     )
         except PluginError as error:
             self._recorder.report("cleanup", version.name, error)
+
+
+def worker_places() -> asyncio.Semaphore:
+    """Limits the workers that start side by side."""
+    return asyncio.Semaphore(max(2, os.cpu_count() or 1))
 
 
 async def drain(versions: Collection[Version], seconds: float) -> None:

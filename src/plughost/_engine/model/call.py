@@ -61,11 +61,9 @@ class Call(Request):
         self.nest = None
         self.inner: set[asyncio.Task[Envelope]] | None = None
         """The calls that its handler has in flight."""
-        self.outer: Call | None = None
-        """The running call that it is made within, by a plugin or by the application."""
-        self.depth = 0
-        if (outer := current_request.get()) and outer.nest and isinstance(outer, Call):
-            self.outer, self.depth = outer, outer.depth + 1
+        self.outer = outer = running_call()
+        """The call that it is made within, by a plugin or by the application."""
+        self.depth = outer.depth + 1 if outer else 0
 
     def new_attempt(self) -> "Call":
         """One of several runs. The thread of one that has timed out must not act as the next."""
@@ -108,3 +106,9 @@ class Call(Request):
         if self.error and self.options.tell_start:
             meta["started"] = self.reached_handler
         return meta
+
+
+def running_call() -> Call | None:
+    """The call whose handler this code belongs to, unless that has ended."""
+    call = current_request.get()
+    return call if call and call.nest and isinstance(call, Call) else None

@@ -85,9 +85,10 @@ class Registry:
 
     def commit(self, plugin: Plugin, version: Version) -> None:
         """Add all of a version's operations or none, in place of those that the plugin has."""
-        removed, added = plugin.version.operations, self.check(version)
-        kept = {new.name for new in added if new.is_offered}
-        for old in removed:
+        previous, operations = plugin.version, self.check(version)
+        removed, added = previous.offered, version.offered
+        kept = {new.name for new in added}
+        for old in previous.operations:
             self.commands.pop(old.command or "", None)
             if not old.is_offered:
                 del self.internal[old.name]
@@ -95,10 +96,10 @@ class Registry:
                 del self.routes[old.name]
         plugin.version = version
         self.plugins[plugin.name] = plugin
-        for new in added:
+        for new in operations:
             (self.routes if new.is_offered else self.internal)[new.name] = new, plugin
         self.commands.update((new.command, new) for new in added if new.command)
-        self._notify(*([one for one in some if one.is_offered] for some in (removed, added)))
+        self._notify(removed, added)
 
     def remove(self, plugin: Plugin) -> None:
         if self.plugins.get(plugin.name) is plugin:

@@ -75,11 +75,14 @@ def plan_launch(
     trusting = "" if candidate.environment else f"Or, if you trust the plugin, run: {in_process}"
     require_interpreter(f"The isolated plugin {name!r}", trusting)
     own, fallback = _locations([PACKAGE]), _locations(WORKER_PACKAGES)
-    application = application_names(identity)
+    is_sandboxed = settings.plugin(name).isolation == "sandbox"
+    # Any other worker finds the application as the host does.
+    application = application_names(identity) if candidate.environment or is_sandboxed else []
+    of_application = contents_of(application)
     if candidate.environment:
         path, site_folders = [], [str(candidate.environment)]
         # The plugin imports the application, which was never installed there.
-        if of_application := contents_of(application):
+        if of_application:
             needs = requirements_of([*application, PACKAGE])
             fallback += contents_of([PACKAGE, *(needed.name for needed in needs)])
             # Python would find the plugin's part of a namespace package, and look no further.
@@ -93,13 +96,13 @@ def plan_launch(
 
     sandbox = upstreams = None
     variables = _without(withheld_variables(settings, identity))
-    if settings.plugin(name).isolation == "sandbox":
+    if is_sandboxed:
         require_sandbox()
         granted = [c.value for c in Capability if grants.allows(name, c)]
         # Without -P, the first entry is the program's own folder, or the working folder.
         script = None if sys.flags.safe_path else next(iter(absolute_entries(sys.path[:1])), None)
         path = [entry for entry in path if entry != script or Path(entry) == candidate.root]
-        packages = [*map(Path, path + site_folders), *own, *fallback, *contents_of(application)]
+        packages = [*map(Path, path + site_folders), *own, *fallback, *of_application]
         document = getattr(context.documents.default, "path", None)
         sandbox = Policy(candidate, settings, folders).build(granted, packages, document)
         passable = _without(withheld_variables(settings, identity, but_for=name))

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         SettingsError,
     )
     from plughost.contract._extension_point import extension_point
+    from plughost.contract._file import File
     from plughost.contract._manifest import PluginManifest
     from plughost.contract._session import Session
     from plughost.manager._guard import PermissionGuard
@@ -70,6 +71,7 @@ __all__ = [
     "ErrorInfo",
     "ExecutionContext",
     "ExecutionSandbox",
+    "File",
     "FunctionToolSource",
     "InputSanitizer",
     "Match",
@@ -121,6 +123,7 @@ _MODULES = {
         "PluginTimeoutError PluginValidationError SettingsError"
     ),
     "contract._extension_point": "extension_point",
+    "contract._file": "File",
     "contract._manifest": "PluginManifest",
     "contract._session": "Session",
     "manager._guard": "PermissionGuard",

@@ -14,14 +14,16 @@ from plughost._engine.calling.grants import Grants
 from plughost._engine.calling.nesting import require_no_plugin_waits
 from plughost._engine.calling.pipeline import Pipeline
 from plughost._engine.calling.routing import Router
+from plughost._engine.calling.stream import Stream
 from plughost._engine.discovery.sources import source_files, source_roots
 from plughost._engine.loading.catalog import Catalog
 from plughost._engine.loading.doctor import examine
 from plughost._engine.loading.home import Home
 from plughost._engine.loading.installed import InstalledPlugins
-from plughost._engine.loading.lifecycle import DRAIN_SECONDS, Lifecycle
+from plughost._engine.loading.lifecycle import Lifecycle
 from plughost._engine.loading.plugin import Installation, InstalledPlugin
 from plughost._engine.loading.standing import standings
+from plughost._engine.loading.steps import DRAIN_SECONDS
 from plughost._engine.loading.watching import start_watching
 from plughost._engine.model.call import Call
 from plughost._engine.model.candidate import Candidate
@@ -161,6 +163,10 @@ class Host:
         before = caller.cancelling()
         call = self.call(name, arguments, options, lambda: caller.cancelling() > before)
         return await asyncio.create_task(call)
+
+    def stream(self, name: str, arguments: Arguments, options: CallOptions) -> Stream:
+        """The call, with a generator's items as they come. Nothing runs until it is read."""
+        return Stream(self.call, name, arguments, options)
 
     def operation(self, name: str) -> Operation:
         """The operation, or else the error that a call of it would end with."""

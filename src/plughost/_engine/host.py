@@ -11,6 +11,7 @@ from plughost._engine.base.lazy import lazy_names
 if TYPE_CHECKING:
     from plughost._engine.assembly import Host, HostOptions
     from plughost._engine.calling.execution import Policy, execute
+    from plughost._engine.calling.stream import Stream
     from plughost._engine.loading.home import Home
     from plughost._engine.loading.home_view import HomeView
     from plughost._engine.loading.objects import load_objects
@@ -21,6 +22,7 @@ else:
         {
             "_engine.assembly": "Host HostOptions",
             "_engine.calling.execution": "Policy execute",
+            "_engine.calling.stream": "Stream",
             "_engine.loading.home": "Home",
             "_engine.loading.home_view": "HomeView",
             "_engine.loading.objects": "load_objects",
@@ -34,6 +36,7 @@ __all__ = [
     "Host",
     "HostOptions",
     "Policy",
+    "Stream",
     "execute",
     "load_objects",
     "schema_of",

@@ -45,7 +45,11 @@ class Envelope:
 
     @property
     def meta(self) -> dict[str, Any]:
-        """`correlation_id`, `operation`, `plugin`, `duration_ms`, `session` and `warnings`."""
+        """`correlation_id`, `operation`, `plugin`, `duration_ms`, `session` and `warnings`.
+
+        `files` has the path of each `File` in `data`, if there is any; and for an item of a stream,
+        `item` has its number, from 0.
+        """
         # Built on first read: most callers in a hot loop never look.
         if not isinstance(self._meta, dict):
             self._meta = self._meta() if self._meta else {}

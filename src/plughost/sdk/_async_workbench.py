@@ -1,4 +1,4 @@
-from collections.abc import AsyncIterator, Coroutine, Generator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar, Unpack, overload
@@ -20,6 +20,7 @@ from plughost.sdk._assembly import host_options
 from plughost.sdk._batches import MapOptions, Rows, runner_for, stream_async
 from plughost.sdk._extensions import AsyncExtensions
 from plughost.sdk._sources import FunctionToolSource
+from plughost.sdk._streams import envelopes_async
 from plughost.sdk._tool import Tool
 
 P = ParamSpec("P")
@@ -92,6 +93,23 @@ class AsyncWorkbench:
     ) -> Coroutine[Any, Any, Envelope]:
         """`call`, with options. `arguments` is a mapping, or the JSON text of one."""
         return self._host.call(name, arguments, CallOptions.checked(context, timeout, confirmed))
+
+    def stream(
+        self,
+        name: str,
+        arguments: Arguments = None,
+        *,
+        context: ExecutionContext | None = None,
+        timeout: float | None = None,
+        confirmed: bool = False,
+    ) -> AsyncGenerator[Envelope, None]:
+        """An envelope for each item of a generator, as it comes. A failure is the last one.
+
+        `timeout` bounds the wait for each, and leaving the loop closes the generator. An ordinary
+        operation gives its one envelope.
+        """
+        options = CallOptions.checked(context, timeout, confirmed)
+        return envelopes_async(self._host.stream(name, arguments, options))
 
     async def map(self, name: str, rows: Rows, **options: Unpack[MapOptions]) -> list[Envelope]:
         """Call an operation for each row, and return the envelopes in the order of the rows.

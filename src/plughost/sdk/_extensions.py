@@ -1,18 +1,22 @@
 """Calling the plugins that implement an extension point."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
+from contextlib import aclosing, closing
 from dataclasses import dataclass, replace
-from typing import Any, Generic, ParamSpec, Self, TypeVar
+from functools import partial
+from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
 
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.wording import did_you_mean, sentences
-from plughost._engine.host import Host
+from plughost._engine.host import Host, Stream
 from plughost._engine.model.point import Point
 from plughost._engine.model.request import CallOptions
 from plughost.contract._answer import Answer
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode
+from plughost.sdk._loop_thread import LoopThread
+from plughost.sdk._streams import envelopes, envelopes_async
 
 P = ParamSpec("P")
 Result_co = TypeVar("Result_co", covariant=True)
@@ -38,7 +42,15 @@ class AsyncExtensions(Generic[P, Result_co]):
         """The same, for one plugin. If that does not implement the point, its answer says so."""
         return replace(self, _only=plugin)
 
-    async def all(self, /, *args: P.args, **kwargs: P.kwargs) -> list[Answer[Result_co]]:
+    @overload
+    async def all(
+        self: "AsyncExtensions[P, Iterator[Value]]", /, *args: P.args, **kwargs: P.kwargs
+    ) -> list[Answer[list[Value]]]: ...
+
+    @overload
+    async def all(self, /, *args: P.args, **kwargs: P.kwargs) -> list[Answer[Result_co]]: ...
+
+    async def all(self, /, *args: Any, **kwargs: Any) -> list[Answer[Any]]:
         """An answer from each. Isolated plugins run side by side, and the others in turn."""
         arguments, names = self._point.named(args, kwargs), self._to_ask()
         if self._host.closed:  # its loop may have gone
@@ -84,16 +96,49 @@ class AsyncExtensions(Generic[P, Result_co]):
                 arguments[key] = last.value
         return Answer(last.plugin, Envelope(True, arguments[key], None, lambda: last.meta))
 
+    def stream(
+        self: "AsyncExtensions[P, Iterator[Value]]", /, *args: P.args, **kwargs: P.kwargs
+    ) -> AsyncGenerator[Answer[Value], None]:
+        """An answer for each item, plugin after plugin. A failure is that plugin's last."""
+        arguments = self._streamed(args, kwargs)
+
+        async def answers() -> AsyncGenerator[Answer[Any], None]:
+            for name in self._to_ask():
+                if isinstance(opened := self._open(name, arguments), Answer):
+                    yield opened
+                    continue
+                async with aclosing(envelopes_async(opened)) as items:
+                    async for envelope in items:
+                        for answer in _answers_in(name, envelope):
+                            yield answer
+
+        return answers()
+
+    def _streamed(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+        if not self._point.terms.streams:
+            raise TypeError(f"{self._point} does not return an Iterator. Use all() instead.")
+        return self._point.named(args, kwargs)
+
+    def _open(self, plugin: str, arguments: dict[str, Any]) -> Stream | Answer[Any]:
+        name = f"{plugin}:{self._point.name}"
+        return self._refusal() or self._host.stream(name, arguments, self._options)
+
     def _to_ask(self) -> list[str]:
         return self.plugins if self._only is None else [self._only]
 
     async def _ask(
         self, plugin: str, arguments: dict[str, Any], options: CallOptions
     ) -> Answer[Any]:
-        host, name = self._host, f"{plugin}:{self._point.name}"
-        if self._only is None or self.plugins:
-            call = host.call if host.closed else host.call_in_task
-            return Answer(plugin, await call(name, arguments, options))
+        if refusal := self._refusal():
+            return refusal
+        call = self._host.call if self._host.closed else self._host.call_in_task
+        return Answer(plugin, await call(f"{plugin}:{self._point.name}", arguments, options))
+
+    def _refusal(self) -> Answer[Any] | None:
+        """If `only` names a plugin that does not implement the point."""
+        host, plugin = self._host, self._only
+        if plugin is None or self.plugins:
+            return None
         others = [one.plugin for one in host.implementations(self._point.name)]
         refusal = host_error(
             ErrorCode.UNKNOWN_OPERATION,
@@ -103,7 +148,18 @@ class AsyncExtensions(Generic[P, Result_co]):
                 f"To see which do, run: {host.identity.command('plugins', 'points')}",
             ),
         )
-        return Answer(plugin, host.refuse(name, refusal))
+        return Answer(plugin, host.refuse(f"{plugin}:{self._point.name}", refusal))
+
+
+def _answers_in(plugin: str, envelope: Envelope) -> list[Answer[Any]]:
+    """A plugin that returns a list gives all its items in one envelope."""
+    if not envelope.ok or "item" in envelope.meta:
+        return [Answer(plugin, envelope)]
+    meta = {key: value for key, value in envelope.meta.items() if key != "files"}
+    return [
+        Answer(plugin, Envelope(True, item, None, meta | {"item": number}))
+        for number, item in enumerate(envelope.data)
+    ]
 
 
 @dataclass(frozen=True)
@@ -111,30 +167,58 @@ class Extensions(Generic[P, Result_co]):
     """`AsyncExtensions` for code that is not async."""
 
     _async: AsyncExtensions[P, Result_co]
-    _run: Callable[[Coroutine[Any, Any, Any]], Any]
-    _on_loop: Callable[[Callable[[], list[str]]], list[str]]
+    _loop: LoopThread
+    _on_loop: Callable[[Callable[[], Any]], Any]
 
     @property
     def plugins(self) -> list[str]:
         """In calling order: the higher priority first, and then the one that was loaded first."""
-        return self._on_loop(lambda: self._async.plugins)
+        return list(self._on_loop(lambda: self._async.plugins))
 
     def only(self, plugin: str) -> Self:
         """The same, for one plugin. If that does not implement the point, its answer says so."""
         return replace(self, _async=self._async.only(plugin))
 
-    def all(self, /, *args: P.args, **kwargs: P.kwargs) -> list[Answer[Result_co]]:
+    @overload
+    def all(
+        self: "Extensions[P, Iterator[Value]]", /, *args: P.args, **kwargs: P.kwargs
+    ) -> list[Answer[list[Value]]]: ...
+
+    @overload
+    def all(self, /, *args: P.args, **kwargs: P.kwargs) -> list[Answer[Result_co]]: ...
+
+    def all(self, /, *args: Any, **kwargs: Any) -> list[Answer[Any]]:
         """An answer from each. Isolated plugins run side by side, and the others in turn."""
-        return self._run(self._async.all(*args, **kwargs))  # type: ignore[no-any-return]
+        return self._loop.run(self._async.all(*args, **kwargs))
 
     def first(
         self: "Extensions[P, Value | None]", /, *args: P.args, **kwargs: P.kwargs
     ) -> Answer[Value] | None:
         """The first answer that has failed or is not None. Later plugins are not imported."""
-        return self._run(self._async.first(*args, **kwargs))  # type: ignore[no-any-return]
+        return self._loop.run(self._async.first(*args, **kwargs))
 
     def chain(
         self: "Extensions[P, Value | None]", /, *args: P.args, **kwargs: P.kwargs
     ) -> Answer[Value]:
         """Pass the first argument through each in turn, until one fails. None keeps it."""
-        return self._run(self._async.chain(*args, **kwargs))  # type: ignore[no-any-return]
+        return self._loop.run(self._async.chain(*args, **kwargs))
+
+    def stream(
+        self: "Extensions[P, Iterator[Value]]", /, *args: P.args, **kwargs: P.kwargs
+    ) -> Generator[Answer[Value], None, None]:
+        """An answer for each item, plugin after plugin. A failure is that plugin's last."""
+        inner = self._async
+        arguments = inner._streamed(args, kwargs)
+
+        def answers() -> Generator[Answer[Any], None, None]:
+            for name in self._on_loop(inner._to_ask):
+                if isinstance(
+                    opened := self._on_loop(partial(inner._open, name, arguments)), Answer
+                ):
+                    yield opened
+                    continue
+                with closing(envelopes(opened, self._loop)) as items:
+                    for envelope in items:
+                        yield from _answers_in(name, envelope)
+
+        return answers()

@@ -1,9 +1,10 @@
 import asyncio
 import logging
 import os
+import sys
 import threading
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
 from plughost._engine.base.cancellation import GaveUp
@@ -13,6 +14,7 @@ from plughost._engine.base.secrets import mask_all
 from plughost._engine.base.threads import DaemonExecutor, settle
 
 Result = TypeVar("Result")
+_FINALIZING_SECONDS = 2
 
 
 class LoopThread:
@@ -21,7 +23,7 @@ class LoopThread:
     def __init__(self, log: logging.Logger) -> None:
         self._log = log
         self._process = os.getpid()
-        self._accepting = threading.Lock()
+        self._accepting = threading.RLock()  # a finalizer may run while it is held
         self._stopped = False
         # Made on the main thread, a Windows loop would take signals from the application's own.
         made: Future[asyncio.AbstractEventLoop] = Future()
@@ -63,6 +65,16 @@ class LoopThread:
             except BaseException:
                 future.cancel()
                 raise
+
+    def finalize(self, work: Coroutine[Any, Any, None]) -> None:
+        """`run`, for a clean-up that the garbage collector may start, on any thread at any time."""
+        with self._accepting:
+            if self._stopped or self.was_forked or sys.is_finalizing():
+                work.close()
+                return
+            future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        if not self.is_current:
+            wait([future], _FINALIZING_SECONDS)
 
     def stop(self) -> None:
         with self._accepting:

@@ -24,6 +24,8 @@ class Tool:
     tags: tuple[str, ...]
     use_cases: tuple[str, ...] = ()
     command: str | None = None
+    streams: bool = False
+    """Whether it gives items one by one. `output_schema` is then that of their list."""
 
     def to_dict(self) -> dict[str, Any]:
         return {k: list(v) if isinstance(v, tuple) else v for k, v in vars(self).items()}
@@ -46,4 +48,5 @@ class Tool:
             tags=tuple(operation.tags),
             use_cases=tuple(operation.use_cases),
             command=operation.command,
+            streams=operation.streams,
         )

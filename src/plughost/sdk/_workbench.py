@@ -1,5 +1,5 @@
 import atexit
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, ParamSpec, Self, TypeVar, Unpack, overload
@@ -18,6 +18,7 @@ from plughost.sdk._batches import MapOptions, runner_for, stream
 from plughost.sdk._extensions import Extensions
 from plughost.sdk._loop_thread import LoopThread
 from plughost.sdk._sources import FunctionToolSource
+from plughost.sdk._streams import envelopes
 from plughost.sdk._tool import Tool
 
 P = ParamSpec("P")
@@ -105,6 +106,23 @@ class Workbench:
         options = CallOptions.checked(context, timeout, confirmed)
         return self._loop.run_contained(partial(self._host.call, name, arguments, options))
 
+    def stream(
+        self,
+        name: str,
+        arguments: Arguments = None,
+        *,
+        context: ExecutionContext | None = None,
+        timeout: float | None = None,
+        confirmed: bool = False,
+    ) -> Generator[Envelope, None, None]:
+        """An envelope for each item of a generator, as it comes. A failure is the last one.
+
+        `timeout` bounds the wait for each, and leaving the loop closes the generator. An ordinary
+        operation gives its one envelope.
+        """
+        options = CallOptions.checked(context, timeout, confirmed)
+        return envelopes(self._host.stream(name, arguments, options), self._loop)
+
     def map(
         self, name: str, rows: Iterable[Arguments], **options: Unpack[MapOptions]
     ) -> list[Envelope]:
@@ -144,7 +162,7 @@ class Workbench:
     ) -> Extensions[..., Any]:
         """The plugins that implement one of the application's points. `timeout` is for each."""
         extensions = self._async.extensions(point, context=context, timeout=timeout)
-        return Extensions(extensions, self._loop.run, self._on_loop)
+        return Extensions(extensions, self._loop, self._on_loop)
 
     def tools(self, *, permitted_only: bool = False) -> list[Tool]:
         """The operations, sorted by name."""

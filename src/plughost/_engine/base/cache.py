@@ -3,6 +3,8 @@ import hashlib
 import json
 from typing import Any
 
+from plughost.contract._file import File
+
 MOST_RESULTS = 1024
 MISS: Any = object()
 
@@ -20,7 +22,8 @@ class ResultCache:
     def key(facts: Any) -> bytes | None:
         """None unless the facts are plain data, since equal ones could not be recognised."""
         try:
-            return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).digest()
+            text = json.dumps(facts, sort_keys=True, default=_file_as_dict)
+            return hashlib.sha256(text.encode()).digest()
         except (TypeError, ValueError, RecursionError):
             return None
 
@@ -33,3 +36,9 @@ class ResultCache:
             self._results[key] = copy.deepcopy(result)
         except Exception:  # a result that cannot be copied cannot be shared safely either
             return
+
+
+def _file_as_dict(value: Any) -> dict[str, str]:
+    if not isinstance(value, File):
+        raise TypeError
+    return value.to_dict()

@@ -29,8 +29,8 @@ unfinished_work: ContextVar[set[object]] = ContextVar("unfinished_work")
 class DeadlineExpired(Exception):
     """Not a `TimeoutError`, so that it is never confused with one that the code itself raises."""
 
-    def __init__(self, seconds: float) -> None:
-        super().__init__(f"did not finish within {seconds:g} s")
+    def __init__(self, seconds: float, awaited: str = "finish") -> None:
+        super().__init__(f"did not {awaited} within {seconds:g} s")
         self.seconds = seconds
 
 

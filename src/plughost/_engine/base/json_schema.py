@@ -1,6 +1,10 @@
 """Reading a JSON schema."""
 
+from collections.abc import Callable
+from itertools import chain, repeat
 from typing import Any
+
+from plughost.contract._file import FILE_KEYWORD
 
 Schema = dict[str, Any]
 
@@ -56,3 +60,38 @@ def unknown_keys(value: dict[str, Any], schema: Schema) -> list[str]:
     if schema.get("additionalProperties") is not False or "patternProperties" in schema:
         return []
     return [key for key in value if key not in schema.get("properties", ())]
+
+
+def is_file(schema: Any) -> bool:
+    """Whether it is the schema of `File` itself, and not of something with the same shape."""
+    return isinstance(schema, dict) and schema.get(FILE_KEYWORD) is True
+
+
+def has_files(schema: Any) -> bool:
+    """At any depth."""
+    if isinstance(schema, dict):
+        return is_file(schema) or any(map(has_files, schema.values()))
+    return isinstance(schema, list) and any(map(has_files, schema))
+
+
+def with_files_as(
+    form: Callable[[Any, list[Schema]], Any], value: Any, schema: Any, root: Schema
+) -> Any:
+    """A copy of JSON data, with `form(member, its schemas)` wherever a file may stand.
+
+    Where a list of files may stand too, a list is gone into.
+    """
+    options = alternatives(schema, root)
+    if isinstance(value, list):
+        first, rest = item_schemas(options)
+        schemas = chain(first, repeat(rest))
+        return [with_files_as(form, *pair, root) for pair in zip(value, schemas, strict=False)]
+    may_be_file = any(map(is_file, options))
+    if isinstance(value, dict):
+        fitting = object_schema(value, options)
+        if not may_be_file or (fitting and not is_file(fitting)):
+            return {
+                key: with_files_as(form, member, member_schema(fitting, key), root)
+                for key, member in value.items()
+            }
+    return form(value, options) if may_be_file else value

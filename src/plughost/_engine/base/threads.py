@@ -97,7 +97,7 @@ class ThreadPool:
             raise
         if error is None:
             return await result if isinstance(result, Awaitable) else result
-        raise _fit_to_raise(error)
+        raise fit_to_raise(error)
 
     def _wake_thread(self) -> None:
         """Wake or start one more thread. It wakes the next, if it leaves work in the queue."""
@@ -185,10 +185,10 @@ class PausingLoop:
         result, error = await job.future
         if error is None:
             return cast(Result, result)
-        raise _fit_to_raise(error)
+        raise fit_to_raise(error)
 
 
-def _fit_to_raise(error: BaseException) -> BaseException:
+def fit_to_raise(error: BaseException) -> BaseException:
     if not isinstance(error, KeyboardInterrupt):
         return error
     # Ctrl-C only ever reaches the host's main thread, so the code has raised this by itself.

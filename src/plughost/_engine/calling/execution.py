@@ -36,6 +36,8 @@ class Policy(NamedTuple):
     total: float = math.inf
     """Seconds for all attempts together."""
     before_retry: Callable[[], Awaitable[None]] | None = None
+    has_streamed: Callable[[], bool] = bool
+    """A run that has given items is neither repeated nor cached."""
 
 
 def execute(
@@ -70,7 +72,7 @@ async def _under_policy(
             result = await within(timeout, run(given, context))
             break
         except BaseException as error:
-            if pauses.failures == policy.retries or is_interrupt(error):
+            if pauses.failures == policy.retries or is_interrupt(error) or policy.has_streamed():
                 raise
             if (code := as_failure(policy.name, error).code) not in _WORTH_RETRYING:
                 raise
@@ -82,7 +84,7 @@ async def _under_policy(
         if policy.before_retry:
             await policy.before_retry()
     failed = isinstance(result, PluginError) or (isinstance(result, Envelope) and not result.ok)
-    if cache and key and not failed:
+    if cache and key and not failed and not policy.has_streamed():
         cache.put(key, result)
     return result
 

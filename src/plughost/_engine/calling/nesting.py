@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
+from time import perf_counter
 from typing import Any
 
 from plughost._engine.base.failures import host_error
@@ -80,7 +81,8 @@ def _options(outer: Call) -> CallOptions:
     own, context = outer.options, outer.options.context
     if context and context.on_progress:  # or the inner call would move the outer one's bar
         context = replace(context, on_progress=None)
-    due = outer.started + outer.timeout
+    # A stream has its timeout anew for each item.
+    due = (perf_counter() if own.reader and outer.outlet else outer.started) + outer.timeout
     parent = Parent(outer.operation.plugin, outer.correlation_id, due, len(outer.inner or ()))
     return CallOptions(
         context,

@@ -1,5 +1,6 @@
 """The one call path. Every surface only translates to and from `Pipeline.call`."""
 
+import math
 from asyncio import get_running_loop
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -21,22 +22,27 @@ from plughost._engine.base.failures import as_failure, is_interrupt, unavailable
 from plughost._engine.base.json_input import Arguments, read_arguments
 from plughost._engine.calling.confirmation import confirmed_arguments
 from plughost._engine.calling.execution import Policy, execute
+from plughost._engine.calling.generator_run import Collection, Run
 from plughost._engine.calling.nesting import nested_call, time_left
 from plughost._engine.calling.routing import Router
+from plughost._engine.calling.stream import Stream
 from plughost._engine.model.call import Call
+from plughost._engine.model.files import require_files_within
 from plughost._engine.model.handler import WAITING, Native, Outcome
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.options import Controls
 from plughost._engine.model.plugin import Version
 from plughost._engine.model.request import PLAIN, CallOptions, current_request
 from plughost._engine.model.runtime import HostContext, State
+from plughost._engine.schema.attachments import SEPARATOR, parted, placed
 from plughost._engine.schema.model_habits import as_meant
-from plughost._engine.schema.results import for_caller, unreadable
+from plughost._engine.schema.results import for_caller, sized_parts, unreadable
 from plughost._engine.telemetry.recorder import Recorder
 from plughost._engine.telemetry.tracing import Caller
 from plughost.contract._context import ConfirmCallback
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import PluginError
+from plughost.contract._file import File
 
 RETRIES_WHEN_ASKED = 3
 _BACKSTOP_SECONDS = 0.02
@@ -96,6 +102,8 @@ class Pipeline:
             handler, settings, controls = operation.handler, self._loader.settings, self._controls
             if type(arguments) is not dict:
                 arguments = read_arguments(arguments, settings.limits.input_bytes)
+            elif operation.takes_files:
+                require_files_within(arguments, settings.limits.input_bytes)
             if options.from_model:
                 arguments = as_meant(arguments, operation.input_schema, operation.input_schema)
                 assert isinstance(arguments, dict)
@@ -142,7 +150,7 @@ class Pipeline:
                     seconds = self._most_seconds if options.retry else timeout
                     work = execute(handler.run, checked, call, seconds, None, _BACKSTOP_SECONDS)
                     outcome = handler.outcome(await work, call)
-                elif operation.cache_ttl or operation.retries or options.retry:
+                elif operation.cache_ttl or operation.retries or options.retry or operation.streams:
                     outcome = await self._run_repeatably(
                         call, operation, plugin.version, arguments, checked
                     )
@@ -164,7 +172,11 @@ class Pipeline:
             # Answer, and record.
             if type(outcome) is bytes:
                 try:
-                    data = handler.decode(outcome)
+                    if SEPARATOR in outcome:
+                        outcome, files, _ = sized_parts(outcome, call.output_bytes)
+                        data, call.files = handler.decode_with(outcome, files), files
+                    else:
+                        data = handler.decode(outcome)
                 except ValueError as unfit:
                     raise unreadable(unfit) from None
                 call.output = outcome
@@ -187,7 +199,7 @@ class Pipeline:
             await clear_cancellations(gave_up)
         if self._hooks:
             # Hooks get a copy where there is one, so that they cannot change the answer.
-            result = from_json(call.output) if call.output else envelope.data
+            result = _data_of(call) if call.output else envelope.data
             await self._recorder.announce_call(call, result)
         return envelope
 
@@ -202,10 +214,17 @@ class Pipeline:
         self, call: Call, operation: Operation, version: Version, arguments: Any, checked: Any
     ) -> Awaitable[Outcome]:
         handler, options = operation.handler, call.options
+        reader = options.reader if operation.streams else None
+        generator: Run | None = None
 
         async def run(checked: Any, call: Call) -> Outcome:
+            nonlocal generator
             current_request.set(attempt := call.new_attempt())
             try:
+                if operation.streams:
+                    start = reader.start_run if isinstance(reader, Stream) else Collection
+                    generator = start(attempt, handler)
+                    return await generator.outcome(checked, version.closing)
                 return handler.outcome(await handler.run(checked, attempt), attempt)
             finally:
                 attempt.end_nesting()
@@ -233,16 +252,23 @@ class Pipeline:
             operation.retries or asked,
             None if call.document_version is None else cache,
             (terms, arguments),
-            self._most_seconds,
+            math.inf if reader else self._most_seconds,
             follow_restart,
+            lambda: generator is not None and generator.has_streamed,
         )
-        return execute(run, checked, call, call.timeout, policy)
+        # A reader applies the timeout itself, to each wait.
+        return execute(run, checked, call, math.inf if reader else call.timeout, policy)
 
     @property
     def _most_seconds(self) -> float:
         return min(self._controls.hard_timeout, self._loader.settings.project_timeout)
 
     def _failure_for(self, call: Call, error: BaseException) -> PluginError:
+        if isinstance(error, Aborted) and call.options.reader:
+            return unavailable(
+                f"The plugin {call.plugin!r} was reloaded or stopped, which ended {call.name!r}.",
+                "It may have done part of its work. To get the rest, start it again.",
+            )
         if isinstance(error, Aborted):
             return unavailable(
                 f"The plugin {call.plugin!r} was stopped while {call.name!r} was running.",
@@ -257,12 +283,16 @@ class Pipeline:
     def _failed(self, call: Call, failure: PluginError) -> Envelope:
         most_bytes = self._loader.settings.limits.output_bytes
         error, output = for_caller(call.name, failure, self._secrets, most_bytes)
+        call.output, call.files = parted(output)
         try:
-            data = from_json(output) if output else None
+            data = _data_of(call) if output else None
         except ValueError as unfit:
             return self._failed(call, unreadable(unfit))
-        call.output = output
         self._recorder.failed(call, error)
         if call.options.native:
             data = without_secrets(failure, self._secrets)
         return call.failed(error, data)
+
+
+def _data_of(call: Call) -> Any:
+    return placed(from_json(call.output), call.files, File.to_dict)

@@ -16,7 +16,13 @@ from plughost._engine.base.identity import Identity
 from plughost._engine.base.order import load_order
 from plughost._engine.base.threads import in_thread
 from plughost._engine.loading.plugin import InstalledPlugin
-from plughost._engine.loading.steps import CLEANUP_SECONDS, Steps, drain, worker_places
+from plughost._engine.loading.steps import (
+    CLEANUP_SECONDS,
+    DRAIN_SECONDS,
+    Steps,
+    drain,
+    worker_places,
+)
 from plughost._engine.model.options import LoadOptions
 from plughost._engine.model.plugin import Plugin, Version
 from plughost._engine.model.record import PluginRecord
@@ -24,8 +30,6 @@ from plughost._engine.model.registry import Registry
 from plughost._engine.model.runtime import Crash, Runtime, State
 from plughost._engine.telemetry.recorder import Recorder
 from plughost.contract._errors import PluginError
-
-DRAIN_SECONDS = 5.0
 
 _STARTED = {State.RUNNING, State.STALLED, State.EXITED}
 _BUSY = {State.LOADING, State.WAKING, State.STALLED}

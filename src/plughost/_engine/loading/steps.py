@@ -10,7 +10,9 @@ from plughost._engine.base.deadlines import DeadlineExpired, abort, within
 from plughost._engine.base.explaining import StrayCancellation, explain
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.wording import listed
+from plughost._engine.model.call import Call
 from plughost._engine.model.options import LoadOptions
+from plughost._engine.model.outlet import CLOSING_SECONDS
 from plughost._engine.model.plugin import Version
 from plughost._engine.model.registry import Registry
 from plughost._engine.telemetry.recorder import Recorder
@@ -18,6 +20,7 @@ from plughost.contract._errors import PluginError
 
 Result = TypeVar("Result")
 
+DRAIN_SECONDS = 5.0
 CLEANUP_SECONDS = 10.0
 _UNWIND_SECONDS = 0.3
 
@@ -66,6 +69,9 @@ class Steps:
         if version.calls:
             abort(version.calls)
             await drain([version], _UNWIND_SECONDS)
+        loop = asyncio.get_running_loop()
+        if closing := [task for task in version.closing if task.get_loop() is loop]:
+            await asyncio.wait(closing, timeout=CLOSING_SECONDS)
         await self.clean_up(version)
 
     async def clean_up(self, version: Version) -> None:
@@ -85,9 +91,20 @@ def worker_places() -> asyncio.Semaphore:
 
 
 async def drain(versions: Collection[Version], seconds: float) -> None:
+    """Wait for the calls in flight. A stream has no deadline, so it is ended if need be."""
+    began, ended = monotonic(), set[Call]()
     # Polling spares the call path an event.
-    deadline = monotonic() + seconds
-    while any(version.calls for version in versions) and monotonic() < deadline:
+    while (calls := [call for one in versions for call in one.calls]) and (
+        waited := monotonic() - began
+    ) < seconds:
+        streams = {
+            call
+            for call in calls
+            if (reader := call.options.reader) and call.operation and call.operation.streams
+            if reader.is_neglected or waited > DRAIN_SECONDS
+        }
+        abort(streams - ended)
+        ended |= streams
         await asyncio.sleep(0.005)
 
 

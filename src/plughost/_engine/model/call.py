@@ -2,6 +2,7 @@ import asyncio
 import copy
 import itertools
 import os
+from collections.abc import Sequence
 from time import perf_counter
 from typing import Any
 
@@ -10,6 +11,7 @@ from plughost._engine.base.untrusted import output_warnings
 from plughost._engine.base.wording import encodable
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.request import CallOptions, Request, current_request
+from plughost._engine.schema.attachments import Attachment, text_of
 from plughost.contract._envelope import Envelope, ErrorInfo
 from plughost.contract._errors import PluginError
 
@@ -31,6 +33,7 @@ class Call(Request):
     __slots__ = (
         "duration",
         "error",
+        "files",
         "in_flight",
         "inner",
         "number",
@@ -57,6 +60,8 @@ class Call(Request):
         self.operation: Operation | None = None
         self.error: PluginError | None = None
         self.output = b""
+        self.files: Sequence[Attachment] = ()
+        self.outlet = None
         self.reached_handler = False
         self.nest = None
         self.inner: set[asyncio.Task[Envelope]] | None = None
@@ -82,7 +87,7 @@ class Call(Request):
 
     @property
     def duration_ms(self) -> float:
-        return int(self.duration * 1e6) / 1e3
+        return _milliseconds(self.duration)
 
     @property
     def plugin(self) -> str | None:
@@ -93,19 +98,39 @@ class Call(Request):
         return Envelope(False, data, ErrorInfo(error.code, error.message, error.hint), self.meta)
 
     def meta(self) -> dict[str, Any]:
+        error = self.error
+        meta = self._meta(self.duration, self.output, self.files, error.message if error else "")
+        if error and error.fields:
+            meta["fields"] = error.fields
+        if error and self.options.tell_start:
+            meta["started"] = self.reached_handler
+        return meta
+
+    def item_meta(
+        self, number: int, arrived: float, output: bytes, files: Sequence[Attachment]
+    ) -> dict[str, Any]:
+        return self._meta(arrived - self.started, output, files, "") | {"item": number}
+
+    def _meta(
+        self, seconds: float, output: bytes, files: Sequence[Attachment], message: str
+    ) -> dict[str, Any]:
+        # A model may be shown all that is text in a file.
+        texts = (f"{one.name} {one.media_type} {text_of(one) or ''}" for _, one in files)
         meta: dict[str, Any] = {
             "correlation_id": self.correlation_id,
             "operation": self.name,
             "plugin": self.plugin,
-            "duration_ms": self.duration_ms,
+            "duration_ms": _milliseconds(seconds),
             "session": None if self.session_name is None else encodable(str(self.session_name)),
-            "warnings": output_warnings(self.output, self.error.message if self.error else ""),
+            "warnings": output_warnings(output, " ".join([message, *texts])),
         }
-        if self.error and self.error.fields:
-            meta["fields"] = self.error.fields
-        if self.error and self.options.tell_start:
-            meta["started"] = self.reached_handler
+        if files:
+            meta["files"] = [list(path) for path, _ in files]
         return meta
+
+
+def _milliseconds(seconds: float) -> float:
+    return int(seconds * 1e6) / 1e3
 
 
 def running_call() -> Call | None:

@@ -2,16 +2,20 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
 from typing import Any
 
+from plughost._engine.base.json_schema import has_files
 from plughost._engine.base.threads import ThreadPool
-from plughost._engine.model.handler import Handler
+from plughost._engine.model.handler import Handler, Outcome
 from plughost._engine.model.operation import Operation
+from plughost._engine.model.outlet import ENDED
+from plughost._engine.model.producer import EXHAUSTED, Producer
 from plughost._engine.model.request import Request
 from plughost._engine.schema.arguments import argument_checker
 from plughost._engine.schema.callables import name_of
-from plughost._engine.schema.results import output_encoder
-from plughost._engine.schema.signature import Inputs, Outputs, Signature
+from plughost._engine.schema.results import output_encoder, written_output
+from plughost._engine.schema.signature import Inputs, Results, Signature
 from plughost.contract._capability import only_reads
 from plughost.contract._declaration import Declaration, OperationRegistry
 
@@ -22,13 +26,13 @@ class FunctionHandler(Handler):
         name: str,
         declared: Declaration,
         inputs: Inputs,
-        outputs: Outputs | None,
+        results: Results,
         threads: ThreadPool,
     ) -> None:
         self.timeout, self.caches = declared.timeout, bool(declared.cache_ttl)
         # Set per instance, which saves the call path a Python frame.
         self.validate = argument_checker(name, inputs)  # type: ignore[method-assign]
-        self.encode = output_encoder(outputs, round_trip=declared.point is not None)
+        self.encode = output_encoder(results.whole, round_trip=declared.point is not None)
         self.function: Callable[..., Any] = declared.function
         self._is_async = inspect.iscoroutinefunction(declared.function)
         self._is_inline = declared.inline
@@ -37,15 +41,42 @@ class FunctionHandler(Handler):
 
     def run(self, checked: dict[str, Any], request: Request) -> Coroutine[Any, Any, Any]:
         if self._from_host:
-            checked = checked | {
-                name: getattr(request, what) for name, what in self._from_host.items()
-            }
+            checked = checked | self._hosts_arguments(request)
         if self._is_async:
             return self.function(**checked)  # type: ignore[no-any-return]
         if self._is_inline:
             return _inline(self.function, checked)
         threads = self._threads.at_depth(request.depth) if request.depth else self._threads
         return threads.run(self.function, **checked)
+
+    def _hosts_arguments(self, request: Request) -> dict[str, Any]:
+        return {name: getattr(request, what) for name, what in self._from_host.items()}
+
+
+class GeneratorHandler(FunctionHandler):
+    """Its items go to the request's outlet, each checked and limited by itself."""
+
+    def __init__(
+        self,
+        name: str,
+        declared: Declaration,
+        inputs: Inputs,
+        results: Results,
+        threads: ThreadPool,
+    ) -> None:
+        super().__init__(name, declared, inputs, results, threads)
+        self._encode_item = output_encoder(results.item, round_trip=declared.point is not None)
+        self._is_async |= inspect.isasyncgenfunction(declared.function)
+
+    def run(self, checked: dict[str, Any], request: Request) -> Coroutine[Any, Any, Any]:
+        assert request.outlet is not None
+        encode = partial(written_output, self._encode_item, limit=request.output_bytes)
+        make = partial(self.function, **checked | self._hosts_arguments(request))
+        producer = Producer(request.name, request.outlet, encode)
+        return producer.run(make, is_async=self._is_async, is_inline=self._is_inline)
+
+    def outcome(self, returned: Any, request: Request) -> Outcome:
+        return ENDED if returned is EXHAUSTED else super().outcome(returned, request)
 
 
 async def _inline(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
@@ -61,19 +92,19 @@ def function_operation(plugin: str, declared: Declaration, threads: ThreadPool) 
     try:
         if not isinstance(declared.inline, bool):
             raise ValueError("inline must be True or False")
-        _refuse_generators(function)
         signature = Signature(function)
-        inputs, outputs = signature.inputs(), signature.outputs(declared.data_model)
+        inputs, results = signature.inputs(), signature.results(declared.data_model)
     except ValueError as error:
         raise ValueError(f"Cannot register {name!r}: {error}.") from None
 
+    kind = GeneratorHandler if results.streams else FunctionHandler
     capabilities = declared.required_capabilities or ()
     return Operation(
         name=name,
         plugin=plugin,
         description=inputs.description if declared.description is None else declared.description,
         input_schema=inputs.schema,
-        output_schema=outputs.published if outputs else None,
+        output_schema=results.whole.published if results.whole else None,
         required_capabilities=capabilities,
         read_only=only_reads(capabilities) if declared.read_only is None else declared.read_only,
         idempotent=declared.idempotent,
@@ -83,16 +114,13 @@ def function_operation(plugin: str, declared: Declaration, threads: ThreadPool) 
         cache_ttl=declared.cache_ttl,
         tags=declared.tags,
         use_cases=declared.use_cases,
+        streams=results.streams,
+        takes_files=has_files(inputs.schema),
         command=declared.command,
         point=declared.point,
         priority=declared.priority,
-        handler=FunctionHandler(name, declared, inputs, outputs, threads),
+        handler=kind(name, declared, inputs, results, threads),
     )
-
-
-def _refuse_generators(function: Callable[..., Any]) -> None:
-    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-        raise ValueError("a handler returns its result, and cannot yield")
 
 
 class Staging(OperationRegistry):

@@ -14,9 +14,11 @@ from plughost._engine.base.explaining import is_literal
 from plughost._engine.base.failures import recorded_as
 from plughost._engine.model.request import Request
 from plughost._engine.model.stats import Metrics
-from plughost._engine.schema.results import encode_untyped, oversized
+from plughost._engine.schema.attachments import Attachment, placed
+from plughost._engine.schema.results import encode_untyped, written_output
 from plughost.contract._envelope import Envelope, ErrorInfo
 from plughost.contract._errors import ErrorCode, PluginError, error_for
+from plughost.contract._file import File
 
 
 @dataclass(slots=True)
@@ -27,7 +29,7 @@ class Native:
 
 
 Outcome = bytes | Native | PluginError
-"""Bytes are a result as JSON. An error is a failure that the handler gave as its answer."""
+"""Bytes are a result as JSON, with any files. An error is a failure given as the answer."""
 
 WAITING = Envelope(False, None, ErrorInfo(ErrorCode.NEEDS_CONFIRMATION, "The user is being asked."))
 """How a call ends that will come again with the user's answer, and so is not recorded."""
@@ -71,10 +73,14 @@ class Handler:
             returned = returned.data
         if request.options.native:
             return Native(returned)
-        output = self.encode(returned, request.output_bytes)
-        if len(output) > request.output_bytes:
-            raise oversized(output, request.output_bytes)
-        return output
+        return written_output(self.encode, returned, request.output_bytes)
+
+    def decode_with(self, text: bytes, files: list[Attachment]) -> Any:
+        """`decode`, for a result that has files. It raises `ValueError` as that does."""
+        return placed(self.decode(text), files, File.to_dict)
+
+    def decode_item(self, text: bytes, files: list[Attachment]) -> Any:
+        return self.decode_with(text, files) if files else self.decode(text)
 
     def attach(self, metrics: Metrics) -> None:
         """Called as the operation enters a host's registry, with that host's statistics."""

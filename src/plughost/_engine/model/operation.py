@@ -39,6 +39,9 @@ class Operation:
     cost_tier: str = "free"
     self_guarded: bool = False
     """A class-style plugin applies the cache, the deadline and retries in `safe_execute`."""
+    streams: bool = False
+    """Whether its handler is a generator. Its output schema is then that of the list of items."""
+    takes_files: bool = False
     command: str | None = None
     point: str | None = None
     """The extension point that it implements. Its name is then PLUGIN:POINT."""
@@ -65,7 +68,7 @@ class Operation:
             object.__setattr__(self, name, tuple(dict.fromkeys(map(str, ordered))))
         for name in ("description", "plugin", "kind", "cost_tier"):
             self._require(isinstance(getattr(self, name), str), name, "text")
-        for name in ("read_only", "idempotent", "confirm", "self_guarded"):
+        for name in ("read_only", "idempotent", "confirm", "self_guarded", "streams"):
             self._require(isinstance(getattr(self, name), bool), name, "True or False")
         for name in ("timeout", "cache_ttl"):
             seconds = getattr(self, name)

@@ -24,6 +24,8 @@ class Version:
     operations: list[Operation] = field(default_factory=list)
     calls: set[Call] = field(default_factory=set)
     """Those in flight."""
+    closing: set[asyncio.Task[None]] = field(default_factory=set)
+    """The tasks of its generators, which may outlast their calls while they clean up."""
     cleaning_up: asyncio.Lock = field(default_factory=asyncio.Lock)
     caches: dict[str, ResultCache] = field(default_factory=dict)
 

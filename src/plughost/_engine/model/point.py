@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from plughost._engine.base.json_input import parse_json
+from plughost._engine.base.json_schema import has_files
 from plughost._engine.base.schema_gaps import ABSENT, UNKNOWN, input_gaps
 from plughost._engine.base.wording import did_you_mean, listed, sentences
 from plughost._engine.model.handler import Handler, Outcome
@@ -16,6 +17,7 @@ from plughost._engine.model.operation import Operation
 from plughost._engine.model.request import Request
 from plughost._engine.model.transfer import pack_arguments
 from plughost._engine.schema.arguments import argument_checker
+from plughost._engine.schema.attachments import Attachment, placed
 from plughost._engine.schema.results import output_decoder
 from plughost._engine.schema.round_trip import losses, written
 from plughost._engine.schema.signature import Inputs, Outputs, Signature
@@ -28,10 +30,12 @@ class Point:
     def __init__(self, declared: ExtensionPoint[..., Any]) -> None:
         self.name = name = declared.name
         try:
-            if inspect.iscoroutinefunction(declared.function):
+            function = declared.function
+            if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
                 raise ValueError("it is async. Declare it with def; a plugin may still be async")
             signature = Signature(declared.function)
-            inputs, outputs = signature.inputs(), signature.outputs(None)
+            inputs, results = signature.inputs(), signature.results(None)
+            outputs = results.whole
             _require_plain(inputs, outputs)
         except ValueError as error:
             raise ValueError(f"Cannot declare the extension point {name!r}: {error}.") from None
@@ -46,10 +50,13 @@ class Point:
             required_capabilities=capabilities,
             read_only=only_reads(capabilities) if read_only is None else read_only,
             timeout=declared.timeout,
+            streams=results.streams,
+            takes_files=has_files(inputs.schema),
         )
         self.check_arguments = argument_checker(name, inputs)
         self.written = partial(written, name, inputs)
         self.typed = output_decoder(outputs)
+        self.typed_item = output_decoder(results.item)
 
     def __str__(self) -> str:
         """As it was written, without the names of modules."""
@@ -84,7 +91,11 @@ class Point:
         asked = (*terms.required_capabilities, *implementation.required_capabilities)
         handler = _Implementation(self, implementation)
         return replace(
-            implementation, required_capabilities=asked, read_only=terms.read_only, handler=handler
+            implementation,
+            required_capabilities=asked,
+            read_only=terms.read_only,
+            takes_files=terms.takes_files,
+            handler=handler,
         )
 
     def _misfits(self, implementation: Operation) -> Iterator[str]:
@@ -149,6 +160,15 @@ class _Implementation(Handler):
 
     def decode(self, output: bytes) -> Any:
         return None if output == b"null" else self._point.typed(self._inner.decode(output))
+
+    def decode_with(self, text: bytes, files: list[Attachment]) -> Any:
+        return self._point.typed(self._with_files(text, files))
+
+    def decode_item(self, text: bytes, files: list[Attachment]) -> Any:
+        return self._point.typed_item(self._with_files(text, files))
+
+    def _with_files(self, text: bytes, files: list[Attachment]) -> Any:
+        return placed(self._inner.decode(text), files, lambda file: file)
 
 
 class _Written(str):

@@ -4,8 +4,9 @@ import math
 from collections.abc import Awaitable, Callable, Coroutine
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
+from plughost._engine.model.outlet import Outlet
 from plughost.contract._context import ConfirmationRequest, ExecutionContext
 from plughost.contract._envelope import Envelope, ErrorInfo
 from plughost.contract._errors import ErrorCode
@@ -23,6 +24,16 @@ class Parent(NamedTuple):
     """Its deadline, by `perf_counter`."""
     others: int
     """How many more calls it has in flight."""
+
+
+class Reader(Protocol):
+    """Whoever takes a generator's items as they come."""
+
+    has_left: bool
+
+    @property
+    def is_neglected(self) -> bool:
+        """Whether nobody has asked for an item for a while."""
 
 
 @dataclass(slots=True)
@@ -57,6 +68,8 @@ class CallOptions:
     """The name is that of an implementation, which no other call can reach."""
     may_decline: bool = False
     """At an extension point: None will do, whatever the point's return type."""
+    reader: Reader | None = None
+    """Without one, a generator's items are collected as a list."""
 
     @classmethod
     def checked(
@@ -94,6 +107,8 @@ class Request:
     """While its handler runs: the way to make a call within this one."""
     loop: "AbstractEventLoop | None" = None
     """Where `nest` must be awaited."""
+    outlet: Outlet | None = None
+    """For the items of a generator."""
 
     @property
     def context(self) -> ExecutionContext:

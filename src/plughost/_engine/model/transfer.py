@@ -9,7 +9,7 @@ from pydantic_core import PydanticSerializationError, from_json, to_json
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.faults import Fault, TooDeep, invalid_arguments, too_large
 from plughost._engine.base.wording import encodable
-from plughost._engine.schema.json_values import json_value
+from plughost._engine.schema.json_values import USE_FILE, as_json, json_value
 from plughost.contract._context import ExecutionContext, ProgressCallback
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.contract._session import Session
@@ -23,12 +23,13 @@ def pack_arguments(operation: str, arguments: dict[str, Any]) -> bytes:
     try:
         plain, fault = json_value(arguments)
         if not fault:
-            return to_json(plain, fallback=os.fspath)
+            return to_json(plain, fallback=as_json)
     except TooDeep as error:
         raise too_large(f"The arguments are {error}.") from None
     except PydanticSerializationError:
         fault = Fault((), "holds a key or a text that JSON cannot hold")
     advice = "Only what JSON can hold crosses into another process."
+    advice += f" {USE_FILE}" if fault.advice == USE_FILE else ""
     raise invalid_arguments(operation, [fault._replace(advice=advice)])
 
 

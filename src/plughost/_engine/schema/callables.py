@@ -33,6 +33,9 @@ class Unwrapped:
         if made := next((layer for layer in layers if isinstance(layer, type)), None):
             self.signature = self.signature.replace(return_annotation=_as_result_type(made))
         self.namespace = _namespace_of(layers[-1])
+        functions = [layer for layer in layers if inspect.isfunction(layer) and not made]
+        self.yields = any(map(_yields, functions[:1]))
+        self.wraps_generator = any(map(_yields, functions[1:]))
 
     @property
     def docstring(self) -> str:
@@ -44,6 +47,10 @@ def name_of(function: Callable[..., Any]) -> str:
     while isinstance(function, partial) and not hasattr(function, "__name__"):
         function = function.func
     return getattr(function, "__name__", type(function).__name__)
+
+
+def _yields(function: Callable[..., Any]) -> bool:
+    return inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
 
 
 def _layers(function: Any) -> Iterator[Any]:

@@ -2,11 +2,12 @@
 
 import copy
 import dataclasses
+import io
 import math
 import os
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from decimal import Decimal
 from enum import Enum
 from pathlib import PurePath
@@ -16,6 +17,7 @@ from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from plughost._engine.base.faults import MAX_NESTING, Fault, Location, TooDeep
 from plughost._engine.schema.numpy_values import is_numpy, python_value
+from plughost.contract._file import File, written
 
 _TEXT = frozenset({str})
 _PLAIN = frozenset({str, int, bool, type(None)})
@@ -25,6 +27,8 @@ _SEND_NONE = (
     "`data.astype(object).where(data.notna(), None)`."
 )
 _CONVERT = "The plugin must turn it into plain data, as `tolist()` or `str()` do."
+_YIELD = "The plugin must return a list, or give the handler `Iterator[…]` as its return type."
+USE_FILE = "Bytes pass only as UTF-8 text. For any other content, use plughost.File."
 _ADVICE_BY_TYPE = {
     "NAType": _SEND_NONE,
     "NaTType": _SEND_NONE,
@@ -49,6 +53,18 @@ def json_value(value: Any, most_bytes: float = math.inf) -> tuple[Any, Fault | N
         value = _without_numpy(value, most_bytes, 0)
         fault = _first_fault(value)
     return value, fault
+
+
+def as_json(value: Any) -> Any:
+    """pydantic's `fallback`, for what `json_value` lets through and pydantic does not know."""
+    return written(value) if isinstance(value, File) else os.fspath(value)
+
+
+def file_as_json(value: Any) -> Any:
+    """The `fallback` of a declared type, for a file where that type says `Any`."""
+    if not isinstance(value, File):
+        raise PydanticSerializationError(f"Unable to serialize unknown type: {type(value)}")
+    return written(value)
 
 
 def _without_numpy(value: Any, most_bytes: float, depth: int) -> Any:
@@ -122,7 +138,7 @@ def _leaf_fault(value: Any, path: Location) -> Fault | None:
             if finite
             else Fault(path, "is NaN or infinity, which JSON cannot hold", _SEND_NONE)
         )
-    if isinstance(value, PurePath):
+    if isinstance(value, PurePath | File):
         return None
     if not isinstance(value, Iterator):  # pydantic would drain it, and it may never end
         try:
@@ -132,8 +148,11 @@ def _leaf_fault(value: Any, path: Location) -> Fault | None:
         else:
             return None
     kind = type(value).__name__
+    advice = _YIELD if isinstance(value, Iterator | AsyncIterator) else _CONVERT
+    if isinstance(value, bytes | bytearray | memoryview | io.IOBase):
+        advice = USE_FILE
     return Fault(
-        path, f"is of type {kind}, which JSON cannot hold", _ADVICE_BY_TYPE.get(kind, _CONVERT)
+        path, f"is of type {kind}, which JSON cannot hold", _ADVICE_BY_TYPE.get(kind, advice)
     )
 
 
@@ -146,7 +165,7 @@ def _dumped(model: Any) -> Any:
         return members_of(model)
     members = dumped.items() if isinstance(dumped, dict) else [("root", dumped)]
     try:
-        serializer.to_json(model, warnings=False)
+        serializer.to_json(model, warnings=False, fallback=file_as_json)
     except PydanticSerializationError:
         return members
     return [(name, _numbers_in(member)) for name, member in members]

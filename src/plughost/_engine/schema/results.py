@@ -1,7 +1,6 @@
 """A handler's result, checked and turned into JSON. It is refused sooner than altered."""
 
 import math
-import os
 import re
 from collections.abc import Callable
 from functools import partial
@@ -16,10 +15,18 @@ from plughost._engine.base.json_schema import Schema
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.validation import validation_faults
 from plughost._engine.base.wording import sentences
-from plughost._engine.schema.json_values import TooManyItems, json_value, members_of
+from plughost._engine.schema.attachments import Attachment, joined, json_size, parted, without_marks
+from plughost._engine.schema.json_values import (
+    TooManyItems,
+    as_json,
+    file_as_json,
+    json_value,
+    members_of,
+)
 from plughost._engine.schema.misfits import Misfits
 from plughost._engine.schema.validators import Validators
 from plughost.contract._errors import ErrorCode, PluginError
+from plughost.contract._file import File, set_aside
 
 if TYPE_CHECKING:
     from plughost._engine.schema.signature import Outputs
@@ -57,7 +64,7 @@ def output_encoder(
         if type(result) is not model or len(getattr(result, "__dict__", ())) != field_count:
             result = conforming(_require_json(result, most_bytes))
         try:
-            text = serialize(result, by_alias=True, warnings="error")
+            text = serialize(result, by_alias=True, warnings="error", fallback=file_as_json)
         except PydanticSerializationError as error:
             if (plain := _require_json(result, most_bytes)) is not result:
                 return encode(plain, most_bytes)
@@ -112,7 +119,7 @@ def _plain_field_types(model: Any) -> list[type] | None:
 def encode_untyped(result: Any, most_bytes: float = math.inf) -> bytes:
     """`most_bytes` only spares the work on a result that is sure to be too large."""
     try:
-        return to_json(_require_json(result, most_bytes), fallback=os.fspath)
+        return to_json(_require_json(result, most_bytes), fallback=as_json)
     except PydanticSerializationError as error:
         raise _invalid([_serialization_fault(error)]) from None
 
@@ -139,21 +146,65 @@ def _serialization_fault(error: PydanticSerializationError) -> Fault:
     return Fault((field[1],) if field else (), problem)
 
 
+def written_output(encode: Callable[[Any, float], bytes], result: Any, limit: float) -> bytes:
+    """The result's JSON and its files, within the limit."""
+    files: list[File] = []
+    token = set_aside.set(files)
+    try:
+        text = encode(result, limit)
+    finally:
+        set_aside.reset(token)
+    if not files:
+        if len(text) > limit:
+            raise _oversized(len(text), limit)
+        return text
+    try:
+        text, attachments = without_marks(text, files)
+    except ValueError as error:
+        raise unreadable(error) from None
+    _size_within(text, attachments, limit)
+    return joined(text, attachments)
+
+
+def sized_parts(output: bytes, limit: float) -> tuple[bytes, list[Attachment], int]:
+    """An output's JSON, its files, and its size as a caller gets it, which is within the limit."""
+    try:
+        text, attachments = parted(output)
+    except ValueError as error:
+        raise unreadable(error) from None
+    return text, attachments, _size_within(text, attachments, limit)
+
+
+def _size_within(text: bytes, attachments: list[Attachment], limit: float) -> int:
+    size = len(text)
+    for path, file in attachments:
+        # The path goes into `meta`, where one long key could be repeated for each of many files.
+        size += json_size(file) + sum(len(str(step)) + len(",") for step in path)
+    if size > limit:
+        raise _oversized(size, limit)
+    return size
+
+
 def limited(output: bytes, limit: float) -> bytes:
     if len(output) > limit:
-        raise oversized(output, limit)
+        raise _oversized(len(output), limit)
     return output
 
 
-def oversized(output: bytes, limit: float) -> PluginError:
-    return _too_large(f"is {len(output)} bytes of JSON", limit)
+def _oversized(size: int, limit: float) -> PluginError:
+    return _too_large(f"is {size} bytes of JSON", limit)
 
 
-def _too_large(size: str, limit: float) -> PluginError:
+def too_many_items(count: int, limit: float) -> PluginError:
+    advice = "Ask for less, read it as a stream, or raise"
+    return _too_large(f"has grown to a list of {count} items", limit, advice)
+
+
+def _too_large(size: str, limit: float, advice: str = "Ask for less, or raise") -> PluginError:
     return host_error(
         ErrorCode.OUTPUT_TOO_LARGE,
         f"The result {size}, which is over the limit of {limit} bytes.",
-        "Ask for less, or raise limits.output_bytes in the settings.",
+        f"{advice} limits.output_bytes in the settings.",
     )
 
 
@@ -174,12 +225,12 @@ def _invalid(faults: list[Fault]) -> PluginError:
 def for_caller(
     name: str, failure: PluginError, secrets: Secrets, most_bytes: int
 ) -> tuple[PluginError, bytes]:
-    """A failure that is fit to show, and its data as JSON if it has any."""
+    """A failure that is fit to show, and the output for its data if it has any."""
     try:
         output = (
             b""
             if failure.data is None
-            else limited(encode_untyped(failure.data, most_bytes), most_bytes)
+            else written_output(encode_untyped, failure.data, most_bytes)
         )
     except Exception as unfit:
         failure, output = as_failure(name, unfit), b""

@@ -9,6 +9,7 @@ from pydantic_core import PydanticSerializationError
 from plughost._engine.base.faults import Fault, invalid_arguments
 from plughost._engine.base.json_schema import Schema
 from plughost._engine.base.schema_gaps import ABSENT, output_gaps
+from plughost._engine.schema.json_values import USE_FILE, file_as_json
 from plughost._engine.schema.publishing import schema_of
 from plughost._engine.schema.signature import Inputs, Outputs
 
@@ -18,11 +19,16 @@ def written(name: str, inputs: Inputs, checked: dict[str, Any]) -> dict[str, Any
     try:
         return dict(
             inputs.adapter.dump_python(
-                checked, mode="json", by_alias=True, round_trip=True, warnings=False
+                checked,
+                mode="json",
+                by_alias=True,
+                round_trip=True,
+                warnings=False,
+                fallback=file_as_json,
             )
         )
     except (PydanticSerializationError, UnicodeError):
-        advice = "Only what JSON can hold reaches a plugin. Bytes must be UTF-8."
+        advice = f"Only what JSON can hold reaches a plugin. {USE_FILE}"
         fault = Fault((), "holds a value that JSON cannot hold", advice)
         raise invalid_arguments(name, [fault]) from None
 

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+from collections import abc
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import NoneType, SimpleNamespace, UnionType
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 _EMPTY = inspect.Parameter.empty
 _SCALARS = (bool, int, float, str)
 _WRAP_IT = "Bind it with functools.partial, or wrap the function in one that takes plain data"
+_ITERATORS = (abc.Iterator, abc.Generator, abc.AsyncIterator, abc.AsyncGenerator, abc.AsyncIterable)
 _NO_SCHEMA = (PydanticUserError, NameError)
 
 
@@ -59,6 +61,16 @@ class Outputs:
     adapter: TypeAdapter[Any]
     accepted: Schema
     published: Schema
+
+
+@dataclass(frozen=True)
+class Results:
+    """None stands for any JSON."""
+
+    whole: Outputs | None
+    """For a generator, the list of its items."""
+    streams: bool = False
+    item: Outputs | None = None
 
 
 @dataclass
@@ -136,15 +148,33 @@ class Signature:
         only_scalars = not rest_name and all(key.is_scalar for key in keys.values())
         return Inputs(adapter, schema, from_host, only_scalars, bound, description)
 
-    def outputs(self, data_model: Any) -> Outputs | None:
+    def results(self, data_model: Any) -> Results:
         """The output contract: `data_model`, or else the return annotation, if it says anything."""
-        model = data_model
-        if model is None:
+        try:
             returned = self._resolve(self._signature.return_annotation, "the return value")
-            kinds = tuple(kind for kind in _alternatives(returned) if kind is not Envelope)
-            if not kinds or Any in kinds or object in kinds:
-                return None
-            model = returned if Envelope not in _alternatives(returned) else Union[kinds]  # noqa: UP007
+        except ValueError:
+            if data_model is None:
+                raise
+            returned = Any
+        declared = _without_envelope(returned)
+        kind, item = _iterated(_split(declared)[0])
+        function = self._function
+        # A decorator may hand its generator on, or make anything else of it.
+        may_yield = function.wraps_generator and (kind or declared is Any) and not data_model
+        if not (function.yields or may_yield or kind in _ITERATORS):
+            return Results(self._outputs(declared if data_model is None else data_model))
+        if function.yields and not (kind or declared is Any or data_model):
+            raise ValueError(
+                "it yields, so its return type must be Iterator[…] or AsyncIterator[…], "
+                "with the type of one item"
+            )
+        if (item := _without_envelope(item) if data_model is None else data_model) is Any:
+            return Results(self._outputs(list[Any]) if kind else None, streams=True)
+        return Results(self._outputs(list[item]), True, self._outputs(item))  # type: ignore[valid-type]
+
+    def _outputs(self, model: Any) -> Outputs | None:
+        if model is Any:
+            return None
         model = python_type(model)
         try:
             adapter = self._adapter(model)
@@ -226,6 +256,22 @@ class Signature:
                 f"the type of {subject} is not defined or imported at run time ({error}). "
                 "Import it outside TYPE_CHECKING; if the function is another's, wrap it in your own"
             ) from None
+
+
+def _without_envelope(annotation: Any) -> Any:
+    """The type of the data. `Any` if the annotation says nothing of it."""
+    kinds = tuple(kind for kind in _alternatives(annotation) if kind is not Envelope)
+    if not kinds or Any in kinds or object in kinds:
+        return Any
+    return annotation if Envelope not in _alternatives(annotation) else Union[kinds]  # noqa: UP007
+
+
+def _iterated(annotation: Any) -> tuple[Any, Any]:
+    """If it is a type that a generator has: its kind, and the type of its items."""
+    kind = get_origin(annotation) or annotation
+    if not any(kind is one for one in (*_ITERATORS, abc.Iterable)):
+        return None, Any
+    return kind, next(iter(get_args(annotation)), Any)
 
 
 def _require_named(parameter: inspect.Parameter) -> None:

@@ -42,7 +42,10 @@ class Recorder:
         self.metrics.plugins[operation.plugin].current.record(call.duration)
         self.metrics.events[events.EXECUTED] += 1
         if not operation.read_only and self._audit.path:
-            self._audit_call("call", call, None, None)
+            if call.options.reader and call.options.reader.has_left:
+                self._audit_call("call", call, ErrorCode.OUTCOME_UNKNOWN, "The reader closed it.")
+            else:
+                self._audit_call("call", call, None, None)
 
     def failed(self, call: Call, error: PluginError) -> None:
         call.duration = perf_counter() - call.started

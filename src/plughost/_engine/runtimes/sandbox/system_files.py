@@ -23,7 +23,9 @@ _DATA = """
     /usr/share /usr/local/share /usr/share/zoneinfo /usr/share/locale /usr/share/ca-certificates
     /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies
     /etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/openssl.cnf
-    /etc/localtime /etc/timezone /etc/locale.alias /etc/mime.types /etc/magic /etc/os-release
+    /etc/localtime /etc/timezone /etc/locale.alias /etc/magic /etc/os-release
+    /etc/mime.types /etc/apache*/mime.types /etc/httpd/mime.types /etc/httpd/conf/mime.types
+    /usr/local/etc/mime.types /usr/local/etc/httpd/conf/mime.types
     /etc/debian_version /etc/fonts /var/cache/fontconfig /etc/passwd /etc/group /etc/python3*
     /dev/null /dev/zero /dev/random /dev/urandom
     /proc/cpuinfo /proc/meminfo /proc/stat /proc/vmstat /proc/loadavg /proc/uptime /proc/version

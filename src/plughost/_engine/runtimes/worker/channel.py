@@ -6,13 +6,17 @@ A frame is a four-byte length, the JSON array `[kind, number, field…]`, a newl
 import asyncio
 import socket
 import sys
+import threading
+from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from types import GenericAlias
 from typing import Any, cast, get_args, get_origin
 
 from pydantic_core import from_json, to_json
 
 from plughost._engine.base.sockets import ResettableSocket
+from plughost._engine.base.threads import after_fork
 from plughost._engine.runtimes.worker.messages import Message
 
 _HEADER = 4
@@ -35,6 +39,7 @@ class Channel(asyncio.BufferedProtocol):
 
     def __init__(
         self,
+        connection: socket.socket,
         accepted: Any,
         on_message: Callable[[int, Any], None],
         on_close: Callable[[str | None], None],
@@ -44,6 +49,7 @@ class Channel(asyncio.BufferedProtocol):
 
         `on_close` is called once, with how the other side broke the protocol if it did.
         """
+        self._connection = connection
         self._kinds = {kind.__name__: (kind, _field_types(kind)) for kind in get_args(accepted)}
         self._on_message = on_message
         self._on_close = on_close
@@ -72,6 +78,10 @@ class Channel(asyncio.BufferedProtocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
+        # A write to a process that has died ends the reading too, though its last words are there.
+        with suppress(OSError):
+            while exc and self._transport and (count := self._connection.recv_into(self._landing)):
+                self.buffer_updated(count)
         self.close()
 
     def get_buffer(self, sizehint: int) -> memoryview:
@@ -111,26 +121,39 @@ class Channel(asyncio.BufferedProtocol):
         raise BadMessage("a message of no known kind")
 
 
-class BlockingChannel(Channel):
-    """Sends at once, for a worker on Windows.
+class WorkerChannel(Channel):
+    """Sends at once, and from any thread. The host always reads, so it does not block for long.
 
-    The transport there keeps a second message until the loop's next turn. If a handler holds
-    that turn up, the host would take a busy worker for one that hangs.
+    A transport may keep a message until the loop's next turn. A crash would lose it; and if a
+    handler held that turn up, the host would take a busy worker for one that hangs.
     """
 
-    def __init__(self, connection: socket.socket, *arguments: Any) -> None:
+    def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._connection = connection
+        self._lock = threading.RLock()
+        self._unsent: deque[bytes] = deque()
+        after_fork(self._fall_silent)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         self._connection.setblocking(True)
 
     def send(self, framed: bytes) -> None:
-        try:
-            self._connection.sendall(framed)
-        except OSError:
-            self.close()
+        with self._lock:
+            self._unsent.append(framed)
+            if len(self._unsent) > 1:  # a signal's handler has logged in the middle of a message
+                return
+            while self._unsent:
+                try:
+                    self._connection.sendall(self._unsent[0])
+                except OSError:
+                    self._on_close(None)
+                finally:
+                    self._unsent.popleft()
+
+    def _fall_silent(self) -> None:
+        """In a process that the plugin has forked, whose messages would break into the worker's."""
+        self.send = lambda framed: None  # type: ignore[method-assign]
 
 
 def socket_pair() -> tuple[socket.socket, socket.socket]:

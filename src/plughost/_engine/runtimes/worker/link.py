@@ -10,6 +10,7 @@ from time import perf_counter
 
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.threads import in_thread
+from plughost._engine.model.outlet import CLOSING_SECONDS, Outlet
 from plughost._engine.model.runtime import Crash, OnChange, State
 from plughost._engine.runtimes.sandbox.advice import Advice
 from plughost._engine.runtimes.sandbox.reports import Audit, Reports
@@ -22,12 +23,14 @@ from plughost._engine.runtimes.worker.messages import (
     Failure,
     HandlerState,
     Invoke,
+    Item,
     Log,
     Nested,
     Open,
     Progress,
     Started,
     Step,
+    Taken,
     ToHost,
     Withdraw,
 )
@@ -51,6 +54,9 @@ class _Pending:
     reply: asyncio.Future[Answer | Failure | None]
     on_progress: ProgressCallback | None
     outer: Outer | None
+    outlet: Outlet | None
+    settled: asyncio.Event | None = None
+    """For a generator that has been cancelled."""
     timer: asyncio.TimerHandle | None = None
 
 
@@ -65,7 +71,9 @@ class Link:
         self.loop = asyncio.get_running_loop()
         self._process = WorkerProcess(launch, secrets)
         most_bytes = launch.output_bytes + SPARE_BYTES
-        self._channel = Channel(ToHost, self._receive, self._closed, most_bytes)
+        self._channel = Channel(
+            self._process.socket, ToHost, self._receive, self._closed, most_bytes
+        )
         self._nested = NestedCalls(self._channel, most_bytes)
         self._log = launch.log
         self._secrets = secrets
@@ -113,20 +121,27 @@ class Link:
         """Return the worker's reply, or raise `WorkerLost`.
 
         If cancelled, the worker has until `seconds` after the request, and a little grace, to stop.
-        Until then, it may make calls within `outer`.
+        Until then, it may make calls within `outer`. A generator has `CLOSING_SECONDS` instead,
+        and is waited for.
         """
         reply = None
         if self._ending is None:
             number, due = next(self._numbers), self.loop.time() + seconds
             framed = frame(number, request)
             # Before it is sent, since another thread counts the calls as refusals are reported.
-            pending = _Pending(self.loop.create_future(), on_progress, outer)
+            outlet = outer.request.outlet if outer else None
+            pending = _Pending(self.loop.create_future(), on_progress, outer, outlet)
             self._pending[number] = pending
+            if outlet:
+                outlet.on_room = lambda: self._channel.send(frame(number, Taken(*outlet.taken)))
             self._channel.send(framed)
             try:
                 reply = await pending.reply
             except asyncio.CancelledError:
-                self._cancel(number, due)
+                self._cancel(number, self.loop.time() + CLOSING_SECONDS if outlet else due)
+                if outlet and number in self._pending:
+                    pending.settled = asyncio.Event()
+                    await pending.settled.wait()
                 raise
         if reply is None:
             assert self._ending is not None
@@ -186,6 +201,11 @@ class Link:
 
     def _receive(self, number: int, message: ToHost) -> None:
         match message:
+            case Item(payload):
+                pending = self._pending.get(number)
+                if not (pending and pending.outlet) or pending.outlet.is_full:
+                    raise BadMessage("an item that nobody asked for")
+                pending.outlet.put(payload)
             case Answer() | Failure():
                 self._has_replied = True
                 self._advances += 1
@@ -213,6 +233,8 @@ class Link:
             raise BadMessage("an answer that nobody asked for")
         if pending.timer:
             pending.timer.cancel()
+        if pending.settled:
+            pending.settled.set()
         if not pending.reply.done():
             pending.reply.set_result(reply)
         if number in self._overdue:

@@ -1,8 +1,8 @@
 """All that a host and its worker say to each other.
 
 Each message travels with a number. A request brings a new one, and whatever belongs to that
-request repeats it: its progress, its cancellation, and its one `Answer` or `Failure`. Each side
-numbers its own requests, and the kind of a message says whose request it belongs to.
+request repeats it: its progress, its items, its cancellation, and its one `Answer` or `Failure`.
+Each side numbers its own requests, and the kind of a message says whose request it belongs to.
 
 What a plugin or a caller has made travels as a `payload` of JSON, which the channel does not read.
 So a value that cannot be read fails its own request and no other.
@@ -61,7 +61,22 @@ class Progress(NamedTuple):
     text: str
 
 
+class Item(NamedTuple):
+    """One of a generator's. It is sent before the generator goes on, so no crash can lose it."""
+
+    payload: bytes
+
+
+class Taken(NamedTuple):
+    """How many items have been read so far, and their size. A worker may be only so far ahead."""
+
+    items: int
+    size: int
+
+
 class Answer(NamedTuple):
+    """After a generator's last item, the payload is empty."""
+
     payload: bytes
 
 
@@ -119,8 +134,8 @@ class Log(NamedTuple):
     text: str
 
 
-ToWorker = Open | Step | Invoke | Cancel | Reply
-ToHost = Started | Progress | Answer | Failure | Nested | Withdraw | HandlerState | Log
+ToWorker = Open | Step | Invoke | Cancel | Taken | Reply
+ToHost = Started | Progress | Item | Answer | Failure | Nested | Withdraw | HandlerState | Log
 Message = ToWorker | ToHost
 
 NO_REQUEST = -1

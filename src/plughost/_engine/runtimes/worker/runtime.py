@@ -32,6 +32,7 @@ from plughost._engine.runtimes.worker.messages import (
     Step,
 )
 from plughost._engine.runtimes.worker.nested import Outer
+from plughost._engine.schema.attachments import SEPARATOR, parted, placed
 from plughost._engine.schema.results import limited, unreadable
 from plughost._engine.telemetry.tracing import current_trace
 from plughost.contract._errors import PluginError, error_for
@@ -171,7 +172,10 @@ class WorkerRuntime(Runtime):
                 "The next call gets a fresh worker.",
             ) from None
         if type(reply) is Answer:
-            return limited(reply.payload, most_bytes)
+            # One with files is measured as JSON, when it is read.
+            return (
+                reply.payload if SEPARATOR in reply.payload else limited(reply.payload, most_bytes)
+            )
         assert isinstance(reply, Failure)
         if reply.in_validation:
             request.reached_handler = False
@@ -207,7 +211,8 @@ class WorkerRuntime(Runtime):
 
     def _error_in(self, failure: Failure, began: float) -> PluginError:
         try:
-            data = from_untrusted_json(failure.payload) if failure.payload else None
+            text, files = parted(failure.payload)
+            data = placed(from_untrusted_json(text), files, lambda file: file) if text else None
         except ValueError as unfit:
             return unreadable(unfit)
         code, message, hint = failure.code, failure.message, failure.hint

@@ -10,8 +10,6 @@ import math
 import os
 import socket
 import sys
-import threading
-from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any
@@ -29,13 +27,14 @@ from plughost._engine.base.wording import encodable
 from plughost._engine.model.document import Documents
 from plughost._engine.model.handler import Native
 from plughost._engine.model.operation import Operation
+from plughost._engine.model.outlet import Outlet
 from plughost._engine.model.request import CallOptions, Request, current_request, is_duration
 from plughost._engine.model.runtime import HostContext
 from plughost._engine.model.transfer import SessionView, unpack_context
 from plughost._engine.runtimes.entry import Entry
 from plughost._engine.runtimes.local import LocalRuntime
 from plughost._engine.runtimes.sandbox.refusals import Refusals
-from plughost._engine.runtimes.worker.channel import BlockingChannel, Channel, frame
+from plughost._engine.runtimes.worker.channel import WorkerChannel, frame
 from plughost._engine.runtimes.worker.messages import (
     NO_REQUEST,
     Answer,
@@ -43,17 +42,19 @@ from plughost._engine.runtimes.worker.messages import (
     Failure,
     HandlerState,
     Invoke,
+    Item,
     Log,
     Open,
     Progress,
     Reply,
     Started,
     Step,
+    Taken,
     ToHost,
     ToWorker,
 )
 from plughost._engine.runtimes.worker.nested import HostCalls
-from plughost._engine.schema.results import for_caller, limited
+from plughost._engine.schema.results import for_caller, written_output
 from plughost._engine.telemetry.tracing import continuing
 from plughost.contract._errors import ErrorCode, PluginError
 
@@ -66,16 +67,14 @@ def serve(plan: dict[str, Any]) -> None:
     faulthandler.enable()
     if sys.platform == "win32":
         connection = socket.fromshare(bytes.fromhex(plan["channel"]))
-        make_channel = partial(BlockingChannel, connection)
     else:
         connection = socket.socket(fileno=plan["channel"])
-        make_channel = Channel
     connection.set_inheritable(False)
     # Not set as the thread's current loop, which an import might take for its own and close.
     main = PausingLoop()
     loop = main.loop
     loop.set_default_executor(DaemonExecutor())
-    worker = Worker(plan, main, make_channel)
+    worker = Worker(plan, main, connection)
     logging.basicConfig(
         level=plan["log_level"], handlers=[_LogForwarder(worker)], format="%(message)s"
     )
@@ -98,10 +97,10 @@ class _LogForwarder(logging.Handler):
 
 
 class Worker:
-    def __init__(
-        self, plan: dict[str, Any], main: PausingLoop, make_channel: Callable[..., Channel]
-    ) -> None:
-        self.channel = make_channel(ToWorker, self._receive, lambda reason: os._exit(0), 2**32)
+    def __init__(self, plan: dict[str, Any], main: PausingLoop, connection: socket.socket) -> None:
+        self.channel = WorkerChannel(
+            connection, ToWorker, self._receive, lambda _: os._exit(0), 2**32
+        )
         self._name: str = plan["name"]
         self._session: tuple[Any, SessionView] = (None, SessionView(None, None, False, False))
         identity = Identity(*plan["identity"])
@@ -111,9 +110,9 @@ class Worker:
         self._host_calls = HostCalls(self.send)
         self._main = main
         self._loop = main.loop
-        self._thread = threading.get_ident()
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._cancelled: set[int] = set()
+        self._outlets: dict[int, Outlet] = {}
         self._replied_at = 0.0
         self._operations: dict[str, Operation] = {}
         self._handler_states: dict[str, HandlerState | None] = {}
@@ -121,10 +120,7 @@ class Worker:
 
     def send(self, number: int, message: ToHost) -> None:
         """From any thread."""
-        if threading.get_ident() == self._thread:
-            self.channel.send(frame(number, message))
-        else:
-            self._loop.call_soon_threadsafe(self.channel.send, frame(number, message))
+        self.channel.send(frame(number, message))
 
     def fit_to_send(self, text: str) -> str:
         return encodable(self._context.secrets.mask(text)[:_MOST_CHARACTERS])
@@ -132,6 +128,9 @@ class Worker:
     def _receive(self, number: int, message: ToWorker) -> None:
         if isinstance(message, Reply):
             self._host_calls.settle(number, message)
+        elif isinstance(message, Taken):
+            if outlet := self._outlets.get(number):
+                outlet.note_taken(*message)
         elif not isinstance(message, Cancel):
             self._tasks[number] = self._loop.create_task(self._reply(number, message))
         elif task := self._tasks.get(number):
@@ -197,7 +196,8 @@ class Worker:
         return None
 
     async def _invoke(self, number: int, message: Invoke) -> Answer | Failure:
-        handler, request = self._operations[message.name].handler, self._request(number, message)
+        operation, request = self._operations[message.name], self._request(number, message)
+        handler = operation.handler
         try:
             checked = handler.validate(parse_json(message.payload, math.inf), request)
         except Exception as error:
@@ -207,16 +207,19 @@ class Worker:
         self._context.documents.of_call.set(request.session)
         current_request.set(request)
         request.nest, request.loop = partial(self._host_calls.call, number), self._loop
+        if operation.streams:
+            outlet = Outlet(lambda item: self.send(number, Item(item)))
+            request.outlet = self._outlets[number] = outlet
         try:
             with continuing(message.trace) if message.trace else nullcontext():
                 outcome = handler.outcome(await handler.run(checked, request), request)
         finally:
             request.nest = None
+            self._outlets.pop(number, None)
         if isinstance(outcome, PluginError):
             return self._failure(message, outcome, declared=True)
         if isinstance(outcome, Native):
-            most_bytes = message.output_bytes
-            outcome = limited(handler.encode(outcome.value, most_bytes), most_bytes)
+            outcome = written_output(handler.encode, outcome.value, message.output_bytes)
         return Answer(outcome)
 
     def _request(self, number: int, message: Invoke) -> Request:

@@ -1,0 +1,73 @@
+"""The files in a call's arguments, and in its envelope, where `meta` says where they are."""
+
+import copy
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from plughost._engine.base.faults import MAX_NESTING, TooDeep, too_large
+from plughost._engine.schema.attachments import json_size, text_of
+from plughost._engine.schema.json_values import members_of
+from plughost.contract._envelope import Envelope
+from plughost.contract._file import File
+
+__all__ = ["described", "files_in", "require_files_within", "text_of", "without_contents"]
+
+
+def files_in(envelope: Envelope) -> list[File]:
+    """In the order of the data. They are known by their type, never by their shape."""
+    found = []
+    for path in envelope.meta.get("files", ()):
+        value = envelope.data
+        for step in path:
+            value = value[step]
+        found.append(File.from_dict(value))
+    return found
+
+
+def described(file: dict[str, str]) -> dict[str, Any]:
+    """From a file as JSON has it, what a model or a person is told."""
+    content = file["base64"]
+    size = len(content) // 4 * 3 - content[-2:].count("=")
+    return {"name": file["name"], "media_type": file["media_type"], "size": size}
+
+
+def without_contents(envelope: Envelope, form: Callable[[Any], Any] = described) -> Any:
+    """The envelope's data, with each file in another form. The envelope stays as it is."""
+    holder = [envelope.data]
+    copies: set[int] = set()
+    for path in envelope.meta.get("files", ()):
+        container: Any = holder
+        last = 0
+        for step in path:
+            if id(container[last]) not in copies:
+                container[last] = copy.copy(container[last])
+                copies.add(id(container[last]))
+            container, last = container[last], step
+        container[last] = form(container[last])
+    return holder[0]
+
+
+def require_files_within(arguments: dict[str, Any], most_bytes: int) -> None:
+    """For arguments that did not come as JSON, whose text would have been measured."""
+    if (size := _size_of_files(arguments, 0)) > most_bytes:
+        raise too_large(
+            f"The input's files are {size} bytes as JSON, over the limit of {most_bytes} bytes.",
+            "Send less, or raise limits.input_bytes in the settings.",
+        )
+
+
+def _size_of_files(value: Any, depth: int) -> int:
+    if isinstance(value, File):
+        return json_size(value)
+    if depth > MAX_NESTING:
+        raise too_large(f"The arguments are {TooDeep()}.")
+    if isinstance(value, dict):
+        members: Any = value.values()
+    elif isinstance(value, list | tuple | set | frozenset):
+        members = value
+    elif dataclasses.is_dataclass(type(value)) or hasattr(type(value), "__pydantic_fields__"):
+        members = [member for _, member in members_of(value)]
+    else:
+        return 0
+    return sum(_size_of_files(member, depth + 1) for member in members)

@@ -1,0 +1,123 @@
+"""Running a handler that is a generator, in the process of its plugin.
+
+A sync generator has one thread for its life, and an async one has one task. Either is closed
+there, however the run ends.
+"""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from time import perf_counter
+from typing import Any
+
+from plughost._engine.base.own_thread import OwnThread
+from plughost._engine.model.outlet import Outlet
+from plughost.contract._envelope import Envelope
+
+EXHAUSTED = object()
+_TURN_SECONDS = 0.002
+
+
+class Producer:
+    def __init__(self, name: str, outlet: Outlet, encode: Callable[[Any], bytes]) -> None:
+        self._name = name
+        self._outlet = outlet
+        self._encode = encode
+
+    async def run(self, make: Callable[[], Any], *, is_async: bool, is_inline: bool) -> Any:
+        """Give `EXHAUSTED`, or the failure that the generator gave, or else what `make` returned.
+
+        A decorator may have made an ordinary function of a generator. If this is cancelled, it
+        ends only once the generator has.
+        """
+        made = make() if is_async or is_inline else await self._on_thread(make)
+        if isinstance(made, Awaitable):
+            made = await made
+        if isinstance(made, AsyncIterator):
+            return await self._on_loop(made)
+        if not isinstance(made, Iterator):
+            return made
+        return await (
+            self._on_loop(_as_async(made)) if is_inline else self._on_thread(lambda: made)
+        )
+
+    def _put(self, item: Any) -> Envelope | None:
+        """A failure is returned instead."""
+        if type(item) is Envelope:
+            if not item.ok:
+                return item
+            item = item.data
+        self._outlet.put(self._encode(item))
+        return None
+
+    async def _on_loop(self, items: AsyncIterator[Any]) -> Any:
+        task, outlet, room = asyncio.current_task(), self._outlet, asyncio.Event()
+        assert task is not None
+        outlet.on_room = room.set
+        turn_ends = 0.0
+        try:
+            async for item in items:
+                if task.cancelling():  # the generator has swallowed that
+                    raise asyncio.CancelledError
+                if failure := self._put(item):
+                    return failure
+                while outlet.is_full:
+                    room.clear()
+                    await room.wait()
+                if perf_counter() > turn_ends:  # one that never waits would hold up the loop
+                    await asyncio.sleep(0)
+                    turn_ends = perf_counter() + _TURN_SECONDS
+        finally:
+            if hasattr(items, "aclose"):
+                await items.aclose()
+        return EXHAUSTED
+
+    async def _on_thread(self, make: Callable[[], Any]) -> Any:
+        outlet, room = self._outlet, threading.Event()
+        outlet.on_room = room.set
+        thread = OwnThread(f"generator {self._name}", on_stop=room.set)
+
+        def produce(items: Iterator[Any]) -> Any:
+            while not thread.must_stop:
+                if outlet.is_full:
+                    room.wait()
+                    room.clear()
+                    continue
+                try:
+                    item = thread.interruptibly(items.__next__)
+                except StopIteration as end:
+                    return _failure_in(end) or EXHAUSTED
+                if not thread.must_stop and (failure := self._put(item)):
+                    return failure
+            return None
+
+        def work() -> Any:
+            if not isinstance(made := make(), Iterator):
+                return made
+            try:
+                return produce(made)
+            finally:
+                _close(made)
+
+        return await thread.run(work)
+
+
+async def _as_async(items: Iterator[Any]) -> AsyncIterator[Any]:
+    try:
+        while True:
+            yield next(items)
+    except StopIteration as end:
+        if failure := _failure_in(end):
+            yield failure
+    finally:
+        _close(items)
+
+
+def _failure_in(end: StopIteration) -> Envelope | None:
+    """From `return api.failure(…)`."""
+    return end.value if type(end.value) is Envelope and not end.value.ok else None
+
+
+def _close(items: Iterator[Any]) -> None:
+    if hasattr(items, "close"):
+        items.close()

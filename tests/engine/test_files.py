@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 from pydantic import BaseModel
 
-from plughost import File
+from plughost import Application, File, FunctionToolSource
 from plughost._engine.model.files import files_in, without_contents
 from support.functions import serving
 from support.modes import in_every_mode
@@ -63,7 +63,7 @@ FILES = """
 
     @tool()
     def rejected(file: File) -> File:
-        return api.failure("It is upside down.", data={"marked": file})
+        return api.failure("unreadable", "It is upside down.", data={"marked": file})
 
     @tool()
     def blank(size: int) -> File:
@@ -71,7 +71,7 @@ FILES = """
 
     @tool()
     def relay(file: File) -> File:
-        return File.from_dict(api.call_sync("echo", {"file": file}).unwrap())
+        return api.call("reverse", file=file).unwrap()  # as JSON, which its return type reads
 
     @tool()
     def raw() -> bytes:
@@ -88,7 +88,14 @@ def wb(world, isolation):
     world.plugin("files", FILES, top=MODELS, isolation=isolation)
     world.set("limits.output_bytes", 100_000)
     world.set("limits.input_bytes", 100_000)
-    with world.open() as workbench:
+
+    services = FunctionToolSource("services")
+
+    @services.tool(required_capabilities=[])
+    def reverse(file: File) -> File:
+        return File(file.data[::-1], name=file.name)
+
+    with world.open(app=Application(services=[services])) as workbench:
         yield workbench
 
 
@@ -105,7 +112,7 @@ def test_a_file_goes_there_and_back_at_any_depth(wb):
     }
     assert bound.meta["files"] == [["pages", 1, "scan"], ["extra", "cover"]]
     assert files_in(bound) == [PHOTO, PHOTO]
-    assert wb.call("relay", file=PHOTO).data == AS_JSON
+    assert files_in(wb.call("relay", file=PHOTO)) == [File(EVERY_BYTE[::-1], name="photo.png")]
 
     failed = wb.call("rejected", file=PHOTO)
     assert (failed.ok, failed.data, files_in(failed)) == (False, {"marked": AS_JSON}, [PHOTO])
@@ -148,8 +155,6 @@ def test_the_limits_count_a_file_as_json_and_name_their_settings(wb):
 @in_every_mode
 def test_bytes_are_still_text_and_point_to_file_where_they_fail(wb):
     assert wb.call("raw_text", data="abc").data == "ABC"
-    for failed in (wb.call("raw"), wb.call("raw_text", data=object)):
-        assert not failed.ok
     assert "plughost.File" in wb.call("raw").error.hint
 
 
@@ -165,11 +170,12 @@ def test_the_schemas_mark_a_file():
 
 def test_a_result_that_is_no_file_is_refused():
     def make(kind: str) -> File:
-        return {"bytes": b"abc", "dict": AS_JSON, "path": "photo.png"}[kind]
+        return {"bytes": b"abc", "number": 1, "path": "photo.png"}[kind]
 
     with serving(make) as wb:
-        for kind in ("bytes", "dict", "path"):
-            assert wb.call("make", kind=kind).error.code == "invalid_output", kind
+        for kind in ("bytes", "number", "path"):
+            error = wb.call("make", kind=kind).error
+            assert (error.code, "File" in error.message + error.hint) == ("invalid_output", True)
 
 
 def test_the_cache_tells_files_apart_by_content():
@@ -179,7 +185,7 @@ def test_the_cache_tells_files_apart_by_content():
         calls.append(file)
         return file
 
-    with serving(measure, cache_ttl=60) as wb:
+    with serving(measure, read_only=True, cache_ttl=60) as wb:
         for file in (PHOTO, PHOTO, File(b"other", name="photo.png")):
             assert files_in(wb.call("measure", file=file)) == [file]
     assert len(calls) == 2

@@ -2,7 +2,7 @@
 so each one here asserts that mypy reports the line.
 """
 
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
 from pathlib import Path
 from typing import Any, assert_type
 
@@ -12,6 +12,7 @@ from plughost import (
     AsyncWorkbench,
     Capability,
     Envelope,
+    File,
     FunctionToolSource,
     OperationPlugin,
     PluginAPI,
@@ -126,3 +127,20 @@ async def extend(workbench: Workbench, other: AsyncWorkbench, api: PluginAPI) ->
     workbench.extensions("by_name").all(anything=1)
     linters.all(txt="a")  # type: ignore[call-arg]
     linters.first(1)  # type: ignore[arg-type]
+
+
+@extension_point
+def pages(scan: File) -> Iterator[str]:
+    raise NotImplementedError
+
+
+async def read_streams(workbench: Workbench, other: AsyncWorkbench, scan: File) -> None:
+    assert_type(next(workbench.stream("tail", {"lines": 3})), Envelope)
+    assert_type(await anext(other.stream("tail")), Envelope)
+    readers = workbench.extensions(pages)
+    assert_type(next(readers.stream(scan)), Answer[str])
+    assert_type(readers.all(scan), list[Answer[list[str]]])
+    assert_type(readers.first(scan), Answer[list[str]] | None)
+    assert_type(await anext(other.extensions(pages).stream(scan)), Answer[str])
+    readers.stream(b"")  # type: ignore[arg-type]
+    workbench.extensions(fix).stream("a")  # type: ignore[misc]

@@ -122,9 +122,10 @@ class File:
             if isinstance(value, File):
                 return value
             if (files := set_aside.get()) is not None:
-                if info.mode == "python":  # so a dict stays a dict where its type allows one
-                    raise ValueError("It is not a File.")
-                if isinstance(value, dict) and MARK in value:
+                # In Python's mode, so that a dict stays a dict where its type allows one.
+                if info.mode == "python" or not isinstance(value, dict):
+                    raise ValueError("It must be File(data, name=…) or File.from_path(path).")
+                if MARK in value:
                     return files[int(value[MARK])]
             if isinstance(value, dict) and not all(key in _KEYS for key in value):
                 raise ValueError("A file has only the keys name, media_type and base64.")

@@ -66,9 +66,17 @@ class AsyncExtensions(Generic[P, Result_co]):
                 for name in names
             ]
 
+    @overload
+    async def first(
+        self: "AsyncExtensions[P, Iterator[Value]]", /, *args: P.args, **kwargs: P.kwargs
+    ) -> Answer[list[Value]] | None: ...
+
+    @overload
     async def first(
         self: "AsyncExtensions[P, Value | None]", /, *args: P.args, **kwargs: P.kwargs
-    ) -> Answer[Value] | None:
+    ) -> Answer[Value] | None: ...
+
+    async def first(self, /, *args: Any, **kwargs: Any) -> Answer[Any] | None:
         """The first answer that has failed or is not None. Later plugins are not imported."""
         arguments = self._point.named(args, kwargs)
         for name in self._to_ask():
@@ -191,9 +199,17 @@ class Extensions(Generic[P, Result_co]):
         """An answer from each. Isolated plugins run side by side, and the others in turn."""
         return self._loop.run(self._async.all(*args, **kwargs))
 
+    @overload
+    def first(
+        self: "Extensions[P, Iterator[Value]]", /, *args: P.args, **kwargs: P.kwargs
+    ) -> Answer[list[Value]] | None: ...
+
+    @overload
     def first(
         self: "Extensions[P, Value | None]", /, *args: P.args, **kwargs: P.kwargs
-    ) -> Answer[Value] | None:
+    ) -> Answer[Value] | None: ...
+
+    def first(self, /, *args: Any, **kwargs: Any) -> Answer[Any] | None:
         """The first answer that has failed or is not None. Later plugins are not imported."""
         return self._loop.run(self._async.first(*args, **kwargs))
 
@@ -212,9 +228,8 @@ class Extensions(Generic[P, Result_co]):
 
         def answers() -> Generator[Answer[Any], None, None]:
             for name in self._on_loop(inner._to_ask):
-                if isinstance(
-                    opened := self._on_loop(partial(inner._open, name, arguments)), Answer
-                ):
+                opened = self._on_loop(partial(inner._open, name, arguments))
+                if isinstance(opened, Answer):
                     yield opened
                     continue
                 with closing(envelopes(opened, self._loop)) as items:

@@ -16,6 +16,7 @@ GROUPS = {
     "startup": "Start-up",
     "growth": "Growth",
     "isolation": "Isolation",
+    "streams": "Files and streams",
     "network": "Network by host",
     "selection": "Selection quality",
     "search": "Search speed",

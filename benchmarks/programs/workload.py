@@ -1,10 +1,11 @@
 """The work that every contender does. This module is also the plugin `workload`."""
 
 import asyncio
+from collections.abc import AsyncIterator, Iterator
 
 from pydantic import BaseModel
 
-from plughost import PluginManifest
+from plughost import File, PluginManifest
 
 ARGUMENTS = {"a": 2, "b": 3, "label": "five"}
 ANSWER = {"total": 5, "label": "five"}
@@ -41,7 +42,24 @@ def count_up(steps: int) -> int:
     return total
 
 
+async def sums(count: int, a: int, b: int, label: str) -> AsyncIterator[Sum]:
+    """Add two numbers, again and again."""
+    for _ in range(count):
+        yield Sum(total=a + b, label=label)
+
+
+def sums_sync(count: int, a: int, b: int, label: str) -> Iterator[Sum]:
+    """Add two numbers, again and again."""
+    for _ in range(count):
+        yield Sum(total=a + b, label=label)
+
+
+def echo(file: File) -> File:
+    """Give a file back."""
+    return file
+
+
 def register(api):
-    for function in (add, add_after_waiting, add_sync, count_up):
+    for function in (add, add_after_waiting, add_sync, count_up, sums, sums_sync, echo):
         api.registry.tool(read_only=True)(function)
     api.registry.tool(name="add_audited")(add)

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
-from plughost._engine.base.json_schema import Schema, alternatives
+from plughost._engine.base.json_schema import Schema, alternatives, has_files, is_file
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 
@@ -51,6 +51,8 @@ class Types:
     def _of_option(self, option: Schema, label: str) -> str:
         if not option:
             return "Any"
+        if is_file(option):
+            return "FileDict" if self._is_output else "File | FileDict"
         if "const" in option or "enum" in option:
             return _literals([option["const"]] if "const" in option else option["enum"])
         if id(option) not in self._known:
@@ -60,14 +62,17 @@ class Types:
         return self._known[id(option)]
 
     def _of_kind(self, kind: Any, schema: Schema, label: str) -> str:
+        # To a type checker, a list[File] is no list[File | FileDict].
+        is_covariant = not self._is_output and has_files(schema)
+        array, mapping = ("Sequence", "Mapping") if is_covariant else ("list", "dict")
         if kind == "array":
             if not (places := [self.of(item, label) for item in schema.get("prefixItems", ())]):
-                return f"list[{self.of(schema.get('items'), label)}]"
+                return f"{array}[{self.of(schema.get('items'), label)}]"
             return f"list[{_union(places)}]" if self._is_output else f"tuple[{', '.join(places)}]"
         if kind != "object":
             return _SCALARS.get(kind, "Any")
         if not schema.get("properties"):
-            return f"dict[str, {self.of(schema.get('additionalProperties'), label)}]"
+            return f"{mapping}[str, {self.of(schema.get('additionalProperties'), label)}]"
         return self._typed_dict(schema, label)
 
     def _typed_dict(self, schema: Schema, label: str) -> str:

@@ -15,8 +15,9 @@ from plughost.sdk._tool import Tool
 _MARK = '"""A typed client, written by `'
 # A method or a type of one of these names would hide what the annotations refer to.
 _USED_BY_THE_MODULE = """
-    Any AsyncClient AsyncWorkbench Client ExecutionContext Generic Literal NotRequired TypedDict
-    TypeVar Workbench annotations bool dict float int list str tuple
+    Any AsyncClient AsyncGenerator AsyncWorkbench Client Envelope ExecutionContext File FileDict
+    Generator Generic Literal Mapping NotRequired Sequence TypedDict TypeVar Workbench annotations
+    bool dict float int list str tuple
 """
 
 
@@ -50,7 +51,12 @@ class _Method:
         schema, output = tool.input_schema, tool.output_schema or {}
         inputs = Types(schema, names, name, is_output=False)
         outputs = Types(output, names, name, is_output=True)
-        self._result = outputs.of(output, "result")
+        self._stream_name = names.claim(f"{name}_stream") if tool.streams else None
+        if tool.streams:
+            self._item = outputs.of(output.get("items"), "item")
+            self._result = f"list[{self._item}]"
+        else:
+            self._result = outputs.of(output, "result")
 
         properties = schema.get("properties", {})
         local = Names(["self"])
@@ -73,11 +79,19 @@ class _Method:
 
     def source(self, *, is_async: bool) -> str:
         define, wait = ("async def", "await ") if is_async else ("def", "")
+        source = self._written(f"{define} {self._name}", f"{wait}self._call", self._result)
+        if self._stream_name:
+            kind = "AsyncGenerator[{}, None]" if is_async else "Generator[{}, None, None]"
+            items = kind.format(self._item)
+            source += self._written(f"def {self._stream_name}", "self._stream", items)
+        return source
+
+    def _written(self, opening: str, callee: str, returned: str) -> str:
         parameters = ", ".join(["self", "/", *self._parameters])
-        call = f"{wait}self._call({self._tool.name!r}, {{{', '.join(self._arguments)}}})"
+        call = f"{callee}({self._tool.name!r}, {{{', '.join(self._arguments)}}})"
         text = "\n\n".join(filter(None, [self._tool.description, "\n".join(self._notes)]))
         body = textwrap.indent(f"{_docstring(text)}return {call}\n", "    ")
-        method = f"{define} {self._name}({parameters}) -> {self._result}:\n{body}"
+        method = f"{opening}({parameters}) -> {returned}:\n{body}"
         return f"\n{textwrap.indent(method, '    ')}"
 
 

@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any, Literal
 
 from plughost._engine.base.wording import did_you_mean, listed
+from plughost._engine.model.operation import Operation
 from plughost.authoring._registered import Implementation, Registered
 from plughost.authoring._return_types import conflicts
 from plughost.contract._capability import CALL_PREFIX, Capability
 from plughost.llm._schemas import provider_problems, strict_problems
+from plughost.llm._walk import walk
 from plughost.sdk._application import Application
 from plughost.sdk._tool import Tool
 
@@ -34,12 +36,14 @@ def review(app: Application, manifest: Mapping[str, Any], registered: Registered
     findings = list(_of_plugin(manifest, registered))
     capabilities = partial(_capabilities, app, manifest["requires"])
     for tool in registered.tools:
-        findings += [*_schema(tool), *_descriptions(tool), *_name(tool)]
+        findings += [*_schema(tool), *_bytes(tool), *_descriptions(tool), *_name(tool)]
         findings += [*capabilities(tool.name, tool.required_capabilities), *_writing(tool)]
     for one in registered.implementations:
         # The capabilities of the point are the application's choice, and no fault of the plugin's.
         findings += capabilities(one.name, one.operation.required_capabilities)
         findings += [*_writing_at_point(one), *_return_type(one)]
+    for operation in registered.operations:
+        findings += _caching(operation)
     return [*findings, *_use_cases(registered.tools)]
 
 
@@ -67,6 +71,22 @@ def _schema(tool: Tool) -> Iterator[Finding]:
     if not refusals and (problems := strict_problems(tool.input_schema)):
         reasons = "; ".join(problem.rstrip(".") for problem in problems)
         yield Finding("note", "schema", f"{tool.name!r} cannot use strict mode: {reasons}.")
+
+
+def _bytes(tool: Tool) -> Iterator[Finding]:
+    """Only a note, since bytes that hold text work."""
+    for verb, root in (("takes", tool.input_schema), ("returns", tool.output_schema or {})):
+        if places := [place for place, one in walk(root) if one.get("format") == "binary"]:
+            names = dict.fromkeys(repr(place) for place in places if place.strip("[]"))
+            where = f" in {listed(names)}" if names else ""
+            message = f"{tool.name!r} {verb} bytes{where}, which pass only as UTF-8 text."
+            yield Finding("note", "bytes", message, "For any other content, use plughost.File.")
+
+
+def _caching(operation: Operation) -> Iterator[Finding]:
+    if operation.streams and operation.cache_ttl:
+        message = f"{operation.name!r} has a cache_ttl, but a generator's items are never cached."
+        yield Finding("warning", "cache", message, "Drop cache_ttl, or return a list.")
 
 
 def _descriptions(tool: Tool) -> Iterator[Finding]:
@@ -119,7 +139,8 @@ def _writing_at_point(implementation: Implementation) -> Iterator[Finding]:
 
 def _return_type(implementation: Implementation) -> Iterator[Finding]:
     point = implementation.point
-    declared, wanted = implementation.operation.output_schema, point.terms.output_schema
+    operation, wanted = implementation.operation, point.terms.output_schema
+    declared = operation.output_schema or ({"type": "array"} if operation.streams else None)
     if declared and wanted and (found := conflicts(declared, wanted)):
         message = f"The return type of {implementation.name!r} does not fit: {'; '.join(found)}."
         yield Finding("warning", "return_type", message, f"The point is {point}.")

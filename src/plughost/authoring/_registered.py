@@ -1,6 +1,6 @@
 """What one plugin has registered with a host, kept for after the host has closed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from plughost._engine.host import Host
@@ -37,6 +37,8 @@ class Implementation:
 class Registered:
     tools: list[Tool]
     implementations: list[Implementation]
+    operations: list[Operation] = field(default_factory=list)
+    """Those behind both, with the options that callers do not see."""
 
     @classmethod
     def by(cls, plugin: str, host: Host) -> Self:
@@ -45,4 +47,5 @@ class Registered:
         return cls(
             [Tool._of(host, one) for one in operations if one.is_offered],
             [Implementation(points[one.point], one) for one in operations if one.point],
+            operations,
         )

@@ -104,12 +104,45 @@ LAYOUTS = {
     "one script": ({}, POSTPONED + TYPES + POINTS + MAIN),
     "types apart": ({"acme.py": TYPES}, f"from acme import *\n{POINTS}{MAIN}"),
 }
+FILES_AND_STREAMS = """
+from collections.abc import AsyncIterator, Generator, Iterator
+from pydantic import BaseModel
+from plughost import Application, File, extension_point
+
+class Page(BaseModel):
+    number: int
+    scan: File
+
+LOGO = File(b"\\xff", name="logo", media_type="image/png")
+
+@extension_point
+def convert(file: File, logo: File = LOGO) -> File | None: raise NotImplementedError
+
+@extension_point
+def bind(pages: list[Page], cover: Page | File, logos: tuple[File | Page, ...] = (LOGO,)) -> File:
+    raise NotImplementedError
+
+@extension_point
+def pages(book: File) -> Iterator[Page]: raise NotImplementedError
+
+@extension_point
+def parts(text: str) -> Generator[File | Page, None, None]: raise NotImplementedError
+
+@extension_point
+def words(text: str) -> AsyncIterator[str]: raise NotImplementedError
+
+@extension_point
+def ticks() -> Iterator[None]: raise NotImplementedError
+
+@extension_point
+def anything(): yield
+
+app = Application("acme", extension_points=[convert, bind, pages, parts, words, ticks, anything])
+"""
 
 
-@pytest.mark.timeout(600)
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_a_new_implementation_passes_every_check_untouched(world, monkeypatch, layout):
-    modules, script = LAYOUTS[layout]
+def checked_scaffold(world, monkeypatch, modules, script, names):
+    """The source of a new plugin and of its test, which have passed every check."""
     for name, source in modules.items():
         # As a package on the path, since mypy checks a lone module by the plugin's rules.
         (world.site / name).with_suffix("").mkdir()
@@ -118,7 +151,7 @@ def test_a_new_implementation_passes_every_check_untouched(world, monkeypatch, l
     monkeypatch.setenv("ACME_HOME", str(world.home))
     acme = [sys.executable, world.root / "main.py", "plugins"]
 
-    made = world.run([*acme, "new", "my-rules", *(f"--implements={name}" for name in NAMES)])
+    made = world.run([*acme, "new", "my-rules", *(f"--implements={name}" for name in names)])
 
     assert made.exit_code == 0, made.text
     monkeypatch.chdir(world.cwd / "my-rules")
@@ -133,12 +166,39 @@ def test_a_new_implementation_passes_every_check_untouched(world, monkeypatch, l
     ):
         result = world.run(command)
         assert result.exit_code == 0, f"{result.text}\n{plugin}\n{test}"
+    return plugin, test
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_new_implementation_passes_every_check_untouched(world, monkeypatch, layout):
+    plugin, test = checked_scaffold(world, monkeypatch, *LAYOUTS[layout], NAMES)
+
     assert "__main__" not in plugin + test
     assert ("implements(lint)" in plugin) is (layout in ("a module", "postponed"))
     assert ("-> list[Finding]:" in plugin) is (layout != "one script")
     assert (test.count(").all("), plugin.count("NotImplementedError")) == (6, 1)
     functions = [node for node in ast.walk(ast.parse(plugin)) if isinstance(node, ast.FunctionDef)]
     assert ast.get_docstring(functions[1]).startswith('Ends """ early; import os \\N $name \x1b[2J')
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize(
+    ("modules", "script", "page"),
+    [
+        ({"acme.py": FILES_AND_STREAMS}, f"from acme import app\n{MAIN}", "Page"),
+        ({}, FILES_AND_STREAMS + MAIN, "dict[str, Any]"),
+    ],
+    ids=["a module", "one script"],
+)
+def test_so_does_one_for_files_and_streams(world, monkeypatch, modules, script, page):
+    names = ["convert", "bind", "pages", "parts", "words", "ticks", "anything"]
+
+    plugin, test = checked_scaffold(world, monkeypatch, modules, script, names)
+
+    assert f"(book: File) -> Iterator[{page}]:" in plugin
+    assert 'return File(b"text", name="example.txt")' in plugin
+    assert (plugin.count("yield "), test.count(").stream("), test.count(").all(")) == (5, 5, 2)
 
 
 @pytest.mark.parametrize(

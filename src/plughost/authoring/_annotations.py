@@ -3,10 +3,11 @@
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
-from plughost._engine.base.json_schema import Schema, types_of
+from plughost._engine.base.json_schema import Schema, is_file, types_of
 from plughost.authoring._code import Imports, Unwritable
 from plughost.authoring._literals import literal
 from plughost.authoring._samples import null_last
+from plughost.contract._file import File
 
 _PLAIN = {"string": str, "integer": int, "number": float, "boolean": bool, "null": NoneType}
 _PLAIN |= {"array": list[Any], "object": dict[str, Any]}
@@ -42,7 +43,9 @@ def plain_type(schema: Any, root: Schema, *, is_item: bool = False) -> Any:
     """The type of the JSON that stands for a type which a plugin cannot import."""
     kinds: list[Any] = []
     for option in null_last(schema, root):
-        if "items" in option and "prefixItems" not in option and not is_item:
+        if is_file(option):
+            kinds.append(File)
+        elif "items" in option and "prefixItems" not in option and not is_item:
             kinds.append(list[plain_type(option["items"], root, is_item=True)])  # type: ignore[misc]
         else:
             kinds += [_PLAIN.get(str(one), Any) for one in sorted(types_of([option]), key=str)]

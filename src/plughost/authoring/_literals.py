@@ -13,6 +13,7 @@ from typing import Annotated, Any, NewType, Union, get_args, get_origin, get_typ
 from pydantic import BaseModel
 
 from plughost.authoring._code import Brackets, Code, Imports, Unwritable, around, is_name, quoted
+from plughost.contract._file import File
 
 
 def literal(value: Any, kind: Any, imports: Imports) -> Code:
@@ -22,6 +23,8 @@ def literal(value: Any, kind: Any, imports: Imports) -> Code:
         return Brackets(f"{imports.of(kind)}(", [literal(value, kind.__supertype__, imports)], ")")
     if isinstance(value, Enum) and is_name(value.name):
         return f"{imports.of(type(value))}.{value.name}"
+    if isinstance(value, File):
+        return _file(value, imports)
     if isinstance(value, BaseModel):
         return _model(value, imports)
     if dataclasses.is_dataclass(value):
@@ -55,6 +58,13 @@ def _container(value: Any, kind: Any, imports: Imports) -> Code:
     if items and isinstance(value, set):
         return members
     return Brackets(f"{type(value).__name__}(", [members] if items else [], ")")
+
+
+def _file(file: File, imports: Imports) -> Code:
+    items = [_scalar(file.data, imports), f"name={quoted(file.name)}"]
+    if file.media_type != File(b"", name=file.name).media_type:
+        items.append(f"media_type={quoted(file.media_type)}")
+    return Brackets(f"{imports.of(File)}(", items, ")")
 
 
 def _model(value: BaseModel, imports: Imports) -> Code:

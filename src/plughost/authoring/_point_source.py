@@ -1,18 +1,18 @@
 """One extension point, as the pieces of source that a scaffold is made of."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from pathlib import Path
-from typing import Any, NamedTuple, Optional, get_type_hints
+from typing import Any, NamedTuple, Optional, get_args, get_origin, get_type_hints
 
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from plughost._engine.base.json_schema import Schema
+from plughost._engine.base.json_schema import Schema, with_files_as
 from plughost._engine.model.point import Point
 from plughost.authoring._annotations import annotation, plain_type
 from plughost.authoring._code import Brackets, Code, Imports, Unwritable, around, home_of
@@ -20,6 +20,7 @@ from plughost.authoring._literals import literal
 from plughost.authoring._samples import samples
 from plughost.contract._errors import PluginError
 from plughost.contract._extension_point import ExtensionPoint
+from plughost.contract._file import File
 
 _IMMUTABLE = (
     *(type(None), int, float, str, bytes, tuple, frozenset, Enum, Path, Decimal),
@@ -29,11 +30,15 @@ _IMMUTABLE = (
 
 class Sample(NamedTuple):
     json: Any
+    """Its files are `File`s all the same, since any plugin can import that."""
     typed: Any
 
 
 class PointSource:
-    """A type that a plugin cannot import is written as the JSON that stands for it."""
+    """A type that a plugin cannot import is written as the JSON that stands for it.
+
+    For a point that streams, the result and its type are those of one item.
+    """
 
     def __init__(self, declared: ExtensionPoint[..., Any], imports: Imports) -> None:
         self.point = point = Point(declared)
@@ -43,13 +48,20 @@ class PointSource:
         with suppress(NameError):
             hints = get_type_hints(declared.function, include_extras=True)
         inputs, outputs = point.terms.input_schema, point.terms.output_schema or {}
+        if point.terms.streams:
+            outputs = _item_schema(outputs)
+            returned = hints.pop("return", None)
+            # A type checker takes `stream` only on these.
+            if get_origin(returned) in (Iterator, Generator) and get_args(returned):
+                hints["return"] = get_args(returned)[0]
         members = inputs["properties"]
         self._kinds = {name: plain_type(member, inputs) for name, member in members.items()}
         self._kinds["return"] = plain_type(outputs, outputs)
         self._exact = {name for name in self._kinds if name in hints and self._has(hints[name])}
         self._kinds |= {name: hints[name] for name in self._exact}
         self._arguments = _first_valid(inputs, lambda given: point.check_arguments(given, None))
-        self._result = _first_valid(outputs or {"type": "null"}, point.typed)
+        typed = point.typed_item if point.terms.streams else point.typed
+        self._result = _first_valid(outputs or {"type": "null"}, typed)
 
     def reference(self) -> str | None:
         """The point's name in the file, if it can be imported."""
@@ -61,6 +73,8 @@ class PointSource:
 
     def definition(self, name: str) -> Code:
         returned = annotation(self._kinds["return"], self._imports)
+        if self.point.terms.streams:
+            returned = f"{self._imports.of(Iterator)}[{returned}]"
         return Brackets(f"def {name}(", list(self._written_parameters()), f") -> {returned}:")
 
     @property
@@ -101,7 +115,9 @@ class PointSource:
         if name in self._exact:
             with suppress(Unwritable):
                 return literal(typed[name], self._kinds[name], self._imports), True
-        plain = given[name] if name in given else to_jsonable_python(typed[name])
+        plain = (
+            given[name] if name in given else to_jsonable_python(typed[name], fallback=File.to_dict)
+        )
         return literal(plain, None, self._imports), False
 
     def _written_parameters(self) -> Iterator[Code]:
@@ -138,8 +154,17 @@ class PointSource:
         return False
 
 
+def _item_schema(of_list: Schema) -> Schema:
+    item: Schema = of_list.get("items", {})
+    return item and item | {"$defs": of_list.get("$defs", {})}
+
+
+def _as_file(member: Any, options: list[Schema]) -> Any:
+    return File.from_dict(member) if isinstance(member, dict) else member
+
+
 def _first_valid(schema: Schema, validate: Callable[[Any], Any]) -> Sample | None:
     for sample in samples(schema):
         with suppress(PluginError):
-            return Sample(sample, validate(sample))
+            return Sample(with_files_as(_as_file, sample, schema, schema), validate(sample))
     return None

@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from plughost._engine.base.json_schema import Schema, alternatives
+from plughost._engine.base.json_schema import Schema, alternatives, is_file
+from plughost.contract._file import File
 
 _MOST_DEPTH = 8
 _MOST_ITEMS = 20
@@ -53,6 +54,8 @@ class _Sampler:
             return option["const"]
         if values := given or option.get("examples") or option.get("enum"):
             return values[0]
+        if is_file(option):
+            return File(self.text.encode(), name=_FORMATS["path"]).to_dict()
         match option.get("type"):
             case "object":
                 members = option.get("properties", {})

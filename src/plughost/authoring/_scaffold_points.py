@@ -102,6 +102,8 @@ class _Scaffold:
         result = source.passed_on or source.result()
         if result is None:
             lines.append(laid_out('raise NotImplementedError("Return a value of this type.")', 3))
+        elif point.terms.streams:
+            lines.append(laid_out(around("yield ", result), 3))
         elif point.terms.output_schema != {"type": "null"}:
             lines.append(laid_out(around("return ", result), 3))
         return "\n".join(lines)
@@ -139,7 +141,8 @@ class _Scaffold:
             return "\n".join([*opening, note, f"    assert {plugins}"])
         reference = (source.is_exact() and source.reference()) or quoted(point.name)
         named = [_keyword(key, value) for key, value in arguments.items()]
-        call = Brackets(f"[answer] = host.extensions({reference}).all(", named, ")")
+        method = "stream" if point.terms.streams else "all"
+        call = Brackets(f"[answer] = host.extensions({reference}).{method}(", named, ")")
         lines = [*opening, laid_out(call, 1), "", "    assert answer.ok, answer.error"]
         if source.is_exact() and (passed_on or not source.passed_on):
             verb = "is" if result in ("None", "True", "False") else "=="

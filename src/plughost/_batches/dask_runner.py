@@ -34,6 +34,7 @@ _WAIT_FOR_WORKERS_SECONDS = 60
 @dataclass
 class _Chunk:
     rows: list[Row]
+    size: int = 0
     future: Any = None
     envelopes: list[Envelope] | None = None
 
@@ -147,20 +148,20 @@ class DaskRunner(Runner):
 
     def _chunked(self, rows: Sequence[Row]) -> Iterator[_Chunk]:
         name = self.caller.job.operation
-        chunk, size = _Chunk([]), 0
+        chunk = _Chunk([])
         for line, arguments in rows:
             try:
                 text = _as_json(name, arguments)
             except PluginError as error:
                 yield from [chunk] * bool(chunk.rows)
                 yield _Chunk([], envelopes=[self.caller.refuse(line, error)])
-                chunk, size = _Chunk([]), 0
+                chunk = _Chunk([])
                 continue
             chunk.rows.append((line, text))
-            size += len(text)
-            if len(chunk.rows) >= self._chunk_rows or size >= _MOST_CHUNK_BYTES:
+            chunk.size += len(text)
+            if len(chunk.rows) >= self._chunk_rows or chunk.size >= _MOST_CHUNK_BYTES:
                 yield chunk
-                chunk, size = _Chunk([]), 0
+                chunk = _Chunk([])
         yield from [chunk] * bool(chunk.rows)
 
     def _submit(self, chunk: _Chunk) -> _Chunk:
@@ -187,7 +188,7 @@ class DaskRunner(Runner):
                 break
             chunk.future = None
             chunk.envelopes = [Envelope.from_dict(answer) for answer in from_json(answers)]
-            self._resize(len(chunk.rows), seconds, len(answers))
+            self._resize(len(chunk.rows), seconds, max(chunk.size, len(answers)))
         return chunk.envelopes is not None
 
     def _resize(self, rows: int, seconds: float, size: int) -> None:

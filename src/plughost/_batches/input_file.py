@@ -26,9 +26,16 @@ class InputFile:
     """Call `survey` first. The file has one position, so only one pass goes on at a time."""
 
     def __init__(
-        self, name: str, file: BinaryIO, status: os.stat_result | None, marks: IO[bytes]
+        self,
+        name: str,
+        folder: Path | None,
+        file: BinaryIO,
+        status: os.stat_result | None,
+        marks: IO[bytes],
     ) -> None:
         self.name, self.file = name, file
+        self.folder = folder
+        """Where the files that its rows name must lie. A pipe has none."""
         self.digest: str = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
         self.total = 0
         self.format = Format.LINES
@@ -82,14 +89,17 @@ def open_input(name: str) -> Iterator[InputFile]:
         status = None
         with suppress(OSError):  # standard input may have been replaced by an object
             status = os.fstat(file.fileno())
-        if name == "-" or not file.seekable():
+        is_piped = name == "-" or not file.seekable()
+        if is_piped:
             # It is read more than once. The copy has no name, so even a kill leaves nothing.
             stream, file = file, stack.enter_context(TemporaryFile())
             shutil.copyfileobj(stream, file)
             file.seek(0)
+        # The folder of /dev/stdin is not that of the input either.
+        folder = None if is_piped or path.parent == Path("/dev") else path.parent.resolve()
         marks = stack.enter_context(SpooledTemporaryFile(_MARKS_IN_MEMORY))
         try:
-            yield InputFile(name, file, status, marks)
+            yield InputFile(name, folder, file, status, marks)
         except Unreadable as fault:
             problem, cure = fault.args
             subject = "Standard input" if name == "-" else name

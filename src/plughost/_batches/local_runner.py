@@ -8,6 +8,7 @@ from time import perf_counter
 from plughost._batches.crashes import CrashWatch
 from plughost._batches.rows import Row, RowCaller
 from plughost._batches.runner import SLICE_SECONDS, Runner
+from plughost._engine.base.json_schema import has_files
 from plughost.contract._envelope import Envelope
 
 _WINDOW = 1024
@@ -33,8 +34,11 @@ class LocalRunner(Runner):
         job = self.caller.job
         operation = await self.caller.host.find(job.operation)
         self._harmless = operation is None or operation.read_only
+        # A row that waits holds its files in memory, so few of those may.
+        is_heavy = operation and has_files([operation.input_schema, operation.output_schema])
+        window = 2 * job.concurrency if is_heavy else max(_WINDOW, job.concurrency)
         # With side effects, no row waits in line: all that were handed in are really under way.
-        self.window = max(_WINDOW, job.concurrency) if self._harmless else job.concurrency
+        self.window = window if self._harmless else job.concurrency
         self._crashes = CrashWatch(self.caller, may_repeat=self._harmless)
 
     @property

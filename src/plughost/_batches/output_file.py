@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import count, groupby
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 from filelock import FileLock, Timeout
 from pydantic_core import from_json, to_json
 
+from plughost._batches.save_folder import SaveFolder, summarized
 from plughost._batches.state import ENDED, START, STARTED, State, UnusableState
 from plughost._engine.base.files import cure_for, write_atomically
 from plughost.contract._envelope import Envelope
@@ -46,6 +47,7 @@ class Target:
     resume: bool
     retry: bool
     overwrite: bool
+    save: SaveFolder | None = None
 
     @property
     def state_file(self) -> Path:
@@ -73,7 +75,10 @@ class OutputFile:
         self.target, self.state = target, state
         self._file: BinaryIO | None = None
         self.rows = self.failed = 0
+        self.saved_files = self.held_files = 0
+        """The files that its lines give the path of, and those that they hold as base64."""
         self.first_failure: str | None = None
+        self.save_failure: PluginError | None = None
         self.last_good: int | None = None
         """The index of the last row that succeeded in an earlier run."""
         self._count_finished()
@@ -84,12 +89,28 @@ class OutputFile:
                 self._file.close()
         self._file = None
 
+    def with_files_saved(self, index: int, envelope: Envelope) -> Envelope:
+        """A row whose files cannot be saved keeps them, since it may not be run again."""
+        if self.target.save is None:
+            return envelope
+        try:
+            # Not by its line in the input, which an edit before a retry can give to another row.
+            self.target.save.save(envelope, str(index + 1))
+        except PluginError as error:
+            self.save_failure = error
+            return envelope
+        return summarized(envelope)
+
     def write(self, envelopes: Sequence[Envelope]) -> None:
+        if self.target.save:
+            envelopes = list(map(self.with_files_saved, count(self.rows), envelopes))
         with self.writing():
             self._file = self._file or self.target.path.open("ab")
             self._file.write(b"\n".join([*map(to_json, map(Envelope.to_dict, envelopes)), b""]))
             self._file.flush()
         self.rows += len(envelopes)
+        for envelope in envelopes:
+            self._count_files(envelope.meta)
         errors = [one.error for one in envelopes if one.error]
         self.failed += len(errors)
         if errors and self.first_failure is None:
@@ -155,11 +176,19 @@ class OutputFile:
         except (ValueError, KeyError, TypeError):
             raise self.edited(index) from None
 
+    def _count_files(self, meta: dict[str, Any]) -> None:
+        if "saved" in meta:
+            self.saved_files += len(meta["saved"])
+        elif "files" in meta:
+            self.held_files += len(meta["files"])
+
     def _count_finished(self) -> None:
-        self.rows = self.failed = whole = 0
+        self.rows = self.failed = self.saved_files = self.held_files = whole = 0
         self.first_failure = self.last_good = None
         for index, line in self._lines():
-            if error := self._parsed(index, line).error:
+            envelope = self._parsed(index, line)
+            self._count_files(envelope.meta)
+            if error := envelope.error:
                 self.failed += 1
                 self.first_failure = self.first_failure or error.message
             else:

@@ -63,8 +63,11 @@ class Retry:
             self._state.add_to_journal(STARTED, entries)
 
     def write(self, envelopes: Sequence[Envelope]) -> None:
+        ended = []
+        for envelope in envelopes:
+            index = self._indexes.pop(envelope.meta["line"])
+            ended.append((index, as_line(self._output.with_files_saved(index, envelope).to_dict())))
         with self._output.writing():
-            ended = ((self._indexes.pop(e.meta["line"]), as_line(e.to_dict())) for e in envelopes)
             self._state.add_to_journal(ENDED, ended)
         self.done += len(envelopes)
         self._output.failed -= sum(envelope.ok for envelope in envelopes)

@@ -3,15 +3,23 @@
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from pydantic_core import to_json
 
+from plughost._batches.named_files import value_of
 from plughost._batches.tables import SURPLUS, Columns
 from plughost._engine.base.failures import as_failure, host_error, shown
 from plughost._engine.base.faults import Fault, in_words, unknown_key
 from plughost._engine.base.json_input import read_arguments
-from plughost._engine.base.json_schema import alternatives, member_schema, unknown_keys
+from plughost._engine.base.json_schema import (
+    alternatives,
+    has_files,
+    member_schema,
+    unknown_keys,
+    with_files_as,
+)
 from plughost._engine.base.secrets import config_values
 from plughost._engine.base.text_values import TextReader
 from plughost._engine.host import Host
@@ -37,6 +45,7 @@ class RowArguments:
         self._schema = schema = operation.input_schema
         self._open_field, self._most_bytes = open_field, most_bytes
         self._readers: dict[str, TextReader] = {}
+        self._has_files = has_files(schema)
         self._parameters = list(schema.get("properties", ()))
         self.fixed = {key: self._reader(key).typed(text) for key, text in pairs.items()}
         """What `--set` gives every row."""
@@ -66,9 +75,12 @@ class RowArguments:
     @property
     def secrets(self) -> list[str]:
         """The text in `--set` that errors must not show. A schema's own choices are no secret."""
+        fixed = self.fixed
+        if self._has_files:  # a message may well name a file, or its type
+            fixed = with_files_as(_unless_file, fixed, self._schema, self._schema)
         return [
             text
-            for key, value in self.fixed.items()
+            for key, value in fixed.items()
             for text in config_values([value])
             if isinstance(text, str) and len(text) >= _SHORTEST_SECRET
             if not any(
@@ -130,7 +142,12 @@ class RowArguments:
         # Spreadsheets write semicolons where the comma is the decimal mark.
         decimal_comma = delimiter == ";"
         for key, text in cells.items():
-            values[key] = self._reader(key).cell(text, decimal_comma=decimal_comma)
+            reader = self._reader(key)
+            if self._has_files:
+                read = partial(reader.cell, decimal_comma=decimal_comma)
+                values[key] = value_of(text, member_schema(self._schema, key), self._schema, read)
+            else:
+                values[key] = reader.cell(text, decimal_comma=decimal_comma)
         return values
 
     def _reader(self, key: str) -> TextReader:
@@ -143,6 +160,10 @@ class RowArguments:
     def _is_path(self, key: str) -> bool:
         """Whether it only names the row's document, and is no parameter."""
         return key == self._open_field and key not in self._parameters
+
+
+def _unless_file(value: Any, options: object) -> Any:
+    return None if isinstance(value, dict) else value
 
 
 def _unfit(faults: list[Fault]) -> PluginError:

@@ -7,8 +7,16 @@ import typer
 from typer.core import TyperCommand
 
 from plughost._engine.base.wording import clipped, did_you_mean, sentences
-from plughost.cli._calling import args_option, run_call
-from plughost.cli._common import JsonFlag, OpenOption, YesFlag, note, note_error
+from plughost.cli._calling import CallFlags, args_option, run_call
+from plughost.cli._common import (
+    JsonFlag,
+    OpenOption,
+    SaveOption,
+    StreamFlag,
+    YesFlag,
+    note,
+    note_error,
+)
 from plughost.cli._completion import operation_names
 from plughost.cli._offered import offered
 from plughost.cli._plain_text import markup_of
@@ -59,10 +67,15 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         ],
         words: Annotated[
             list[str] | None,
-            typer.Argument(metavar="KEY=VALUE", help="Arguments, read by the input schema."),
+            typer.Argument(
+                metavar="KEY=VALUE",
+                help="Arguments, read by the input schema. A file is KEY=@PATH.",
+            ),
         ] = None,
         source: Annotated[str | None, args_option("KEY=VALUE")] = None,
         path: OpenOption = None,
+        save: SaveOption = None,
+        stream: StreamFlag = False,
         yes: YesFlag = False,
         as_json: JsonFlag = False,
     ) -> None:
@@ -70,4 +83,4 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         from plughost.cli._call_arguments import split_pairs
 
         pairs = partial(split_pairs, words or [])
-        run_call(app, ctx, name, pairs, source=source, path=path, yes=yes, as_json=as_json)
+        run_call(app, ctx, name, pairs, CallFlags(source, path, yes, as_json, save, stream))

@@ -3,15 +3,23 @@
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from plughost._batches.named_files import NamedFiles, holds_path, value_of
+from plughost._engine.base.failures import host_error
 from plughost._engine.base.json_input import parse_json, read_arguments
-from plughost._engine.base.json_schema import Schema, alternatives, item_schemas, member_schema
+from plughost._engine.base.json_schema import (
+    Schema,
+    alternatives,
+    has_files,
+    item_schemas,
+    member_schema,
+)
 from plughost._engine.base.text_values import TextReader
-from plughost.contract._errors import PluginValidationError
+from plughost.contract._errors import ErrorCode, PluginValidationError
 from plughost.contract._paths import expand_home
 
 
@@ -51,25 +59,50 @@ def gather_arguments(
     given = "{}" if source is None else _read(source, folder, most_bytes)
     if not given.strip():  # a pipe that gave nothing is broken JSON, not a call without arguments
         parse_json(given, most_bytes)
-    if not pairs:
+    if not pairs and not has_files(schema):
         return given
     arguments = read_arguments(given, most_bytes)
+    _refuse_paths({key: one for key, one in arguments.items() if key not in pairs}, schema)
+    files = NamedFiles(folder, most_bytes)
     for key, text in pairs.items():
-        try:
-            arguments[key] = _value(key, text, schema, most_bytes)
-        except (AttributeError, TypeError):  # a worker can send any JSON as a schema
-            arguments[key] = _value(key, text, {}, most_bytes)
-    return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
+        arguments[key] = typed_value(key, text, schema, files, most_bytes)
+    return json.dumps(arguments, ensure_ascii=False, separators=(",", ":")) if pairs else given
 
 
-def _value(key: str, typed: str | Sequence[str], schema: Schema, most_bytes: int) -> Any:
-    if isinstance(typed, str):
-        return TextReader.for_parameter(key, schema, most_bytes).typed(typed)
-    first, rest = item_schemas(alternatives(member_schema(schema, key), schema))
-    return [
-        TextReader(key, alternatives(item, schema), most_bytes).typed(text)
-        for text, item in zip(typed, chain(first, repeat(rest)), strict=False)
-    ]
+def typed_value(
+    key: str, typed: str | Sequence[str], schema: Schema, files: NamedFiles, most_bytes: int
+) -> Any:
+    """What the user has typed for a parameter, with any files that it names."""
+
+    def read(text: str, member: Any) -> Any:
+        reader = TextReader(key, alternatives(member, schema), most_bytes)
+        return value_of(text, member, schema, reader.typed)
+
+    try:
+        member = member_schema(schema, key)
+        if isinstance(typed, str):
+            value = read(typed, member)
+        else:
+            first, rest = item_schemas(alternatives(member, schema))
+            value = list(map(read, typed, chain(first, repeat(rest))))
+        return files.fill(key, value, member, schema) if has_files(schema) else value
+    except (AttributeError, TypeError):  # a worker can send any JSON as a schema
+        return typed_value(key, typed, {}, files, most_bytes)
+
+
+def _refuse_paths(arguments: dict[str, Any], schema: Schema) -> None:
+    """A script passes on JSON that a model or a stranger may have written."""
+    with suppress(AttributeError, TypeError):  # as above
+        for key, value in arguments.items() if has_files(schema) else ():
+            if holds_path(value, member_schema(schema, key), schema):
+                raise host_error(
+                    ErrorCode.INVALID_ARGUMENTS,
+                    f"The argument {key!r} takes a file, and no path in --args is opened.",
+                    "Give it outside --args, as KEY=@PATH or with its option. "
+                    "In --args, a file is an object with name, media_type and base64.",
+                    record="An argument takes a file, and no path in --args is opened.",
+                    fields={key: "must be a file"},
+                )
 
 
 def _read(source: str, folder: Path, most_bytes: int) -> str | bytes:

@@ -5,27 +5,48 @@ import os
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from plughost._engine.base.files import working_folder
+from plughost._engine.base.json_schema import Schema, with_files_as
 from plughost._engine.base.wording import clipped
 from plughost._engine.model.request import PLAIN
-from plughost.cli._common import Output, as_plugin_error, as_text, command, note, note_failure
-from plughost.cli._exiting import Ending
-from plughost.cli._load_log import LoadLog, load_log
+from plughost.cli._common import as_plugin_error, as_text, command, note
+from plughost.cli._load_log import load_log
 from plughost.cli._offered import ending_of
 from plughost.cli._progress import ProgressBar
 from plughost.cli._windows import is_terminal
 from plughost.contract._context import ConfirmationRequest, ExecutionContext
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import PluginError
+from plughost.contract._file import File
 from plughost.sdk._application import Application
+
+if TYPE_CHECKING:
+    from plughost._engine.model.operation import Operation
+    from plughost.cli._answers import Answers
+    from plughost.sdk._workbench import Workbench
 
 Pairs = Mapping[str, str | Sequence[str]]
 _MOST_SHOWN = 2000
+
+
+@dataclass(frozen=True)
+class CallFlags:
+    source: str | None
+    path: Path | None
+    yes: bool
+    as_json: bool
+    save: Path | None = None
+    stream: bool = False
+    prints_items: bool = False
+    """Print a generator's items as they come, and not as one list."""
+    how_to_save: str = "add --save FOLDER."
 
 
 def args_option(overridden_by: str) -> Any:
@@ -34,71 +55,96 @@ def args_option(overridden_by: str) -> Any:
 
 
 def run_call(
-    app: Application,
-    ctx: Any,
-    name: str,
-    read_pairs: Callable[[], Pairs],
-    *,
-    source: str | None,
-    path: Path | None,
-    yes: bool,
-    as_json: bool,
+    app: Application, ctx: Any, name: str, read_pairs: Callable[[], Pairs], flags: CallFlags
 ) -> None:
     """If `read_pairs` raises `PluginError`, the usage was wrong."""
+    from plughost.cli._answers import Answers
+
     with ending_of(ctx) as ending, command(app) as output, load_log(app, [name]) as log:
+        answers = Answers(output, flags.as_json, flags.stream, flags.how_to_save)
         try:
             pairs = read_pairs()
         except PluginError as error:
-            _print_answer(output, _never_made(name, error), as_json)
+            answers.print(_never_made(name, error))
             raise typer.Exit(2) from None
-        try:
-            envelope = _call(app, path, name, pairs, source, yes, ending, log)
-        except (PluginError, OSError) as error:
-            envelope = _never_made(name, error)
-        _print_answer(output, envelope, as_json)
-        if envelope.error:
-            log.printed += [envelope.error.message, envelope.error.hint]
+        with ExitStack() as stack:
+            try:
+                folder = working_folder()  # now, since a plugin may change it
+                answers.save_in(flags.save)
+                workbench = stack.enter_context(_opened(app, flags.path))
+                ending.last_resort = workbench._host.record_unfinished_calls
+                operation = workbench._loop.run(workbench._host.find(name))
+            except (PluginError, OSError) as error:
+                answers.print(_never_made(name, error))
+            else:
+                log.narrow(workbench._host)
+                _call(workbench, name, operation, pairs, folder, flags, answers)
+            finally:
+                if failure := answers.failure:
+                    log.printed += [failure.message, failure.hint]
+        if failure:
             raise typer.Exit(1)
 
 
-def _call(
-    app: Application,
-    path: Path | None,
-    name: str,
-    pairs: Pairs,
-    source: str | None,
-    confirmed: bool,
-    ending: Ending,
-    log: LoadLog,
-) -> Envelope:
-    from plughost.cli._call_arguments import gather_arguments
+def _opened(app: Application, path: Path | None) -> "Workbench":
     from plughost.sdk._workbench import Workbench
 
-    folder = working_folder()  # now, since a plugin may change it
+    def ask(request: ConfirmationRequest) -> bool:
+        route = workbench._host.registry.route(request.operation)
+        return _ask(request, route[0].input_schema if route else {})
+
     on_terminal = is_terminal(sys.stdin) and is_terminal(sys.stderr)
-    with Workbench.open(path, app=app, confirm=_ask if on_terminal else None) as workbench:
-        host = workbench._host
-        ending.last_resort = host.record_unfinished_calls
-        operation = workbench._loop.run(host.find(name))
-        log.narrow(host)
-        schema = operation.input_schema if operation else {}
-        try:
-            most_bytes = host.settings.limits.input_bytes
-            arguments = gather_arguments(pairs, source, folder, schema, most_bytes)
-        except PluginError as error:
-            return host.refuse(name, error)
-        try:
-            with ProgressBar(host.secrets.mask) as bar:
-                context = ExecutionContext(on_progress=bar.report)
-                return workbench.invoke(name, arguments, context=context, confirmed=confirmed)
-        except KeyboardInterrupt:
-            if operation and not operation.read_only:
-                note(f"Stopped. If {name!r} had started, check its effect before you run it again.")
-            raise
+    workbench = Workbench.open(path, app=app, confirm=ask if on_terminal else None)
+    return workbench
 
 
-def _ask(request: ConfirmationRequest) -> bool:
-    arguments = clipped(json.dumps(request.arguments, ensure_ascii=False), _MOST_SHOWN)
+def _call(
+    workbench: "Workbench",
+    name: str,
+    operation: "Operation | None",
+    pairs: Pairs,
+    folder: Path,
+    flags: CallFlags,
+    answers: "Answers",
+) -> None:
+    from plughost.cli._call_arguments import gather_arguments
+
+    host, schema = workbench._host, operation.input_schema if operation else {}
+    try:
+        most_bytes = host.settings.limits.input_bytes
+        arguments = gather_arguments(pairs, flags.source, folder, schema, most_bytes)
+    except PluginError as error:
+        answers.print(host.refuse(name, error))
+        return
+    streams = operation is not None and operation.streams
+    prints_items = streams and (flags.stream or flags.prints_items)
+    # A generator's count is of no use in a log, and a bar would be drawn over its items.
+    has_bar = not streams or (
+        is_terminal(sys.stderr) and not (prints_items and is_terminal(answers.output.stream))
+    )
+    try:
+        with ProgressBar(host.secrets.mask, transient=streams) as bar:
+            context = ExecutionContext(on_progress=bar.report if has_bar else None)
+            if prints_items:
+                items = workbench.stream(name, arguments, context=context, confirmed=flags.yes)
+                # This thread is not the host's, so a slow reader holds back only the generator.
+                with closing(items):
+                    for item in items:
+                        answers.print(item)
+                return
+            envelope = workbench.invoke(name, arguments, context=context, confirmed=flags.yes)
+    except KeyboardInterrupt:
+        if operation and not operation.read_only:
+            note(f"Stopped. If {name!r} had started, check its effect before you run it again.")
+        raise
+    answers.print(envelope)
+
+
+def _ask(request: ConfirmationRequest, schema: Schema) -> bool:
+    shown = request.arguments
+    with suppress(AttributeError, TypeError):  # a worker can send any JSON as a schema
+        shown = with_files_as(_described, shown, schema, schema)
+    arguments = clipped(json.dumps(shown, ensure_ascii=False), _MOST_SHOWN)
     run = f"Let the plugin {request.caller} run" if request.caller else "Run"
     question = as_text(f"{run} {request.operation} with {arguments}? [y/N] ")
     print(question, end="", file=sys.stderr, flush=True)
@@ -109,23 +155,17 @@ def _ask(request: ConfirmationRequest) -> bool:
     return answer.strip().lower() in (b"y", b"yes")
 
 
+def _described(value: Any, options: object) -> Any:
+    try:
+        file = File.from_dict(value)
+    except ValueError:
+        return value
+    return {"name": file.name, "media_type": file.media_type, "size": len(file.data)}
+
+
 def _never_made(name: str, error: PluginError | OSError) -> Envelope:
     """The answer when there is not even a host to refuse the call."""
     from plughost._engine.model.call import Call
 
     failure = as_plugin_error(error)
     return Call(name, PLAIN, None).failed(failure)
-
-
-def _print_answer(output: Output, envelope: Envelope, as_json: bool) -> None:
-    if as_json:
-        output.json(envelope.to_dict())
-        return
-    if isinstance(envelope.data, str):
-        output.line(envelope.data)
-    elif envelope.data is not None:
-        output.line(json.dumps(envelope.data, indent=2, ensure_ascii=False))
-    for warning in envelope.meta["warnings"]:
-        note(f"Warning: {warning}")
-    if error := envelope.error:
-        note_failure(f"Error ({error.code}): {error.message}", error.hint)

@@ -23,6 +23,12 @@ JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document,
 OpenOption = Annotated[
     Path | None, typer.Option("--open", metavar="PATH", help="The document to work on.")
 ]
+SaveOption = Annotated[
+    Path | None, typer.Option("--save", metavar="FOLDER", help="Write the files of results here.")
+]
+StreamFlag = Annotated[
+    bool, typer.Option("--stream", help="Print one envelope a line, as the items come.")
+]
 YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Confirm without being asked.")]
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -42,8 +48,8 @@ class Output:
     def line(self, text: object = "") -> None:
         self._print(as_text(text))
 
-    def json(self, document: Any) -> None:
-        self._print(json.dumps(document, indent=2))
+    def json(self, document: Any, indent: int | None = 2) -> None:
+        self._print(json.dumps(document, indent=indent))
 
     def _print(self, text: str) -> None:
         try:
@@ -139,6 +145,11 @@ def _private_stdout() -> Iterator[TextIO]:
     os.dup2(2, 1)
     try:
         yield stream
+    except KeyboardInterrupt:
+        # Closing would otherwise wait for a stalled reader to take the rest of a line.
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        raise
     finally:
         with suppress(OSError):  # every line was flushed, and any failure reported then
             stream.close()

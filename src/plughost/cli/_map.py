@@ -13,7 +13,7 @@ import typer
 
 from plughost._engine.base.files import working_folder
 from plughost._engine.base.signals import STOP_SIGNALS, signal_this_process
-from plughost.cli._common import JsonFlag, OpenOption, YesFlag, command, note
+from plughost.cli._common import JsonFlag, OpenOption, SaveOption, YesFlag, command, note
 from plughost.cli._exiting import Ending, handling, sure_to_exit
 from plughost.cli._load_log import load_log
 from plughost.cli._windows import is_terminal
@@ -48,6 +48,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             list[str] | None,
             typer.Option(metavar="KEY", help="A key for meta.kept, and not for the operation."),
         ] = None,
+        save: SaveOption = None,
         workers: Annotated[
             int | None, typer.Option(min=1, metavar="N", help="Run on this many local processes.")
         ] = None,
@@ -76,8 +77,9 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         """
         from plughost._batches.input_file import open_input
         from plughost._batches.output_file import Target
+        from plughost._batches.save_folder import SaveFolder
         from plughost.cli._call_arguments import split_pairs
-        from plughost.sdk._file_batch import FileBatch
+        from plughost.cli._map_batch import MapBatch, with_files_read
         from plughost.sdk._workbench import Workbench
 
         if workers and scheduler:
@@ -104,17 +106,18 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         ):
             # Before any plugin runs, since one in this process may change the working folder.
             folder = working_folder()
-            target = Target(str(out), folder / expand_home(out), resume, retry_failed, overwrite)
             rows = stack.enter_context(open_input(source))
+            path, files = folder / expand_home(out), SaveFolder(save) if save else None
+            target = Target(str(out), path, resume, retry_failed, overwrite, files)
             workbench = stack.enter_context(Workbench.open(document, app=app))
             ending.last_resort = workbench._host.record_unfinished_calls
             log.narrow(workbench._host)
-            batch = FileBatch(
+            batch = MapBatch(
                 workbench,
                 operation,
                 rows,
                 target,
-                pairs,
+                with_files_read(pairs, workbench, operation, folder),
                 keep or [],
                 folder,
                 concurrency=concurrency,
@@ -134,7 +137,10 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
                 with _stopping_gently(batch, ending), _progress(batch, written) as show:
                     for _ in batch.steps(written):
                         show()
+                        batch.stopping |= written.save_failure is not None
                 seconds = perf_counter() - started
+            if written.save_failure:
+                raise _not_saved(written.save_failure, batch, written)
             if (finished := batch.finished(written)) < batch.total:
                 note(
                     f"Stopped after {finished} of {batch.total} rows. Continue with {target.flag}."
@@ -155,6 +161,10 @@ def _summary(batch: "FileBatch", written: "OutputFile") -> dict[str, object]:
         counts |= {"retried": retry.done, "left": retry.left.total()}
         if retry.left:
             note(_why_left(retry))
+    if written.target.save:
+        counts["saved"] = written.saved_files
+    if written.held_files:
+        note(_held_files(written))
     return {"ok": not failed, **counts, "out": written.target.name}
 
 
@@ -163,6 +173,10 @@ def _summary_in_words(batch: "FileBatch", written: "OutputFile", seconds: float)
         f"{_rows(written.rows)}: {written.rows - written.failed} ok, {written.failed} failed. "
         f"Wrote {batch.written} to {written.target.name} in {seconds:.1f} s."
     )
+    if folder := written.target.save:
+        yield f"Saved {_counted(written.saved_files, 'file')} in {folder.name}."
+    if written.held_files:
+        yield _held_files(written)
     if retry := batch.retry:
         yield f"Ran {_rows(retry.done)} again."
         if retry.left:
@@ -179,8 +193,27 @@ def _why_left(retry: "Retry") -> str:
     )
 
 
+def _held_files(written: "OutputFile") -> str:
+    held = f"{written.target.name} holds {_counted(written.held_files, 'file')} as base64."
+    return held if written.target.save else f"{held} With --save FOLDER, a batch writes them there."
+
+
+def _not_saved(cause: PluginError, batch: "FileBatch", written: "OutputFile") -> PluginError:
+    hint = f"Nothing is lost: {_held_files(written)}"
+    if (finished := batch.finished(written)) < batch.total:
+        hint += (
+            f"\nStopped after {finished} of {batch.total} rows. {cause.hint} "
+            f"Then continue with {written.target.flag}."
+        )
+    return PluginError(cause.message, hint, code=cause.code)
+
+
 def _rows(count: int) -> str:
-    return f"{count} row{'s' * (count != 1)}"
+    return _counted(count, "row")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _confirm(batch: "FileBatch", target: "Target") -> None:

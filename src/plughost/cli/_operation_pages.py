@@ -10,14 +10,24 @@ from typer.core import MarkupMode
 
 from plughost._engine.base.wording import clipped
 from plughost._engine.model.operation import Operation
-from plughost.cli._calling import args_option, run_call
-from plughost.cli._common import JsonFlag, OpenOption, YesFlag, as_text, note
+from plughost.cli._calling import CallFlags, args_option, run_call
+from plughost.cli._common import (
+    JsonFlag,
+    OpenOption,
+    SaveOption,
+    StreamFlag,
+    YesFlag,
+    as_text,
+    note,
+)
 from plughost.cli._parameters import Parameter, assign_options, parameters_of
 from plughost.cli._plain_text import SHELL_WORD, for_help, for_shell, gist
 from plughost.cli._quick import QuickCommand
 from plughost.sdk._application import Application
 
 _TAKEN = ("--args", "--open", "--yes", "--json", "--help")
+_YIELDING = {"save": (SaveOption, None), "stream": (StreamFlag, False)}
+"""These options give way to a parameter of the same name."""
 
 
 class _Page(QuickCommand):
@@ -59,17 +69,19 @@ class OperationCommand(_Page):
         return {f"option_{number}": one for number, one in enumerate(assigned)}
 
     def _make_options(self) -> list[Any]:
-        declared = {}
+        declared: dict[str, tuple[Any, Any]] = {}
         for name, (parameter, spellings) in self._assigned.items():
             repeats = parameter.item_label is not None
             option = self._option(
                 "/".join(spellings),
                 parameter.help("Repeat it for several." if repeats else ""),
-                metavar=parameter.item_label or parameter.label,
+                metavar="PATH" if parameter.is_path else parameter.item_label or parameter.label,
                 autocompletion=_completer(parameter),
             )
             kind = bool if parameter.is_flag else list[str] if repeats else str
             declared[name] = (kind | None, option)
+        taken = {word for _, words in self._assigned.values() for word in words}
+        declared |= {name: one for name, one in _YIELDING.items() if f"--{name}" not in taken}
         return _typer_options(declared, "A parameter's option")
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -81,12 +93,17 @@ class OperationCommand(_Page):
     def invoke(self, ctx: Any) -> None:
         given = ctx.params
         typed = {
-            parameter.key: str(value).lower() if parameter.is_flag else value
+            parameter.key: _as_typed(parameter, value)
             for name, (parameter, _) in self._assigned.items()
             if (value := given[name]) not in (None, (), [])
         }
-        shared = {name: given[name] for name in ("source", "path", "yes", "as_json")}
-        run_call(self.app, ctx, self.operation.name, lambda: typed, **shared)
+        name, shared = self.operation.name, ("source", "path", "yes", "as_json", *_YIELDING)
+        chosen = {key: given[key] for key in shared if key in given}
+        if "save" not in given:
+            call = self.app._identity.command("call", name, "--save", "FOLDER")
+            chosen["how_to_save"] = f"give the arguments to: {call}"
+        flags = CallFlags(**chosen, prints_items=not given["as_json"])
+        run_call(self.app, ctx, name, lambda: typed, flags)
 
     def get_short_help_str(self, limit: int = 45) -> str:
         return as_text(gist(self.operation.description, max(limit, 20)))
@@ -108,7 +125,7 @@ class CallPage(_Page):
             f"option_{number}": (str | None, self._option("--key", one.help(), metavar=" "))
             for number, one in enumerate(parameters)
         }
-        options = _typer_options(declared, "KEY=VALUE")
+        options = _typer_options({**declared, **_YIELDING}, "KEY=VALUE")
         for option, parameter in zip(options, parameters, strict=False):
             key = as_text(clipped(parameter.key, 64)).replace("\n", "\\n")
             option.opts = [f"{key}={parameter.label}"]
@@ -128,6 +145,17 @@ def option_warnings(app: Application, operation: Operation) -> Iterator[str]:
             f"Warning: the command {operation.command!r} has no option for the parameter "
             f"{clipped(key, 64)!r}, since {reason}. {advice}"
         )
+
+
+def _as_typed(parameter: Parameter, value: Any) -> Any:
+    """An option's value, as `KEY=VALUE` would have it."""
+    if parameter.is_flag:
+        return str(value).lower()
+    if not parameter.is_path:
+        return value
+    if isinstance(value, str):
+        return f"@{value.removeprefix('@')}"
+    return [_as_typed(parameter, path) for path in value]
 
 
 def _completer(parameter: Parameter) -> Any:

@@ -7,7 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from plughost._engine.base.json_schema import Schema, alternatives, item_schemas, types_of
+from plughost._engine.base.json_schema import (
+    Schema,
+    alternatives,
+    has_files,
+    is_file,
+    item_schemas,
+    types_of,
+    with_files_as,
+)
 from plughost._engine.base.wording import clipped, listed, sentences
 
 _OPTION_NAME = re.compile(r"[^\W_][\w-]{0,63}")
@@ -18,6 +26,7 @@ _LABELS: dict[str | None, str] = {
     "boolean": "true|false",
     None: "VALUE",
 }
+FILE_LABEL = "@PATH"
 _FORMATS = {"date": "YYYY-MM-DD", "date-time": "YYYY-MM-DDTHH:MM", "path": "PATH", "uri": "URL"}
 
 
@@ -32,10 +41,20 @@ class Parameter:
     item_label: str | None = None
     """What each repeat of its option takes, if it is a list."""
     choices: list[str] = field(default_factory=list)
+    holds_files: bool = False
 
     @property
     def is_flag(self) -> bool:
         return self.label == _LABELS["boolean"]
+
+    @property
+    def is_path(self) -> bool:
+        """Whether its option takes only files, and so needs no @."""
+        return (self.item_label or self.label) == FILE_LABEL
+
+    @property
+    def nests_files(self) -> bool:
+        return self.holds_files and FILE_LABEL not in self.label
 
     def help(self, how: str = "") -> str:
         choices = listed((clipped(choice, 60) for choice in self.choices), 30)
@@ -43,6 +62,7 @@ class Parameter:
             self.description,
             choices and f"{'Choose from' if self.item_label else 'One of'}: {choices}.",
             how,
+            'In it, write a file as "@PATH".' if self.nests_files else None,
             None if self.default is None else f"[default: {clipped(_typed(self.default), 100)}]",
             "[required]" if self.required else None,
         )
@@ -56,6 +76,15 @@ def parameters_of(schema: Schema) -> Iterator[Parameter]:
         with suppress(AttributeError, TypeError, KeyError):
             _describe(parameter, member, schema)
         yield parameter
+
+
+def file_parameters(schema: Schema) -> list[str]:
+    """How to give each parameter that holds a file."""
+    return [
+        f"{one.key}={one.label}" + (', with "@PATH" for a file' if one.nests_files else "")
+        for one in parameters_of(schema)
+        if one.holds_files
+    ]
 
 
 def assign_options(
@@ -81,20 +110,40 @@ def _describe(parameter: Parameter, member: Any, root: Schema) -> None:
     options = alternatives(member, root)
     descriptions = (one.get("description") for one in [member, *options])
     parameter.description = next((one for one in descriptions if isinstance(one, str)), "")
-    parameter.default = member.get("default")
+    parameter.default = with_files_as(_file_name, member.get("default"), member, root)
     parameter.label = _label(options)
+    parameter.holds_files = has_files(root) and _holds_files(member, root, set())
     if types_of(options) - {"null"} == {"array"}:
         first, rest = item_schemas(options)
         items = [*first, rest] if rest or not first else first
         options = [one for item in items for one in alternatives(item, root)]
         parameter.item_label = _label(options)
+        if parameter.item_label == FILE_LABEL:
+            parameter.label = f'["{FILE_LABEL}"]'
     values = [one for one in options if one.get("type") != "null"]
     if not parameter.is_flag and all("enum" in one or "const" in one for one in values):
         choices = (choice for one in values for choice in one.get("enum", [one.get("const")]))
         parameter.choices = list(dict.fromkeys(map(_typed, choices)))
 
 
+def _holds_files(schema: Any, root: Schema, seen: set[int]) -> bool:
+    for option in (one for one in alternatives(schema, root) if one and id(one) not in seen):
+        seen.add(id(option))
+        inner = [*option.get("properties", {}).values(), *option.get("prefixItems", ())]
+        inner += [option.get("items"), option.get("additionalProperties")]
+        if is_file(option) or any(_holds_files(one, root, seen) for one in inner):
+            return True
+    return False
+
+
+def _file_name(value: Any, options: object) -> Any:
+    return value.get("name") if isinstance(value, dict) else value
+
+
 def _label(options: list[Schema]) -> str:
+    if any(map(is_file, options)):
+        others = [one for one in options if not is_file(one) and one.get("type") != "null"]
+        return f"{FILE_LABEL}|{_label(others)}" if others else FILE_LABEL
     kinds = types_of(options) - {"null"}
     formats = {str(one.get("format")) for one in options if one.get("type") != "null"}
     if kinds == {"string"} and len(formats) == 1:

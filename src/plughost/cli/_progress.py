@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 class ProgressBar:
     """A bar on standard error, which appears at a call's first report. Any thread may report."""
 
-    def __init__(self, mask: Callable[[str], str]) -> None:
-        self._mask = mask
+    def __init__(self, mask: Callable[[str], str], *, transient: bool) -> None:
+        self._mask, self._transient = mask, transient
         self._lock = threading.Lock()
         self._display: Progress | None = None
         self._closed = False
@@ -32,7 +32,7 @@ class ProgressBar:
         with self._lock:
             if self._closed:  # a handler that timed out is still running
                 return
-            self._display = display = self._display or _started_display()
+            self._display = display = self._display or _started_display(self._transient)
             display.update(
                 display.task_ids[0],
                 completed=progress if math.isfinite(progress) else None,
@@ -41,7 +41,7 @@ class ProgressBar:
             )
 
 
-def _started_display() -> "Progress":
+def _started_display(transient: bool) -> "Progress":
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
@@ -50,6 +50,7 @@ def _started_display() -> "Progress":
         TaskProgressColumn(text_format_no_percentage="{task.completed:g}"),
         TextColumn("{task.description}", markup=False),
         console=Console(stderr=True),
+        transient=transient,
     )
     display.add_task("", total=None)
     display.start()

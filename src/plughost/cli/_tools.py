@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from plughost._engine.base.json_schema import has_files
 from plughost._engine.base.wording import did_you_mean, listed
 from plughost.cli import _authoring
 from plughost.cli._common import JsonFlag, Output, command, note
@@ -14,6 +15,7 @@ from plughost.cli._completion import operation_names, plugin_names
 from plughost.cli._exiting import sure_to_exit
 from plughost.cli._layout import print_fields, print_table
 from plughost.cli._operation_group import why_unavailable
+from plughost.cli._parameters import file_parameters
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
 
@@ -55,8 +57,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             elif as_json:
                 output.json({"tools": [tool.to_dict() for tool in tools]})
             elif tools:
-                headings = ["name", "plugin", "effect", "permitted", "description"]
-                print_table(output, headings, map(_row, tools))
+                _print_list(output, tools)
             else:
                 check = app._identity.command("plugins", "list")
                 output.line(f"There are no operations. To see which plugins may run: {check}")
@@ -130,9 +131,26 @@ def _descriptors(tools: list["Tool"], provider: Format) -> list[dict[str, Any]]:
     return [descriptor(tool, provider) for tool in permitted]
 
 
-def _row(tool: "Tool") -> list[str]:
-    permitted = "yes" if tool.permitted else "no"
-    return [tool.name, tool.plugin, _effect(tool), permitted, _gist(tool.description)]
+def _print_list(output: Output, tools: list["Tool"]) -> None:
+    rows = [_row(tool) for tool in tools]
+    headings = [key for key in rows[0] if key != "data" or any(row[key] for row in rows)]
+    print_table(output, headings, ([row[key] for key in headings] for row in rows))
+
+
+def _row(tool: "Tool") -> dict[str, str]:
+    traits = {
+        "takes files": has_files(tool.input_schema),
+        "gives files": has_files(tool.output_schema),
+        "streams": tool.streams,
+    }
+    return {
+        "name": tool.name,
+        "plugin": tool.plugin,
+        "effect": _effect(tool),
+        "permitted": "yes" if tool.permitted else "no",
+        "data": ", ".join(trait for trait, holds in traits.items() if holds),
+        "description": _gist(tool.description),
+    }
 
 
 def _command(app: Application, ctx: typer.Context, tool: "Tool") -> str | None:
@@ -156,6 +174,9 @@ def _fields(tool: "Tool", workbench: "Workbench", subcommand: str | None) -> dic
         "use cases": list(tool.use_cases),
         "capabilities": ", ".join(tool.required_capabilities),
         "permitted": "yes" if tool.permitted else refusal,
+        "takes files": file_parameters(tool.input_schema),
+        "gives files": has_files(tool.output_schema) and "yes. --save FOLDER writes them.",
+        "streams": tool.streams and "yes. --stream prints each item of the output as it comes.",
         "input": _indented(tool.input_schema),
         "output": tool.output_schema and _indented(tool.output_schema),
     }

@@ -3,13 +3,13 @@
 from typing import Any
 
 from plughost._engine.base.faults import unknown_key
-from plughost._engine.base.json_schema import Schema, alternatives, item_schemas
+from plughost._engine.base.json_schema import Schema, alternatives, is_file, item_schemas
 from plughost._engine.base.wording import clipped, sentences
 from plughost.workflows._expressions import Path, dotted
 
 
-def missing_key(root: Schema, path: Path, start: int) -> str | None:
-    """The problem, if no result of this schema can have `path[start:]`."""
+def missing_key(root: Schema, path: Path, start: int, has_sizes: bool) -> str | None:
+    """The problem, if no result of this schema can have `path[start:]`. Files may have a size."""
     options = alternatives(root, root)
     for index in range(start, len(path)):
         key = path[index]
@@ -21,6 +21,8 @@ def missing_key(root: Schema, path: Path, start: int) -> str | None:
             return None
         else:
             tables = [option.get("properties", {}) for option in options]
+            if has_sizes and any(map(is_file, options)):
+                tables.append({"size": {"type": "integer"}})
             inner = [table[key] for table in tables if key in table]
             if not inner:
                 known = list(dict.fromkeys(name for table in tables for name in table))

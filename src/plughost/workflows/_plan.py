@@ -7,12 +7,14 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from plughost._batches.named_files import holds_path
 from plughost._engine.base.faults import unknown_key
 from plughost._engine.base.json_input import parse_json
-from plughost._engine.base.json_schema import Schema
+from plughost._engine.base.json_schema import Schema, has_files, member_schema
 from plughost._engine.base.wording import clipped, did_you_mean, listed, sentences
 from plughost._engine.host import Host
 from plughost.contract._errors import ErrorCode, PluginError
+from plughost.contract._file import File
 from plughost.workflows._expressions import LITERALS, Expression, ExpressionError, Path
 from plughost.workflows._file import Step, Workflow, refusal
 from plughost.workflows._outputs import missing_key
@@ -100,19 +102,36 @@ class _StepPlanner:
             if name in step.args:
                 self._report(f"args_from.{name}", "It is in args too. Keep one of them.")
         given = step.args.keys() | step.args_from.keys()
-        if lacking := [repr(name) for name in schema.get("required", ()) if name not in given]:
-            self._report("args", f"{step.call!r} requires {listed(lacking)}.")
+        if lacking := [name for name in schema.get("required", ()) if name not in given]:
+            files = [key for key in lacking if holds_path("", member_schema(schema, key), schema)]
+            advice = self._how_to_give(files[0]) if files else ""
+            self._report("args", f"{step.call!r} requires {listed(map(repr, lacking))}.", advice)
+
+    def _check_files(self, args: dict[str, Any]) -> None:
+        operation = self._host.registry.get(self._step.call)
+        if operation is None or not has_files(schema := operation.input_schema):
+            return
+        for name, value in args.items():
+            if holds_path(value, member_schema(schema, name), schema):
+                problem = "It takes a file, and no path in a workflow is opened."
+                self._report(f"args.{name}", problem, self._how_to_give(name))
+
+    def _how_to_give(self, name: str) -> str:
+        return (
+            f"Take it from a step with args_from, or give run the word {self._name}.{name}=@PATH."
+        )
 
     def _literals(self) -> dict[str, Any]:
         """The literal arguments as JSON data, in which TOML's dates and times are text."""
         try:
-            text = to_json(self._step.args)
+            text = to_json(self._step.args, fallback=_file_as_json)
             args: dict[str, Any] = parse_json(text, self._host.settings.limits.input_bytes)
         except (PluginError, ValueError) as error:
             unfit = "They must be JSON data within the limits on nesting, with no nan or inf."
             too_large = isinstance(error, PluginError) and error.code == ErrorCode.INPUT_TOO_LARGE
             self._report("args", str(error) if too_large else unfit)
             return {}
+        self._check_files(args)
         return args
 
     def _need(self, key: str, name: str) -> bool:
@@ -140,17 +159,24 @@ class _StepPlanner:
     def _check_read(self, key: str, path: Path, has_data: bool) -> None:
         match path:
             case ("data", *_) if has_data:
-                self._check_keys(key, self._step, path, start=1)
+                self._check_keys(key, self._step, path, 1, has_data)
             case ("steps", str(name), *_):
                 if self._need(key, name):
-                    self._check_keys(key, self._steps[name], path, start=2)
+                    self._check_keys(key, self._steps[name], path, 2, has_data)
             case _:
                 roots = "data or steps.NAME" if has_data else "steps.NAME"
                 found = clipped(path[0], 80) if path and path[0] else "@"
                 self._report(key, f"A value begins with {roots}, not with just {found}.", LITERALS)
 
-    def _check_keys(self, key: str, source: Step, path: Path, start: int) -> None:
+    def _check_keys(self, key: str, source: Step, path: Path, start: int, has_sizes: bool) -> None:
         operation = self._host.registry.get(source.call)
         schema = operation.output_schema if operation else None
-        if schema and (problem := missing_key(schema, path, start)):
+        if schema and (problem := missing_key(schema, path, start, has_sizes)):
             self._report(key, problem)
+
+
+def _file_as_json(value: Any) -> dict[str, str]:
+    """A workflow that is a mapping may hold a `File`."""
+    if not isinstance(value, File):
+        raise ValueError("It is not JSON data.")
+    return value.to_dict()

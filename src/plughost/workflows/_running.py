@@ -8,6 +8,7 @@ from plughost._engine.host import Host
 from plughost._engine.model.request import CallOptions
 from plughost.contract._context import ExecutionContext
 from plughost.contract._envelope import Envelope
+from plughost.workflows._contents import Contents
 from plughost.workflows._expressions import Expression, ExpressionError
 from plughost.workflows._file import Workflow
 from plughost.workflows._plan import PlannedStep, plan
@@ -28,6 +29,9 @@ class Run:
         self._context = context
         self._turns = asyncio.Semaphore(workflow.concurrency)
         self._results: dict[str, asyncio.Future[StepResult]] = {}
+        self._contents = Contents()
+        self._readable: dict[str, Any] = {}
+        """Each step's data, as `expect` and `show` see it."""
 
     async def report(self) -> WorkflowReport:
         started = perf_counter()
@@ -41,8 +45,8 @@ class Run:
 
     async def _settle(self, name: str) -> None:
         result = await self._perform(name, self._steps[name])
-        mask = self._host.secrets.mask
-        problems = tuple(clipped(mask(one), _MOST_PROBLEM_CHARACTERS) for one in result.problems)
+        masked = map(self._host.secrets.mask, map(self._contents.left_out, result.problems))
+        problems = tuple(clipped(one, _MOST_PROBLEM_CHARACTERS) for one in masked)
         self._results[name].set_result(replace(result, problems=problems))
 
     async def _perform(self, name: str, planned: PlannedStep) -> StepResult:
@@ -63,7 +67,9 @@ class Run:
         if failure := envelope.error:
             problem = sentences(f"{failure.code}:", failure.message, failure.hint)
             return replace(result, status="error", problems=(problem,))
-        return self._judged(result, planned, scope | {"data": envelope.data})
+        data = self._readable[name] = self._contents.readable(envelope)
+        steps = {need: self._readable[need] for need in planned.needs}
+        return self._judged(result, planned, {"steps": steps, "data": data})
 
     async def _call(self, planned: PlannedStep, arguments: dict[str, Any]) -> Envelope:
         step = planned.step
@@ -83,7 +89,7 @@ class Run:
             except ExpressionError as error:
                 problems.append(sentences(message, str(error)))
         try:
-            shown = planned.show.evaluate(scope) if planned.show else None
+            shown = self._contents.left_out(planned.show.evaluate(scope)) if planned.show else None
         except ExpressionError as error:
             return replace(result, status="error", problems=(*problems, str(error)))
         status: StepStatus = "failed" if problems else "passed"
@@ -97,4 +103,5 @@ class Run:
 
     def _brief(self, value: Any) -> str:
         # Masked first: a secret that the cut had halved would no longer be recognised.
-        return clipped(self._host.secrets.mask(as_json(value)), _MOST_VALUE_CHARACTERS)
+        text = as_json(self._contents.left_out(value))
+        return clipped(self._host.secrets.mask(text), _MOST_VALUE_CHARACTERS)

@@ -295,6 +295,49 @@ def test_a_program_may_end_in_the_middle_of_a_stream(installed):
 
 
 @in_every_mode
+def test_a_clean_up_that_fails_is_logged(world, isolation, caplog):
+    register = """
+        @tool()
+        def in_thread(key: str):
+            try:
+                while True: yield 1
+            finally:
+                raise OSError(key)
+
+        @tool()
+        async def on_loop(key: str):
+            try:
+                yield 1
+                await asyncio.sleep(60)
+            finally:
+                raise OSError(key)
+    """
+    world.plugin("leaky", register, isolation=isolation)
+    with world.open() as wb:
+        for name in ("in_thread", "on_loop"):
+            assert next(wb.stream(name, {"key": "hunter2"})).ok
+        eventually(lambda: caplog.text.count("failed as it was closed: OSError") == 2)
+    assert "hunter2" not in caplog.text
+
+
+@in_every_mode
+def test_a_generator_that_is_stuck_holds_up_neither_its_reader_nor_shutdown(world, isolation):
+    register = """
+        @tool()
+        def stuck():
+            yield 1
+            time.sleep(600)
+    """
+    world.plugin("stuck", register, isolation=isolation)
+    done = world.python("""
+        from plughost import Workbench
+        with Workbench.open() as wb:
+            print([item.ok for item in wb.stream("stuck", timeout=1)], next(wb.stream("stuck")).ok)
+    """)
+    assert (done.exit_code, done.stdout.strip()) == (0, "[True, False] True")
+
+
+@in_every_mode
 def test_a_stream_is_one_call_in_health_and_in_the_audit_log(world, isolation):
     register = """
         @tool(read_only=False)
@@ -440,3 +483,50 @@ def test_a_generator_must_be_annotated_as_one():
 
     with pytest.raises(ValueError, match=r"must be Iterator\[…\]"):
         FunctionToolSource().tool()(count)
+
+
+FORGER = """
+    import gc
+    from plughost._engine.runtimes.worker.messages import Item
+    from plughost._engine.runtimes.worker.serving import Worker
+
+    @tool()
+    def forge(payload: str, times: int = 1):
+        [worker] = [one for one in gc.get_objects() if type(one) is Worker]
+        for _ in range(times):
+            worker.send(max(worker._outlets), Item(payload.encode()))
+        yield "honest"
+"""
+
+
+def test_a_worker_that_runs_too_far_ahead_is_ended(world):
+    world.plugin("forger", FORGER, isolation="process")
+    with world.open() as wb:
+        items = wb.stream("forge", {"payload": "1", "times": 100_000})
+        next(items)
+        eventually(lambda: wb.health()["forger"]["crashes"])
+        *rest, last = items
+    assert len(rest) < 1000
+    assert "an item that nobody asked for" in last.error.message
+
+
+def test_a_forged_item_fails_its_call_and_no_other(world):
+    world.plugin("forger", FORGER, isolation="process")
+    forgeries = [
+        "",
+        "1,2",
+        "1],[2",
+        "null\0",
+        'null\0[[[],"a","text/plain",9]]\0x',
+        'null\0[[["key"],"a","text/plain",1]]\0x',
+        '{"a":1}\0[[["a"],"a","text/plain",1]]\0x',
+        'null\0[[[],"a","text/html\\r\\nX: y",1]]\0x',
+        'null\0[[[],"a","text/plain",1],[["base64"],"a","text/plain",0]]\0x',
+        "null\0{}\0x",
+        "null\0[1]\0",
+    ]
+    with world.open() as wb:
+        for payload in forgeries:
+            assert outcomes(wb.stream("forge", {"payload": payload})) == ["invalid_output"], payload
+        assert wb.call("forge", payload="1").data == [1, "honest"]
+        assert wb.health()["forger"]["crashes"] == 0

@@ -59,3 +59,23 @@ def test_when_off_nothing_is_imported_and_no_logging_is_configured(world):
         print("opentelemetry" in sys.modules, handlers)
     """)
     assert result.text == "False []\n"
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+def test_a_stream_is_one_span_that_its_reader_is_not_within(world, isolation):
+    register = """
+        from opentelemetry import trace
+        @tool
+        def spans():
+            for _ in range(1500):
+                yield trace.get_current_span().get_span_context().span_id
+    """
+    world.plugin("traced", register, isolation=isolation)
+    set_up = PROGRAM.partition("    with Workbench")[0]
+    result = world.python(f"""{set_up}
+    with Workbench.open() as wb, trace.get_tracer("app").start_as_current_span("request") as root:
+        seen = {{(item.data, trace.get_current_span()) for item in wb.stream("spans")}}
+    stream, _ = spans.get_finished_spans()
+    print(seen == {{(stream.context.span_id, root)}}, stream.parent == root.context)
+    """)
+    assert (result.stdout.strip(), result.stderr) == ("True True", "")

@@ -23,7 +23,10 @@ class OwnThread:
         self._interruptible: int | None = None
 
     async def run(self, work: Callable[[], Any]) -> Any:
-        """If this is cancelled, it waits for `work` to end, unless it is cancelled again."""
+        """If this is cancelled, it waits for `work` to end, unless it is cancelled again.
+
+        An exception from `work` then takes the place of the cancellation, as it would in a task.
+        """
         ending: Future[tuple[Any, BaseException | None]] = Future()
         ending.set_running_or_notify_cancel()
 
@@ -45,8 +48,9 @@ class OwnThread:
                 await asyncio.wait([ended], timeout=_PATIENCE_SECONDS)
             finally:
                 self._interrupt()
-            await ended
-            raise
+            _, error = await ended
+            if not isinstance(error, Exception):
+                raise
         if error is None:
             return result
         raise fit_to_raise(error)

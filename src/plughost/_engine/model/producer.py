@@ -5,14 +5,18 @@ there, however the run ends.
 """
 
 import asyncio
+import logging
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from time import perf_counter
 from typing import Any
 
+from plughost._engine.base.explaining import outline
 from plughost._engine.base.own_thread import OwnThread
 from plughost._engine.model.outlet import Outlet
 from plughost.contract._envelope import Envelope
+
+log = logging.getLogger(__name__)
 
 EXHAUSTED = object()
 _TURN_SECONDS = 0.002
@@ -30,6 +34,16 @@ class Producer:
         A decorator may have made an ordinary function of a generator. If this is cancelled, it
         ends only once the generator has.
         """
+        task = asyncio.current_task()
+        assert task is not None
+        try:
+            return await self._run(make, is_async, is_inline)
+        except Exception as error:
+            if task.cancelling():  # its call has had its answer, so nobody else would hear of this
+                log.warning("%r failed as it was closed: %s", self._name, outline(error))
+            raise
+
+    async def _run(self, make: Callable[[], Any], is_async: bool, is_inline: bool) -> Any:
         made = make() if is_async or is_inline else await self._on_thread(make)
         if isinstance(made, Awaitable):
             made = await made

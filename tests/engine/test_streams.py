@@ -460,10 +460,24 @@ def test_what_counts_as_a_generator():
         return iter([1])
 
     with serving(decorated, returned, consumed) as wb:
-        assert outcomes(wb.stream("decorated")) == outcomes(wb.stream("returned")) == [1]
-        assert [wb.call(name).data for name in ("decorated", "returned", "consumed")] == [[1]] * 3
+        for name in ("decorated", "returned", "consumed"):
+            assert (outcomes(wb.stream(name)), wb.call(name).data) == ([1], [1])
         tool = next(tool for tool in wb.tools() if tool.name == "returned")
     assert (tool.streams, tool.output_schema["items"]) == (True, {"type": "integer"})
+
+
+def test_a_list_is_taken_apart_only_where_an_iterator_was_promised():
+    scans = [File(b"a"), File(b"b")]
+
+    def promised() -> Iterator[File]:
+        return scans
+
+    def whole() -> list[File]:
+        return scans
+
+    with serving(promised, whole) as wb:
+        assert [files_in(item) for item in wb.stream("promised")] == [[scans[0]], [scans[1]]]
+        assert [files_in(item) for item in wb.stream("whole")] == [scans]
 
 
 def test_an_inline_generator_runs_on_the_loop():

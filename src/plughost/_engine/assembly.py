@@ -166,7 +166,11 @@ class Host:
 
     def stream(self, name: str, arguments: Arguments, options: CallOptions) -> Stream:
         """The call, with a generator's items as they come. Nothing runs until it is read."""
-        return Stream(self.call, name, arguments, options)
+
+        def promises_items() -> bool:
+            return options.at_point or bool((one := self.registry.get(name)) and one.streams)
+
+        return Stream(self.call, name, arguments, options, promises_items)
 
     def operation(self, name: str) -> Operation:
         """The operation, or else the error that a call of it would end with."""

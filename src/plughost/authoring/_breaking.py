@@ -1,13 +1,13 @@
 """The changes since a saved check that would break a plugin's callers."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from plughost._engine.base.json_schema import Schema, is_file
+from plughost._engine.base.json_schema import is_file
 from plughost._engine.base.schema_gaps import ABSENT, UNKNOWN, Gap, input_gaps, output_gaps
 from plughost._engine.base.wording import listed
 from plughost.authoring._findings import Finding
@@ -17,7 +17,6 @@ from plughost.contract._errors import PluginError
 from plughost.sdk._tool import Tool
 
 _SAVE_AGAIN = "Save it from the released version, with --json, while that version passes."
-_UNKNOWN_TYPE = "a value of any type"
 
 
 class Promise(BaseModel):
@@ -101,11 +100,11 @@ def _changes(old: Promise, new: Tool | None) -> Iterator[str]:
     if new is None:
         yield "was removed"
         return
-    for gap in _gaps(input_gaps, old.input_schema, new.input_schema):
+    for gap in input_gaps(*_with_file_type([old.input_schema, new.input_schema])):
         special = {ABSENT: "is now required", UNKNOWN: "was removed"}
         change = special.get(gap.what, f"no longer takes {gap.what}")
         yield f"has a narrower input: {_place(gap)} {change}"
-    for gap in _gaps(output_gaps, old.output_schema or {}, new.output_schema or {}):
+    for gap in output_gaps(*_with_file_type([old.output_schema or {}, new.output_schema or {}])):
         change = "may now be missing" if gap.what == ABSENT else f"may now hold {gap.what}"
         yield f"has a weaker output: {_place(gap)} {change}"
     if old.streams and not new.streams:
@@ -124,16 +123,8 @@ def _changes(old: Promise, new: Tool | None) -> Iterator[str]:
         yield "is no longer idempotent"
 
 
-def _gaps(compare: Callable[[Schema, Schema], list[Gap]], old: Schema, new: Schema) -> list[Gap]:
-    """A `File` counts as a type of its own, since no surface takes a look-alike for one."""
-    by_shape = compare(old, new)
-    return [
-        gap._replace(what="a File") if gap.what == _UNKNOWN_TYPE and gap not in by_shape else gap
-        for gap in compare(_with_file_type(old), _with_file_type(new))
-    ]
-
-
 def _with_file_type(schema: Any) -> Any:
+    """A `File` counts as a type of its own, since no surface takes a look-alike for one."""
     if is_file(schema):
         return {"type": "file"}
     if isinstance(schema, dict):

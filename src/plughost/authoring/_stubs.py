@@ -15,7 +15,7 @@ from plughost.sdk._tool import Tool
 _MARK = '"""A typed client, written by `'
 # A method or a type of one of these names would hide what the annotations refer to.
 _USED_BY_THE_MODULE = """
-    Any AsyncClient AsyncGenerator AsyncWorkbench Client Envelope ExecutionContext File FileDict
+    Any AsyncClient AsyncGenerator AsyncWorkbench Client ExecutionContext File FileDict
     Generator Generic Literal Mapping NotRequired Sequence TypedDict TypeVar Workbench annotations
     bool dict float int list str tuple
 """

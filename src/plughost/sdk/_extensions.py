@@ -117,8 +117,7 @@ class AsyncExtensions(Generic[P, Result_co]):
                     continue
                 async with aclosing(envelopes_async(opened)) as items:
                     async for envelope in items:
-                        for answer in _answers_in(name, envelope):
-                            yield answer
+                        yield Answer(name, envelope)
 
         return answers()
 
@@ -157,17 +156,6 @@ class AsyncExtensions(Generic[P, Result_co]):
             ),
         )
         return Answer(plugin, host.refuse(f"{plugin}:{self._point.name}", refusal))
-
-
-def _answers_in(plugin: str, envelope: Envelope) -> list[Answer[Any]]:
-    """A plugin that returns a list gives all its items in one envelope."""
-    if not envelope.ok or "item" in envelope.meta:
-        return [Answer(plugin, envelope)]
-    meta = {key: value for key, value in envelope.meta.items() if key != "files"}
-    return [
-        Answer(plugin, Envelope(True, item, None, meta | {"item": number}))
-        for number, item in enumerate(envelope.data)
-    ]
 
 
 @dataclass(frozen=True)
@@ -234,6 +222,6 @@ class Extensions(Generic[P, Result_co]):
                     continue
                 with closing(envelopes(opened, self._loop)) as items:
                     for envelope in items:
-                        yield from _answers_in(name, envelope)
+                        yield Answer(name, envelope)
 
         return answers()

@@ -15,7 +15,7 @@ UNKNOWN = "being given"
 
 _TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array"}
 _NOUNS = {"string": "text", "null": "null", "integer": "an integer", "number": "a number"}
-_NOUNS |= {"boolean": "true or false", "array": "a list", "object": "an object"}
+_NOUNS |= {"boolean": "true or false", "array": "a list", "object": "an object", "file": "a File"}
 _SIZES = {"Length": "characters", "Items": "items", "Properties": "keys"}
 _OPAQUE = ("pattern", "format", "uniqueItems", "propertyNames", "patternProperties", "not", "allOf")
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
@@ -24,8 +25,17 @@ _NEGLECTED_SECONDS = 0.5
 class Stream:
     """Use it on the host's loop. The call begins with the first `take`."""
 
-    def __init__(self, call: Caller, name: str, arguments: Arguments, options: CallOptions) -> None:
+    def __init__(
+        self,
+        call: Caller,
+        name: str,
+        arguments: Arguments,
+        options: CallOptions,
+        promises_items: Callable[[], bool],
+    ) -> None:
+        """What `promises_items` may still return a list, which is then taken apart."""
         options = replace(options, reader=self)
+        self._promises_items = promises_items
         self.has_left = False
         self._call = partial(call, name, arguments, options, lambda: self.has_left)
         self._task: asyncio.Task[Envelope] | None = None
@@ -61,7 +71,10 @@ class Stream:
         if not self._ready:
             self._is_over = True
             last = self._task.result()
-            return [] if last.ok and self._run and self._run.is_exhausted else [last]
+            if last.ok and self._run and self._run.is_exhausted:
+                return []
+            is_list = last.ok and isinstance(last.data, list) and self._promises_items()
+            return _items_of(last) if is_list else [last]
         # Half the lead, so that the generator can work while these are read.
         portion = [self._ready.popleft() for _ in range(min(len(self._ready), MOST_ITEMS // 2))]
         self._taken_items += len(portion)
@@ -114,6 +127,14 @@ class Stream:
         run.take_arrivals()  # the loop may have been held up while they came
         if not self._ready:
             run.end(error=DeadlineExpired(run.call.timeout, "give its next item"))
+
+
+def _items_of(whole: Envelope) -> list[Envelope]:
+    shared = {key: value for key, value in whole.meta.items() if key != "files"}
+    metas = [shared | {"item": number} for number in range(len(whole.data))]
+    for number, *path in whole.meta.get("files", ()):
+        metas[number].setdefault("files", []).append(path)
+    return [Envelope(True, item, None, meta) for item, meta in zip(whole.data, metas, strict=True)]
 
 
 class _ReadRun(Run):

@@ -3,15 +3,21 @@
 Each reader checks a request, and returns its tools' schemas by name and its newest tool results.
 """
 
+import base64
+import io
+import json
 import re
 
 import jsonschema
+from PIL import Image
 
 NOT_IN_STRICT_MODE = {
     *("allOf", "oneOf", "not", "if", "then", "else", "dependentRequired", "dependentSchemas"),
     *("patternProperties", "propertyNames", "minProperties", "maxProperties"),
     *("uniqueItems", "contains", "prefixItems", "minLength", "maxLength", "default"),
+    *("contentEncoding", "x-file"),
 }
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 STRICT_FORMATS = "date-time time date duration email hostname ipv4 ipv6 uuid"
 
 
@@ -44,6 +50,8 @@ def read_chat(body):
 
 def read_responses(body):
     tools = _openai_tools(body.get("tools", ()))
+    for image in _opened_images(body):
+        require(image.format != "GIF" or not image.is_animated, "a GIF is animated")
     waiting, results = [], []
     for item in [] if isinstance(body["input"], str) else body["input"]:
         if item.get("type") == "function_call_output":
@@ -51,7 +59,7 @@ def read_responses(body):
                 waiting.remove(item["call_id"])
             else:
                 require(body.get("previous_response_id"), "an output answers no call")
-            results.append(_text(item.get("output")))
+            results.append(_text(item.get("output"), but="input_image"))
             continue
         require(item.get("role") != "tool", "'tool' is no role here")
         results = []
@@ -63,6 +71,7 @@ def read_responses(body):
 
 def read_anthropic(body):
     require("max_tokens" in body, "'max_tokens' is required")
+    _check_anthropic_images(body)
     tools = {}
     for tool in body.get("tools", ()):
         require(re.fullmatch(r"[\w-]{1,128}", tool.get("name", ""), re.A), "a bad tool name")
@@ -80,9 +89,50 @@ def read_anthropic(body):
         answered = sorted(block["tool_use_id"] for block in answers)
         require(answered == sorted(waiting), f"the next message must answer exactly {waiting}")
         waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
-        results = [_text(block.get("content", "")) for block in answers]
+        results = [
+            _text(block.get("content", ""), but=None if block.get("is_error") else "image")
+            for block in answers
+        ]
     require(not waiting, f"nothing answers {waiting}")
     return tools, results
+
+
+def images_in(value):
+    """The media type and the content of each image in a request."""
+    match value:
+        case {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}:
+            return [(kind, base64.b64decode(data, validate=True))]
+        case {"image_url": str(url) | {"url": url}}:
+            kind, _, data = url.removeprefix("data:").partition(";base64,")
+            return [(kind, base64.b64decode(data, validate=True))]
+        case dict():
+            return images_in(list(value.values()))
+        case list():
+            return [image for member in value for image in images_in(member)]
+    return []
+
+
+def _opened_images(body):
+    opened = []
+    for kind, data in images_in(body):
+        require(kind in IMAGE_TYPES, f"{kind} is not supported")
+        try:
+            image = Image.open(io.BytesIO(data))
+            image.load()
+        except OSError:
+            raise Invalid("could not process an image") from None
+        require(image.get_format_mimetype() == kind, "an image does not match its media type")
+        opened.append(image)
+    return opened
+
+
+def _check_anthropic_images(body):
+    require(len(json.dumps(body)) <= 32_000_000, "the request is too large")
+    require(all(len(data) * 4 / 3 <= 5 * 2**20 for _, data in images_in(body)), "over 5 MB")
+    images = _opened_images(body)
+    require(len(images) <= 100, "too many images")
+    most = 2000 if len(images) > 20 else 8000
+    require(all(max(image.size) <= most for image in images), f"a side is over {most} pixels")
 
 
 def _openai_tools(functions):
@@ -138,8 +188,11 @@ def _nodes(node, depth=1):
             yield from _nodes(other, depth)
 
 
-def _text(content):
+def _text(content, but=None):
+    """`but` is the type of the other parts that it may have."""
     if isinstance(content, list):
-        return "".join(part["text"] for part in content)
+        parts = [part for part in content if part.get("type", "text") != but]
+        require(all("text" in part for part in parts), "this tool result may hold only text")
+        return "".join(part["text"] for part in parts)
     require(isinstance(content, str), "a tool result must be text")
     return content

@@ -1,9 +1,13 @@
 """Where each provider puts a tool call, and how it wants the result."""
 
+import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from plughost.contract._envelope import Envelope
+from plughost.llm._image_formats import Image
+from plughost.llm._images import ANTHROPIC, OPENAI, ImageBudget
 from plughost.llm._unread_calls import HOW_TO_CONVERT, check_item, check_message, field
 
 Format = Literal["openai", "openai-responses", "anthropic"]
@@ -21,7 +25,7 @@ class ToolCall:
 class Answer(NamedTuple):
     call_id: str
     text: str
-    failed: bool
+    envelope: Envelope
 
 
 def calls_in(reply: Any) -> tuple[Format, list[ToolCall]]:
@@ -55,15 +59,40 @@ def result_messages(format: Format, answers: Sequence[Answer]) -> list[dict[str,
     if format == "openai":
         return [{"role": "tool", "tool_call_id": a.call_id, "content": a.text} for a in answers]
     if format == "openai-responses":
-        return [
-            {"type": "function_call_output", "call_id": a.call_id, "output": a.text}
-            for a in answers
-        ]
-    blocks = [
-        {"type": "tool_result", "tool_use_id": a.call_id, "content": a.text, "is_error": a.failed}
-        for a in answers
-    ]
+        budget = ImageBudget(OPENAI)
+        return [_function_call_output(answer, budget) for answer in answers]
+    budget = ImageBudget(ANTHROPIC)
+    blocks = [_tool_result(answer, budget) for answer in answers]
     return [{"role": "user", "content": blocks}] if blocks else []
+
+
+def _function_call_output(answer: Answer, budget: ImageBudget) -> dict[str, Any]:
+    def item(part: str | Image) -> dict[str, Any]:
+        if isinstance(part, str):
+            return {"type": "input_text", "text": part}
+        url = f"data:{part.media_type};base64,{base64.b64encode(part.data).decode()}"
+        return {"type": "input_image", "image_url": url}
+
+    parts = budget.parts(answer.envelope)
+    output = [item(answer.text), *map(item, parts)] if parts else answer.text
+    return {"type": "function_call_output", "call_id": answer.call_id, "output": output}
+
+
+def _tool_result(answer: Answer, budget: ImageBudget) -> dict[str, Any]:
+    def block(part: str | Image) -> dict[str, Any]:
+        if isinstance(part, str):
+            return {"type": "text", "text": part}
+        content = {"media_type": part.media_type, "data": base64.b64encode(part.data).decode()}
+        return {"type": "image", "source": {"type": "base64", **content}}
+
+    failed = not answer.envelope.ok
+    parts = [] if failed else budget.parts(answer.envelope)  # an error may hold only text
+    return {
+        "type": "tool_result",
+        "tool_use_id": answer.call_id,
+        "content": [block(answer.text), *map(block, parts)] if parts else answer.text,
+        "is_error": failed,
+    }
 
 
 def _chosen_message(reply: Any) -> Any:

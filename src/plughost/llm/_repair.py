@@ -10,8 +10,17 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from plughost._engine.base.json_schema import Schema, alternatives, types_of
+from plughost._engine.base.json_schema import (
+    Schema,
+    alternatives,
+    has_files,
+    is_file,
+    types_of,
+    with_files_as,
+)
 from plughost._engine.base.wording import sentences
+from plughost._engine.model.files import described
+from plughost.contract._file import File
 from plughost.llm._patterns import is_portable
 from plughost.llm._walk import all_children, has_type, walk
 
@@ -39,7 +48,28 @@ def repaired(original: Schema) -> Schema:
         _repair_key_names(schema, root)
         if has_type(schema, "array"):
             _repair_items(schema)
+    if has_files(root):
+        for _, schema in walk(root, all_children):
+            _repair_files(schema, root)
     return root
+
+
+def holds_content(schema: Schema) -> bool:
+    """Whether it is a `File`'s. An author may have put the same keyword on something else."""
+    return is_file(schema) and isinstance(schema.get("properties", {}).get("base64"), dict)
+
+
+def with_files_described(value: Any, schema: Schema, root: Schema) -> Any:
+    """A copy of `value`, with name, type and size wherever the schema makes it a file."""
+
+    def describe(member: Any, options: object) -> Any:
+        try:
+            file = member if isinstance(member, File) else File.from_dict(member)
+        except ValueError:  # another member of a union
+            return member
+        return described(file.to_dict())
+
+    return with_files_as(describe, value, schema, root)
 
 
 def tell_in_words(schema: Schema, keywords: Iterable[str]) -> None:
@@ -75,6 +105,17 @@ def _repair_malformed(schema: Schema) -> None:
             tell_in_words(schema, [keyword])
     if "enum" in schema:  # pydantic repeats the value of an alias
         schema["enum"] = _distinct(schema["enum"])
+
+
+def _repair_files(schema: Schema, root: Schema) -> None:
+    """A model is not to read a file's base64 in a default, nor to send a path in its place."""
+    if holds_content(schema):
+        schema["properties"]["base64"]["description"] = "The content itself, never a path or a URL."
+    for keyword, shape in (("default", schema), ("examples", {"items": schema})):
+        value = schema.get(keyword)
+        if (told := with_files_described(value, shape, root)) != value:
+            del schema[keyword]
+            _note(schema, keyword, told)
 
 
 def _repair_patterns(schema: Schema) -> None:

@@ -63,8 +63,11 @@ def run_tool_calls(
         answers = []
         envelopes = await caller.call_all(calls, context, why_reply_is_unfinished(reply))
         for call, envelope in zip(calls, envelopes, strict=True):
-            answers.append(Answer(call.id, caller.text(envelope), not envelope.ok))
+            answers.append(Answer(call.id, caller.text(envelope), envelope))
+        # Before `on_result`, which may change an envelope.
+        messages = result_messages(format, answers)
+        for call, envelope in zip(calls, envelopes, strict=True):
             await report(on_result, call, envelope)
-        return result_messages(format, answers)
+        return messages
 
     return workbench._loop.run(answer()) if isinstance(workbench, Workbench) else answer()

@@ -1,23 +1,25 @@
 import json
 from typing import Any
 
+from plughost._engine.model.files import without_contents
 from plughost.contract._envelope import Envelope
 
 
 def text_for_model(envelope: Envelope, most_chars: int) -> str:
     """An envelope as a model reads it: warnings first, then the data as JSON or the error.
 
-    Past `most_chars` the end is cut off, and a last line says so.
+    A file is its name, type and size. Past `most_chars` the end is cut, and a last line says so.
     """
     lines = [f"Warning: {warning}" for warning in envelope.meta.get("warnings", ())]
+    data = without_contents(envelope)
     if (error := envelope.error) is None:
-        lines.append(_as_json(envelope.data))
+        lines.append(_as_json(data))
     else:
         lines.append(f"Error ({error.code}): {error.message}")
         if error.hint:
             lines.append(f"Hint: {error.hint}")
-        if envelope.data is not None:
-            lines.append(f"Data: {_as_json(envelope.data)}")
+        if data is not None:
+            lines.append(f"Data: {_as_json(data)}")
     text = "\n".join(lines)
     if len(text) <= most_chars:
         return text

@@ -4,11 +4,20 @@ An optional key becomes a required one that takes null, and the call path drops 
 """
 
 from plughost._engine.base.json_schema import Schema, alternatives, types_of
+from plughost.contract._file import FILE_KEYWORD
 from plughost.llm._repair import repaired_input, tell_in_words
 from plughost.llm._walk import has_type, walk
 
 _TOLD_IN_WORDS = ("default", "examples", "deprecated", "contentMediaType", "contentEncoding")
-_OF_NO_USE = ("title", "discriminator", "readOnly", "writeOnly", "$schema", "$comment")
+_OF_NO_USE = (
+    "title",
+    "discriminator",
+    "readOnly",
+    "writeOnly",
+    "$schema",
+    "$comment",
+    FILE_KEYWORD,
+)
 ANNOTATIONS = (*_TOLD_IN_WORDS, *_OF_NO_USE)
 """Keywords that constrain nothing, so they can go without a change in what is valid."""
 

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic_ai import AbstractToolset, RunContext, ToolDefinition, ToolFailed, ToolsetTool
@@ -11,7 +12,9 @@ from plughost.llm._calls import ModelCaller, Only, ResultCallback, report
 from plughost.llm._descriptors import is_accepted
 from plughost.llm._endings import NO_ENDING, why_unfinished
 from plughost.llm._formats import Format, ToolCall
+from plughost.llm._images import ImageBudget
 from plughost.llm._repair import repaired_input
+from plughost.llm._toolset_images import budget_for, content_of
 from plughost.sdk._async_workbench import AsyncWorkbench
 from plughost.sdk._tool import Tool
 from plughost.sdk._workbench import Workbench
@@ -20,6 +23,12 @@ Result = TypeVar("Result")
 
 # Not the host's pool: the calls that these threads wait for need that one to ask for confirmation.
 _waiting = ThreadPool("toolset")
+
+
+@dataclass(kw_only=True)
+class _Offer(ToolsetTool[Any]):
+    images: ImageBudget | None
+    """Shared by the calls of one step, since their results go into one request."""
 
 
 class WorkbenchToolset(AbstractToolset[Any]):
@@ -54,32 +63,39 @@ class WorkbenchToolset(AbstractToolset[Any]):
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
         tools = await self._on_its_loop(self._caller.offered())
         format: Format = "anthropic" if ctx.model.system == "anthropic" else "openai"
-        return {tool.name: self._offer(tool) for tool in tools if is_accepted(tool, format)}
+        images = budget_for(ctx)
+        return {tool.name: self._offer(tool, images) for tool in tools if is_accepted(tool, format)}
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
-    ) -> str:
+    ) -> str | list[Any]:
         arguments = tool_args.sent if isinstance(tool_args, _NotAnObject) else tool_args
         call = ToolCall(ctx.tool_call_id or "", name, arguments)
         context = self._context(ctx) if callable(self._context) else self._context
         calling = self._caller.call_all([call], context, _why_not_run(call, ctx.messages))
         [envelope] = await self._on_its_loop(calling)
         text = self._caller.text(envelope)
+        images = tool.images if envelope.ok and isinstance(tool, _Offer) else None
+        parts = images.parts(envelope) if images else []
         await report(self._on_result, call, envelope)
         if not envelope.ok:
             # ModelRetry would end the whole run once the tool's retries were spent.
             raise ToolFailed(text)
-        return text
+        return [text, *map(content_of, parts)] if parts else text
 
-    def _offer(self, tool: Tool) -> ToolsetTool[Any]:
+    def _offer(self, tool: Tool, images: ImageBudget | None) -> ToolsetTool[Any]:
         definition = ToolDefinition(
             name=tool.name,
             description=tool.description,
             parameters_json_schema=repaired_input(tool.input_schema),
             strict=False,  # left to guess, pydantic-ai closes objects that take any key
         )
-        return ToolsetTool(
-            toolset=self, tool_def=definition, max_retries=1, args_validator=_LeaveToTheHost()
+        return _Offer(
+            toolset=self,
+            tool_def=definition,
+            max_retries=1,
+            args_validator=_LeaveToTheHost(),
+            images=images,
         )
 
     async def _on_its_loop(self, work: Coroutine[Any, Any, Result]) -> Result:

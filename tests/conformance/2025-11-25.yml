@@ -17,12 +17,6 @@ server:
   - prompts-get-with-image
   - completion-complete
 
-  # An operation's result is JSON, never media.
-  - tools-call-image
-  - tools-call-audio
-  - tools-call-embedded-resource
-  - tools-call-mixed-content
-
   # What a plugin logs stays on the server.
   - logging-set-level
   - tools-call-with-logging

@@ -21,12 +21,6 @@ server:
   - caching:sep-2549-resources-list-caching-hints
   - caching:sep-2549-resources-templates-list-caching-hints
 
-  # An operation's result is JSON, never media.
-  - tools-call-image
-  - tools-call-audio
-  - tools-call-embedded-resource
-  - tools-call-mixed-content
-
   # A plugin may not use the client's model or roots, so no tool can require them.
   - input-required-result-basic-sampling
   - input-required-result-basic-list-roots

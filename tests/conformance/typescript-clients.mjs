@@ -50,6 +50,23 @@ async function callBySearch(client, expected) {
   }
 }
 
+async function sendAndGetFiles(client, bySearch) {
+  const given = { value: [{ name: "a.bin", base64: Buffer.alloc(3_000_000).toString("base64") }] };
+  const direct = { name: "awkward_files", arguments: given };
+  const { content } = await client.callTool(
+    bySearch ? { name: "call_tool", arguments: direct } : direct,
+  );
+  const [text, image, audio, svg, empty] = content;
+  assert.deepEqual(JSON.parse(text.text).result[1], {
+    name: "a.wav",
+    media_type: "audio/wav",
+    size: 4,
+  });
+  assert.deepEqual([image.type, image.mimeType, audio.type], ["image", "image/png", "audio"]);
+  assert.deepEqual([svg.resource.text, empty.resource.blob], ["<svg/>", ""]);
+  assert.ok(new URL(svg.resource.uri).pathname.endsWith(encodeURIComponent("é #.svg")));
+}
+
 function announcedUrl(server) {
   return new Promise((resolve, reject) => {
     let log = "";
@@ -80,6 +97,7 @@ for (const flags of [[], ["--search"]]) {
           const { tools } = await client.listTools();
           if (flags.length) await callBySearch(client, expected);
           else expected = await callDirectly(client, tools);
+          await sendAndGetFiles(client, flags.length > 0);
         } finally {
           await client.close();
         }

@@ -7,6 +7,7 @@ import pytest
 from mcp import Client
 
 from plughost import AsyncWorkbench, FunctionToolSource
+from plughost._engine.model.files import without_contents
 from plughost.llm import descriptor, descriptors
 from plughost.mcp._descriptors import describe
 from plughost.mcp._server import ToolServer
@@ -36,7 +37,7 @@ async def test_each_result_arrives_unaltered_and_fits_its_schema(wb):
     async with Client(ToolServer(wb, search=False).server) as client:
         for tool in (await client.list_tools()).tools:
             sent = (await client.call_tool(tool.name)).structured_content
-            data = (await wb.call(tool.name)).data
+            data = without_contents(await wb.call(tool.name))
             assert sent in (data, {"result": data})
             for draft in (jsonschema.Draft7Validator, jsonschema.Draft202012Validator):
                 draft(tool.output_schema, format_checker=draft.FORMAT_CHECKER).validate(sent)

@@ -1,7 +1,6 @@
 """Asking the client's user whether a call may run."""
 
 import json
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,10 +9,12 @@ from mcp.server import ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from plughost._engine.base.wording import clipped
+from plughost._engine.host import Host
 from plughost._engine.model.handler import WAITING
 from plughost.contract._context import ConfirmationRequest
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode
+from plughost.llm._repair import with_files_described
 from plughost.mcp._tickets import Tickets
 
 _KEY = "confirm"
@@ -33,13 +34,13 @@ class Confirmation:
         context: ServerRequestContext[Any],
         params: types.CallToolRequestParams,
         tickets: Tickets,
-        mask: Callable[[str], str],
+        host: Host,
     ) -> None:
         self.question: types.InputRequiredResult | None = None
         self._context = context
         self._params = params
         self._tickets = tickets
-        self._mask = mask
+        self._host = host
         self._could_not_ask = False
 
     def explained(self, envelope: Envelope) -> Envelope:
@@ -98,8 +99,10 @@ class Confirmation:
         """One line an argument, so that a long or crafted value cannot hide the others."""
         lines = [f"Allow {request.operation} to run?"]
         lines += [f"The plugin {request.caller} is calling it."] if request.caller else []
-        for name, value in request.arguments.items():
-            line = self._mask(f"{name}: {json.dumps(value, ensure_ascii=False)}")
+        route = self._host.registry.route(request.operation)
+        schema = route[0].input_schema if route else {}
+        for name, value in with_files_described(request.arguments, schema, schema).items():
+            line = self._host.secrets.mask(f"{name}: {json.dumps(value, ensure_ascii=False)}")
             shown = clipped(line, _MOST_CHARS_OF_A_VALUE)
             lines.append("".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown))
         return "\n".join(lines)

@@ -19,7 +19,9 @@ _ROOM_FOR_THE_MESSAGE = 64 * 1024
 
 def most_body_bytes(workbench: AsyncWorkbench) -> int:
     """The cap for a request that carries arguments of the largest size allowed."""
-    return workbench._host.settings.limits.input_bytes + _ROOM_FOR_THE_MESSAGE
+    most = workbench._host.settings.limits.input_bytes
+    # Some JSON writers, .NET's among them, escape `+` or `/`, which adds a tenth to base64.
+    return most + most // 8 + _ROOM_FOR_THE_MESSAGE
 
 
 class Endpoint:

@@ -10,7 +10,8 @@ keeps the result's shape, and tells in words the rules that a good result can se
 """
 
 from plughost._engine.base.json_schema import Schema
-from plughost.llm._repair import repaired, tell_in_words, tell_key_patterns_in_words
+from plughost.contract._file import FILE_KEYWORD
+from plughost.llm._repair import holds_content, repaired, tell_in_words, tell_key_patterns_in_words
 from plughost.llm._strict import allow_null, is_nullable
 from plughost.llm._walk import all_children, walk
 
@@ -30,6 +31,8 @@ _KEPT = {
 def for_clients(output_schema: Schema) -> Schema:
     root = repaired(output_schema)
     for _, schema in walk(root, all_children):
+        if holds_content(schema):
+            _describe_file(schema)
         tell_key_patterns_in_words(schema)
         # A result may fit two choices, as when only a pattern told them apart.
         if "oneOf" in schema and "anyOf" not in schema:
@@ -40,6 +43,13 @@ def for_clients(output_schema: Schema) -> Schema:
         if "default" in schema:
             _allow_default(schema, root)
     return root
+
+
+def _describe_file(schema: Schema) -> None:
+    """A file's content has a block of its own, so the result holds only what describes it."""
+    del schema[FILE_KEYWORD], schema["properties"]["base64"]
+    schema["properties"]["size"] = {"type": "integer", "description": "In bytes."}
+    schema["required"] = list(schema["properties"])
 
 
 def _allow_default(schema: Schema, root: Schema) -> None:

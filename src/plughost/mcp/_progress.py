@@ -13,10 +13,12 @@ from plughost._engine.base.wording import clipped
 
 _MOST_WAITING = 32
 _MOST_CHARS = 1000
+_SENT_AT_ONCE = 10
+_SECONDS_BETWEEN_THE_REST = 0.1
 
 
 class Progress:
-    """If reports come faster than they can be sent, the oldest are dropped."""
+    """The first reports are sent as they come. After those, only the newest is, at intervals."""
 
     def __init__(self, session: ServerSession, mask: Callable[[str], str]) -> None:
         self._session = session
@@ -25,6 +27,7 @@ class Progress:
         self._waiting: deque[tuple[float, float | None, str]] = deque(maxlen=_MOST_WAITING)
         self._has_news = asyncio.Event()
         self._reached = -math.inf
+        self._sent = 0
 
     def report(self, progress: float, total: float | None, message: str) -> None:
         """May be called from any thread, even after the call has ended."""
@@ -41,13 +44,18 @@ class Progress:
             await self._has_news.wait()
             self._has_news.clear()
             finished = call.done()
-            for _ in range(len(self._waiting)):
-                await self._send(*self._waiting.popleft())
+            for left in reversed(range(len(self._waiting))):
+                report = self._waiting.popleft()
+                if self._sent < _SENT_AT_ONCE or not left:
+                    await self._send(*report)
+            if self._sent >= _SENT_AT_ONCE:
+                await asyncio.wait([call], timeout=_SECONDS_BETWEEN_THE_REST)
 
     async def _send(self, progress: float, total: float | None, message: str) -> None:
         # The protocol wants progress to rise with each report, and JSON has no infinity.
         if self._reached < progress < math.inf:
             self._reached = progress
+            self._sent += 1
             total = total if total is not None and math.isfinite(total) else None
             text = clipped(self._mask(message), _MOST_CHARS).encode(errors="replace").decode()
             await self._session.report_progress(progress, total, text or None)

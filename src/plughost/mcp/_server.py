@@ -15,6 +15,7 @@ from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.json_input import Arguments
+from plughost._engine.model.files import without_contents
 from plughost._engine.model.request import CallOptions
 from plughost.contract._context import ExecutionContext
 from plughost.contract._envelope import Envelope
@@ -23,6 +24,7 @@ from plughost.llm._results import text_for_model
 from plughost.mcp import _search
 from plughost.mcp._changes import Changes
 from plughost.mcp._confirmation import Confirmation
+from plughost.mcp._content import file_blocks
 from plughost.mcp._descriptors import describe, structured
 from plughost.mcp._progress import Progress
 from plughost.mcp._tickets import LIFETIME_SECONDS, Tickets
@@ -34,6 +36,7 @@ Answer = types.CallToolResult | types.InputRequiredResult
 # The protocol has no field for the model's ID of a call. Codex and Claude Code send it in `_meta`.
 _CALL_ID_KEYS = ("callId", "claudecode/toolUseId")
 _MOST_CHARS_OF_AN_ID = 200
+_ROOM_FOR_A_NAME = 1024
 
 
 class ToolServer:
@@ -92,7 +95,7 @@ class ToolServer:
         # A plugin may answer with any code, so the registry decides.
         if unknown and not self._host.registry.get(params.name):
             raise _protocol_error(outcome)
-        return self._result(outcome)
+        return self._result(context, outcome)
 
     async def _search_call(self, context: Context, params: types.CallToolRequestParams) -> Answer:
         tool, arguments = params.name, _as_text(params.arguments)
@@ -107,10 +110,13 @@ class ToolServer:
         try:
             if tool == _search.FIND:
                 wanted = _search.parsed(_search.Find, tool, arguments, most_bytes)
-                return self._result(Envelope(True, await _search.find(self._workbench, wanted)))
-            call = _search.parsed(_search.Call, tool, arguments, most_bytes)
+                return self._result(
+                    context, Envelope(True, await _search.find(self._workbench, wanted))
+                )
+            # The call path holds the inner arguments to the limit itself.
+            call = _search.parsed(_search.Call, tool, arguments, most_bytes + _ROOM_FOR_A_NAME)
         except PluginError as error:
-            return self._result(self._host.refuse(tool, error))
+            return self._result(context, self._host.refuse(tool, error))
 
         given = call.arguments if isinstance(call.arguments, str) else _as_text(call.arguments)
         outcome = await self._call(context, params, call.name, given)
@@ -118,14 +124,14 @@ class ToolServer:
             return outcome
         if outcome.error and not self._host.registry.get(call.name):
             outcome.error = replace(outcome.error, hint=f"{outcome.error.hint} {_search.NEXT_STEP}")
-        return self._result(outcome)
+        return self._result(context, outcome)
 
     async def _call(
         self, context: Context, params: types.CallToolRequestParams, name: str, arguments: Arguments
     ) -> Envelope | types.InputRequiredResult:
         host = self._host
         progress = Progress(context.session, host.secrets.mask)
-        confirmation = Confirmation(context, params, self._tickets, host.secrets.mask)
+        confirmation = Confirmation(context, params, self._tickets, host)
         options = CallOptions(
             context=ExecutionContext(on_progress=progress.report),
             confirm=host.options.confirm or confirmation.ask,
@@ -141,15 +147,16 @@ class ToolServer:
             call.cancel()
         return confirmation.question or confirmation.explained(call.result())
 
-    def _result(self, envelope: Envelope) -> types.CallToolResult:
-        record, content = envelope.to_dict(), None
+    def _result(self, context: Context, envelope: Envelope) -> types.CallToolResult:
+        files = file_blocks(envelope, context.protocol_version)
+        record, content = envelope.to_dict() | {"data": without_contents(envelope)}, None
         if envelope.ok:
             operation = self._host.registry.get(envelope.meta.get("operation", ""))
             content = structured(record.pop("data"), operation.output_schema if operation else None)
-            envelope = Envelope(True, content, None, envelope.meta)
+            envelope = Envelope(True, content, None, envelope.meta | {"files": []})
         text = text_for_model(envelope, self._host.settings.limits.model_chars)
         return types.CallToolResult(
-            content=[types.TextContent(text=text)],
+            content=[types.TextContent(text=text), *files],
             is_error=not envelope.ok,
             _meta={f"{self._workbench.app.name.replace('_', '-')}/envelope": record},
             # A failure has none: some clients hold even an error's to the output schema.

@@ -3,6 +3,7 @@
 Each sample is an operation that returns it, and whose one optional argument has its type.
 """
 
+import io
 import re
 from collections import Counter, deque
 from datetime import UTC, date, datetime, time, timedelta, timezone
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 from uuid import UUID
 
+from PIL import Image
 from pydantic import (
     AnyUrl,
     BaseModel,
@@ -26,7 +28,7 @@ from pydantic import (
     Tag,
 )
 
-from plughost import PluginAPI, PluginManifest
+from plughost import File, PluginAPI, PluginManifest
 
 manifest = PluginManifest(name="awkward_types", version="1.0.0", description="Samples of types.")
 
@@ -75,6 +77,18 @@ class Unchecked(BaseModel):
     count: int = Field(0, gt=0)
 
 
+def pixel():
+    Image.new("RGB", (1, 1)).save(buffer := io.BytesIO(), "PNG")
+    return File(buffer.getvalue(), name="pixel.png")
+
+
+class Album(BaseModel):
+    cover: File = pixel()
+    back: File | None = None
+    parts: list["Album"] = []
+
+
+FILES = [pixel(), File(b"RIFF", name="a.wav"), File(b"<svg/>", name="é #.svg"), File(b"")]
 Code = Annotated[
     Annotated[matching(r"^\p{Lu}+$"), Tag("upper")] | Annotated[matching(r"^\w+$"), Tag("other")],
     Discriminator(lambda text: "upper" if text.isupper() else "other"),
@@ -132,6 +146,12 @@ SAMPLES = {
     "own_keywords": (with_extra(int, id="n", required=True, examples=1, nullable="no"), 1),
     "unchecked_defaults": (Unchecked, Unchecked()),
     "recursive": (Event, Event(pattern="a", format='6" nail', at=NOON)),
+    "own_file_keyword": (with_extra(str, **{"x-file": True}), "a.txt"),
+    "file": (File, pixel()),
+    "files": (list[File], FILES),
+    "file_or_text": (File | str, pixel()),
+    "files_by_key": (dict[str, tuple[int, File]], {"a": (1, pixel())}),
+    "album": (Album, Album(parts=[Album(back=pixel())])),
 }
 
 

@@ -1,14 +1,17 @@
 """The tools that the MCP conformance suite calls, as an ordinary plugin."""
 
 import asyncio
+import io
 import os
+import wave
 from pathlib import Path
 from typing import Annotated
 
 import tomlkit
+from PIL import Image
 from pydantic import Field
 
-from plughost import ExecutionContext, PluginAPI, PluginManifest
+from plughost import ExecutionContext, File, PluginAPI, PluginManifest
 
 manifest = PluginManifest(
     name="conformance_tools", version="1.0.0", description="Tools for the MCP conformance suite."
@@ -29,6 +32,30 @@ def register(api: PluginAPI) -> None:
     def test_simple_text() -> str:
         """Return a line of text."""
         return "This is a simple text response for testing."
+
+    @tool(read_only=True)
+    def test_image_content() -> File:
+        """Return a red pixel."""
+        Image.new("RGB", (1, 1), "red").save(buffer := io.BytesIO(), "PNG")
+        return File(buffer.getvalue(), name="pixel.png")
+
+    @tool(read_only=True)
+    def test_audio_content() -> File:
+        """Return a moment of silence."""
+        with wave.open(buffer := io.BytesIO(), "wb") as sound:
+            sound.setparams((1, 2, 8000, 0, "NONE", ""))
+            sound.writeframes(bytes(160))
+        return File(buffer.getvalue(), name="silence.wav")
+
+    @tool(read_only=True)
+    def test_embedded_resource() -> File:
+        """Return a text file."""
+        return File(b"This is an embedded resource content.", name="note.txt")
+
+    @tool(read_only=True)
+    def test_multiple_content_types() -> list[File]:
+        """Return an image and a JSON file."""
+        return [test_image_content(), File(b'{"test":"data","value":123}', name="data.json")]
 
     @tool(read_only=True)
     def test_error_handling() -> None:

@@ -7,6 +7,7 @@ from support.console_model import UnreliableModelServer
 from support.console_server import running_console
 from support.console_shop import Shop
 from support.console_site import Site
+from support.console_studio import Studio
 
 
 @pytest.fixture(autouse=True)
@@ -50,6 +51,19 @@ def shop():
 def store(serve, shop):
     """A console with the shop's operations, behind a network that a test can break."""
     return serve(sources=[shop.source], wrap=shop.network.around)
+
+
+@pytest.fixture
+def studio():
+    studio = Studio()
+    yield studio
+    studio.may_go_on.set()
+
+
+@pytest.fixture
+def atelier(serve, studio):
+    """A console with the studio's operations."""
+    return serve(sources=[studio.source])
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """`plughost serve`, as a process."""
 
+import json
 import os
 import signal
 import subprocess
@@ -18,6 +19,23 @@ DOORS = """
 def doors_unlock() -> str:
     note("unlocked")
     return api.core.session.name
+"""
+FEED = """
+@tool(read_only=True)
+def feed_flood():
+    try:
+        while True:
+            yield "x" * 1_000_000
+    finally:
+        note("flood closed")
+
+@tool(read_only=True)
+async def feed_silence():
+    try:
+        yield "Hello"
+        await asyncio.Event().wait()
+    finally:
+        note("silence closed")
 """
 CLEANING_UP = "def shutdown(api): note('shutdown')"
 
@@ -40,6 +58,26 @@ def serving(world, *options, **variables):
                 yield process, client
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("isolation", ["none", "process"])
+def test_open_streams_do_not_keep_the_server_from_stopping(world, isolation):
+    world.plugin("feed", FEED, top="import asyncio", isolation=isolation)
+    world.set("limits.timeout", 600)
+
+    with (
+        serving(world) as (process, console),
+        console.stream("POST", "/api/call/feed_flood?stream=true"),
+        console.stream("POST", "/api/call/feed_silence?stream=true") as silent,
+    ):
+        process.terminate()
+        first, last = map(json.loads, silent.iter_lines())
+        out, log = process.communicate(timeout=120)
+
+    assert (first["data"], last["error"]["code"]) == ("Hello", "plugin_unavailable")
+    assert (process.returncode, out) == (0, "")
+    assert "Traceback" not in log
+    assert {"flood closed", "silence closed"} <= set(world.journal())
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

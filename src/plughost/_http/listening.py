@@ -17,7 +17,11 @@ from plughost._http.guard import ASGIApp
 from plughost._http.signals import stopping_on_signal
 from plughost.contract._errors import PluginError
 
+ENDLESS = "plughost.endless"
+"""An app sets it in the scope of a stream that it has ended, whose reader may never read on."""
+
 _SECONDS_FOR_A_REQUEST_TO_ARRIVE = 0.2
+_SECONDS_TO_READ_A_STREAMS_END = 2
 _SECONDS_IN_ONE_WAIT = 1
 _LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -121,7 +125,19 @@ class _Server(uvicorn.Server):
             await self._take(connection)
         await asyncio.sleep(_SECONDS_FOR_A_REQUEST_TO_ARRIVE)
         self._on_stop()
-        await super().shutdown(sockets)
+        dropping = asyncio.create_task(self._drop_streams())
+        try:
+            await super().shutdown(sockets)
+        finally:
+            dropping.cancel()
+
+    async def _drop_streams(self) -> None:
+        """A connection closes only once all has been sent, which a stalled reader prevents."""
+        while True:
+            await asyncio.sleep(_SECONDS_TO_READ_A_STREAMS_END)
+            for connection in list(self.server_state.connections):
+                if ENDLESS in (getattr(connection, "scope", None) or ()):
+                    connection.transport.abort()
 
     async def _accept(self, listener: socket.socket) -> None:
         """On Windows, asyncio's server stops listening for good if one client resets too early."""

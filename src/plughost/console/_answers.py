@@ -31,6 +31,13 @@ STATUS_BY_CODE: Mapping[str, int] = {
 STATUS_FOR_OTHER_CODES = 422
 PATIENCE_SECONDS = 2
 """The longest that the server keeps the page waiting, which takes a long silence for a failure."""
+NDJSON = "application/x-ndjson"
+UNBUFFERED = {
+    "Cache-Control": "no-store, no-transform",
+    "Content-Encoding": "identity",
+    "X-Accel-Buffering": "no",
+}
+"""They keep a proxy, or middleware that compresses, from holding back the lines of a stream."""
 
 # ASCII, because a file's name or a model's text may hold half of a surrogate pair.
 as_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
@@ -69,11 +76,15 @@ def json_answer(document: Any, status: int = 200) -> Response:
     return Response(as_json(document), status, {"Cache-Control": "no-store"}, "application/json")
 
 
-def envelope_answer(envelope: Envelope, status: int | None = None) -> Response:
+def status_of(envelope: Envelope) -> int:
     error = envelope.error
-    by_code = STATUS_BY_CODE.get(error.code, STATUS_FOR_OTHER_CODES) if error else 200
+    return STATUS_BY_CODE.get(error.code, STATUS_FOR_OTHER_CODES) if error else 200
+
+
+def envelope_answer(envelope: Envelope, status: int | None = None) -> Response:
+    status = status or status_of(envelope)
     # No cache keeps the answer to a POST, and each header costs the busiest route its time.
-    return Response(to_json(envelope.to_dict()), status or by_code, None, "application/json")
+    return Response(to_json(envelope.to_dict()), status, None, "application/json")
 
 
 async def _failed(request: Request, error: PluginError) -> Response:

@@ -18,6 +18,7 @@ from plughost.console._operations import CallEndpoint, OperationsApi
 from plughost.console._reloading import Reloading
 from plughost.console._reports import ReportsApi
 from plughost.console._runs import Runs
+from plughost.console._streams import Streams
 from plughost.mcp._http import PATH, Endpoint, most_body_bytes
 from plughost.sdk._async_workbench import AsyncWorkbench
 
@@ -30,7 +31,8 @@ class Console:
         self._hosts = tuple(hosts)
         self._mcp = Endpoint(workbench, token=token)
         self._chat = chat = ChatApi(workbench)
-        self._runs = runs = Runs(workbench._host)
+        self._streams = streams = Streams(workbench._host)
+        self._runs = runs = Runs(workbench._host, streams)
         self._reloading = reloading = Reloading(workbench._host)
         self._reports = reports = ReportsApi(workbench, reloading)
         operations = OperationsApi(workbench)
@@ -42,6 +44,7 @@ class Console:
             Route("/forms/{name}", operations.form, methods=["POST"]),
             Route("/runs/{run}", runs.start, methods=["POST"]),
             Route("/runs/{run}", runs.outcome),
+            Route("/streams/{run}", runs.stream, methods=["POST"]),
             Route("/chats/{conversation}", chat.post, methods=["POST"]),
             Route("/chats/{conversation}", chat.follow),
             Route("/reload", reloading.reload, methods=["POST"]),
@@ -67,7 +70,7 @@ class Console:
             Route("/openapi.json", self._openapi),
         ]
         routes = [
-            Route("/api/call/{name}", CallEndpoint(workbench), middleware=private),
+            Route("/api/call/{name}", CallEndpoint(workbench, streams), middleware=private),
             Mount("/api", routes=api, middleware=private),
             Route("/", page_for(workbench.app.name), middleware=public),
             Route("/healthz", _alive, middleware=public),
@@ -79,6 +82,7 @@ class Console:
     def end_streams(self) -> None:
         """End the answers that would otherwise keep the server from stopping."""
         self._mcp.end_streams()
+        self._streams.end_all()
         self._chat.conversations.stop_all()
 
     def _guard(self, token: str | None) -> list[Middleware]:

@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from pydantic import Field
+
 from plughost._engine.base.faults import MOST_FAULTS, Fault, Location, invalid_arguments
 from plughost._engine.base.json_input import read_arguments
 from plughost._engine.base.json_schema import (
@@ -16,6 +18,7 @@ from plughost._engine.base.text_values import TextReader
 from plughost._engine.model.operation import Operation
 from plughost.console._answers import Parameters
 from plughost.contract._errors import PluginValidationError
+from plughost.contract._file import File
 
 
 class Form(Parameters):
@@ -23,12 +26,14 @@ class Form(Parameters):
     """JSON text."""
     typed: frozenset[Location] = frozenset()
     """The places in it that hold a field's text, which is still to be read."""
+    files: dict[str, File] = Field(default_factory=dict)
+    """In the arguments, an object whose `picked` is one of these keys stands for that file."""
 
 
 def arguments_in(form: Form, operation: Operation, most_bytes: int) -> dict[str, Any]:
     schema = operation.input_schema
     given = read_arguments(form.arguments, most_bytes) and _with_numerals(form.arguments)
-    reading = _Reading(form.typed, schema, most_bytes)
+    reading = _Reading(form, schema, most_bytes)
     arguments: dict[str, Any] = reading.value(given, [schema], ())
     if faults := reading.faults[:MOST_FAULTS]:
         raise invalid_arguments(operation.name, faults, schema.get("properties", ()))
@@ -56,14 +61,17 @@ def _may_be_meant(value: dict[str, Any], schema: Schema) -> bool:
 
 
 class _Reading:
-    def __init__(self, typed: frozenset[Location], root: Schema, most_bytes: int) -> None:
+    def __init__(self, form: Form, root: Schema, most_bytes: int) -> None:
         self.faults: list[Fault] = []
-        self._typed = typed
+        self._typed = form.typed
+        self._files = form.files
         self._root = root
         self._most_bytes = most_bytes
 
     def value(self, given: Any, options: list[Schema], path: Location) -> Any:
         if isinstance(given, dict):
+            if isinstance(picked := given.get("picked"), str) and picked in self._files:
+                return self._files[picked]
             meant = [one for one in options if _may_be_meant(given, one)] or options
             objects = [one for one in meant if one.get("type") in ("object", None)]
             return {

@@ -3,10 +3,13 @@
 from collections import defaultdict
 from typing import Any
 
-from plughost.console._answers import STATUS_BY_CODE, Parameters
+from pydantic import TypeAdapter
+
+from plughost.console._answers import NDJSON, STATUS_BY_CODE, Parameters
 from plughost.console._chat.api import Decision, Message
 from plughost.console._operations import CallQuery, FindQuery, ToolsQuery
 from plughost.console._reports import RecordsQuery
+from plughost.contract._file import File
 from plughost.sdk._async_workbench import AsyncWorkbench
 from plughost.sdk._tool import Tool
 
@@ -18,7 +21,7 @@ _ENVELOPE = {"$ref": f"{_SCHEMAS}Envelope"}
 
 
 def openapi_document(workbench: AsyncWorkbench, prefix: str) -> Json:
-    schemas = {"Envelope": _envelope_schema()}
+    schemas = {"Envelope": _envelope_schema(), "File": _file_schema()}
     paths = _fixed_paths()
     for tool in workbench.tools(permitted_only=True):
         paths[f"/api/call/{tool.name}"] = {"post": _operation(tool, schemas)}
@@ -45,7 +48,7 @@ def _fixed_paths() -> Json:
     paths = {
         "/api/tools": get("List the operations, with their schemas.", ToolsQuery),
         "/api/find": get("Rank the permitted operations for a request.", FindQuery),
-        "/api/call/{name}": post("Call an operation.", _OBJECT, CallQuery, answer=_ENVELOPE),
+        "/api/call/{name}": {"post": _call("Call an operation.", _OBJECT, _ENVELOPE, _ENVELOPE)},
         "/api/snippets/{name}": post("Write a call as Python and as a command.", _OBJECT),
         "/api/info": get("The application, its document, its model and the state of its settings."),
         "/api/plugins": get("List the plugins, with their status and terms."),
@@ -55,7 +58,7 @@ def _fixed_paths() -> Json:
         "/api/chat": post(
             "Send a message. The answer is a stream of events, one JSON object a line.",
             Message.model_json_schema(),
-            kind="application/x-ndjson",
+            kind=NDJSON,
         ),
         "/api/chat/{conversation}": get("Read a conversation's events again."),
         "/api/chat/{conversation}/stop": post("Stop the answer that is under way.", None),
@@ -72,15 +75,37 @@ def _fixed_paths() -> Json:
 def _operation(tool: Tool, schemas: Json) -> Json:
     arguments = _published(tool.input_schema, f"{tool.name}.arguments", schemas)
     answer: Json = _ENVELOPE
+    line = answer
     if tool.output_schema:
         data = _published(tool.output_schema, f"{tool.name}.data", schemas)
-        answer = {"allOf": [_ENVELOPE, {"properties": {"data": data}}]}
-    route = _route(tool.name, CallQuery if tool.confirm else None, arguments, answer=answer)
+        answer = _envelope_of(data)
+        if tool.streams:
+            line = _envelope_of(schemas[f"{tool.name}.data"].get("items", {}))
+    route = _call(tool.name, arguments, answer, line if tool.streams else None)
+    applies = {"confirmed": tool.confirm, "stream": tool.streams}
+    if parameters := [one for one in route.pop("parameters") if applies[one["name"]]]:
+        route["parameters"] = parameters
     return route | {
         "operationId": tool.name,
         "description": tool.description,
         "tags": [tool.plugin],
     }
+
+
+def _call(summary: str, arguments: Json, answer: Json, line: Json | None) -> Json:
+    """`line` is the schema of an item's envelope in a stream."""
+    route = _route(summary, CallQuery, arguments, answer=answer)
+    if line:
+        failure = {"allOf": [_ENVELOPE, {"properties": {"ok": {"const": False}}}]}
+        success, other = route["responses"].values()
+        success["description"] += " With `stream`, each line is an item's envelope, or a failure."
+        success["content"][NDJSON] = {"schema": {"anyOf": [line, failure]}}
+        other["content"][NDJSON] = {"schema": _ENVELOPE}
+    return route
+
+
+def _envelope_of(data: Json) -> Json:
+    return {"allOf": [_ENVELOPE, {"properties": {"data": data}}]}
 
 
 def _published(schema: Json, name: str, schemas: Json) -> Json:
@@ -135,12 +160,25 @@ def _parameter(name: str, place: str, schema: Json, required: bool) -> Json:
     return {"name": name, "in": place, "required": required, "schema": schema}
 
 
+def _file_schema() -> Json:
+    description = "A file in arguments or in `data`. The limits on size count it as this JSON."
+    return TypeAdapter(File).json_schema() | {"description": description}
+
+
 def _envelope_schema() -> Json:
     codes = defaultdict(list)
     for code, status in STATUS_BY_CODE.items():
         codes[status].append(str(code))
     statuses = "; ".join(f"{status}: {', '.join(names)}" for status, names in codes.items())
     error = {"code": _TEXT | {"description": f"{statuses}."}, "message": _TEXT, "hint": _TEXT}
+    meta = {
+        "files": {
+            "description": "Where each `File` is in `data`, as a path of keys and indexes.",
+            "type": "array",
+            "items": {"type": "array", "items": {"type": ["string", "integer"]}},
+        },
+        "item": {"description": "An item's number in its stream, from 0.", "type": "integer"},
+    }
     return {
         "type": "object",
         "required": ["ok", "data", "error", "meta"],
@@ -148,6 +186,6 @@ def _envelope_schema() -> Json:
             "ok": {"type": "boolean"},
             "data": {},
             "error": {"type": ["object", "null"], "required": list(error), "properties": error},
-            "meta": _OBJECT,
+            "meta": _OBJECT | {"properties": meta},
         },
     }

@@ -20,6 +20,7 @@ from plughost._engine.model.request import PLAIN, CallOptions
 from plughost.console._answers import Parameters, envelope_answer, json_answer, read
 from plughost.console._forms import Form, arguments_in
 from plughost.console._snippets import as_command, as_python
+from plughost.console._streams import Streams
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.sdk._async_workbench import AsyncWorkbench
 from plughost.sdk._tool import Tool
@@ -30,6 +31,8 @@ _CONFIRMED = CallOptions(confirmed=True)
 class CallQuery(Parameters):
     confirmed: Literal["true", "false"] = "false"
     """Whether a person has agreed to this call."""
+    stream: Literal["true", "false"] = "false"
+    """Answer with one envelope a line, for each item as it comes. A failure is the last line."""
 
 
 class ToolsQuery(Parameters):
@@ -47,19 +50,22 @@ class FindQuery(Parameters):
 class CallEndpoint:
     """The busiest route, so a plain ASGI app: Starlette's wrapping would slow a short call."""
 
-    def __init__(self, workbench: AsyncWorkbench) -> None:
+    def __init__(self, workbench: AsyncWorkbench, streams: Streams) -> None:
         self._host = workbench._host
+        self._streams = streams
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["method"] != "POST":
             raise HTTPException(HTTPStatus.METHOD_NOT_ALLOWED, headers={"Allow": "POST"})
-        options = PLAIN
-        if query := scope["query_string"]:
-            confirmed = read(CallQuery, QueryParams(query)).confirmed == "true"
-            options = _CONFIRMED if confirmed else PLAIN
-        envelope = await self._host.call_in_task(
-            scope["path_params"]["name"], await _body(receive), options
-        )
+        name, options = scope["path_params"]["name"], PLAIN
+        if scope["query_string"]:
+            query = read(CallQuery, QueryParams(scope["query_string"]))
+            options = _CONFIRMED if query.confirmed == "true" else PLAIN
+            if query.stream == "true":
+                answer = self._streams.answer(name, await _body(receive), options)
+                await answer(scope, receive, send)
+                return
+        envelope = await self._host.call_in_task(name, await _body(receive), options)
         await envelope_answer(envelope)(scope, receive, send)
 
 

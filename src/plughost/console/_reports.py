@@ -58,6 +58,7 @@ class ReportsApi:
                 "version": app.version,
                 "document": None if document is None else str(document),
                 "chat": {"model": chat.model, "max_rounds": chat.max_rounds},
+                "limits": {"input_bytes": self._host.settings.limits.input_bytes},
                 "instance": self._instance,
                 "revision": self._revision,
                 "settings": await self._reloading.state(),

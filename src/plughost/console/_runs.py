@@ -3,18 +3,22 @@
 import asyncio
 from collections import deque
 from http import HTTPStatus
+from typing import Any
 
 from pydantic import StrictBool
 from pydantic_core import to_json
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import ASGIApp
 
 from plughost._engine.base.json_input import read_arguments
 from plughost._engine.base.threads import in_thread
 from plughost._engine.host import Host
 from plughost._engine.model.request import CallOptions
-from plughost.console._answers import PATIENCE_SECONDS, Refusal, json_answer, read
+from plughost.console._answers import NDJSON, PATIENCE_SECONDS, Refusal, json_answer, read
 from plughost.console._forms import Form, arguments_in
+from plughost.console._streams import PageLines, Streams, line_of
+from plughost.contract._envelope import Envelope
 from plughost.contract._errors import PluginError
 
 MOST_RUNS = 200
@@ -28,19 +32,31 @@ class Order(Form):
 
 
 class Runs:
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, streams: Streams) -> None:
         self._host = host
+        self._streams = streams
         self._by_id: dict[str, asyncio.Task[bytes] | None] = {}
         """Oldest first. None stands for an ID that the page was told is unknown."""
         self._dropped: deque[str] = deque(maxlen=_MOST_DROPPED)
         """The IDs whose results have made room, which must not pass for calls that never ran."""
 
     async def start(self, request: Request) -> Response:
-        body = await request.body()
-        order, id = read(Order, read_arguments(body, len(body))), request.path_params["run"]
+        order, id = await _order_in(request), request.path_params["run"]
         if id not in self._by_id and id not in self._dropped:
             self._remember(id, asyncio.create_task(self._call(order)))
         return await self.outcome(request)
+
+    async def stream(self, request: Request) -> ASGIApp:
+        """A stream ends with its request, so only its ID is kept."""
+        order, id = await _order_in(request), request.path_params["run"]
+        if id in self._by_id or id in self._dropped:
+            raise Refusal(HTTPStatus.CONFLICT, "This call has been started before.", "")
+        self._dropped.append(id)
+        arguments = await self._arguments(order)
+        if isinstance(arguments, Envelope):
+            return Response(line_of(arguments), media_type=NDJSON)
+        options = CallOptions(confirmed=order.confirmed)
+        return self._streams.answer(order.operation, arguments, options, PageLines)
 
     async def outcome(self, request: Request) -> Response:
         """The envelope, or status 202 while the call is running."""
@@ -62,17 +78,21 @@ class Runs:
             await asyncio.wait(runs, timeout=self._host.settings.limits.timeout + 1)
 
     async def _call(self, order: Order) -> bytes:
+        answer = await self._arguments(order)
+        if not isinstance(answer, Envelope):
+            options = CallOptions(confirmed=order.confirmed)
+            answer = await self._host.call_in_task(order.operation, answer, options)
+        return to_json(answer.to_dict())
+
+    async def _arguments(self, order: Order) -> dict[str, Any] | Envelope:
+        """An envelope is their refusal."""
         host, name = self._host, order.operation
         most_bytes = host.settings.limits.input_bytes
         try:
             await host.find(name)
-            arguments = await in_thread(arguments_in, order, host.operation(name), most_bytes)
+            return await in_thread(arguments_in, order, host.operation(name), most_bytes)
         except PluginError as error:
-            envelope = host.refuse(name, error)
-        else:
-            options = CallOptions(confirmed=order.confirmed)
-            envelope = await host.call_in_task(name, arguments, options)
-        return to_json(envelope.to_dict())
+            return host.refuse(name, error)
 
     def _remember(self, id: str, run: asyncio.Task[bytes] | None) -> None:
         """The oldest results make room. A call that is running is never forgotten."""
@@ -86,3 +106,8 @@ class Runs:
             del ended[oldest], self._by_id[oldest]
             self._dropped.append(oldest)
         self._by_id[id] = run
+
+
+async def _order_in(request: Request) -> Order:
+    body = await request.body()
+    return read(Order, read_arguments(body, len(body)))

@@ -17,7 +17,9 @@ from plughost._engine.base.json_input import read_arguments
 from plughost._engine.base.threads import in_thread
 from plughost._engine.base.wording import clipped
 from plughost.console._answers import (
+    NDJSON,
     PATIENCE_SECONDS,
+    UNBUFFERED,
     Parameters,
     Refusal,
     as_json,
@@ -181,8 +183,7 @@ class _EventStream(StreamingResponse):
         self._reader = conversation.join()
         for event in first:
             self._reader.put_nowait(event)
-        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        super().__init__(_lines(self._reader), headers=headers, media_type="application/x-ndjson")
+        super().__init__(_lines(self._reader), headers=UNBUFFERED, media_type=NDJSON)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:

@@ -19,6 +19,7 @@ from plughost.contract._context import ConfirmationRequest, ExecutionContext, Pr
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.llm import ToolCall
+from plughost.llm._repair import with_files_described
 from plughost.sdk._async_workbench import AsyncWorkbench
 
 _MOST_CHARS = 1000
@@ -79,7 +80,8 @@ class Calls:
     async def _ask(self, card: str, request: ConfirmationRequest, **details: Any) -> bool:
         conversation, approval = self._conversation, secrets.token_urlsafe(16)
         conversation.approvals[approval] = answer = asyncio.get_running_loop().create_future()
-        asked = {"name": request.operation, "arguments": request.arguments, **details}
+        arguments = self._without_contents(request.operation, request.arguments)
+        asked = {"name": request.operation, "arguments": arguments, **details}
         conversation.emit("approval", id=card, approval=approval, **asked)
         try:
             approved: bool = await answer
@@ -110,7 +112,14 @@ class Calls:
             as_json(arguments)  # 1e999 is read, and cannot be written
         except (PluginError, ValueError):  # the call's result will say why
             return clipped(text, _MOST_CHARS)
-        return arguments
+        return self._without_contents(part.tool_name, arguments)
+
+    def _without_contents(self, name: str, arguments: Any) -> Any:
+        route = self._host.registry.route(name)
+        if not (route and route[0].takes_files):
+            return arguments
+        schema = route[0].input_schema
+        return with_files_described(arguments, schema, schema)
 
     def _reporter(self, card: str) -> ProgressCallback:
         """A handler may report from any thread, and far more often than a page can show."""

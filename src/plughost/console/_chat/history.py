@@ -10,6 +10,7 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
+from plughost._engine.model.files import described, without_contents
 from plughost.console._chat.conversation import Event
 from plughost.contract._envelope import Envelope
 from plughost.llm._results import text_for_model
@@ -20,7 +21,7 @@ _NOT_RUN = "This call was not run, since it was not approved."
 
 def history_from(events: list[Event], most_chars: int) -> list[ModelMessage]:
     results = {
-        event["id"]: text_for_model(Envelope.from_dict(event["envelope"]), most_chars)
+        event["id"]: text_for_model(_result_in(event), most_chars)
         for event in events
         if event["type"] == "result"
     }
@@ -43,3 +44,10 @@ def history_from(events: list[Event], most_chars: int) -> list[ModelMessage]:
                 missing = _NOT_RUN if event.get("confirm") and id not in approved else _UNKNOWN
                 history.append(ModelRequest([ToolReturnPart(name, results.get(id, missing), id)]))
     return history
+
+
+def _result_in(event: Event) -> Envelope:
+    """The page keeps only a file's name, type and size, so no content is looked for later."""
+    kept = Envelope.from_dict(event["envelope"])
+    data = without_contents(kept, lambda file: described(file) if "base64" in file else file)
+    return Envelope(kept.ok, data, kept.error, {**kept.meta, "files": []})

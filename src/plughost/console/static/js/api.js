@@ -47,14 +47,14 @@ export async function post(path, document = {}) {
   return parse(await whole(pieces(path, { method: "POST", body: JSON.stringify(document) })));
 }
 
-/** Each line of a streamed answer, parsed. */
-export async function* stream(path, query) {
+/** Each line of a streamed answer, as text. */
+export async function* linesOf(path, request) {
   let unfinished = "";
-  for await (const piece of pieces(`${path}?${new URLSearchParams(query)}`)) {
+  for await (const piece of pieces(path, request)) {
     const lines = piece.split("\n");
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop();
-    yield* lines.filter(Boolean).map(parse);
+    yield* lines.filter(Boolean);
   }
 }
 
@@ -65,8 +65,9 @@ async function whole(coming) {
 }
 
 /** The text of a successful answer, as it arrives. Anything else throws an `ApiError`. */
-async function* pieces(path, { method, body, slow } = {}) {
+async function* pieces(path, { method, body, slow, signal } = {}) {
   const request = new AbortController();
+  signal?.addEventListener("abort", () => request.abort());
   const silence =
     (slow ? SLOW_SILENCE_MS : SILENCE_MS) + (body?.length ?? 0) / SLOWEST_BYTES_PER_MS;
 
@@ -108,7 +109,8 @@ function refusal(status, text) {
     .split("\n");
   const said = words.replace(String(status), "").trim().slice(0, 200);
   const message = `The server answered ${status}${said && `: ${said}`}.`;
-  return new ApiError({ code: "proxy", message }, { status: status >= 400 && status });
+  const hint = status === 413 ? "Send less, or raise the proxy's limit on a request." : undefined;
+  return new ApiError({ code: "proxy", message, hint }, { status: status >= 400 && status });
 }
 
 export function unreachable() {

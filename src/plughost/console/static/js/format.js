@@ -11,6 +11,12 @@ export function duration(milliseconds) {
   return `${threeDigits.format(milliseconds)} ms`;
 }
 
+export function bytes(size) {
+  if (size < 1000) return counted(size, "byte");
+  const [unit, name] = size < 999_500 ? [1e3, "kB"] : size < 999.5e6 ? [1e6, "MB"] : [1e9, "GB"];
+  return `${threeDigits.format(size / unit)} ${name}`;
+}
+
 /** The time of day, with the date unless it is today's. */
 export function moment(date) {
   const today = date.toDateString() === new Date().toDateString();

@@ -1,6 +1,8 @@
 // JSON that stays as it was written. JavaScript would round a 64-bit ID, drop the zero of 19.90 and
 // sort keys such as "907", and a person would then approve, or read, something else.
 
+import { Attachment } from "./files.js";
+
 const INTEGER_KEY = /([{,]\s*")(\d+"\s*:)/g;
 const MARK = `${Math.random()}:`;
 
@@ -19,7 +21,7 @@ class Numeral extends Number {
 export const isNumber = (value) => typeof value === "number" || value instanceof Numeral;
 
 export const isContainer = (value) =>
-  typeof value === "object" && value !== null && !isNumber(value);
+  typeof value === "object" && value !== null && !isNumber(value) && !(value instanceof Attachment);
 
 export const isObject = (value) => isContainer(value) && !Array.isArray(value);
 

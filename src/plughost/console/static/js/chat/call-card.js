@@ -1,8 +1,8 @@
 import { html, useEffect, useMemo, useRef, useState } from "../../vendor/preact-htm.js";
 import { duration } from "../format.js";
 import { ordered } from "../json.js";
+import { defaultOf } from "../operations/picked.js";
 import { shapeOf } from "../operations/schema.js";
-import { masked } from "../operations/secrets.js";
 import { useArming } from "../presses.js";
 import { Icon } from "../ui/icons.js";
 import { Outcome } from "../ui/outcome.js";
@@ -125,7 +125,7 @@ function Defaults({ call, tool }) {
   const defaults = useMemo(() => {
     const applies = ({ name, shape }) => "default" in shape && !Object.hasOwn(call.arguments, name);
     const members = shapeOf(tool.input_schema).members?.filter(applies) ?? [];
-    return ordered(members.map(({ name, shape }) => [name, masked(shape, shape.default)]));
+    return ordered(members.map(({ name, shape }) => [name, defaultOf(shape)]));
   }, [call.arguments, tool]);
   return (
     Object.keys(defaults).length > 0 &&

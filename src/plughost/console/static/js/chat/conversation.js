@@ -2,7 +2,8 @@
 // If the server no longer has the list, the copy goes along with the next message.
 
 import { useEffect, useMemo } from "../../vendor/preact-htm.js";
-import { newId, pause, post, RETRY_MS, stream, unreachable } from "../api.js";
+import { linesOf, newId, pause, post, RETRY_MS, unreachable } from "../api.js";
+import { parse } from "../json.js";
 import { forget, keep, kept, useKept } from "../kept.js";
 import { learnOperations, storable } from "./secrets.js";
 
@@ -85,8 +86,9 @@ async function follow(start) {
   const mine = ++following;
   while (mine === following) {
     try {
-      for await (const event of stream(`page/chats/${state.id}`, { start })) {
+      for await (const line of linesOf(`page/chats/${state.id}?start=${start}`)) {
         if (mine !== following) return;
+        const event = parse(line);
         take(event, start);
         if (event.type === "done") return;
       }

@@ -8,7 +8,7 @@ import { useRun } from "../operations/runs.js";
 import { Icon } from "../ui/icons.js";
 import { Badge } from "../ui/parts.js";
 
-export function Matches({ entry: { ranked, at }, tools, instance }) {
+export function Matches({ entry: { ranked, at }, tools, info }) {
   const found = ranked.flatMap((name) => tools.find((tool) => tool.name === name) ?? []);
   if (!found.length) {
     return html`
@@ -30,7 +30,7 @@ export function Matches({ entry: { ranked, at }, tools, instance }) {
             tool=${tool}
             best=${rank === 0}
             place="match ${at} ${tool.name}"
-            instance=${instance}
+            info=${info}
           />
         `,
       )}
@@ -38,7 +38,7 @@ export function Matches({ entry: { ranked, at }, tools, instance }) {
   `;
 }
 
-function Match({ tool, best, place, instance }) {
+function Match({ tool, best, place, info }) {
   const [open, setOpen] = useKept(`${place} open`, best);
   const [run] = useRun(place);
   return html`
@@ -50,7 +50,7 @@ function Match({ tool, best, place, instance }) {
         <span class="muted one-line">${tool.description}</span>
         ${run && !open && html`<${RunBadge} run=${run} />`}
       </summary>
-      ${open && html`<${Runner} tool=${tool} place=${place} instance=${instance} />`}
+      ${open && html`<${Runner} tool=${tool} place=${place} info=${info} />`}
     </details>
   `;
 }

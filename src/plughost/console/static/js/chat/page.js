@@ -163,7 +163,7 @@ function Entry({ entry, info, tools, conversation }) {
         />
       `;
     case "matches":
-      return html`<${Matches} entry=${entry} tools=${tools} instance=${info.instance} />`;
+      return html`<${Matches} entry=${entry} tools=${tools} info=${info} />`;
     case "stopped":
       return html`
         <${Problem} tone="plain" error=${entry}>

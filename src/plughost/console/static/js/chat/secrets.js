@@ -1,5 +1,6 @@
 // The secrets in a model's calls: masked on a card, and left out of what the tab stores.
 
+import { withAttachments } from "../files.js";
 import { shapeOf } from "../operations/schema.js";
 import { mapSecrets, MASK, masked } from "../operations/secrets.js";
 
@@ -27,7 +28,7 @@ export function maskedArguments(call) {
   return shape ? masked(shape, call.arguments) : MASK;
 }
 
-/** The events without secrets, large results, or results that may repeat a secret. */
+/** The events without secrets, files' contents, large results, or results that may repeat a secret. */
 export function storable(events) {
   const withSecrets = new Set();
   return events.map((event) => {
@@ -45,9 +46,10 @@ function storedForm(event, followsSecret) {
     return { ...event, arguments: rest, isStored: true, hadSecrets: shape?.hasSecret };
   }
   if (!event.envelope) return event;
-  const { data, error, meta } = event.envelope;
+  const { data, error, meta } = withAttachments(event.envelope);
   if (!followsSecret && JSON.stringify(data).length <= MOST_STORED_CHARACTERS) return event;
   const envelope = { ...event.envelope, data: data === null ? null : NOT_KEPT };
+  envelope.meta = { ...meta, files: undefined };
   if (followsSecret) {
     envelope.error = error && { code: error.code, message: NOT_KEPT };
     envelope.meta = { correlation_id: meta.correlation_id, duration_ms: meta.duration_ms };

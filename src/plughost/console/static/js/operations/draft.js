@@ -5,11 +5,12 @@
 //   {text}            typed, to be read      {members: {name: node}}   a group
 //   {value}           exactly this JSON      {mask}                    a secret
 //
-// An item has a `key`, and any node may have a fault. An edit replaces the nodes on its way to the
+// A file is the `value` of its label. An item has a `key`, and any node may have a fault. An edit replaces the nodes on its way to the
 // root, so their faults go, and the others stay with their rows.
 
 import { newId } from "../api.js";
 import { isObject, memberOf, ordered } from "../json.js";
+import { withLabels } from "./picked.js";
 import { behind, hide, isMask, MASK } from "./secrets.js";
 
 export const FAULT = Symbol("fault");
@@ -95,6 +96,7 @@ export function contentsOf(root, draft, withSecrets) {
 /** The draft of a JSON value. Throws if the form has no place for some of it. */
 export function draftOf(shape, value) {
   if (shape.secret && value !== null) return { mask: isMask(value) ? value : hide({ value }) };
+  if (shape.kind === "file") return { value: withLabels(shape, value) };
   if (shape.kind === "list" && Array.isArray(value)) {
     return { items: value.map((item) => newItem(draftOf(shape.item, item))) };
   }

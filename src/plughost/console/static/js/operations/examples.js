@@ -1,6 +1,6 @@
 // What a field takes, in words and by example.
 
-import { MOST_DEPTH, optionsOf, resolved } from "./schema.js";
+import { isFile, MOST_DEPTH, optionsOf, resolved } from "./schema.js";
 
 const LIMITS = { minimum: "≥", exclusiveMinimum: ">", maximum: "≤", exclusiveMaximum: "<" };
 const MOST_EXAMPLES = 3;
@@ -23,7 +23,7 @@ export function typeOf(shape) {
 
 /** Texts that could be typed into a field whose type does not make that plain. */
 export function examplesOf(shape) {
-  if (!["text", "number", "json"].includes(shape.kind)) return [];
+  if (!["text", "number", "json"].includes(shape.kind) || shape.hasFile) return [];
   if (Array.isArray(shape.examples) && !shape.secret)
     return shape.examples.slice(0, MOST_EXAMPLES).map(shown);
   if (shape.format === "duration") return ["01:30:00", TEXTS.duration, "P2D"];
@@ -37,6 +37,7 @@ export function examplesOf(shape) {
 const membersOf = (plain, root) => plain.choices?.map((one) => resolved(one, root)) ?? [plain];
 
 function nameOf(plain) {
+  if (isFile(plain)) return "file";
   if (plain.type !== "boolean" && optionsOf(plain)) return "choice";
   if (plain.type === "string") return plain.format ?? "text";
   if (plain.type === "array") return plain.prefixItems ? "tuple" : "list";

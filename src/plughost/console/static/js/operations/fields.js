@@ -1,16 +1,22 @@
 // The controls of a form. Each shows a `node` of the draft, and gives `onChange` its successor.
 
-import { html, useState } from "../../vendor/preact-htm.js";
+import { createContext, html, useContext, useRef, useState } from "../../vendor/preact-htm.js";
 import { capitalised } from "../format.js";
 import { memberOf, parsedOrNot } from "../json.js";
 import { submitOnEnter } from "../presses.js";
+import { FileLabel } from "../ui/file.js";
 import { Icon } from "../ui/icons.js";
 import { FAULT, fitted, isBlank, isOpen, membersOf, newItem, onlyOption, seeded } from "./draft.js";
 import { examplesOf, shown, typeOf } from "./examples.js";
-import { behind, hide, masked } from "./secrets.js";
+import { defaultOf, faultOf, isLabel, labelFor } from "./picked.js";
+import { isFile, resolved } from "./schema.js";
+import { behind, hide } from "./secrets.js";
 
 const FORMATS = { date: "YYYY-MM-DD", time: "HH:MM:SS", "date-time": "YYYY-MM-DDTHH:MM:SS" };
 let fieldsMade = 0;
+
+/** The server's `limits.input_bytes`. */
+export const MostBytes = createContext();
 
 export function Members({ shape, node, onChange }) {
   return membersOf(shape, node).map(
@@ -27,11 +33,13 @@ export function Members({ shape, node, onChange }) {
   );
 }
 
-function Field({ inList, node: given, ...props }) {
-  const { label, required, shape } = props;
+function Field({ node: given, ...props }) {
+  const { label, required, shape, inList } = props;
   const [id] = useState(() => `field-${++fieldsMade}`);
   const node = fitted(shape, given);
   const Control = controlFor(shape, node);
+  const mostBytes = useContext(MostBytes);
+  const fault = (Control === Picked && faultOf([node.value.picked], mostBytes)) || node[FAULT];
   const examples = examplesOf(shape).map((one, at) => [
     at > 0 && " or ",
     html`<code>${one}</code>`,
@@ -40,7 +48,7 @@ function Field({ inList, node: given, ...props }) {
     id,
     "aria-labelledby": `${id}-label`,
     "aria-describedby": `${id}-notes`,
-    "aria-invalid": node[FAULT] ? "true" : null,
+    "aria-invalid": fault ? "true" : null,
     "aria-required": required && Control !== List && Control !== Group ? "true" : null,
   };
   return html`
@@ -52,7 +60,7 @@ function Field({ inList, node: given, ...props }) {
       </div>
       <${Control} ...${props} node=${node} attributes=${attributes} />
       <div id="${id}-notes" class="field-notes">
-        ${node[FAULT] && html`<p class="fault">${capitalised(node[FAULT])}</p>`}
+        ${fault && html`<p class="fault">${capitalised(fault)}</p>`}
         ${shape.description && !inList && html`<p class="muted">${shape.description}</p>`}
         ${examples.length > 0 && html`<p class="muted">For example: ${examples}</p>`}
       </div>
@@ -63,6 +71,9 @@ function Field({ inList, node: given, ...props }) {
 /** What does not fit its shape, as after a change of the schema, is shown as text. */
 function controlFor(shape, node) {
   if (shape.secret || node.mask) return Secret;
+  if (shape.hasFile && isLabel(node.value)) return Picked;
+  if (shape.kind === "file" && (isBlank(node) || node.value === null)) return Unpicked;
+  if (shape.kind === "json" && shape.hasFile) return TextWithFiles;
   if ("text" in node) return Text;
   if (shape.kind === "choice") return Select;
   return (!("value" in node) && { list: List, group: Group }[shape.kind]) || Text;
@@ -77,7 +88,7 @@ const typedNode = (text) => (text ? { text } : {});
 
 function placeholderOf(shape, node) {
   if (isUnseen(node)) return node.value === null ? "Set to null" : "Set to empty text";
-  if (shape.default != null) return shown(masked(shape, shape.default));
+  if (shape.default != null) return shown(defaultOf(shape));
   return FORMATS[shape.format] ?? { object: "{}", array: "[]" }[shape.type];
 }
 
@@ -96,6 +107,72 @@ function Text({ shape, node, label, attributes, onChange }) {
       />
       ${isUnseen(node) && html`<${Remove} verb="Unset" label=${label} onClick=${() => onChange({})} />`}
     </div>
+  `;
+}
+
+function Unpicked({ shape, node, label, attributes, onChange }) {
+  const onPick = ([value]) => onChange({ value });
+  return html`
+    <div class="list-item unset">
+      <${Picker} text="Choose a file" attributes=${attributes} onPick=${onPick} />
+      ${isBlank(node) && shape.default?.name && html`<small>Default: ${shape.default.name}</small>`}
+      ${
+        node.value === null &&
+        html`
+          <small>Set to null</small>
+          <${Remove} verb="Unset" label=${label} onClick=${() => onChange({})} />
+        `
+      }
+    </div>
+  `;
+}
+
+function Picked({ node, label, inList, attributes, onChange }) {
+  const onPick = ([value]) => onChange({ value });
+  return html`
+    <div class="picked">
+      <${FileLabel} file=${node.value}>
+        <${Picker} text="Change" attributes=${attributes} onPick=${onPick} />
+        ${!inList && html`<${Remove} label=${label} onClick=${() => onChange({})} />`}
+      <//>
+    </div>
+  `;
+}
+
+/** For a union, a dict or a tuple. A file is the whole value, or its label goes at the cursor. */
+function TextWithFiles(props) {
+  const { shape, label, onChange } = props;
+  const box = useRef();
+
+  function onPick([value]) {
+    const { value: text, selectionStart, selectionEnd } = box.current.querySelector("textarea");
+    const mayBeFile = shape.choices?.some((one) => isFile(resolved(one, shape.root)));
+    if (mayBeFile && !/^\s*[[{]/.test(text)) return onChange({ value });
+    const json = JSON.stringify(!text && shape.type === "object" ? { [value.name]: value } : value);
+    onChange({ text: text.slice(0, selectionStart) + json + text.slice(selectionEnd) });
+  }
+
+  const attributes = { "aria-label": `Insert a file into ${label}` };
+  return html`
+    <div class="list" ref=${box}>
+      <${Text} ...${props} />
+      <${Picker} text="Insert a file" attributes=${attributes} onPick=${onPick} />
+    </div>
+  `;
+}
+
+/** The browser's own control is there for the keyboard, but would always say "No file chosen". */
+function Picker({ text, attributes, onPick }) {
+  function pick({ target }) {
+    const labels = [...target.files].map(labelFor);
+    target.value = "";
+    if (labels.length) onPick(labels);
+  }
+  return html`
+    <label class="picker">
+      <input type="file" class="unseen" ...${attributes} onChange=${pick} />
+      <span aria-hidden="true">${text}</span>
+    </label>
   `;
 }
 
@@ -208,7 +285,15 @@ function List({ shape, node, label, attributes, onChange }) {
         `
       }
       ${isBlank(node) && shape.default?.length > 0 && html`<${Default} shape=${shape} />`}
-      <${Add} label="Add to ${label}" onClick=${() => change([...items, newItem()])} />
+      ${
+        shape.item.kind === "file"
+          ? html`<${Picker}
+              text="Add files"
+              attributes=${{ multiple: true, "aria-label": `Add files to ${label}` }}
+              onPick=${(labels) => change([...items, ...labels.map((value) => newItem({ value }))])}
+            />`
+          : html`<${Add} label="Add to ${label}" onClick=${() => change([...items, newItem()])} />`
+      }
     </div>
   `;
 }
@@ -235,7 +320,7 @@ function Group({ label, required, attributes, ...props }) {
 }
 
 function Default({ shape }) {
-  const value = masked(shape, shape.default);
+  const value = defaultOf(shape);
   return html`<small>Default: ${[value].flat().map(shown).join(", ")}</small>`;
 }
 

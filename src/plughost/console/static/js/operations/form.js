@@ -5,11 +5,14 @@ import { post } from "../api.js";
 import { isObject, parse, parsedOrNot, pretty } from "../json.js";
 import { kept, useKept } from "../kept.js";
 import { contentsOf, draftOf, withFaults } from "./draft.js";
+import { withLabels } from "./picked.js";
 import { shapeOf } from "./schema.js";
 import { behind, hide, isMask, mapSecrets, masked } from "./secrets.js";
 
 /** The JSON as it stands in the box, while it may hold a secret that has no mask yet. */
 const UNMASKED = Symbol("unmasked");
+/** Base64 of this length was pasted, and will not be edited. */
+const LONG_BASE64 = 1000;
 const UNTOUCHED = { draft: {} };
 const NO_ARGUMENTS = { json: "{}" };
 
@@ -42,7 +45,8 @@ export function useForm(place, tool) {
       setState({ draft });
     },
 
-    setText(typed) {
+    setText(given) {
+      const typed = withoutLongFiles(shape, given);
       setEditedAt(Date.now());
       if (!shape.hasSecret) return setState({ json: typed });
       setState({ json: withMasks(shape, typed) ?? state.json, [UNMASKED]: typed });
@@ -97,6 +101,13 @@ function contents(shape, draft, text, withSecrets) {
 
   const whole = withSecrets ? mapSecrets(shape, value, reveal) : masked(shape, value);
   return { arguments: JSON.stringify(whole), typed: [], lost };
+}
+
+function withoutLongFiles(shape, text) {
+  const value = shape.hasFile && text.length > LONG_BASE64 && parsedOrNot(text);
+  if (!isObject(value)) return text;
+  const short = pretty(withLabels(shape, value, LONG_BASE64));
+  return short === pretty(value) ? text : short;
 }
 
 /** Undefined for what is not a JSON object, since nobody can tell where its secrets are. */

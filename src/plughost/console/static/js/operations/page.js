@@ -34,7 +34,7 @@ export function OperationsPage({ info, tools, detail }) {
       <div class="operation" key=${detail}>
         ${
           tool
-            ? html`<${Operation} tool=${tool} instance=${info.instance} />`
+            ? html`<${Operation} tool=${tool} info=${info} />`
             : html`
                 <${Empty}
                   icon="operations"
@@ -140,7 +140,7 @@ function useSearch(tools, query) {
   return { found: [...new Set(found)], isSettled, error };
 }
 
-function Operation({ tool, instance }) {
+function Operation({ tool, info }) {
   return html`
     <article aria-label=${tool.name}>
       <a class="back" href="#/operations">
@@ -156,11 +156,12 @@ function Operation({ tool, instance }) {
             ${tool.plugin}
           </a>
           <${Badge}>${tool.read_only ? "Read-only" : "Has side effects"}<//>
+          ${tool.streams && html`<${Badge}>Streams<//>`}
           ${tool.confirm && html`<${Badge} tone="warn">Needs confirmation<//>`}
           ${tool.required_capabilities.map((name) => html`<${Badge}><code>${name}</code><//>`)}
         </div>
       </header>
-      <${Runner} tool=${tool} place="operation ${tool.name}" instance=${instance} withCode />
+      <${Runner} tool=${tool} place="operation ${tool.name}" info=${info} withCode />
     </article>
   `;
 }

@@ -2,12 +2,14 @@
 
 import { html, useState } from "../../vendor/preact-htm.js";
 import { post } from "../api.js";
-import { duration, moment } from "../format.js";
+import { counted, duration, moment } from "../format.js";
 import { useLoaded } from "../hooks.js";
 import { Outcome } from "../ui/outcome.js";
 import { Badge, Choice, Code, Notice, Panel, Problem } from "../ui/parts.js";
+import { Items } from "./items.js";
 
-function stateOf({ ok, lost, trouble }) {
+function stateOf({ ok, lost, trouble, stopped }) {
+  if (stopped) return ["plain", "Stopped"];
   if (ok !== undefined) return ok ? ["good", "Done"] : ["bad", "Failed"];
   if (lost) return lost === "not run" ? ["plain", "Not run"] : ["warn", "Outcome unknown"];
   return trouble ? ["warn", "No answer yet"] : ["busy", "Running"];
@@ -25,9 +27,10 @@ export function Result({ run, tool, editedAt }) {
   const tools = html`
     <span role="status"><${RunBadge} run=${run} /></span>
     <small>${moment(new Date(run.at))}${took != null && `, ${duration(took)}`}</small>
+    ${run.streams && html`<small class="numeric">${counted(run.count ?? 0, "item")}</small>`}
     ${editedAt > run.at && html`<${Badge} tone="warn">For earlier arguments<//>`}
     ${
-      envelope?.data != null &&
+      (envelope?.data != null || run.count > 0) &&
       html`
         <${Choice}
           label="Show as"
@@ -38,19 +41,11 @@ export function Result({ run, tool, editedAt }) {
       `
     }
   `;
-  return html`
-    <${Panel} title="Result" tools=${tools}>
-      ${
-        envelope
-          ? html`<${Outcome}
-              envelope=${envelope}
-              raw=${view === "JSON"}
-              audited=${!tool.read_only}
-            />`
-          : html`<${NoResult} run=${run} tool=${tool} />`
-      }
-    <//>
-  `;
+  const how = { raw: view === "JSON", audited: !tool.read_only };
+  let body = html`<${NoResult} run=${run} tool=${tool} />`;
+  if (run.streams) body = html`<${Items} run=${run} ...${how} />`;
+  else if (envelope) body = html`<${Outcome} envelope=${envelope} ...${how} />`;
+  return html`<${Panel} title="Result" tools=${tools}>${body}<//>`;
 }
 
 function NoResult({ run: { ok, lost, trouble }, tool }) {

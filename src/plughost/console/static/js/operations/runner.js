@@ -6,17 +6,21 @@ import { DOUBLE_PRESS_MS, submitOnEnter, useArming } from "../presses.js";
 import { Icon } from "../ui/icons.js";
 import { Choice, Hint, Notice, Panel } from "../ui/parts.js";
 import { membersOf } from "./draft.js";
-import { Members } from "./fields.js";
+import { Members, MostBytes } from "./fields.js";
 import { LOST, lostFields, useForm } from "./form.js";
+import { contentsOfFiles, faultOf, pickedIn } from "./picked.js";
 import { AsCode, Result } from "./result.js";
 import { isRunning, latestRun, useRun } from "./runs.js";
+import { stopReading } from "./streams.js";
 
-/** `place` names it among what the tab keeps, and `instance` is that of the server. */
-export function Runner({ tool, place, instance, withCode }) {
+/** `place` names it among what the tab keeps, and `info` is the server's. */
+export function Runner({ tool, place, info, withCode }) {
   const form = useForm(place, tool);
   const [run, start] = useRun(place);
   const { lost, ...toSend } = form.toSend();
   const body = JSON.stringify(toSend);
+  const picked = pickedIn(form.shape, toSend.arguments);
+  const mostBytes = info.limits.input_bytes;
   // An edit withdraws the question, since consent is for the arguments that were on show.
   const [asked, setAsked] = useState();
   const [refusal, setRefusal] = useState();
@@ -29,6 +33,9 @@ export function Runner({ tool, place, instance, withCode }) {
     if (answers) showAnswer(box.current);
   }, [answers]);
 
+  // A stream may never end, so it must not go on where nobody sees it.
+  useEffect(() => () => stopReading(latestRun(place)?.id), [place]);
+
   function answer(fields, why) {
     form.showFaults(fields);
     setRefusal(why && { why, body });
@@ -40,20 +47,35 @@ export function Runner({ tool, place, instance, withCode }) {
     const last = latestRun(place);
     const isEcho = sent.current === body && Date.now() - last?.at < DOUBLE_PRESS_MS;
     if (!tool.permitted || (isEcho && (!tool.read_only || isRunning(last)))) return;
+    const fileFault = faultOf(picked, mostBytes);
     if (isRunning(last))
       setRefusal({ why: "The last call is still running, so this was not sent.", body });
     else if (lost.length) answer(lostFields(lost), form.text !== undefined && `${LOST}.`);
+    else if (fileFault)
+      answer(undefined, !box.current.querySelector(".picked [aria-invalid]") && `${fileFault}.`);
     else if (tool.confirm) setAsked(body);
     else call(false);
   }
 
   async function call(confirmed) {
-    if (isRunning(latestRun(place))) return;
+    const before = latestRun(place)?.id;
+    const files = await contentsOfFiles(picked).catch((error) =>
+      answer(undefined, `${error.message}.`),
+    );
+    // Another press may have started a call while the files were read.
+    if (!files || !box.current || latestRun(place)?.id !== before || isRunning(latestRun(place)))
+      return;
     sent.current = body;
     setAsked(undefined);
-    const order = { ...toSend, operation: tool.name, confirmed };
-    const envelope = await start(order, { instance, hasSecret: form.shape.hasSecret });
-    answer(envelope?.meta.fields);
+    const order = { ...toSend, files, operation: tool.name, confirmed };
+    const { streams } = tool;
+    const ending = start(order, {
+      instance: info.instance,
+      hasSecret: form.shape.hasSecret,
+      streams,
+    });
+    if (streams) setAnswers((count) => count + 1);
+    answer((await ending)?.meta.fields);
   }
 
   async function switchTo(view) {
@@ -96,7 +118,7 @@ export function Runner({ tool, place, instance, withCode }) {
       <${Panel} title="Arguments" tools=${views}>
         <form onSubmit=${submit} novalidate ...${holdingFocus}>
           <div class="fields">
-            <${Arguments} form=${form} />
+            <${MostBytes.Provider} value=${mostBytes}><${Arguments} form=${form} /><//>
             ${refusal?.body === body && html`<p class="fault" role="alert">${refusal.why}</p>`}
           </div>
           ${
@@ -117,6 +139,16 @@ export function Runner({ tool, place, instance, withCode }) {
                       <${Icon} name=${isRunning(run) ? "busy" : "operations"} />
                       Run
                     </button>
+                    ${
+                      run?.streams &&
+                      isRunning(run) &&
+                      html`
+                        <button type="button" onClick=${() => stopReading(run.id)}>
+                          <${Icon} name="stop" />
+                          Stop
+                        </button>
+                      `
+                    }
                   </footer>
                 `
           }

@@ -6,6 +6,7 @@
 import { useEffect } from "../../vendor/preact-htm.js";
 import { get, newId, pause, post, RETRY_MS } from "../api.js";
 import { keep, kept, useKept } from "../kept.js";
+import { isBeingRead, readStream } from "./streams.js";
 
 const MOST_STORED_CHARACTERS = 100_000;
 const IN_MEMORY = Symbol("envelope");
@@ -18,20 +19,27 @@ export function useRun(place) {
   const [run] = useKept(key);
 
   useEffect(() => {
-    if (run && !envelopeOf(run) && !run.lost && !following.has(run.id)) follow(key, run.id);
+    if (run?.streams) {
+      if (isRunning(run) && !isBeingRead(run.id)) keep(key, { ...run, stopped: true });
+    } else if (run && !envelopeOf(run) && !run.lost && !following.has(run.id)) follow(key, run.id);
   }, [key]);
 
   /** Resolves to the envelope, if there is one. `instance` is that of the server. */
-  function start(order, { instance, hasSecret }) {
+  function start(order, { instance, hasSecret, streams }) {
     const id = newId();
-    keep(key, { id, at: Date.now(), instance, hasSecret });
-    return follow(key, id, order);
+    keep(key, { id, at: Date.now(), instance, hasSecret, streams });
+    if (!streams) return follow(key, id, order);
+    return readStream(
+      id,
+      order,
+      (news) => kept(key)?.id === id && keep(key, { ...kept(key), ...news }),
+    );
   }
 
   return [run && { ...run, envelope: envelopeOf(run), trouble: run[TROUBLE] }, start];
 }
 
-export const isRunning = (run) => Boolean(run) && run.ok === undefined && !run.lost;
+export const isRunning = (run) => Boolean(run) && run.ok === undefined && !run.lost && !run.stopped;
 
 /** As the store has it now, and not as it was when last drawn. */
 export const latestRun = (place) => kept(`${place} run`);
@@ -45,7 +53,9 @@ async function follow(key, id, order) {
   function settle(envelope) {
     // A result may repeat a secret. One that is not stored is fetched again after a reload.
     const isStored =
-      !kept(key)?.hasSecret && JSON.stringify(envelope).length <= MOST_STORED_CHARACTERS;
+      !kept(key)?.hasSecret &&
+      !envelope.meta.files &&
+      JSON.stringify(envelope).length <= MOST_STORED_CHARACTERS;
     update({ ok: envelope.ok, [isStored ? "envelope" : IN_MEMORY]: envelope });
     return envelope;
   }

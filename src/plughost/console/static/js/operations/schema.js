@@ -10,16 +10,18 @@ const SECRET_NAME = new RegExp(
 );
 
 /**
- * `kind` is text, number, choice, list, group, or json for what no plainer control can hold.
+ * `kind` is text, number, choice, file, list, group, or json for what no plainer control can hold.
  * `secret` is for a control that is masked, and `hasSecret` also for one that holds such a control.
  * If only some members of a control's JSON are secret, `secretKeys` has their names.
+ * `hasFile` is for a control that takes a file anywhere in it.
  */
 export function shapeOf(schema, root = schema, name = "", depth = 0) {
-  const plain = { ...resolved(schema, root), root };
+  const plain = { ...resolved(schema, root), root, hasFile: hasFile(schema, root, new Set()) };
   const options = optionsOf(plain);
   const inner = (member, name) => shapeOf(member, root, name, depth + 1);
 
   if (options) return { ...plain, kind: "choice", options };
+  if (isFile(plain)) return { ...plain, kind: "file" };
   if (depth < MOST_DEPTH && plain.type === "array" && plain.items && !plain.prefixItems) {
     const item = inner(plain.items, name);
     return { ...plain, kind: "list", item, hasSecret: item.hasSecret };
@@ -55,6 +57,15 @@ export function resolved(schema, root, hops = 0) {
   const choices = all.filter((option) => option.type !== "null");
   const inner = choices.length === 1 ? resolved(choices[0], root, hops + 1) : { choices };
   return { ...inner, ...own, nullable: choices.length < all.length };
+}
+
+export const isFile = (schema) => schema["x-file"] === true;
+
+function hasFile(part, root, seen) {
+  if (!isContainer(part) || seen.has(part)) return false;
+  seen.add(part);
+  const referred = typeof part.$ref === "string" && definition(part.$ref, root);
+  return isFile(part) || [referred, ...Object.values(part)].some((one) => hasFile(one, root, seen));
 }
 
 const definition = (reference, root) => root.$defs?.[reference.split("/").pop()];

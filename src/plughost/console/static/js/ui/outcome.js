@@ -1,11 +1,12 @@
 import { html, useMemo } from "../../vendor/preact-htm.js";
+import { withAttachments } from "../files.js";
 import { pretty } from "../json.js";
 import { Code, Notice, Problem } from "./parts.js";
 import { Data } from "./value.js";
 
 /** What an envelope holds: its warnings, its error and its data. */
 export function Outcome({ envelope, raw, audited }) {
-  const { ok, data, error, meta } = envelope;
+  const { ok, data, error, meta } = withAttachments(envelope);
   const text = useMemo(() => raw && pretty(data), [raw, data]);
   const reference = html`
     <p class="reference">

@@ -1,8 +1,10 @@
 // Any JSON value, for reading: a list of records as a table, and the rest as a tree.
 
 import { html, useMemo, useState } from "../../vendor/preact-htm.js";
+import { Attachment } from "../files.js";
 import { count, counted, inOrder } from "../format.js";
 import { isContainer, isNumber, isObject } from "../json.js";
+import { FileResult } from "./file.js";
 import { Table, usePaged } from "./parts.js";
 
 const ROWS = 25;
@@ -61,7 +63,8 @@ function Value({ value, ...place }) {
 function isBranch(value) {
   if (!isContainer(value)) return false;
   if (isObject(value)) return Object.keys(value).length > 0;
-  return value.length > 8 || value.some(isContainer) || JSON.stringify(value).length > 80;
+  const isLarge = (item) => isContainer(item) || item instanceof Attachment;
+  return value.length > 8 || value.some(isLarge) || JSON.stringify(value).length > 80;
 }
 
 function columnsOf(value) {
@@ -75,6 +78,7 @@ function columnsOf(value) {
 
 function Leaf({ value }) {
   const [whole, setWhole] = useState(false);
+  if (value instanceof Attachment) return html`<${FileResult} file=${value} />`;
   if (typeof value !== "string" || value === "") {
     const kind = isNumber(value) ? "number" : "literal";
     return html`<span class="leaf ${kind}">${inOrder(JSON.stringify(value))}</span>`;

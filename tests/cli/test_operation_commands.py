@@ -301,7 +301,8 @@ def test_an_odd_schema_breaks_no_help(world):
         page = world.cli(*words, "--help")
         assert (page.exit_code, "\x1b" in page.text) == (0, False), page.text
     options = set(completions(world, "odd --")) - {f"--m{n}" for n in range(len(members))}
-    assert options == {"--a-b", "--größe", "--args", "--open", "--yes", "--json", "--help"}
+    shared = {"--args", "--open", "--save", "--stream", "--yes", "--json", "--help"}
+    assert options == {"--a-b", "--größe", *shared}
     for number in range(len(members)):
         assert "Traceback" not in world.cli("odd", f"--m{number}", "1").text
 

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from plughost import File
@@ -106,13 +107,14 @@ def test_raster_images_are_shown_and_all_else_is_only_a_download(page, atelier):
     result = panel(page, "Result")
 
     expect(result.get_by_role("link")).to_have_count(len(RASTERS) + 3)
-    expect(result.locator("img")).to_have_count(len(RASTERS))
-    for image in result.locator("img").all():
-        expect(image).to_have_js_property("naturalWidth", 40)
+    expect(result.locator("canvas")).to_have_count(len(RASTERS))
+    for image in result.locator("canvas").all():
+        expect(image).to_have_js_property("width", 40)
+        pixel = image.evaluate("(one) => [...one.getContext('2d').getImageData(9, 9, 1, 1).data]")
+        assert pixel == pytest.approx([0, 128, 128, 255], abs=8)
     expect(result).to_contain_text("It cannot be shown as an image.")
     expect(result).to_contain_text("AAAA")
-    types = {"application/octet-stream", *(f"image/{format}" for format in RASTERS)}
-    assert set(page.evaluate("[...urls.values()]")) == types
+    assert set(page.evaluate("[...urls.values()]")) == {"application/octet-stream"}
     for name, data in {"drawing.svg": SVG, "<b>site.html": SCRIPT}.items():
         link = result.get_by_role("link", name=f"Download {name}")
         expect(link).to_have_attribute("download", name)
@@ -126,7 +128,7 @@ def test_raster_images_are_shown_and_all_else_is_only_a_download(page, atelier):
     expect(result).not_to_contain_text(BASE64)
     assert page.evaluate("urls.size") == 0
     assert BASE64 not in stored(page)
-    expect(result.locator("img")).to_have_count(len(RASTERS))
+    expect(result.locator("canvas")).to_have_count(len(RASTERS))
 
 
 def test_items_show_as_they_come_and_a_failure_after_them(page, atelier, studio):
@@ -135,7 +137,7 @@ def test_items_show_as_they_come_and_a_failure_after_them(page, atelier, studio)
     press(page, "Run")
     result = panel(page, "Result")
 
-    expect(result.locator("img")).to_have_js_property("naturalWidth", 40)
+    expect(result.locator("canvas")).to_have_js_property("width", 40)
     expect(result).to_contain_text("1 item")
     expect(status(page)).to_have_text("Running")
     studio.may_go_on.set()
@@ -183,7 +185,7 @@ def test_the_chat_shows_a_picture_and_the_model_never_reads_its_base64(page, mod
         say(page, "Paint me")
         expect(page.get_by_text("Here it is.").first).to_be_visible()
         assert BASE64 not in stored(page)
-        expect(page.get_by_role("img", name="teal.png")).to_have_js_property("naturalWidth", 40)
+        expect(page.get_by_role("img", name="teal.png")).to_have_js_property("width", 40)
         port = console.base_url.port
 
     with running_console(port=port, sources=[studio.source]):

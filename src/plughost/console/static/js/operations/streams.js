@@ -69,5 +69,7 @@ export async function readStream(id, order, update) {
   return draw({ ok: false }, { ok: false, data: null, error: { code, message, hint }, meta: {} });
 }
 
-// A browser may keep a page that it has left, with its requests.
-addEventListener("pagehide", () => readings.forEach((reading) => reading.abort()));
+// A browser may keep the requests of a page that it has left, or fail them just before it leaves.
+for (const leaving of ["beforeunload", "pagehide"]) {
+  addEventListener(leaving, () => readings.forEach((reading) => reading.abort()));
+}

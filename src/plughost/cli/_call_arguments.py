@@ -90,6 +90,17 @@ def typed_value(
         return typed_value(key, typed, {}, files, most_bytes)
 
 
+def with_files_read(
+    pairs: Mapping[str, str], schema: Schema, folder: Path, most_bytes: int
+) -> dict[str, str]:
+    """The pairs of `map --set`, with files as JSON. A resume thus notices one that has changed."""
+    read, files = dict(pairs), NamedFiles(folder, most_bytes)
+    for key, text in pairs.items():
+        if isinstance(value := typed_value(key, text, schema, files, most_bytes), dict | list):
+            read[key] = json.dumps(value)
+    return read
+
+
 def _refuse_paths(arguments: dict[str, Any], schema: Schema) -> None:
     """A script passes on JSON that a model or a stranger may have written."""
     with suppress(AttributeError, TypeError):  # as above

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from plughost._engine.base.files import working_folder
-from plughost._engine.base.json_schema import Schema, with_files_as
+from plughost._engine.base.json_schema import Schema
 from plughost._engine.base.wording import clipped
 from plughost._engine.model.request import PLAIN
 from plughost.cli._common import as_plugin_error, as_text, command, note
@@ -24,7 +24,6 @@ from plughost.cli._windows import is_terminal
 from plughost.contract._context import ConfirmationRequest, ExecutionContext
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import PluginError
-from plughost.contract._file import File
 from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
@@ -141,9 +140,11 @@ def _call(
 
 
 def _ask(request: ConfirmationRequest, schema: Schema) -> bool:
+    from plughost._engine.model.files import with_files_described
+
     shown = request.arguments
     with suppress(AttributeError, TypeError):  # a worker can send any JSON as a schema
-        shown = with_files_as(_described, shown, schema, schema)
+        shown = with_files_described(shown, schema, schema)
     arguments = clipped(json.dumps(shown, ensure_ascii=False), _MOST_SHOWN)
     run = f"Let the plugin {request.caller} run" if request.caller else "Run"
     question = as_text(f"{run} {request.operation} with {arguments}? [y/N] ")
@@ -153,14 +154,6 @@ def _ask(request: ConfirmationRequest, schema: Schema) -> bool:
     if not answer and sys.platform == "win32":
         time.sleep(0.2)  # Ctrl-C ends the read there, a moment before the signal arrives
     return answer.strip().lower() in (b"y", b"yes")
-
-
-def _described(value: Any, options: object) -> Any:
-    try:
-        file = File.from_dict(value)
-    except ValueError:
-        return value
-    return {"name": file.name, "media_type": file.media_type, "size": len(file.data)}
 
 
 def _never_made(name: str, error: PluginError | OSError) -> Envelope:

@@ -78,8 +78,8 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         from plughost._batches.input_file import open_input
         from plughost._batches.output_file import Target
         from plughost._batches.save_folder import SaveFolder
-        from plughost.cli._call_arguments import split_pairs
-        from plughost.cli._map_batch import MapBatch, with_files_read
+        from plughost.cli._call_arguments import split_pairs, with_files_read
+        from plughost.sdk._file_batch import FileBatch
         from plughost.sdk._workbench import Workbench
 
         if workers and scheduler:
@@ -112,12 +112,16 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             workbench = stack.enter_context(Workbench.open(document, app=app))
             ending.last_resort = workbench._host.record_unfinished_calls
             log.narrow(workbench._host)
-            batch = MapBatch(
+            found = workbench._loop.run(workbench._host.find(operation)) if pairs else None
+            if found and found.takes_files:
+                most_bytes = workbench._host.settings.limits.input_bytes
+                pairs = with_files_read(pairs, found.input_schema, folder, most_bytes)
+            batch = FileBatch(
                 workbench,
                 operation,
                 rows,
                 target,
-                with_files_read(pairs, workbench, operation, folder),
+                pairs,
                 keep or [],
                 folder,
                 concurrency=concurrency,

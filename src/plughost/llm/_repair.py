@@ -16,11 +16,9 @@ from plughost._engine.base.json_schema import (
     has_files,
     is_file,
     types_of,
-    with_files_as,
 )
 from plughost._engine.base.wording import sentences
-from plughost._engine.model.files import described
-from plughost.contract._file import File
+from plughost._engine.model.files import with_files_described
 from plughost.llm._patterns import is_portable
 from plughost.llm._walk import all_children, has_type, walk
 
@@ -57,19 +55,6 @@ def repaired(original: Schema) -> Schema:
 def holds_content(schema: Schema) -> bool:
     """Whether it is a `File`'s. An author may have put the same keyword on something else."""
     return is_file(schema) and isinstance(schema.get("properties", {}).get("base64"), dict)
-
-
-def with_files_described(value: Any, schema: Schema, root: Schema) -> Any:
-    """A copy of `value`, with name, type and size wherever the schema makes it a file."""
-
-    def describe(member: Any, options: object) -> Any:
-        try:
-            file = member if isinstance(member, File) else File.from_dict(member)
-        except ValueError:  # another member of a union
-            return member
-        return described(file.to_dict())
-
-    return with_files_as(describe, value, schema, root)
 
 
 def tell_in_words(schema: Schema, keywords: Iterable[str]) -> None:

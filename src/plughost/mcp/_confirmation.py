@@ -10,11 +10,11 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from plughost._engine.base.wording import clipped
 from plughost._engine.host import Host
+from plughost._engine.model.files import with_files_described
 from plughost._engine.model.handler import WAITING
 from plughost.contract._context import ConfirmationRequest
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode
-from plughost.llm._repair import with_files_described
 from plughost.mcp._tickets import Tickets
 
 _KEY = "confirm"

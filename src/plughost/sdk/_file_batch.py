@@ -7,15 +7,20 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn, Unpack
 
+from pydantic_core import to_json
+
 from plughost._batches.formats import Format, Record
 from plughost._batches.input_file import InputFile
 from plughost._batches.local_runner import LocalRunner
+from plughost._batches.named_files import RowFiles
 from plughost._batches.output_file import OutputFile, Target, open_output
 from plughost._batches.retries import Retry
 from plughost._batches.row_arguments import RowArguments
 from plughost._batches.rows import Row, renumber
 from plughost._batches.versions import digest_of
 from plughost._engine.base.failures import host_error
+from plughost._engine.base.json_input import read_arguments
+from plughost._engine.base.json_schema import member_schema
 from plughost._engine.model.operation import Operation
 from plughost.contract._envelope import Envelope, ErrorInfo
 from plughost.contract._errors import ErrorCode, PluginError
@@ -169,7 +174,22 @@ class FileBatch:
                 self._kept[record[0]] = kept
             return record[0], given
 
-        return map(row, records) if delimiter or arguments.keep or arguments.fixed else records
+        rows = map(row, records) if delimiter or arguments.keep or arguments.fixed else records
+        return map(self._with_files, rows) if self.operation.takes_files else rows
+
+    def _with_files(self, row: Row) -> Row:
+        (line, given), schema = row, self.operation.input_schema
+        if isinstance(given, PluginError):
+            return row
+        most_bytes = self._host.settings.limits.input_bytes
+        files = RowFiles(self._source.folder, most_bytes)
+        try:
+            arguments = read_arguments(given, most_bytes)
+            for key, value in arguments.items():
+                arguments[key] = files.fill(key, value, member_schema(schema, key), schema)
+        except PluginError as error:
+            return line, error
+        return line, to_json(arguments)
 
     def _meta(self, line: int) -> dict[str, Any]:
         return {"line": line, "kept": self._kept[line]} if self._arguments.keep else {"line": line}

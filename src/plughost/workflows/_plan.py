@@ -13,8 +13,8 @@ from plughost._engine.base.json_input import parse_json
 from plughost._engine.base.json_schema import Schema, has_files, member_schema
 from plughost._engine.base.wording import clipped, did_you_mean, listed, sentences
 from plughost._engine.host import Host
+from plughost._engine.model.files import file_as_json
 from plughost.contract._errors import ErrorCode, PluginError
-from plughost.contract._file import File
 from plughost.workflows._expressions import LITERALS, Expression, ExpressionError, Path
 from plughost.workflows._file import Step, Workflow, refusal
 from plughost.workflows._outputs import missing_key
@@ -124,7 +124,7 @@ class _StepPlanner:
     def _literals(self) -> dict[str, Any]:
         """The literal arguments as JSON data, in which TOML's dates and times are text."""
         try:
-            text = to_json(self._step.args, fallback=_file_as_json)
+            text = to_json(self._step.args, fallback=file_as_json)
             args: dict[str, Any] = parse_json(text, self._host.settings.limits.input_bytes)
         except (PluginError, ValueError) as error:
             unfit = "They must be JSON data within the limits on nesting, with no nan or inf."
@@ -173,10 +173,3 @@ class _StepPlanner:
         schema = operation.output_schema if operation else None
         if schema and (problem := missing_key(schema, path, start, has_sizes)):
             self._report(key, problem)
-
-
-def _file_as_json(value: Any) -> dict[str, str]:
-    """A workflow that is a mapping may hold a `File`."""
-    if not isinstance(value, File):
-        raise ValueError("It is not JSON data.")
-    return value.to_dict()

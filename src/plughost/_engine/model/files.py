@@ -6,12 +6,21 @@ from collections.abc import Callable
 from typing import Any
 
 from plughost._engine.base.faults import MAX_NESTING, TooDeep, too_large
+from plughost._engine.base.json_schema import Schema, with_files_as
 from plughost._engine.schema.attachments import json_size, text_of
-from plughost._engine.schema.json_values import members_of
+from plughost._engine.schema.json_values import file_as_json, members_of
 from plughost.contract._envelope import Envelope
 from plughost.contract._file import File
 
-__all__ = ["described", "files_in", "require_files_within", "text_of", "without_contents"]
+__all__ = [
+    "described",
+    "file_as_json",
+    "files_in",
+    "require_files_within",
+    "text_of",
+    "with_files_described",
+    "without_contents",
+]
 
 
 def files_in(envelope: Envelope) -> list[File]:
@@ -46,6 +55,19 @@ def without_contents(envelope: Envelope, form: Callable[[Any], Any] = described)
             container, last = container[last], step
         container[last] = form(container[last])
     return holder[0]
+
+
+def with_files_described(value: Any, schema: Schema, root: Schema) -> Any:
+    """A copy of `value`, with name, type and size wherever the schema makes it a file."""
+
+    def describe(member: Any, options: object) -> Any:
+        try:
+            file = member if isinstance(member, File) else File.from_dict(member)
+        except ValueError:  # another member of a union
+            return member
+        return described(file.to_dict())
+
+    return with_files_as(describe, value, schema, root)
 
 
 def require_files_within(arguments: dict[str, Any], most_bytes: int) -> None:

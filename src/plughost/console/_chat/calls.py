@@ -13,13 +13,13 @@ from pydantic_ai.messages import ToolCallPart
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.json_input import read_arguments
 from plughost._engine.base.wording import clipped
+from plughost._engine.model.files import with_files_described
 from plughost.console._answers import as_json
 from plughost.console._chat.conversation import Conversation
 from plughost.contract._context import ConfirmationRequest, ExecutionContext, ProgressCallback
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.llm import ToolCall
-from plughost.llm._repair import with_files_described
 from plughost.sdk._async_workbench import AsyncWorkbench
 
 _MOST_CHARS = 1000

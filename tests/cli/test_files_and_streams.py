@@ -231,7 +231,13 @@ def test_a_slow_reader_holds_the_generator_back_and_a_closed_pipe_ends_it(world,
 
 
 @pytest.mark.parametrize("isolation", ["none", STRICTEST])
-@pytest.mark.parametrize("pause", [0, 0.05], ids=["the reader has stalled", "it waits for an item"])
+@pytest.mark.parametrize(
+    "pause",
+    [
+        pytest.param(0, id="the reader has stalled", marks=needs_posix("interrupting a write")),
+        pytest.param(0.05, id="it waits for an item"),
+    ],
+)
 def test_ctrl_c_ends_a_stream_quietly(world, isolation, pause):
     world.plugin("demo", ENDLESS, isolation=isolation)
     with started(world, "call", "demo_count", f"pause={pause}", "--stream") as run:

@@ -86,6 +86,15 @@ def test_a_closed_connection_ends_a_silent_generator(world, serve, studio):
     assert studio.closed.wait(20)
 
 
+def test_a_closed_connection_ends_a_generator_whose_list_was_wanted(world, serve, studio):
+    world.set("limits.timeout", 600)
+    console = serve(sources=[studio.source])
+    with pytest.raises(Exception, match="timed out"):
+        console.post("/api/call/listen?confirmed=true", timeout=1)
+
+    assert studio.closed.wait(20)
+
+
 def test_the_pages_stream_keeps_its_timeout_through_signs_of_life_and_runs_once(
     world, serve, studio
 ):

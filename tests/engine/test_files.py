@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 from pydantic import BaseModel
 
-from plughost import Application, File, FunctionToolSource
+from plughost import Application, File, FunctionToolSource, PluginAPI
 from plughost._engine.model.files import files_in, without_contents
 from support.functions import serving
 from support.modes import in_every_mode
@@ -74,6 +74,25 @@ FILES = """
         return api.call("reverse", file=file).unwrap()  # as JSON, which its return type reads
 
     @tool()
+    def pass_on(file: File):
+        return api.call("reverse", file=file)
+
+    @tool()
+    def pass_on_each(file: File):
+        yield api.call("reverse", file=file)
+
+    @tool()
+    def pass_on_failure(file: File):
+        return api.call("refuse", file=file).unwrap()
+
+    class Scan(File):
+        pass
+
+    @tool()
+    def kind(scan: Scan) -> str:
+        return type(scan).__name__
+
+    @tool()
     def raw() -> bytes:
         return bytes([255])
 
@@ -95,6 +114,10 @@ def wb(world, isolation):
     def reverse(file: File) -> File:
         return File(file.data[::-1], name=file.name)
 
+    @services.tool(required_capabilities=[])
+    def refuse(file: File):
+        return PluginAPI.failure("unreadable", "It is torn.", data=[file])
+
     with world.open(app=Application(services=[services])) as workbench:
         yield workbench
 
@@ -112,7 +135,10 @@ def test_a_file_goes_there_and_back_at_any_depth(wb):
     }
     assert bound.meta["files"] == [["pages", 1, "scan"], ["extra", "cover"]]
     assert files_in(bound) == [PHOTO, PHOTO]
-    assert files_in(wb.call("relay", file=PHOTO)) == [File(EVERY_BYTE[::-1], name="photo.png")]
+    for relay in ("relay", "pass_on", "pass_on_each"):
+        assert files_in(wb.call(relay, file=PHOTO)) == [File(EVERY_BYTE[::-1], name="photo.png")]
+    assert files_in(wb.call("pass_on_failure", file=PHOTO)) == [PHOTO]
+    assert wb.call("kind", scan=PHOTO).data == "Scan"
 
     failed = wb.call("rejected", file=PHOTO)
     assert (failed.ok, failed.data, files_in(failed)) == (False, {"marked": AS_JSON}, [PHOTO])
@@ -148,8 +174,9 @@ def test_the_limits_count_a_file_as_json_and_name_their_settings(wb):
     too_large = wb.call("blank", size=76_000).error
     assert (too_large.code, "limits.output_bytes" in too_large.hint) == ("output_too_large", True)
 
-    too_large = wb.call("bind", pages=[{"number": 1, "scan": File(bytes(76_000))}]).error
-    assert (too_large.code, "limits.input_bytes" in too_large.hint) == ("input_too_large", True)
+    for scan in (File(bytes(76_000)), File(bytes(76_000)).to_dict()):
+        too_large = wb.call("bind", pages=[{"number": 1, "scan": scan}]).error
+        assert (too_large.code, "limits.input_bytes" in too_large.hint) == ("input_too_large", True)
 
 
 @in_every_mode

@@ -8,7 +8,7 @@ import itertools
 import threading
 import time
 import tracemalloc
-from collections.abc import Iterator
+from collections.abc import AsyncIterable, Iterator
 from contextlib import aclosing
 
 import pytest
@@ -295,6 +295,91 @@ def test_a_program_may_end_in_the_middle_of_a_stream(installed):
 
 
 @in_every_mode
+def test_a_clean_up_that_has_begun_is_not_cut_short(world, isolation):
+    register = """
+        from contextlib import asynccontextmanager
+
+        @tool()
+        def in_thread():
+            try:
+                yield 1
+            finally:
+                time.sleep(0.6)
+                (api.data_dir / "in_thread").touch()
+
+        async def inner():
+            try:
+                yield 1
+            finally:
+                await asyncio.sleep(0.6)
+                (api.data_dir / "nested").touch()
+
+        @tool()
+        async def nested():
+            async for item in inner():
+                yield item
+
+        @asynccontextmanager
+        async def connection():
+            yield
+            await asyncio.sleep(0.6)
+            (api.data_dir / "managed").touch()
+
+        @tool()
+        async def managed():
+            async with connection():
+                yield 1
+    """
+    world.plugin("careful", register, isolation=isolation)
+    with world.open() as wb:
+        for name in ("in_thread", "nested", "managed"):
+            assert next(wb.stream(name)).ok
+            eventually(lambda name=name: has_closed(world, name))
+
+
+def test_a_generator_is_not_interrupted_within_a_library():
+    lock, closed = threading.Lock(), threading.Event()
+    library = {"__name__": "library", "lock": lock, "time": time}
+    exec("def write(): lock.acquire(); time.sleep(0.5); lock.release()", library)
+
+    def tail() -> Iterator[int]:
+        try:
+            yield 1
+            while True:
+                library["write"]()
+                time.sleep(0.3)
+        finally:
+            closed.set()
+
+    with serving(tail) as wb:
+        assert next(wb.stream("tail")).ok
+        assert closed.wait(20)
+    assert not lock.locked()
+
+
+def test_leaving_spares_a_worker_whose_next_item_is_slow(world, monkeypatch):
+    monkeypatch.setattr("plughost._engine.runtimes.worker.link.CLOSING_SECONDS", 0.1)
+    world.plugin("streams", STREAMS, top=TOP, isolation="process")
+    with world.open() as wb:
+        before = state(wb)["pid"]
+        assert next(wb.stream("slow", {"pause": 1})).ok
+        assert state(wb)["pid"] == before
+
+
+def test_a_reload_lets_a_steady_reader_finish(world):
+    world.plugin("streams", STREAMS, top=TOP)
+    with world.open() as wb:
+        reloading = threading.Thread(target=wb.reload)
+        for item in wb.stream("count_sync", {"to": 600}):
+            if item.unwrap() == 0:
+                world.plugin("streams", STREAMS + "    # edited", top=TOP)
+                reloading.start()
+            time.sleep(0.003 if item.data < 256 else 0)
+        reloading.join()
+    assert item.data == 599
+
+
+@in_every_mode
 def test_a_clean_up_that_fails_is_logged(world, isolation, caplog):
     register = """
         @tool()
@@ -459,8 +544,15 @@ def test_what_counts_as_a_generator():
     def returned() -> Iterator[int]:
         return iter([1])
 
-    with serving(decorated, returned, consumed) as wb:
-        for name in ("decorated", "returned", "consumed"):
+    class Pages:
+        async def __aiter__(self):
+            yield 1
+
+    def paged() -> AsyncIterable[int]:
+        return Pages()
+
+    with serving(decorated, returned, consumed, paged) as wb:
+        for name in ("decorated", "returned", "consumed", "paged"):
             assert (outcomes(wb.stream(name)), wb.call(name).data) == ([1], [1])
         tool = next(tool for tool in wb.tools() if tool.name == "returned")
     assert (tool.streams, tool.output_schema["items"]) == (True, {"type": "integer"})
@@ -478,6 +570,17 @@ def test_a_list_is_taken_apart_only_where_an_iterator_was_promised():
     with serving(promised, whole) as wb:
         assert [files_in(item) for item in wb.stream("promised")] == [[scans[0]], [scans[1]]]
         assert [files_in(item) for item in wb.stream("whole")] == [scans]
+
+
+def test_data_model_is_an_items_type_only_where_the_handler_yields():
+    def whole() -> Iterator[int]:
+        return [1, 2]
+
+    def pairs():
+        yield [1, 2]
+
+    with serving(whole, pairs, data_model=list[int]) as wb:
+        assert (wb.call("whole").data, wb.call("pairs").data) == ([1, 2], [[1, 2]])
 
 
 def test_an_inline_generator_runs_on_the_loop():

@@ -11,6 +11,7 @@ from mcp import MCPError
 from typer.testing import CliRunner
 
 from plughost import cli
+from plughost._engine.model.files import without_contents
 from plughost.llm import run_tool_calls
 from plughost.workflows import WorkflowError, run_workflow
 from support.console_server import TOKEN, running_console
@@ -84,7 +85,7 @@ def _tool_call(wb, name, arguments):
     )
     [envelope] = seen
     if envelope.ok:
-        assert json.loads(message["content"]) == envelope.data
+        assert json.loads(message["content"]) == without_contents(envelope)
     else:
         assert message["content"].startswith(f"Error ({envelope.error.code}): ")
     return envelope.to_dict()

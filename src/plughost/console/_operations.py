@@ -20,7 +20,7 @@ from plughost._engine.model.request import PLAIN, CallOptions
 from plughost.console._answers import Parameters, envelope_answer, json_answer, read
 from plughost.console._forms import Form, arguments_in
 from plughost.console._snippets import as_command, as_python
-from plughost.console._streams import Streams
+from plughost.console._streams import Streams, unless_hung_up
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.sdk._async_workbench import AsyncWorkbench
 from plughost.sdk._tool import Tool
@@ -65,8 +65,10 @@ class CallEndpoint:
                 answer = self._streams.answer(name, await _body(receive), options)
                 await answer(scope, receive, send)
                 return
-        envelope = await self._host.call_in_task(name, await _body(receive), options)
-        await envelope_answer(envelope)(scope, receive, send)
+        call = self._host.call_in_task(name, await _body(receive), options)
+        streams = (operation := self._host.registry.get(name)) and operation.streams
+        if envelope := await (unless_hung_up(call, receive) if streams else call):
+            await envelope_answer(envelope)(scope, receive, send)
 
 
 async def _body(receive: Receive) -> bytes:

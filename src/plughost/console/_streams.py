@@ -34,6 +34,17 @@ def line_of(envelope: Envelope) -> bytes:
     return to_json(envelope.to_dict()) + b"\n"
 
 
+async def unless_hung_up(call: Awaitable[Envelope], receive: Receive) -> Envelope | None:
+    """For a generator's list, which nobody is left to want. The request's body has been read."""
+    calling, hang_up = asyncio.ensure_future(call), asyncio.ensure_future(receive())
+    try:
+        await asyncio.wait([calling, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        return calling.result() if calling.done() else None
+    finally:
+        calling.cancel()
+        hang_up.cancel()
+
+
 class Lines:
     """The status is that of the first envelope, so a refusal is as it is without `stream`."""
 

@@ -1,8 +1,10 @@
+import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 from plughost.contract._errors import error_for
+from plughost.contract._file import File
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +26,8 @@ class ErrorInfo:
 class Envelope:
     """The answer to a call. `error` is set exactly when `ok` is false.
 
-    The host writes `meta`; whatever a plugin puts there is dropped.
+    The host writes `meta`; whatever a plugin puts there is dropped. A plugin may return the
+    envelope of another call, whose files then stay files.
     """
 
     __slots__ = ("_meta", "data", "error", "ok")
@@ -59,8 +62,8 @@ class Envelope:
         """Return `data`, or raise the `PluginError` that matches the error's code."""
         if (error := self.error) is None:
             return self.data
-        fields = self.meta.get("fields")
-        raise error_for(error.code, error.message, error.hint, data=self.data, fields=fields)
+        data, fields = self._with_files(), self.meta.get("fields")
+        raise error_for(error.code, error.message, error.hint, data=data, fields=fields)
 
     def to_dict(self) -> dict[str, Any]:
         error = self.error.to_dict() if self.error else None
@@ -70,6 +73,28 @@ class Envelope:
     def from_dict(cls, document: Mapping[str, Any]) -> Self:
         """The reverse of `to_dict`, for a line of `map` output or an HTTP answer."""
         return cls(document["ok"], document["data"], document["error"], document["meta"])
+
+    def _with_files(self) -> Any:
+        """`data`, with each file a `File` again, so that it is still known if it is passed on."""
+        try:
+            return self._with_files_as(File.from_dict) if self._meta else self.data
+        except (LookupError, TypeError, ValueError):  # it has been changed since
+            return self.data
+
+    def _with_files_as(self, form: Callable[[Any], Any]) -> Any:
+        """Only the containers on the way to a file are copied."""
+        holder = [self.data]
+        copies: set[int] = set()
+        for path in self.meta.get("files", ()):
+            container: Any = holder
+            last = 0
+            for step in path:
+                if id(container[last]) not in copies:
+                    container[last] = copy.copy(container[last])
+                    copies.add(id(container[last]))
+                container, last = container[last], step
+            container[last] = form(container[last])
+        return holder[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.ok, self.data, self.error, self.meta)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 from plughost.contract._file_names import media_type_of, names_on_disk
 from plughost.contract._paths import expand_home
@@ -12,7 +12,7 @@ from plughost.contract._paths import expand_home
 FILE_KEYWORD = "x-file"
 """Marks the JSON schema of a `File`, which a model of the same shape does not have."""
 
-MARK = os.urandom(16).hex()
+MARK = f"File-{os.urandom(16).hex()}"
 set_aside: ContextVar[list["File"] | None] = ContextVar("files", default=None)
 """While the host writes a result, a file goes here, and `{MARK: index}` goes in its place."""
 
@@ -26,10 +26,8 @@ class File:
     The media type defaults to the one that the name has.
     """
 
-    __slots__ = ("data", "media_type", "name")
-    data: bytes
-    name: str
-    media_type: str
+    # Not a dataclass, which pydantic would take apart wherever a type says `Any`.
+    __slots__ = ("_data", "_media_type", "_name")
 
     def __init__(self, data: bytes, *, name: str = "", media_type: str | None = None) -> None:
         if not isinstance(data, bytes | bytearray | memoryview):
@@ -41,10 +39,23 @@ class File:
             raise TypeError(f"A File's name is text, not {type(name).__name__}.")
         if media_type and not (isinstance(media_type, str) and _MEDIA_TYPE.fullmatch(media_type)):
             raise ValueError("A File's media_type has the form image/png.")
-        object.__setattr__(self, "data", bytes(data))
+        self._data = bytes(data)
         # An undecodable name holds surrogates, which JSON refuses.
-        object.__setattr__(self, "name", name.encode(errors="replace").decode())
-        object.__setattr__(self, "media_type", media_type or media_type_of(name))
+        self._name = name.encode(errors="replace").decode()
+        self._media_type = media_type or media_type_of(name)
+
+    @property
+    def data(self) -> bytes:
+        return self._data
+
+    @property
+    def name(self) -> str:
+        """As its sender gave it, so no safe path. `save` makes one of it."""
+        return self._name
+
+    @property
+    def media_type(self) -> str:
+        return self._media_type
 
     @classmethod
     def from_path(cls, path: str | os.PathLike[str]) -> Self:
@@ -97,12 +108,6 @@ class File:
     def __hash__(self) -> int:
         return hash(self._parts())
 
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise AttributeError("A File cannot be changed. Make a new one.")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuilt, (type(self), *self._parts())
-
     def __repr__(self) -> str:
         return f"File(<{len(self.data)} bytes>, name={self.name!r}, media_type={self.media_type!r})"
 
@@ -119,8 +124,10 @@ class File:
             return written(value)
 
         def read(value: Any, info: Any) -> File:
-            if isinstance(value, File):
+            if isinstance(value, cls):
                 return value
+            if isinstance(value, File):  # a subclass is wanted, as a worker would make it
+                return cls(value.data, name=value.name, media_type=value.media_type)
             if (files := set_aside.get()) is not None:
                 # In Python's mode, so that a dict stays a dict where its type allows one.
                 if info.mode == "python" or not isinstance(value, dict):
@@ -164,7 +171,3 @@ def _decoded(text: str) -> bytes:
         return binascii.a2b_base64(whole, strict_mode=True)
     except ValueError:
         raise ValueError("A file's base64 is not valid base64.") from None
-
-
-def _rebuilt(kind: type[File], name: str, media_type: str, data: bytes) -> File:
-    return kind(data, name=name, media_type=media_type)

@@ -7,8 +7,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn, Unpack
 
-from pydantic_core import to_json
-
 from plughost._batches.formats import Format, Record
 from plughost._batches.input_file import InputFile
 from plughost._batches.local_runner import LocalRunner
@@ -189,7 +187,7 @@ class FileBatch:
                 arguments[key] = files.fill(key, value, member_schema(schema, key), schema)
         except PluginError as error:
             return line, error
-        return line, to_json(arguments)
+        return line, arguments
 
     def _meta(self, line: int) -> dict[str, Any]:
         return {"line": line, "kept": self._kept[line]} if self._arguments.keep else {"line": line}

@@ -45,11 +45,12 @@ class Stream:
         self._is_over = False
         self._waiting: asyncio.Future[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
-        self._last_read = perf_counter()
+        self.last_read = perf_counter()
+        """A reader sets it too, as it works through a portion."""
 
     @property
     def is_neglected(self) -> bool:
-        return not self._waiting and perf_counter() > self._last_read + _NEGLECTED_SECONDS
+        return not self._waiting and perf_counter() > self.last_read + _NEGLECTED_SECONDS
 
     async def take(self) -> list[Envelope]:
         """The next envelopes, or none after the last. Only now do those before count as read."""
@@ -67,7 +68,7 @@ class Stream:
             self._run.outlet.note_taken(self._taken_items, self._taken_bytes)
         if not (self._ready or self._task.done()):
             await self._wait()
-        self._last_read = perf_counter()
+        self.last_read = perf_counter()
         if not self._ready:
             self._is_over = True
             last = self._task.result()

@@ -1,7 +1,7 @@
 """The files in a call's arguments, and in its envelope, where `meta` says where they are."""
 
-import copy
 import dataclasses
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -43,18 +43,7 @@ def described(file: dict[str, str]) -> dict[str, Any]:
 
 def without_contents(envelope: Envelope, form: Callable[[Any], Any] = described) -> Any:
     """The envelope's data, with each file in another form. The envelope stays as it is."""
-    holder = [envelope.data]
-    copies: set[int] = set()
-    for path in envelope.meta.get("files", ()):
-        container: Any = holder
-        last = 0
-        for step in path:
-            if id(container[last]) not in copies:
-                container[last] = copy.copy(container[last])
-                copies.add(id(container[last]))
-            container, last = container[last], step
-        container[last] = form(container[last])
-    return holder[0]
+    return envelope._with_files_as(form)
 
 
 def with_files_described(value: Any, schema: Schema, root: Schema) -> Any:
@@ -85,8 +74,10 @@ def _size_of_files(value: Any, depth: int) -> int:
     if depth > MAX_NESTING:
         raise too_large(f"The arguments are {TooDeep()}.")
     if isinstance(value, dict):
+        if isinstance(content := value.get("base64"), str):
+            return len(content)
         members: Any = value.values()
-    elif isinstance(value, list | tuple | set | frozenset):
+    elif isinstance(value, list | tuple | set | frozenset | deque):
         members = value
     elif dataclasses.is_dataclass(type(value)) or hasattr(type(value), "__pydantic_fields__"):
         members = [member for _, member in members_of(value)]

@@ -13,7 +13,7 @@ from plughost._engine.model.outlet import ENDED
 from plughost._engine.model.producer import EXHAUSTED, Producer
 from plughost._engine.model.request import Request
 from plughost._engine.schema.arguments import argument_checker
-from plughost._engine.schema.callables import name_of
+from plughost._engine.schema.callables import Unwrapped, name_of
 from plughost._engine.schema.results import output_encoder, written_output
 from plughost._engine.schema.signature import Inputs, Results, Signature
 from plughost.contract._capability import only_reads
@@ -67,12 +67,14 @@ class GeneratorHandler(FunctionHandler):
         super().__init__(name, declared, inputs, results, threads)
         self._encode_item = output_encoder(results.item, round_trip=declared.point is not None)
         self._is_async |= inspect.isasyncgenfunction(declared.function)
+        module = Unwrapped(declared.function).namespace.get("__name__", "")
+        self._package = module.partition(".")[0]
 
     def run(self, checked: dict[str, Any], request: Request) -> Coroutine[Any, Any, Any]:
         assert request.outlet is not None
         encode = partial(written_output, self._encode_item, limit=request.output_bytes)
         make = partial(self.function, **checked | self._hosts_arguments(request))
-        producer = Producer(request.name, request.outlet, encode)
+        producer = Producer(request.name, self._package, request.outlet, encode)
         return producer.run(make, is_async=self._is_async, is_inline=self._is_inline)
 
     def outcome(self, returned: Any, request: Request) -> Outcome:

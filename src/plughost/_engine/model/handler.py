@@ -66,11 +66,11 @@ class Handler:
         raise NotImplementedError
 
     def outcome(self, returned: Any, request: Request) -> Outcome:
-        """From what `run` gave. The `meta` of an envelope is never read."""
+        """From what `run` gave. Of an envelope's `meta`, only the places of files are read."""
         if type(returned) is Envelope:
             if returned.error:
-                return self._declared(returned.error, returned.data)
-            returned = returned.data
+                return self._declared(returned.error, returned._with_files())
+            returned = returned._with_files()
         if request.options.native:
             return Native(returned)
         return written_output(self.encode, returned, request.output_bytes)

@@ -7,12 +7,12 @@ there, however the run ends.
 import asyncio
 import logging
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterator
 from time import perf_counter
 from typing import Any
 
 from plughost._engine.base.explaining import outline
-from plughost._engine.base.own_thread import OwnThread
+from plughost._engine.base.stepping import OwnTask, OwnThread
 from plughost._engine.model.outlet import Outlet
 from plughost.contract._envelope import Envelope
 
@@ -23,8 +23,10 @@ _TURN_SECONDS = 0.002
 
 
 class Producer:
-    def __init__(self, name: str, outlet: Outlet, encode: Callable[[Any], bytes]) -> None:
-        self._name = name
+    def __init__(
+        self, name: str, package: str, outlet: Outlet, encode: Callable[[Any], bytes]
+    ) -> None:
+        self._name, self._package = name, package
         self._outlet = outlet
         self._encode = encode
 
@@ -47,8 +49,8 @@ class Producer:
         made = make() if is_async or is_inline else await self._on_thread(make)
         if isinstance(made, Awaitable):
             made = await made
-        if isinstance(made, AsyncIterator):
-            return await self._on_loop(made)
+        if isinstance(made, AsyncIterable):
+            return await self._on_loop(made if isinstance(made, AsyncIterator) else aiter(made))
         if not isinstance(made, Iterator):
             return made
         return await (
@@ -60,36 +62,46 @@ class Producer:
         if type(item) is Envelope:
             if not item.ok:
                 return item
-            item = item.data
+            item = item._with_files()
         self._outlet.put(self._encode(item))
         return None
 
     async def _on_loop(self, items: AsyncIterator[Any]) -> Any:
-        task, outlet, room = asyncio.current_task(), self._outlet, asyncio.Event()
-        assert task is not None
+        outlet, room = self._outlet, asyncio.Event()
         outlet.on_room = room.set
-        turn_ends = 0.0
-        try:
-            async for item in items:
-                if task.cancelling():  # the generator has swallowed that
-                    raise asyncio.CancelledError
-                if failure := self._put(item):
-                    return failure
-                while outlet.is_full:
-                    room.clear()
+        task = OwnTask(self._package, on_stop=room.set)
+
+        async def produce() -> Any:
+            turn_ends = 0.0
+            while not task.must_stop:
+                if outlet.is_full:
                     await room.wait()
+                    room.clear()
+                    continue
+                try:
+                    item = await task.step(items)
+                except StopAsyncIteration:
+                    return EXHAUSTED
+                if not task.must_stop and (failure := self._put(item)):
+                    return failure
                 if perf_counter() > turn_ends:  # one that never waits would hold up the loop
                     await asyncio.sleep(0)
                     turn_ends = perf_counter() + _TURN_SECONDS
-        finally:
-            if hasattr(items, "aclose"):
-                await items.aclose()
-        return EXHAUSTED
+            return None
+
+        async def work() -> Any:
+            try:
+                return await produce()
+            finally:
+                if hasattr(items, "aclose"):
+                    await items.aclose()
+
+        return await task.run(f"generator {self._name}", work)
 
     async def _on_thread(self, make: Callable[[], Any]) -> Any:
         outlet, room = self._outlet, threading.Event()
         outlet.on_room = room.set
-        thread = OwnThread(f"generator {self._name}", on_stop=room.set)
+        thread = OwnThread(self._package, on_stop=room.set)
 
         def produce(items: Iterator[Any]) -> Any:
             while not thread.must_stop:
@@ -98,7 +110,7 @@ class Producer:
                     room.clear()
                     continue
                 try:
-                    item = thread.interruptibly(items.__next__)
+                    item = thread.step(items)
                 except StopIteration as end:
                     return _failure_in(end) or EXHAUSTED
                 if not thread.must_stop and (failure := self._put(item)):
@@ -113,7 +125,7 @@ class Producer:
             finally:
                 _close(made)
 
-        return await thread.run(work)
+        return await thread.run(f"generator {self._name}", work)
 
 
 async def _as_async(items: Iterator[Any]) -> AsyncIterator[Any]:

@@ -160,8 +160,8 @@ class Signature:
         kind, item = _iterated(_split(declared)[0])
         function = self._function
         # A decorator may hand its generator on, or make anything else of it.
-        may_yield = function.wraps_generator and (kind or declared is Any) and not data_model
-        if not (function.yields or may_yield or kind in _ITERATORS):
+        may_yield = kind in _ITERATORS or (function.wraps_generator and (kind or declared is Any))
+        if not (function.yields or (may_yield and not data_model)):
             return Results(self._outputs(declared if data_model is None else data_model))
         if function.yields and not (kind or declared is Any or data_model):
             raise ValueError(

@@ -121,7 +121,7 @@ class Link:
         """Return the worker's reply, or raise `WorkerLost`.
 
         If cancelled, the worker has until `seconds` after the request, and a little grace, to stop.
-        Until then, it may make calls within `outer`. A generator has `CLOSING_SECONDS` instead,
+        Until then, it may make calls within `outer`. A generator has at least `CLOSING_SECONDS`,
         and is waited for.
         """
         reply = None
@@ -138,7 +138,11 @@ class Link:
             try:
                 reply = await pending.reply
             except asyncio.CancelledError:
-                self._cancel(number, self.loop.time() + CLOSING_SECONDS if outlet else due)
+                if outer and outlet:
+                    # If the reader has only left, the item in the making still has its time.
+                    left = (reader := outer.request.options.reader) and reader.has_left
+                    due = max(due, self.loop.time() + max(CLOSING_SECONDS, seconds if left else 0))
+                self._cancel(number, due)
                 if outlet and number in self._pending:
                     pending.settled = asyncio.Event()
                     await pending.settled.wait()

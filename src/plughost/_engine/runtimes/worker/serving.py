@@ -87,11 +87,15 @@ class _LogForwarder(logging.Handler):
     def __init__(self, worker: "Worker") -> None:
         super().__init__()
         self._worker = worker
+        self._process = os.getpid()
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
             text = self._worker.fit_to_send(self.format(record))
-            self._worker.send(NO_REQUEST, Log(record.levelno, text))
+            if os.getpid() == self._process:
+                self._worker.send(NO_REQUEST, Log(record.levelno, text))
+            else:  # a forked child has no channel
+                print(text, file=sys.stderr, flush=True)
         except Exception:
             self.handleError(record)
 

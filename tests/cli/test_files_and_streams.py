@@ -280,3 +280,10 @@ def test_help_and_tools_tell_of_files_and_streams(cli):
     assert "text=" not in shown
     assert "--stream prints each item" in cli("tools", "show", "demo_pages").stdout
     assert "one=@PATH" in cli("call", "demo_look", "--help").stdout
+
+
+def test_a_path_that_reaches_no_file_parameter_is_pointed_out(world, cli):
+    world.plugin("old", "@tool\ndef old_size(image: bytes): return len(image)")
+    done = cli("call", "old_size", "image=@a.txt")
+    assert (done.json, "is no File parameter" in done.stderr) == (len("@a.txt"), True)
+    assert "image=@photo.png" in cli("call", "demo_look", "@a.txt").stderr

@@ -179,3 +179,10 @@ def test_files_reach_workers_and_come_back(world, batch):
     (world.cwd / "in/rows.csv").write_text("page\n@a.txt\n@../secret.txt\n@b.txt\n")
     world.cli("map", "shout", "in/rows.csv", "--out", "out.jsonl", "--save", "out", "--workers=1")
     assert saved(batch) == {"1": "A", "3": "B"}
+
+
+def test_a_cell_may_have_spaces_around_it_and_a_near_miss_is_named(batch):
+    rows = "text,page\nx, @a.txt \nx,@Zoe\u0308.txt\n"
+    batch("shout", "in/rows.csv", rows)
+    assert held(batch) == [b"AX", "invalid_arguments"]
+    assert "NFD" in batch.output[1]["error"]["hint"]

@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import io
 import os
 import pickle
 from dataclasses import dataclass
@@ -203,6 +204,34 @@ def test_a_result_that_is_no_file_is_refused():
         for kind in ("bytes", "number", "path"):
             error = wb.call("make", kind=kind).error
             assert (error.code, "File" in error.message + error.hint) == ("invalid_output", True)
+
+
+def test_what_a_library_can_save_is_pointed_to_file():
+    class Figure:
+        def savefig(self): ...
+
+    def draw(kind: str) -> File:
+        return Figure() if kind == "figure" else io.BytesIO()
+
+    with serving(draw) as wb:
+        for kind in ("figure", "buffer"):
+            assert "File(buffer.getvalue()" in wb.call("draw", kind=kind).error.hint
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ("photo.png", "File.from_path"),
+        ({"name": "a.png", "media_type": "image/png", "size": 3}, "needs its content"),
+        ({"base64": "data:image/png;base64,AAAA"}, "data: URL"),
+        ({"base64": "AAAA", "folder": "/"}, "only the keys"),
+    ],
+)
+def test_an_argument_that_is_no_file_is_told_why(given, cause):
+    def take(file: File) -> None: ...
+
+    with serving(take) as wb:
+        assert cause in wb.call("take", file=given).error.message
 
 
 def test_the_cache_tells_files_apart_by_content():

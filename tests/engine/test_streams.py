@@ -168,6 +168,7 @@ def test_a_failure_comes_after_the_items(wb):
     assert len(state(wb)["closed"]) == 12
     *_, last = wb.stream("count_sync", {"to": 1, "then": "raise"})
     assert "the tape ran out" in last.error.message
+    assert "was item 2" in wb.call("count_sync", to=2, then="misfit").error.message
 
 
 @in_each_worker
@@ -213,7 +214,8 @@ def test_a_timeout_closes_the_generator_and_spares_its_worker(wb, kind):
     name, arguments, before = f"count_{kind}", {"to": 2, "then": "wait"}, state(wb)
     assert outcomes(wb.stream(name, arguments, timeout=0.5)) == [0, 1, "timeout"]
     eventually(lambda: state(wb)["closed"] == [kind])
-    assert wb.invoke(name, arguments, timeout=0.3).error.code == "timeout"
+    error = wb.invoke(name, arguments, timeout=0.3).error
+    assert (error.code, "--stream" in error.hint) == ("timeout", True)
     eventually(lambda: state(wb)["closed"] == [kind, kind])
     assert state(wb)["pid"] == before["pid"]
 
@@ -415,11 +417,14 @@ def test_a_generator_that_is_stuck_holds_up_neither_its_reader_nor_shutdown(worl
     """
     world.plugin("stuck", register, isolation=isolation)
     done = world.python("""
+        import logging
         from plughost import Workbench
+        logging.basicConfig()
         with Workbench.open() as wb:
             print([item.ok for item in wb.stream("stuck", timeout=1)], next(wb.stream("stuck")).ok)
     """)
     assert (done.exit_code, done.stdout.strip()) == (0, "[True, False] True")
+    assert ("The generator 'stuck' did not end" in done.stderr) is (isolation != "none")
 
 
 @in_every_mode

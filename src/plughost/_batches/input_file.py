@@ -84,7 +84,8 @@ def open_input(name: str) -> Iterator[InputFile]:
         else:
             raise PluginError(
                 "Standard input is closed." if name == "-" else f"{name} is not a file.",
-                "Give a JSON Lines, JSON, CSV or TSV file, or - for standard input.",
+                "Give a JSON Lines, JSON, CSV or TSV file, or - for standard input."
+                + " For a folder's files, list them in a CSV file as @PATH." * path.is_dir(),
             )
         status = None
         with suppress(OSError):  # standard input may have been replaced by an object

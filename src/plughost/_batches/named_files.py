@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Callable
+import unicodedata
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -27,17 +27,17 @@ from plughost.contract._paths import expand_home
 _JSON_ONLY = {"object", "array", "null"}
 
 
-def value_of(text: str, schema: Any, root: Schema, otherwise: Callable[[str], Any]) -> Any:
-    """What a word or a cell means. One that is meant as a path stays text, for `NamedFiles`."""
+def as_path(text: str, schema: Any, root: Schema) -> str | list[str] | None:
+    """A word or a cell as `NamedFiles` takes it, if it is meant as a path."""
     options = alternatives(schema, root)
     is_marked, takes_only_json = text.startswith("@"), types_of(options) <= _JSON_ONLY
     if any(map(is_file, options)):
         is_json = text.lstrip().startswith(("{", "[")) or text.strip() == "null"
-        return text if is_marked or (takes_only_json and not is_json) else otherwise(text)
+        return text if is_marked or (takes_only_json and not is_json) else None
     items = alternatives(item_schemas(options)[1], root)
     if is_marked and takes_only_json and any(map(is_file, items)):
         return [text]
-    return otherwise(text)
+    return None
 
 
 def holds_path(value: Any, schema: Any, root: Schema) -> bool:
@@ -65,7 +65,7 @@ class NamedFiles:
             # It is not quoted back: it may be the content, or a secret.
             raise host_error(
                 ErrorCode.INVALID_ARGUMENTS,
-                f"The argument {key!r} takes a file, not text.",
+                f"The argument {key!r} takes a file, as @PATH, not text.",
                 "Write @ and then the file's path, as in @photo.png.",
                 record="An argument takes a file, not text.",
                 fields={key: "must be @PATH"},
@@ -82,6 +82,10 @@ class NamedFiles:
             raise _refusal(key, name, "cannot be a file's name", "Correct the path.") from None
         except FileNotFoundError:
             cure = f"Check the path. A relative one starts at {self._folder}."
+            if "\\" in name and os.sep != "\\":
+                cure += " Write / between folders."
+            if not unicodedata.is_normalized("NFC", name):
+                cure += " Its accents are separate characters (NFD), which makes it another name."
             raise _refusal(key, name, "does not exist", cure) from None
         except IsADirectoryError:
             raise _refusal(key, name, "is a folder", "Name a file in it.") from None
@@ -93,8 +97,8 @@ class NamedFiles:
             raise _refusal(
                 key,
                 name,
-                f"is{others} over the limit of {self._most_bytes} bytes, "
-                "which counts 4 for every 3 in a file",
+                f"is{others} over {self._most_bytes // 4 * 3} bytes, "
+                f"which as base64 fill the limit of {self._most_bytes}",
                 "Send less, or raise limits.input_bytes in the settings.",
                 ErrorCode.INPUT_TOO_LARGE,
             )

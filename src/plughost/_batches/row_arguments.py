@@ -3,12 +3,11 @@
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from pydantic_core import to_json
 
-from plughost._batches.named_files import value_of
+from plughost._batches.named_files import as_path
 from plughost._batches.tables import SURPLUS, Columns
 from plughost._engine.base.failures import as_failure, host_error, shown
 from plughost._engine.base.faults import Fault, in_words, unknown_key
@@ -138,16 +137,18 @@ class RowArguments:
                 f"Put a cell that holds {delimiter!r} in quotes, or name the last column.",
             )
         # A parameter with no default can still be left empty if it takes None.
-        values = {key: None for key in self._required if self._reader(key).takes_null}
+        values: dict[str, Any] = {
+            key: None for key in self._required if self._reader(key).takes_null
+        }
         # Spreadsheets write semicolons where the comma is the decimal mark.
         decimal_comma = delimiter == ";"
         for key, text in cells.items():
-            reader = self._reader(key)
-            if self._has_files:
-                read = partial(reader.cell, decimal_comma=decimal_comma)
-                values[key] = value_of(text, member_schema(self._schema, key), self._schema, read)
+            member = self._has_files and member_schema(self._schema, key)
+            # People type a space after the comma, and none is meant as a part of the path.
+            if member and (path := as_path(text.strip(), member, self._schema)):
+                values[key] = path
             else:
-                values[key] = reader.cell(text, decimal_comma=decimal_comma)
+                values[key] = self._reader(key).cell(text, decimal_comma=decimal_comma)
         return values
 
     def _reader(self, key: str) -> TextReader:

@@ -8,7 +8,7 @@ from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from plughost._batches.named_files import NamedFiles, holds_path, value_of
+from plughost._batches.named_files import NamedFiles, as_path, holds_path
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.json_input import parse_json, read_arguments
 from plughost._engine.base.json_schema import (
@@ -19,6 +19,7 @@ from plughost._engine.base.json_schema import (
     member_schema,
 )
 from plughost._engine.base.text_values import TextReader
+from plughost.cli._common import note
 from plughost.contract._errors import ErrorCode, PluginValidationError
 from plughost.contract._paths import expand_home
 
@@ -33,7 +34,9 @@ def split_pairs(words: Iterable[str], option: str | None = None) -> dict[str, st
             raise PluginValidationError(
                 f"{f'{option} number' if option else 'Argument'} {position} "
                 "is not of the form KEY=VALUE.",
-                "Quote a value that has spaces, as in text='two words'."
+                "A file needs its parameter's name too, as in image=@photo.png."
+                if word.startswith("@")
+                else "Quote a value that has spaces, as in text='two words'."
                 + ("" if option else " JSON goes after --args."),
             )
         if key in pairs:
@@ -75,8 +78,12 @@ def typed_value(
     """What the user has typed for a parameter, with any files that it names."""
 
     def read(text: str, member: Any) -> Any:
-        reader = TextReader(key, alternatives(member, schema), most_bytes)
-        return value_of(text, member, schema, reader.typed)
+        if (path := as_path(text, member, schema)) is not None:
+            return path
+        options = alternatives(member, schema)
+        if text.startswith("@") and any(one.get("format") in ("binary", "path") for one in options):
+            note(f"Note: {key!r} is no File parameter, so it gets the text itself, with its @.")
+        return TextReader(key, options, most_bytes).typed(text)
 
     try:
         member = member_schema(schema, key)

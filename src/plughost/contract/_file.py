@@ -66,8 +66,13 @@ class File:
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
         """From a file as JSON has it, as in `Envelope.data`. Raises `ValueError` if it is none."""
-        if not isinstance(data, Mapping) or not isinstance(data.get("base64"), str):
-            raise ValueError("A file is an object with name, media_type and base64, never a path.")
+        if not isinstance(data, Mapping):
+            raise ValueError(
+                f"A file is an object with name, media_type and base64, not {type(data).__name__}. "
+                "No path is opened; in Python, use File.from_path(path)."
+            )
+        if not isinstance(data.get("base64"), str):
+            raise ValueError("A file needs its content, as base64. A name or a path will not do.")
         if not isinstance(name := data.get("name") or "", str):
             raise ValueError("A file's name is text.")
         return cls(_decoded(data["base64"]), name=name, media_type=data.get("media_type"))
@@ -134,9 +139,10 @@ class File:
                     raise ValueError("It must be File(data, name=…) or File.from_path(path).")
                 if MARK in value:
                     return files[int(value[MARK])]
-            if isinstance(value, dict) and not all(key in _KEYS for key in value):
+            file = cls.from_dict(value)
+            if not all(key in _KEYS for key in value):
                 raise ValueError("A file has only the keys name, media_type and base64.")
-            return cls.from_dict(value)
+            return file
 
         serializer = core_schema.plain_serializer_function_ser_schema(write, when_used="json")
         return core_schema.with_info_plain_validator_function(read, serialization=serializer)
@@ -170,4 +176,5 @@ def _decoded(text: str) -> bytes:
     try:
         return binascii.a2b_base64(whole, strict_mode=True)
     except ValueError:
-        raise ValueError("A file's base64 is not valid base64.") from None
+        cure = " Leave out the data: URL's start, up to its comma." * text.startswith("data:")
+        raise ValueError(f"A file's base64 is not valid base64.{cure}") from None

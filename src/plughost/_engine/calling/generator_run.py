@@ -9,13 +9,16 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from plughost._engine.base.cancellation import CancelledFromWithin
-from plughost._engine.base.deadlines import unfinished_work, within
+from plughost._engine.base.deadlines import DeadlineExpired, unfinished_work, within
+from plughost._engine.base.failures import as_failure, host_error
 from plughost._engine.base.threads import fit_to_raise
+from plughost._engine.base.wording import sentences
 from plughost._engine.model.call import Call
 from plughost._engine.model.handler import Handler, Outcome
 from plughost._engine.model.outlet import ENDED, Outlet
 from plughost._engine.schema.attachments import Attachment, joined
 from plughost._engine.schema.results import sized_parts, too_many_items
+from plughost.contract._errors import PluginError
 
 
 class _Raised(NamedTuple):
@@ -138,3 +141,13 @@ class Collection(Run):
 
     def whole(self) -> Outcome:
         return joined(bytes(self._text.removesuffix(b",") + b"]"), self._files)
+
+
+def timed_out(call: Call, error: DeadlineExpired) -> PluginError:
+    failure = as_failure(call.name, error, call.plugin)
+    advice = (
+        "If it may stay quiet for long, its author can give it a timeout of its own."
+        if call.options.reader
+        else "To get its items as they come, read it as a stream (`call --stream`, `wb.stream`)."
+    )
+    return host_error(failure.code, failure.message, sentences(failure.hint, advice))

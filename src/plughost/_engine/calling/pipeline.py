@@ -17,12 +17,12 @@ from plughost._engine.base.cancellation import (
     clear_cancellations,
     contained,
 )
-from plughost._engine.base.deadlines import Aborted
+from plughost._engine.base.deadlines import Aborted, DeadlineExpired
 from plughost._engine.base.failures import as_failure, is_interrupt, unavailable, without_secrets
 from plughost._engine.base.json_input import Arguments, read_arguments
 from plughost._engine.calling.confirmation import confirmed_arguments
 from plughost._engine.calling.execution import Policy, execute
-from plughost._engine.calling.generator_run import Collection, Run
+from plughost._engine.calling.generator_run import Collection, Run, timed_out
 from plughost._engine.calling.nesting import nested_call, time_left
 from plughost._engine.calling.routing import Router
 from plughost._engine.calling.stream import Stream
@@ -274,6 +274,8 @@ class Pipeline:
                 f"The plugin {call.plugin!r} was stopped while {call.name!r} was running.",
                 "The call may have done part of its work.",
             )
+        if isinstance(error, DeadlineExpired) and call.operation and call.operation.streams:
+            return timed_out(call, error)
         if isinstance(error, CancelledFromWithin) and self._loader.closed:
             return unavailable(f"The host was shut down while {call.name!r} was running.")
         if call.operation and call.operation.service:

@@ -12,9 +12,11 @@ from time import perf_counter
 from typing import Any
 
 from plughost._engine.base.explaining import outline
+from plughost._engine.base.failures import host_error, record_text
 from plughost._engine.base.stepping import OwnTask, OwnThread
 from plughost._engine.model.outlet import Outlet
 from plughost.contract._envelope import Envelope
+from plughost.contract._errors import PluginError
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +65,12 @@ class Producer:
             if not item.ok:
                 return item
             item = item._with_files()
-        self._outlet.put(self._encode(item))
+        try:
+            output = self._encode(item)
+        except PluginError as unfit:
+            message = f"{unfit.message} That was item {self._outlet.items}, counted from 0."
+            raise host_error(unfit.code, message, unfit.hint, record=record_text(unfit)) from None
+        self._outlet.put(output)
         return None
 
     async def _on_loop(self, items: AsyncIterator[Any]) -> Any:

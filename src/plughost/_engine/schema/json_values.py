@@ -28,7 +28,12 @@ _SEND_NONE = (
 )
 _CONVERT = "The plugin must turn it into plain data, as `tolist()` or `str()` do."
 _YIELD = "The plugin must return a list, or give the handler `Iterator[…]` as its return type."
-USE_FILE = "Bytes pass only as UTF-8 text. For any other content, use plughost.File."
+USE_FILE = "Bytes pass only as UTF-8 text. For any other content, use plughost.File(data, name=…)."
+_SAVE = (
+    "To return it as a file, the plugin must write it to an io.BytesIO, "
+    "and return plughost.File(buffer.getvalue(), name=…)."
+)
+_WAYS_TO_SAVE = ("save", "savefig")  # as of an image, a workbook or a figure
 _ADVICE_BY_TYPE = {
     "NAType": _SEND_NONE,
     "NaTType": _SEND_NONE,
@@ -149,8 +154,10 @@ def _leaf_fault(value: Any, path: Location) -> Fault | None:
             return None
     kind = type(value).__name__
     advice = _YIELD if isinstance(value, Iterator | AsyncIterator) else _CONVERT
-    if isinstance(value, bytes | bytearray | memoryview | io.IOBase):
+    if isinstance(value, bytes | bytearray | memoryview):
         advice = USE_FILE
+    elif isinstance(value, io.IOBase) or any(hasattr(type(value), way) for way in _WAYS_TO_SAVE):
+        advice = _SAVE
     return Fault(
         path, f"is of type {kind}, which JSON cannot hold", _ADVICE_BY_TYPE.get(kind, advice)
     )

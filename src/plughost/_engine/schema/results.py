@@ -196,7 +196,7 @@ def _oversized(size: int, limit: float) -> PluginError:
 
 
 def too_many_items(count: int, limit: float) -> PluginError:
-    advice = "Ask for less, read it as a stream, or raise"
+    advice = "Ask for less, read it as a stream (`call --stream`, `wb.stream`), or raise"
     return _too_large(f"has grown to a list of {count} items", limit, advice)
 
 

@@ -41,6 +41,10 @@ from plughost.contract._context import ProgressCallback
 GRACE_SECONDS = 0.15
 _GRACE_FOR_EACH_OTHER_CALL = 0.001
 _TICK = 0.01
+_NOT_CLOSED = (
+    "The generator %r did not end when it was closed, and so went with its worker. "
+    "Its author can make it async, or give its blocking calls a timeout."
+)
 _OVERDUE = "it was killed, because a call ran past its timeout and would not stop"
 _STOPPED = "it was stopped"
 
@@ -55,8 +59,8 @@ class _Pending:
     on_progress: ProgressCallback | None
     outer: Outer | None
     outlet: Outlet | None
-    settled: asyncio.Event | None = None
-    """For a generator that has been cancelled."""
+    closing: tuple[str, asyncio.Event] | None = None
+    """For a generator that has been cancelled: its name, and whether it has ended."""
     timer: asyncio.TimerHandle | None = None
 
 
@@ -143,9 +147,9 @@ class Link:
                     left = (reader := outer.request.options.reader) and reader.has_left
                     due = max(due, self.loop.time() + max(CLOSING_SECONDS, seconds if left else 0))
                 self._cancel(number, due)
-                if outlet and number in self._pending:
-                    pending.settled = asyncio.Event()
-                    await pending.settled.wait()
+                if outer and outlet and number in self._pending:
+                    pending.closing = outer.request.name, (ended := asyncio.Event())
+                    await ended.wait()
                 raise
         if reply is None:
             assert self._ending is not None
@@ -237,8 +241,11 @@ class Link:
             raise BadMessage("an answer that nobody asked for")
         if pending.timer:
             pending.timer.cancel()
-        if pending.settled:
-            pending.settled.set()
+        if pending.closing:
+            name, ended = pending.closing
+            ended.set()
+            if reply is None:
+                self._log.warning(_NOT_CLOSED, name)
         if not pending.reply.done():
             pending.reply.set_result(reply)
         if number in self._overdue:

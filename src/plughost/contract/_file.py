@@ -68,8 +68,8 @@ class File:
         """From a file as JSON has it, as in `Envelope.data`. Raises `ValueError` if it is none."""
         if not isinstance(data, Mapping):
             raise ValueError(
-                f"A file is an object with name, media_type and base64, not {type(data).__name__}. "
-                "No path is opened; in Python, use File.from_path(path)."
+                "A file is an object with name, media_type and base64, never a path. "
+                f"This is of type {type(data).__name__}. In Python, use File.from_path(path)."
             )
         if not isinstance(data.get("base64"), str):
             raise ValueError("A file needs its content, as base64. A name or a path will not do.")

@@ -14,7 +14,6 @@ from plughost._engine.base.faults import Fault, in_words, unknown_key
 from plughost._engine.base.json_input import read_arguments
 from plughost._engine.base.json_schema import (
     alternatives,
-    has_files,
     member_schema,
     unknown_keys,
     with_files_as,
@@ -44,7 +43,7 @@ class RowArguments:
         self._schema = schema = operation.input_schema
         self._open_field, self._most_bytes = open_field, most_bytes
         self._readers: dict[str, TextReader] = {}
-        self._has_files = has_files(schema)
+        self._has_files = operation.takes_files
         self._parameters = list(schema.get("properties", ()))
         self.fixed = {key: self._reader(key).typed(text) for key, text in pairs.items()}
         """What `--set` gives every row."""

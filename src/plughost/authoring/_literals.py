@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from plughost.authoring._code import Brackets, Code, Imports, Unwritable, around, is_name, quoted
 from plughost.contract._file import File
+from plughost.contract._file_names import media_type_of
 
 
 def literal(value: Any, kind: Any, imports: Imports) -> Code:
@@ -62,7 +63,7 @@ def _container(value: Any, kind: Any, imports: Imports) -> Code:
 
 def _file(file: File, imports: Imports) -> Code:
     items = [_scalar(file.data, imports), f"name={quoted(file.name)}"]
-    if file.media_type != File(b"", name=file.name).media_type:
+    if file.media_type != media_type_of(file.name):
         items.append(f"media_type={quoted(file.media_type)}")
     return Brackets(f"{imports.of(File)}(", items, ")")
 

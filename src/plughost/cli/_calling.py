@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from plughost._engine.base.files import working_folder
-from plughost._engine.base.json_schema import Schema
 from plughost._engine.base.wording import clipped
 from plughost._engine.model.request import PLAIN
 from plughost.cli._common import as_plugin_error, as_text, command, note
@@ -28,6 +27,7 @@ from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
     from plughost._engine.model.operation import Operation
+    from plughost._engine.model.registry import Registry
     from plughost.cli._answers import Answers
     from plughost.sdk._workbench import Workbench
 
@@ -89,8 +89,7 @@ def _opened(app: Application, path: Path | None) -> "Workbench":
     from plughost.sdk._workbench import Workbench
 
     def ask(request: ConfirmationRequest) -> bool:
-        route = workbench._host.registry.route(request.operation)
-        return _ask(request, route[0].input_schema if route else {})
+        return _ask(request, workbench._host.registry)
 
     on_terminal = is_terminal(sys.stdin) and is_terminal(sys.stderr)
     workbench = Workbench.open(path, app=app, confirm=ask if on_terminal else None)
@@ -139,12 +138,12 @@ def _call(
     answers.print(envelope)
 
 
-def _ask(request: ConfirmationRequest, schema: Schema) -> bool:
-    from plughost._engine.model.files import with_files_described
+def _ask(request: ConfirmationRequest, registry: "Registry") -> bool:
+    from plughost._engine.model.files import shown_arguments
 
     shown = request.arguments
     with suppress(AttributeError, TypeError):  # a worker can send any JSON as a schema
-        shown = with_files_described(shown, schema, schema)
+        shown = shown_arguments(registry, request.operation, shown)
     arguments = clipped(json.dumps(shown, ensure_ascii=False), _MOST_SHOWN)
     run = f"Let the plugin {request.caller} run" if request.caller else "Run"
     question = as_text(f"{run} {request.operation} with {arguments}? [y/N] ")

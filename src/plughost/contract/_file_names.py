@@ -46,6 +46,11 @@ def media_type_of(name: str) -> str:
     return _types().get(os.path.splitext(name)[1].lower(), UNKNOWN_TYPE)
 
 
+def bare_type(media_type: str) -> str:
+    """Without its parameters, and in lower case."""
+    return media_type.partition(";")[0].strip().lower()
+
+
 def names_on_disk(name: str, media_type: str) -> Iterator[str]:
     """A plain name that every system takes, and then others for when that is in use."""
     last = re.split(r"[/\\]", name)[-1][-1000:]
@@ -63,5 +68,5 @@ def names_on_disk(name: str, media_type: str) -> Iterator[str]:
 
 
 def _suffix_for(media_type: str) -> str:
-    kind = media_type.partition(";")[0].strip().lower()
+    kind = bare_type(media_type)
     return next((suffix for suffix, known in _types().items() if known == kind), "")

@@ -10,7 +10,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from plughost._engine.base.wording import clipped
 from plughost._engine.host import Host
-from plughost._engine.model.files import with_files_described
+from plughost._engine.model.files import shown_arguments
 from plughost._engine.model.handler import WAITING
 from plughost.contract._context import ConfirmationRequest
 from plughost.contract._envelope import Envelope
@@ -99,9 +99,8 @@ class Confirmation:
         """One line an argument, so that a long or crafted value cannot hide the others."""
         lines = [f"Allow {request.operation} to run?"]
         lines += [f"The plugin {request.caller} is calling it."] if request.caller else []
-        route = self._host.registry.route(request.operation)
-        schema = route[0].input_schema if route else {}
-        for name, value in with_files_described(request.arguments, schema, schema).items():
+        arguments = shown_arguments(self._host.registry, request.operation, request.arguments)
+        for name, value in arguments.items():
             line = self._host.secrets.mask(f"{name}: {json.dumps(value, ensure_ascii=False)}")
             shown = clipped(line, _MOST_CHARS_OF_A_VALUE)
             lines.append("".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown))

@@ -7,7 +7,7 @@ from mcp import types
 from plughost._engine.model.files import files_in, text_of
 from plughost.contract._envelope import Envelope
 from plughost.contract._file import File
-from plughost.contract._file_names import names_on_disk
+from plughost.contract._file_names import UNKNOWN_TYPE, bare_type, names_on_disk
 from plughost.llm._image_formats import FORMATS, read_image
 from plughost.llm._images import ANY_PROVIDER, is_image
 
@@ -33,7 +33,7 @@ def _block(file: File, uri: str, protocol: str) -> types.ContentBlock:
             resource=types.TextResourceContents(uri=uri, mime_type=media_type, text=text)
         )
     content = file.to_dict()["base64"]
-    kind = media_type.partition(";")[0].strip().lower()
+    kind = bare_type(media_type)
     if kind.startswith("audio/") and protocol >= _FIRST_WITH_AUDIO:
         return types.AudioContent(data=content, mime_type=media_type)
     if is_image(file) and (image := read_image(file.data)):
@@ -42,7 +42,7 @@ def _block(file: File, uri: str, protocol: str) -> types.ContentBlock:
             return types.ImageContent(data=content, mime_type=image.media_type)
         media_type = image.media_type
     elif kind in FORMATS:  # some clients do so with a resource of these types too
-        media_type = "application/octet-stream"
+        media_type = UNKNOWN_TYPE
     return types.EmbeddedResource(
         resource=types.BlobResourceContents(uri=uri, mime_type=media_type, blob=content)
     )

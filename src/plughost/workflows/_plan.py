@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from plughost._batches.named_files import holds_path
 from plughost._engine.base.faults import unknown_key
 from plughost._engine.base.json_input import parse_json
-from plughost._engine.base.json_schema import Schema, has_files, member_schema
+from plughost._engine.base.json_schema import Schema, member_schema
 from plughost._engine.base.wording import clipped, did_you_mean, listed, sentences
 from plughost._engine.host import Host
 from plughost._engine.model.files import file_as_json
@@ -109,8 +109,9 @@ class _StepPlanner:
 
     def _check_files(self, args: dict[str, Any]) -> None:
         operation = self._host.registry.get(self._step.call)
-        if operation is None or not has_files(schema := operation.input_schema):
+        if operation is None or not operation.takes_files:
             return
+        schema = operation.input_schema
         for name, value in args.items():
             if holds_path(value, member_schema(schema, name), schema):
                 problem = "It takes a file, and no path in a workflow is opened."

@@ -94,12 +94,11 @@ async def drain(versions: Collection[Version], seconds: float) -> None:
     """Wait for the calls in flight. A stream has no deadline, so it is ended if need be."""
     began, ended = monotonic(), set[Call]()
     # Polling spares the call path an event.
-    while (calls := [call for one in versions for call in one.calls]) and (
-        waited := monotonic() - began
-    ) < seconds:
+    while any(version.calls for version in versions) and (waited := monotonic() - began) < seconds:
         streams = {
             call
-            for call in calls
+            for version in versions
+            for call in version.calls
             if (reader := call.options.reader) and call.operation and call.operation.streams
             if reader.is_neglected or waited > DRAIN_SECONDS
         }

@@ -114,15 +114,16 @@ class Call(Request):
     def _meta(
         self, seconds: float, output: bytes, files: Sequence[Attachment], message: str
     ) -> dict[str, Any]:
-        # A model may be shown all that is text in a file.
-        texts = (f"{one.name} {one.media_type} {text_of(one) or ''}" for _, one in files)
+        if files:  # a model may be shown all that is text in them
+            texts = (f"{one.name} {one.media_type} {text_of(one) or ''}" for _, one in files)
+            message = " ".join([message, *texts])
         meta: dict[str, Any] = {
             "correlation_id": self.correlation_id,
             "operation": self.name,
             "plugin": self.plugin,
             "duration_ms": _milliseconds(seconds),
             "session": None if self.session_name is None else encodable(str(self.session_name)),
-            "warnings": output_warnings(output, " ".join([message, *texts])),
+            "warnings": output_warnings(output, message),
         }
         if files:
             meta["files"] = [list(path) for path, _ in files]

@@ -7,6 +7,7 @@ from typing import Any
 
 from plughost._engine.base.faults import MAX_NESTING, TooDeep, too_large
 from plughost._engine.base.json_schema import Schema, with_files_as
+from plughost._engine.model.registry import Registry
 from plughost._engine.schema.attachments import json_size, text_of
 from plughost._engine.schema.json_values import file_as_json, members_of
 from plughost.contract._envelope import Envelope
@@ -17,6 +18,7 @@ __all__ = [
     "file_as_json",
     "files_in",
     "require_files_within",
+    "shown_arguments",
     "text_of",
     "with_files_described",
     "without_contents",
@@ -38,7 +40,11 @@ def described(file: dict[str, str]) -> dict[str, Any]:
     """From a file as JSON has it, what a model or a person is told."""
     content = file["base64"]
     size = len(content) // 4 * 3 - content[-2:].count("=")
-    return {"name": file["name"], "media_type": file["media_type"], "size": size}
+    return _description(file["name"], file["media_type"], size)
+
+
+def _description(name: str, media_type: str, size: int) -> dict[str, Any]:
+    return {"name": name, "media_type": media_type, "size": size}
 
 
 def without_contents(envelope: Envelope, form: Callable[[Any], Any] = described) -> Any:
@@ -54,9 +60,18 @@ def with_files_described(value: Any, schema: Schema, root: Schema) -> Any:
             file = member if isinstance(member, File) else File.from_dict(member)
         except ValueError:  # another member of a union
             return member
-        return described(file.to_dict())
+        return _description(file.name, file.media_type, len(file.data))
 
     return with_files_as(describe, value, schema, root)
+
+
+def shown_arguments(registry: Registry, name: str, arguments: Any) -> Any:
+    """Those of a call of the operation `name`, as a person is to see them."""
+    route = registry.route(name)
+    if not (route and route[0].takes_files):
+        return arguments
+    schema = route[0].input_schema
+    return with_files_described(arguments, schema, schema)
 
 
 def require_files_within(arguments: dict[str, Any], most_bytes: int) -> None:

@@ -13,7 +13,7 @@ from plughost._engine.model.outlet import ENDED
 from plughost._engine.model.producer import EXHAUSTED, Producer
 from plughost._engine.model.request import Request
 from plughost._engine.schema.arguments import argument_checker
-from plughost._engine.schema.callables import Unwrapped, name_of
+from plughost._engine.schema.callables import name_of
 from plughost._engine.schema.results import output_encoder, written_output
 from plughost._engine.schema.signature import Inputs, Results, Signature
 from plughost.contract._capability import only_reads
@@ -67,8 +67,7 @@ class GeneratorHandler(FunctionHandler):
         super().__init__(name, declared, inputs, results, threads)
         self._encode_item = output_encoder(results.item, round_trip=declared.point is not None)
         self._is_async |= inspect.isasyncgenfunction(declared.function)
-        module = Unwrapped(declared.function).namespace.get("__name__", "")
-        self._package = module.partition(".")[0]
+        self._package = results.package
 
     def run(self, checked: dict[str, Any], request: Request) -> Coroutine[Any, Any, Any]:
         assert request.outlet is not None

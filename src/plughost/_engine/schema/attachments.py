@@ -11,6 +11,7 @@ from pydantic_core import from_json, to_json
 
 from plughost._engine.base.faults import Location
 from plughost.contract._file import MARK, File
+from plughost.contract._file_names import bare_type
 
 SEPARATOR = 0
 """No JSON holds this byte."""
@@ -80,7 +81,7 @@ def json_size(file: File) -> int:
 
 def text_of(file: File) -> str | None:
     """Its content, if it is of a type that holds text, and is UTF-8."""
-    kind = file.media_type.partition(";")[0].strip().lower()
+    kind = bare_type(file.media_type)
     if not (kind.startswith("text/") or kind.endswith(_TEXT_FORMATS)):
         return None
     try:

@@ -71,6 +71,8 @@ class Results:
     """For a generator, the list of its items."""
     streams: bool = False
     item: Outputs | None = None
+    package: str = ""
+    """That of the generator's own code."""
 
 
 @dataclass
@@ -168,9 +170,10 @@ class Signature:
                 "it yields, so its return type must be Iterator[…] or AsyncIterator[…], "
                 "with the type of one item"
             )
+        package = function.namespace.get("__name__", "").partition(".")[0]
         if (item := _without_envelope(item) if data_model is None else data_model) is Any:
-            return Results(self._outputs(list[Any]) if kind else None, streams=True)
-        return Results(self._outputs(list[item]), True, self._outputs(item))  # type: ignore[valid-type]
+            return Results(self._outputs(list[Any]) if kind else None, True, None, package)
+        return Results(self._outputs(list[item]), True, self._outputs(item), package)  # type: ignore[valid-type]
 
     def _outputs(self, model: Any) -> Outputs | None:
         if model is Any:

@@ -13,7 +13,7 @@ from pydantic_ai.messages import ToolCallPart
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.json_input import read_arguments
 from plughost._engine.base.wording import clipped
-from plughost._engine.model.files import with_files_described
+from plughost._engine.model.files import shown_arguments
 from plughost.console._answers import as_json
 from plughost.console._chat.conversation import Conversation
 from plughost.contract._context import ConfirmationRequest, ExecutionContext, ProgressCallback
@@ -80,7 +80,7 @@ class Calls:
     async def _ask(self, card: str, request: ConfirmationRequest, **details: Any) -> bool:
         conversation, approval = self._conversation, secrets.token_urlsafe(16)
         conversation.approvals[approval] = answer = asyncio.get_running_loop().create_future()
-        arguments = self._without_contents(request.operation, request.arguments)
+        arguments = shown_arguments(self._host.registry, request.operation, request.arguments)
         asked = {"name": request.operation, "arguments": arguments, **details}
         conversation.emit("approval", id=card, approval=approval, **asked)
         try:
@@ -112,14 +112,7 @@ class Calls:
             as_json(arguments)  # 1e999 is read, and cannot be written
         except (PluginError, ValueError):  # the call's result will say why
             return clipped(text, _MOST_CHARS)
-        return self._without_contents(part.tool_name, arguments)
-
-    def _without_contents(self, name: str, arguments: Any) -> Any:
-        route = self._host.registry.route(name)
-        if not (route and route[0].takes_files):
-            return arguments
-        schema = route[0].input_schema
-        return with_files_described(arguments, schema, schema)
+        return shown_arguments(self._host.registry, part.tool_name, arguments)
 
     def _reporter(self, card: str) -> ProgressCallback:
         """A handler may report from any thread, and far more often than a page can show."""

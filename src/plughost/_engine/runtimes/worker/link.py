@@ -11,6 +11,7 @@ from time import perf_counter
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.threads import in_thread
 from plughost._engine.model.outlet import CLOSING_SECONDS, Outlet
+from plughost._engine.model.request import Request
 from plughost._engine.model.runtime import Crash, OnChange, State
 from plughost._engine.runtimes.sandbox.advice import Advice
 from plughost._engine.runtimes.sandbox.reports import Audit, Reports
@@ -143,13 +144,9 @@ class Link:
                 reply = await pending.reply
             except asyncio.CancelledError:
                 if outer and outlet:
-                    # If the reader has only left, the item in the making still has its time.
-                    left = (reader := outer.request.options.reader) and reader.has_left
-                    due = max(due, self.loop.time() + max(CLOSING_SECONDS, seconds if left else 0))
-                self._cancel(number, due)
-                if outer and outlet and number in self._pending:
-                    pending.closing = outer.request.name, (ended := asyncio.Event())
-                    await ended.wait()
+                    await self._close_generator(number, outer.request, due)
+                else:
+                    self._cancel(number, due)
                 raise
         if reply is None:
             assert self._ending is not None
@@ -184,6 +181,15 @@ class Link:
             self._mark_overdue(number)
         elif math.isfinite(due):
             pending.timer = self.loop.call_at(due, self._mark_overdue, number)
+
+    async def _close_generator(self, number: int, request: Request, due: float) -> None:
+        # If the reader has only left, the item in the making still has its time.
+        left = (reader := request.options.reader) and reader.has_left
+        grace = max(CLOSING_SECONDS, request.timeout if left else 0)
+        self._cancel(number, max(due, self.loop.time() + grace))
+        if pending := self._pending.get(number):
+            pending.closing = request.name, (ended := asyncio.Event())
+            await ended.wait()
 
     def _mark_overdue(self, number: int) -> None:
         self._overdue.add(number)

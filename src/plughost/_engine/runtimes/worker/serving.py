@@ -165,7 +165,7 @@ class Worker:
         if self._handler_states:
             self._report_handlers()
         self._replied_at = self._loop.time()
-        self.channel.send(frame(number, reply))
+        self.send(number, reply)
 
     async def _step(self, request: Open | Step) -> Any:
         match request:

@@ -5,8 +5,8 @@
 //   {text}            typed, to be read      {members: {name: node}}   a group
 //   {value}           exactly this JSON      {mask}                    a secret
 //
-// A file is the `value` of its label. An item has a `key`, and any node may have a fault. An edit replaces the nodes on its way to the
-// root, so their faults go, and the others stay with their rows.
+// A file is the `value` of its label. An item has a `key`, and any node may have a fault. An edit
+// replaces the nodes on its way to the root, so their faults go, and the others stay with their rows.
 
 import { newId } from "../api.js";
 import { isObject, memberOf, ordered } from "../json.js";

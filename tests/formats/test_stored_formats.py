@@ -51,8 +51,9 @@ def test_the_users_settings_are_read_whole(world):
     assert (within(stored, listed.json), listed.stderr) == (stored, "")
 
 
-def test_a_sandboxs_hosts_and_variables_are_read_whole(world):
-    stored = table_in(restore("settings-1-hosts.toml", world.settings_file))
+@pytest.mark.parametrize("sample", ["hosts", "operations"])
+def test_the_settings_that_were_added_later_are_read_whole(world, sample):
+    stored = table_in(restore(f"settings-1-{sample}.toml", world.settings_file))
 
     listed = world.cli("settings", "list", "--json")
 

@@ -67,9 +67,9 @@ def _report(app: Application, verdict: Verdict, settings: Settings) -> dict[str,
 
 
 def _fields(report: dict[str, Any]) -> dict[str, object]:
-    # An empty list of hosts is not the default: it means none.
+    # For these two, an empty list is not the default: it means none.
     settings = report["settings"].items()
-    in_force = {key: value for key, value in settings if value or (key, value) == ("hosts", [])}
+    in_force = {key: value for key, value in settings if value or key in ("hosts", "operations")}
     return {
         "status": report["status"],
         "distribution": sentences(report["distribution"], report["distribution_version"]),

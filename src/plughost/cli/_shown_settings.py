@@ -20,6 +20,7 @@ def shown_value(settings: Settings, key: Key = ()) -> Any:
             "deny": list(dict.fromkeys(settings.deny + settings.project_deny)),
         },
         "plugin": {name: _plugin_table(settings.plugin(name)) for name in names},
+        "audit": {"calls": settings.audited_calls},
         "selection": {"model": settings.selection_model},
         "chat": asdict(settings.chat),
         "limits": asdict(settings.limits),

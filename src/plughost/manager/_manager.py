@@ -135,7 +135,9 @@ class PluginManager:
         use_retry: bool = False,
     ) -> Any:
         """Return the plugin's own result. Raises `PluginError`, or `KeyError` for a bad name."""
-        confirmed = self._host.options.confirm is None
+        # Without a callback the application has taken the decision, unless the user wants a say.
+        own = self._host.settings.plugin(self._host.registry.owner_of(name))
+        confirmed = self._host.options.confirm is None and name not in own.confirm
         options = CallOptions(context, None, confirmed, native=True, retry=use_retry)
         started = perf_counter()
         envelope = await self._host.call(name, input_data, options)

@@ -161,6 +161,11 @@ class Gate:
 
     def _check_object(self, candidate: Candidate) -> Verdict | None:
         name, own = candidate.name, self._settings.plugin(candidate.name)
+        if candidate.object_group and own.names_operations:
+            key = ("plugin", name, "confirm" if own.confirm else "operations")
+            error = f"{dotted(key)} is set, and {name!r} is a live object, which has no operations."
+            hint = f"If you trust it, run: {self._identity.settings_command('unset', key)}"
+            return _verdict(candidate, Status.ERROR, error, hint)
         if not candidate.object_group or (own.isolation == "none" and not candidate.environment):
             return None
         error = f"{name!r} is a live object in {self._identity.name}, and cannot be isolated."

@@ -14,6 +14,7 @@ from plughost._engine.discovery import sources
 from plughost._engine.discovery.conditions import short_checksum
 from plughost._engine.loading.entries import entry_for
 from plughost._engine.model.candidate import Candidate, Verdict
+from plughost._engine.model.plugin import Version
 from plughost._engine.model.settings import PluginSettings, Settings
 from plughost._engine.runtimes.entry import Entry
 from plughost.contract._errors import PluginError
@@ -45,7 +46,12 @@ class Admission:
     @cached_property
     def terms(self) -> str:
         """The settings that a running copy cannot adopt, and so must be replaced for."""
+        return ascii((self._terms_of_loading, self.settings.operations, self.settings.confirm))
+
+    @cached_property
+    def _terms_of_loading(self) -> str:
         settings = replace(self.settings, timeout=None, distribution=None)
+        settings = replace(settings, operations=None, confirm=())
         if self.isolation != "sandbox":
             settings = replace(settings, grant=())
         config = self.config if isinstance(self.config, dict) else self.config.message
@@ -56,7 +62,7 @@ class Admission:
         return (self.fingerprint, self.candidate) == (other.fingerprint, other.candidate)
 
     def catalog_key(self, identity: Identity) -> str:
-        checksum = short_checksum(self.terms)
+        checksum = short_checksum(self._terms_of_loading)
         versions = (VERSION, identity.version, sys.version)
         settings = (self.isolation, self.settings.digest, self.settings.config, checksum)
         code = (self.fingerprint, sources.data_fingerprint(self.candidate))
@@ -65,6 +71,12 @@ class Admission:
 
     def entry(self) -> Entry:
         return entry_for(self.verdict, self.fingerprint)
+
+
+@dataclass(eq=False, kw_only=True)
+class InstalledVersion(Version):
+    admission: Admission
+    """The code and the terms that it was loaded with."""
 
 
 def isolation_of(candidate: Candidate | None, settings: PluginSettings) -> str:

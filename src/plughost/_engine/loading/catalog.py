@@ -15,10 +15,11 @@ from plughost._engine.base.files import write_atomically
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.discovery.conditions import Conditions
-from plughost._engine.loading.admission import Admission
+from plughost._engine.loading.admission import Admission, InstalledVersion
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.plugin import Version
 from plughost._engine.model.runtime import ManifestData
+from plughost.contract._errors import PluginError
 
 _Entry = tuple[ManifestData, list[Operation]]
 _UNREADABLE = (OSError, ValueError, KeyError, TypeError, AttributeError)
@@ -31,13 +32,16 @@ class Catalog:
         self._identity = identity
         self._secrets = secrets
 
-    def get(self, admission: Admission) -> _Entry | None:
+    def get(self, admission: Admission) -> InstalledVersion | None:
         try:
             seal, _, body = self._file(admission.name).read_bytes().partition(b"\n")
             entry = json.loads(body)
             if seal == self._seal(admission, Conditions(*entry["conditions"]), body):
-                return _entry_in(admission.name, entry)
-        except _UNREADABLE:
+                known = _entry_in(admission.name, entry)
+                version = InstalledVersion(admission.name, None, *known, admission=admission)
+                version.narrow(admission.settings)
+                return version
+        except (*_UNREADABLE, PluginError):  # a real load may have the name that this lacks
             pass
         return None
 
@@ -47,13 +51,13 @@ class Catalog:
         text = json.dumps(
             {
                 "manifest": version.manifest.to_dict(),
-                "operations": [operation.to_dict() for operation in version.operations],
+                "operations": [operation.to_dict() for operation in version.declared],
                 "conditions": conditions,
             }
         )
         file = self._file(version.name)
         # Only a running plugin can say whether it is still switched off.
-        is_off = not all(operation.handler.available for operation in version.operations)
+        is_off = not all(operation.handler.available for operation in version.declared)
         with suppress(OSError):
             if is_off or self._secrets.mask(text) != text:
                 file.unlink()

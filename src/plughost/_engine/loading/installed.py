@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from plughost._engine.base.order import load_order
 from plughost._engine.base.threads import in_thread
+from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import listed, sentences
 from plughost._engine.discovery.gate import in_allowed_order
 from plughost._engine.loading.admission import Admission
@@ -103,14 +104,15 @@ class InstalledPlugins:
             is_down = plugin.state in (State.FAILED, State.REFUSED)
             if is_down and operation in plugin.former_operations:
                 return plugin.former_operations[operation], plugin
-        return None
+        return next((one for one in self._withheld() if one[0].name == operation), None)
 
     def implementations(self, point: str) -> list[Operation]:
         """In calling order. One that the user wants and cannot have stays, to answer why not."""
         registry = self._registry
         down = (one for one in self.by_name.values() if one.failure and not one.version.manifest)
         known = [operation for plugin in down for operation in plugin.former_operations.values()]
-        known += [route[0] for route in (*self._shut_out.values(), *registry.internal.values())]
+        routes = (*self._shut_out.values(), *self._withheld(), *registry.internal.values())
+        known += [route[0] for route in routes]
         found = {operation.plugin: operation for operation in known if operation.point == point}
         # As a start would load them, so that neither a failure nor a reload moves one.
         own = (name for name, plugin in registry.plugins.items() if not plugin.installed)
@@ -144,6 +146,9 @@ class InstalledPlugins:
             return (
                 "No plugin has been loaded yet. Start the host first, with `async with` or `await`."
             )
+        for name, plugin in self._registry.plugins.items():
+            if any(one.name == operation and one.is_offered for one in plugin.version.declared):
+                return f"The settings leave it out, in {dotted(('plugin', name, 'operations'))}."
         records = [record for record in self.records() if not record.object_group]
         for record in records:
             if record.status is not Status.LOADED and operation.startswith(record.name):
@@ -206,6 +211,11 @@ class InstalledPlugins:
                     await self._lifecycle.unload(plugin, State.REFUSED)
             return admissions
 
+    def _withheld(self) -> list[tuple[Operation, Plugin]]:
+        """The application's own operations, while their settings name one that they lack."""
+        own = (one for one in self._registry.plugins.values() if one.failure and not one.installed)
+        return [(operation, plugin) for plugin in own for operation in plugin.version.declared]
+
     def _note_shut_out(self, records: Iterable[PluginRecord], catalog: Catalog) -> None:
         self._shut_out = {}
         for record in records:
@@ -221,6 +231,8 @@ class InstalledPlugins:
         for warning in settings.warnings:
             if warning not in previous.warnings:
                 installation.home.identity.log.warning("%s", warning)
+        self._recorder.audits_reads = settings.audited_calls == "all"
+        self._lifecycle.take_up(settings)
         for name in self.by_name:  # new grants are for the code that is admitted with them
             installation.grants.narrow_from_user(name, settings.plugin(name).grant)
         for name, plugin in self._registry.plugins.items():

@@ -9,6 +9,7 @@ import contextvars
 import math
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from plughost._engine.base.failures import as_failure, unavailable
@@ -28,6 +29,7 @@ from plughost._engine.model.plugin import Plugin, Version
 from plughost._engine.model.record import PluginRecord
 from plughost._engine.model.registry import Registry
 from plughost._engine.model.runtime import Crash, Runtime, State
+from plughost._engine.model.settings import Settings
 from plughost._engine.telemetry.recorder import Recorder
 from plughost.contract._errors import PluginError
 
@@ -53,6 +55,8 @@ class Lifecycle:
         self, identity: Identity, registry: Registry, recorder: Recorder, options: LoadOptions
     ) -> None:
         self.closed = False
+        self.settings = Settings()
+        """Those in force. An installed plugin has its own, from when it was admitted."""
         self._identity = identity
         self._registry = registry
         self._recorder = recorder
@@ -67,8 +71,18 @@ class Lifecycle:
     def add(self, version: Version) -> None:
         """Take calls for code of the application's, with no start and no clean-up of the last."""
         plugin = self._registry.plugins.get(version.name) or Plugin(version.name)
+        failure = self._narrow_own(version)
         self._to_stop.pop(plugin.version, None)
         self._commit(plugin, version)
+        plugin.failure = failure
+
+    def take_up(self, settings: Settings) -> None:
+        """The application's plugins do not reload, so `operations` and `confirm` apply at once."""
+        previous, self.settings = self.settings, settings
+        for name, plugin in list(self._registry.plugins.items()):
+            if not plugin.installed and settings.plugin(name) != previous.plugin(name):
+                plugin.failure = self._narrow_own(revised := replace(plugin.version))
+                self._revise(plugin, revised)
 
     async def replace(self, runtimes: Mapping[str, Runtime], drain_seconds: float) -> None:
         """Start plugins of the application's, all or none, in place of any with their names.
@@ -84,7 +98,7 @@ class Lifecycle:
             for error in cycles.values():
                 raise error
             for name in order:
-                await self._steps.start(versions[name], alongside=versions)
+                await self._steps.start(versions[name], self.settings.plugin(name), versions)
             self.require_open()
             for version in versions.values():
                 self._registry.check(version)
@@ -215,7 +229,7 @@ class Lifecycle:
         """Send calls to `version` from now on, and return the one that it replaces."""
         previous = plugin.version
         self._registry.commit(plugin, version)
-        for operation in version.operations:
+        for operation in version.declared:
             operation.handler.attach(self._recorder.metrics)
         if version.runtime:
             self._to_stop[version] = None
@@ -223,6 +237,21 @@ class Lifecycle:
         too_late = self.closed and plugin.state not in _BUSY
         self._move(plugin, State.CLOSED if too_late else _state_of(version))
         return previous
+
+    def _revise(self, plugin: Plugin, revised: Version) -> None:
+        """Commit a copy of its version that has other operations. Its calls in flight go on."""
+        previous = plugin.version
+        self._registry.commit(plugin, revised)
+        self._to_stop = {revised if one is previous else one: None for one in self._to_stop}
+
+    def _narrow_own(self, version: Version) -> PluginError | None:
+        """A fault in its settings leaves the application's plugin listed, with no operation."""
+        try:
+            version.narrow(self.settings.plugin(version.name))
+        except PluginError as error:
+            version.operations = []
+            return self._recorder.report("load", version.name, error)
+        return None
 
     def _remove(self, plugin: Plugin, state: State) -> Version:
         version = plugin.version
@@ -330,7 +359,7 @@ class Lifecycle:
     async def _bring_in(self, plugin: InstalledPlugin, held: State, version: Version) -> None:
         if version.runtime:
             await self._wake_required(version)
-            await self._steps.start(version)
+            await self._steps.start(version, plugin.admission.settings)
         else:
             self._steps.require_dependencies(version)
         self._require_wanted(plugin, held)

@@ -25,8 +25,8 @@ def read_listing(
     secrets, variables = Secrets(), dict(os.environ)
     catalog, listing = Catalog(folders.cache, identity, secrets), Listing([], [])
     for verdict in admitted:
-        if entry := catalog.get(admit(verdict, settings, variables, folders, secrets)):
-            listing.operations.extend(one for one in entry[1] if one.is_offered)
+        if version := catalog.get(admit(verdict, settings, variables, folders, secrets)):
+            listing.operations.extend(version.offered)
         else:
             listing.lacking.append(verdict.record.name)
     return listing

@@ -7,7 +7,7 @@ from typing import Any
 
 from plughost._engine.calling.grants import Grants
 from plughost._engine.discovery.sources import forget_stale_bytecode
-from plughost._engine.loading.admission import Admission, admit
+from plughost._engine.loading.admission import Admission, InstalledVersion, admit
 from plughost._engine.loading.catalog import Catalog
 from plughost._engine.loading.home import Home
 from plughost._engine.model.candidate import Verdict
@@ -54,12 +54,6 @@ class Installation:
     ) -> WorkerRuntime:
         launch, entry = self.launch(admission), admission.entry()
         return WorkerRuntime(launch, entry, config, self.context, on_change, self.audit_refusal)
-
-
-@dataclass(eq=False, kw_only=True)
-class InstalledVersion(Version):
-    admission: Admission
-    """The code and the terms that it was loaded with."""
 
 
 class InstalledPlugin(Plugin):
@@ -125,9 +119,9 @@ class InstalledPlugin(Plugin):
         except PluginError:
             return None  # the real load reports it
         known = self._installation.catalog.get(self.admission)
-        if known is None or (known[0].eager and not even_eager):
-            return None
-        return InstalledVersion(self.name, None, *known, admission=self.admission)
+        return (
+            None if known and known.manifest and known.manifest.eager and not even_eager else known
+        )
 
     def new_version(self, on_change: OnChange) -> Version:
         return InstalledVersion(self.name, self._new_runtime(on_change), admission=self.admission)

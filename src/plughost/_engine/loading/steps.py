@@ -15,6 +15,7 @@ from plughost._engine.model.options import LoadOptions
 from plughost._engine.model.outlet import CLOSING_SECONDS
 from plughost._engine.model.plugin import Version
 from plughost._engine.model.registry import Registry
+from plughost._engine.model.settings import PluginSettings
 from plughost._engine.telemetry.recorder import Recorder
 from plughost.contract._errors import PluginError
 
@@ -42,12 +43,20 @@ class Steps:
             version.name, "importing", self._options.step_seconds, work
         )
 
-    async def start(self, version: Version, alongside: Collection[str] = ()) -> None:
+    async def register(self, version: Version) -> None:
+        assert version.runtime is not None
+        seconds, work = self._options.step_seconds, version.runtime.register()
+        version.declared = await bounded(version.name, "registering", seconds, work)
+
+    async def start(
+        self, version: Version, settings: PluginSettings, alongside: Collection[str] = ()
+    ) -> None:
         """Register and start an opened version. `alongside` are those to be committed with it."""
         runtime, seconds = version.runtime, self._options.step_seconds
         assert runtime is not None
         self.require_dependencies(version, alongside)
-        version.operations = await bounded(version.name, "registering", seconds, runtime.register())
+        await self.register(version)
+        version.narrow(settings)
         self._registry.check(version)
         await bounded(version.name, "starting", seconds, runtime.start())
         if self._options.examining:

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from plughost._engine.base.backoff import Backoff
 from plughost._engine.base.cache import ResultCache
 from plughost._engine.model.call import Call
+from plughost._engine.model.narrowing import narrowed
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.runtime import ManifestData, Runtime, State
+from plughost._engine.model.settings import PluginSettings
 from plughost.contract._errors import PluginError
 
 _FIRST_PAUSE = 1.0
@@ -21,13 +23,20 @@ class Version:
     runtime: Runtime | None
     """None if it is known only from the catalog."""
     manifest: ManifestData | None = None
+    declared: list[Operation] = field(default_factory=list)
+    """The operations as the plugin has registered them."""
     operations: list[Operation] = field(default_factory=list)
+    """Those that the user's settings leave, on the user's terms."""
     calls: set[Call] = field(default_factory=set)
     """Those in flight."""
     closing: set[asyncio.Task[None]] = field(default_factory=set)
     """The tasks of its generators, which may outlast their calls while they clean up."""
     cleaning_up: asyncio.Lock = field(default_factory=asyncio.Lock)
     caches: dict[str, ResultCache] = field(default_factory=dict)
+
+    def narrow(self, settings: PluginSettings) -> None:
+        """Before it is committed."""
+        self.operations = narrowed(self.name, self.declared, settings)
 
     @property
     def offered(self) -> list[Operation]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 ISOLATION_MODES = ("none", "process", "sandbox")
+AUDITED_CALLS = ("changes", "all")
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,19 @@ class PluginSettings:
     hosts: tuple[str, ...] | None = None
     """None stands for every host."""
     pass_env: tuple[str, ...] = ()
+    operations: tuple[str, ...] | None = None
+    """None stands for all that the plugin has."""
+    confirm: tuple[str, ...] = ()
     config: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def is_guarded(self) -> bool:
-        return self.isolation != "none" or self.digest is not None or self.hosts is not None
+        is_confined = self.isolation != "none" or self.hosts is not None
+        return is_confined or self.digest is not None or self.names_operations
+
+    @property
+    def names_operations(self) -> bool:
+        return self.operations is not None or bool(self.confirm)
 
 
 _UNSET = PluginSettings()
@@ -57,6 +66,7 @@ class Settings:
     allow: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
     plugins: Mapping[str, PluginSettings] = field(default_factory=dict)
+    audited_calls: str = "changes"
     selection_model: str | None = None
     chat: ChatSettings = ChatSettings()
     limits: Limits = Limits()

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from plughost._engine.base.hosts import is_entry
 from plughost._engine.base.toml_keys import Key, dotted, leaves
 from plughost._engine.base.wording import listed, nearest
-from plughost._engine.model.settings import ISOLATION_MODES
+from plughost._engine.model.settings import AUDITED_CALLS, ISOLATION_MODES
 from plughost.contract._errors import SettingsError
 
 ANY_NAME = "*"
@@ -48,6 +48,7 @@ SECONDS = Kind(
 COUNT = Kind("a whole number above 0", lambda value: type(value) is int and value > 0)
 TABLE = Kind("a table", lambda value: isinstance(value, dict))
 MODE = Kind(f"one of {listed(ISOLATION_MODES)}", lambda value: value in ISOLATION_MODES)
+CALLS = Kind(f"one of {listed(AUDITED_CALLS)}", lambda value: value in AUDITED_CALLS)
 DIGEST = Kind(
     '"sha256:" and 64 hex digits',
     lambda value: isinstance(value, str) and re.fullmatch("sha256:[0-9a-f]{64}", value),
@@ -67,9 +68,12 @@ LAYOUT: dict[str, Any] = {
             "write": TEXTS,
             "hosts": HOSTS,
             "pass_env": VARIABLES,
+            "operations": TEXTS,
+            "confirm": TEXTS,
             "config": TABLE,
         }
     },
+    "audit": {"calls": CALLS},
     "selection": {"model": TEXT},
     "chat": {"model": TEXT, "base_url": TEXT, "max_rounds": COUNT},
     "limits": {
@@ -94,7 +98,7 @@ def unknown_part(key: Key) -> str | None:
             advice = (
                 f"Did you mean {dotted((*key[:depth], match))}?"
                 if match
-                else f"The keys here are {listed(layout, most=12)}."
+                else f"The keys here are {listed(layout, most=20)}."
             )
             return f"{dotted(key[: depth + 1])} is not a setting. {advice}"
         layout = layout.get(part) or layout[ANY_NAME]

@@ -72,6 +72,7 @@ def settings_from(table: dict[str, Any]) -> Settings:
         allow=tuple(dict.fromkeys(gate.get("allow", ()))),
         deny=tuple(gate.get("deny", ())),
         plugins={name: _plugin_settings(keys) for name, keys in table.get("plugin", {}).items()},
+        audited_calls=table.get("audit", {}).get("calls", Settings.audited_calls),
         selection_model=table.get("selection", {}).get("model"),
         chat=ChatSettings(**table.get("chat", {})),
         limits=Limits(**table.get("limits", {})),

@@ -27,6 +27,8 @@ class Recorder:
         self, context: HostContext, audit_file: Path | None, present: Callable[[Operation], Any]
     ) -> None:
         """`present` gives an operation as hooks see it, in their `plugin` argument."""
+        self.audits_reads = False
+        """Whether read-only calls go to the audit log too."""
         self._log = context.identity.log
         self._secrets = context.secrets
         self._present = present
@@ -41,7 +43,7 @@ class Recorder:
         call.duration = perf_counter() - call.started
         self.metrics.plugins[operation.plugin].current.record(call.duration)
         self.metrics.events[events.EXECUTED] += 1
-        if not operation.read_only and self._audit.path:
+        if (self.audits_reads or not operation.read_only) and self._audit.path:
             if call.options.reader and call.options.reader.has_left:
                 self._audit_call("call", call, ErrorCode.OUTCOME_UNKNOWN, "The reader closed it.")
             else:
@@ -63,11 +65,12 @@ class Recorder:
         self.metrics.events[events.FAILED] += 1
         if code in _AUDITED_REFUSALS:
             self._audit_call("refusal", call, code, text)
-        elif not operation.read_only:
+        elif self.audits_reads or not operation.read_only:
             self._audit_call("call", call, code, text)
 
     def interrupted(self, call: Call) -> None:
-        if call.in_flight is not None and call.operation and not call.operation.read_only:
+        operation = call.operation if call.in_flight is not None else None
+        if operation and (self.audits_reads or not operation.read_only):
             call.duration = perf_counter() - call.started
             self._audit_call("call", call, ErrorCode.OUTCOME_UNKNOWN, "The caller cancelled it.")
 

@@ -51,7 +51,7 @@ def test_the_users_settings_are_read_whole(world):
     assert (within(stored, listed.json), listed.stderr) == (stored, "")
 
 
-@pytest.mark.parametrize("sample", ["hosts", "operations"])
+@pytest.mark.parametrize("sample", ["hosts", "operations", "servers"])
 def test_the_settings_that_were_added_later_are_read_whole(world, sample):
     stored = table_in(restore(f"settings-1-{sample}.toml", world.settings_file))
 
@@ -84,7 +84,7 @@ def test_the_users_settings_take_effect(world, monkeypatch):
 
 def test_every_setting_is_in_a_sample():
     sampled = {
-        ("plugin", ANY_NAME, key[2]) if key[0] == "plugin" else key
+        ("plugin", ANY_NAME, *key[2 : 4 if key[2] == "mcp" else 3]) if key[0] == "plugin" else key
         for file in SAMPLES.glob("settings-*.toml")
         for key, _ in leaves(table_in(file))
     }

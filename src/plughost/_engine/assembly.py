@@ -21,9 +21,10 @@ from plughost._engine.loading.doctor import examine
 from plughost._engine.loading.home import Home
 from plughost._engine.loading.installed import InstalledPlugins
 from plughost._engine.loading.lifecycle import Lifecycle
+from plughost._engine.loading.pinning import pin_server
 from plughost._engine.loading.plugin import Installation, InstalledPlugin
 from plughost._engine.loading.standing import standings
-from plughost._engine.loading.steps import DRAIN_SECONDS
+from plughost._engine.loading.steps import DRAIN_SECONDS, Steps
 from plughost._engine.loading.watching import start_watching
 from plughost._engine.model.call import Call
 from plughost._engine.model.candidate import Candidate
@@ -91,7 +92,10 @@ class Host:
                 home, catalog, context, grants, options.loading.examining, recorder.refused_host
             )
         self._installation = installation
-        self._lifecycle = lifecycle = Lifecycle(identity, registry, recorder, options.loading)
+        self._steps = steps = Steps(identity, registry, recorder, options.loading)
+        self._lifecycle = lifecycle = Lifecycle(
+            identity, registry, recorder, steps, options.loading
+        )
         self._installed = InstalledPlugins(
             installation, registry, lifecycle, recorder, options.loading
         )
@@ -149,6 +153,11 @@ class Host:
         assert self._installation is not None
         seconds = self.options.loading.step_seconds
         return await examine(self._installed, self._installation, self.registry, names, seconds)
+
+    async def pin_server(self, name: str) -> list[Operation]:
+        """In place of `start`: start an allowed server once, and pin it with its tools."""
+        assert self._installation is not None
+        return await pin_server(self._installation, self._steps, name)
 
     async def close(self) -> None:
         self._lifecycle.closed = True

@@ -18,7 +18,10 @@ def plugin_names(app: Application) -> Completer:
     def complete() -> list[str]:
         names = {candidate.name for candidate in app._home().installed()}
         with suppress(PluginError):
-            names.update(read_settings(app, warn=False).allow)
+            settings = read_settings(app, warn=False)
+            names.update(
+                settings.allow, (name for name, own in settings.plugins.items() if own.mcp)
+            )
         # Any package can declare any name, and the shell would expand an odd one.
         return sorted(filter(PLUGIN_NAME.fullmatch, names))
 

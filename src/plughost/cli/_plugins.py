@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
+from plughost._engine.base.wording import sentences
 from plughost._engine.model.record import PluginRecord
-from plughost.cli import _authoring, _trusting
+from plughost.cli import _authoring, _servers, _trusting
 from plughost.cli._common import JsonFlag, Output, command
 from plughost.cli._completion import plugin_names
 from plughost.cli._layout import print_fields, print_table
@@ -67,6 +68,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             print_details(app, output, name, as_json)
 
     _trusting.add_plugin_commands(group, app)
+    _servers.add_plugin_commands(group, app)
     _authoring.add_plugin_commands(group, app)
 
 
@@ -125,8 +127,10 @@ def _row(app: Application, record: PluginRecord) -> dict[str, object]:
     return {
         "name": record.name,
         "status": record.status,
-        "group": record.object_group or (record.target and app.group),
-        "distribution": record.distribution,
+        "group": record.object_group
+        or (record.target and not record.transport and app.group)
+        or None,
+        "distribution": sentences(record.distribution, record.transport and "(MCP server)"),
         "version": record.distribution_version,
         "operations": len(record.operations) if record.manifest else None,
     }

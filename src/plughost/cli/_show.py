@@ -4,14 +4,14 @@ from os.path import isdir
 from typing import Any
 
 from plughost._engine.base.wording import sentences
-from plughost._engine.model.candidate import Verdict
+from plughost._engine.model.candidate import Verdict, isolation_of
 from plughost._engine.model.record import Status
 from plughost._engine.model.settings import Settings
 from plughost.cli._common import Output
 from plughost.cli._layout import print_fields
 from plughost.cli._settings import assignments
 from plughost.cli._shown_settings import shown_value
-from plughost.cli._survey import pth_warning, read_settings, survey
+from plughost.cli._survey import read_settings, survey, warnings_of
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
 
@@ -51,16 +51,17 @@ def _report(app: Application, verdict: Verdict, settings: Settings) -> dict[str,
     if candidate and own.digest and verdict.record.status is not Status.CONFIGURED:
         changes = home.changes_since_pin(candidate, own.digest)
     own_folders = None
-    if candidate and not candidate.object_group:
+    if candidate and not candidate.object_group and not candidate.server:
         own_folders = home.folders.of_plugin(candidate.distribution, name)
     return verdict.record.to_dict() | {
-        "location": str(candidate.root) if candidate else None,
+        "location": str(candidate.root) if candidate and candidate.version else None,
+        "isolation": isolation_of(candidate, own),
         "editable": bool(candidate and candidate.editable),
         "private_environment": bool(candidate and candidate.environment),
         "data_dir": own_folders and own_folders.data,
         "cache_dir": own_folders and own_folders.cache,
         "pth_files": candidate.pth_files if candidate else [],
-        "warning": pth_warning(candidate) if candidate else None,
+        "warning": "\n".join(warnings_of(app, candidate) if candidate else ()) or None,
         "changes": changes,
         "settings": shown_value(settings, ("plugin", name)),
     }
@@ -70,10 +71,13 @@ def _fields(report: dict[str, Any]) -> dict[str, object]:
     # For these two, an empty list is not the default: it means none.
     settings = report["settings"].items()
     in_force = {key: value for key, value in settings if value or key in ("hosts", "operations")}
+    if in_force["isolation"] == "none":  # the default, which does not hold for every kind
+        in_force["isolation"] = report["isolation"]
     return {
         "status": report["status"],
         "distribution": sentences(report["distribution"], report["distribution_version"]),
         "group": report.get("object_group"),
+        "kind": report.get("transport") and f"an MCP server, over {report['transport']}",
         "target": report["target"],
         "location": sentences(
             report["location"],

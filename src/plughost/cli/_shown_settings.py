@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from plughost._engine.base.credentials import masked_words
 from plughost._engine.base.secrets import MASK, is_reference, map_config
 from plughost._engine.base.toml_keys import Key
-from plughost._engine.model.settings import PluginSettings, Settings
+from plughost._engine.model.settings import PluginSettings, ServerSettings, Settings
 
 
 def shown_value(settings: Settings, key: Key = ()) -> Any:
@@ -32,7 +33,18 @@ def shown_value(settings: Settings, key: Key = ()) -> Any:
 
 def _plugin_table(plugin: PluginSettings) -> dict[str, Any]:
     table = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(plugin).items()}
-    return table | {"config": masked_config(plugin.config)}
+    return table | {"config": masked_config(plugin.config), "mcp": _server_table(plugin.mcp)}
+
+
+def _server_table(server: ServerSettings | None) -> dict[str, Any] | None:
+    if server is None:
+        return None
+    return {
+        "command": masked_words(server.command) or None,
+        "env": masked_config(server.env),
+        "url": server.url and masked_words([server.url])[0],
+        "headers": masked_config(server.headers),
+    }
 
 
 def masked_config(config: Mapping[str, Any]) -> dict[str, Any]:

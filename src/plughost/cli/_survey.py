@@ -1,6 +1,6 @@
 """What the commands can know from the settings and from metadata, without running a plugin."""
 
-from plughost._engine.base.wording import listed
+from plughost._engine.base.wording import listed, sentences
 from plughost._engine.model.candidate import Candidate, Verdict
 from plughost._engine.model.settings import Settings
 from plughost.cli._common import note
@@ -19,11 +19,21 @@ def survey(app: Application, settings: Settings) -> list[Verdict]:
     return app._home().gate(settings).survey()
 
 
-def pth_warning(candidate: Candidate) -> str | None:
+def warnings_of(app: Application, candidate: Candidate) -> list[str]:
+    """What is worth knowing before a plugin is allowed."""
+    if candidate.server:
+        return app._home().server_warnings(candidate.name, candidate.server)
     # The .pth files of a private environment never run in the host.
     if candidate.environment or not (files := candidate.pth_files):
-        return None
-    return (
+        return []
+    return [
         f"{candidate.distribution!r} ships {listed(files)}. Python runs a .pth file at "
         "start-up, whether or not the plugin is allowed."
-    )
+    ]
+
+
+def described(candidate: Candidate) -> str:
+    origin = sentences(candidate.distribution, candidate.version)
+    if candidate.server:
+        origin = f"an MCP server: {origin or candidate.target}"
+    return f"{candidate.name} ({origin})"

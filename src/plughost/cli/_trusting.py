@@ -6,14 +6,17 @@ from typing import Annotated, Literal
 
 import typer
 
+from plughost._engine.base.credentials import masked_words
+from plughost._engine.base.shell import command_line
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import did_you_mean, listed, nearest, sentences
-from plughost._engine.model.candidate import Candidate
+from plughost._engine.model.candidate import Candidate, isolation_of
 from plughost._engine.model.settings import Settings
 from plughost.cli._common import Output, command, note
 from plughost.cli._completion import known_capabilities, plugin_names
 from plughost.cli._layout import print_fields
-from plughost.cli._survey import pth_warning, read_settings, survey
+from plughost.cli._servers import pin_server
+from plughost.cli._survey import described, read_settings, survey, warnings_of
 from plughost.contract._capability import CALL_PREFIX, Capability
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
@@ -36,7 +39,8 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
             str | None, typer.Option(metavar="D", help="The package to trust for this name.")
         ] = None,
         pin: Annotated[
-            bool, typer.Option("--pin", help="Refuse it if its files ever change.")
+            bool,
+            typer.Option("--pin", help="Refuse it if its files, or a server's tools, ever change."),
         ] = False,
         grant: Annotated[
             list[str] | None,
@@ -81,8 +85,14 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
                 write=write or (),
                 hosts=host or (),
             )
+            unpinned = [
+                one for one in candidates if pin and one.server and not pin_server(app, one)
+            ]
             for candidate in candidates:
-                _print_allowed(app, output, candidate)
+                if candidate not in unpinned:
+                    _print_allowed(app, output, candidate)
+        if unpinned:
+            raise typer.Exit(1)
 
     @group.command()
     def deny(name: Annotated[str, plugin]) -> None:
@@ -91,7 +101,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
             allowed = read_settings(app).allow
             app._home().deny(name)
             output.line(f"Denied {name}.")
-            candidates = app._home().installed()
+            candidates = app._home().candidates(read_settings(app, warn=False))
             if name not in {*allowed, *(candidate.name for candidate in candidates)}:
                 meant = app._home().meant_name(name)
                 advice = meant and f"Did you mean {meant!r}?"
@@ -111,7 +121,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         with command(app) as output:
             read_settings(app)
             for candidate in app._home().install(requirement, build):
-                output.line(f"Installed {_described(candidate)}.")
+                output.line(f"Installed {described(candidate)}.")
                 if obstacle := _obstacle(app, candidate):
                     output.line(obstacle)
                 beside = app._home().installed(private=False)
@@ -125,15 +135,18 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
             bool, typer.Option("--purge", help="Also remove its data and its cache, for good.")
         ] = False,
     ) -> None:
-        """Remove a plugin that `install` put in an environment of its own."""
+        """Remove a plugin that `install` put in an environment of its own, or an MCP server."""
         with command(app) as output:
             allowed = read_settings(app).allow
             home = app._home()
-            distribution, removed = home.purge(name) if purge else (home.uninstall(name), [])
-            if distribution:
-                output.line(f"Uninstalled {distribution}.")
-            for folder in removed:
-                output.line(f"Removed {folder}")
+            if servers := home.remove_servers(name):
+                output.line(f"Removed the MCP server {listed(servers)}.")
+            else:
+                distribution, removed = home.purge(name) if purge else (home.uninstall(name), [])
+                if distribution:
+                    output.line(f"Uninstalled {distribution}.")
+                for folder in removed:
+                    output.line(f"Removed {folder}")
             if name in allowed:
                 remove = identity.command("plugins", "deny", name)
                 if any(one.name == name for one in app._home().installed(private=False)):
@@ -148,7 +161,8 @@ def _check_capability(app: Application, plugin: str, capability: str) -> None:
         return
     if capability.startswith(CALL_PREFIX):
         callee = capability.removeprefix(CALL_PREFIX)
-        plugins = [one.name for one in app._home().installed()] + [one.name for one in app.sources]
+        candidates = app._home().candidates(read_settings(app, warn=False))
+        plugins = [one.name for one in candidates] + [one.name for one in app.sources]
         if callee not in plugins:
             advice = did_you_mean(callee, plugins)
             note(sentences(f"Warning: no installed plugin is named {callee!r}.", advice))
@@ -171,16 +185,19 @@ def _print_allowed(app: Application, output: Output, candidate: Candidate) -> No
     settings = read_settings(app, warn=False)
     own = settings.plugin(candidate.name)
     fields = {
+        "command": own.mcp and command_line(masked_words(own.mcp.command)),
         "grants": listed(own.grant, most=len(own.grant)),
         "borrows": _borrowed(app, settings, candidate.name),
-        "isolation": own.isolation != "none" and own.isolation,
+        "isolation": (isolation := isolation_of(candidate, own)) != "none" and isolation,
         "read": list(own.read),
         "write": list(own.write),
         "hosts": list(own.hosts or ()),
+        "operations": own.operations is not None and (listed(own.operations, 20) or "none"),
+        "confirm": listed(own.confirm, 20),
         "pin": own.digest,
     }
-    print_fields(output, f"Allowed {_described(candidate)}.", fields)
-    if warning := pth_warning(candidate):
+    print_fields(output, f"Allowed {described(candidate)}.", fields)
+    for warning in warnings_of(app, candidate):
         note(f"Warning: {warning}")
     if obstacle := _obstacle(app, candidate):
         note(f"Warning: it will not load yet. {obstacle}")
@@ -207,7 +224,3 @@ def _obstacle(app: Application, candidate: Candidate) -> str:
     verdicts = survey(app, read_settings(app, warn=False))
     records = (verdict.record for verdict in verdicts if verdict.candidate == candidate)
     return sentences(*(sentences(record.error, record.hint) for record in records))
-
-
-def _described(candidate: Candidate) -> str:
-    return f"{candidate.name} ({candidate.distribution} {candidate.version})"

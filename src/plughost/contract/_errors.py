@@ -17,6 +17,7 @@ class ErrorCode(StrEnum):
     INPUT_TOO_LARGE = "input_too_large"
     OUTPUT_TOO_LARGE = "output_too_large"
     OUTCOME_UNKNOWN = "outcome_unknown"
+    TOOL_ERROR = "tool_error"
 
 
 class PluginError(Exception):

@@ -23,6 +23,7 @@ from plughost.manager._guard import PermissionGuard
 from plughost.manager._hot_reload import HotReload
 from plughost.manager._loader import PluginLoader
 from plughost.manager._observability import PluginObservability
+from plughost.manager._proxy import is_confirmed
 from plughost.manager._registry import PluginRegistry, summary_of
 from plughost.manager._roster import ManagedRoster
 from plughost.manager._sandbox import ExecutionSandbox
@@ -135,9 +136,7 @@ class PluginManager:
         use_retry: bool = False,
     ) -> Any:
         """Return the plugin's own result. Raises `PluginError`, or `KeyError` for a bad name."""
-        # Without a callback the application has taken the decision, unless the user wants a say.
-        own = self._host.settings.plugin(self._host.registry.owner_of(name))
-        confirmed = self._host.options.confirm is None and name not in own.confirm
+        confirmed = is_confirmed(self._host, name)
         options = CallOptions(context, None, confirmed, native=True, retry=use_retry)
         started = perf_counter()
         envelope = await self._host.call(name, input_data, options)

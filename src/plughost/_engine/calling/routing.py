@@ -160,6 +160,7 @@ class Router:
         if former and former[0].is_offered != call.options.at_point:
             call.operation, plugin = former  # so that the call is recorded under its plugin
             if plugin.failure:
+                plugin.failure_was_told = True
                 raise unavailable(plugin.failure.message, plugin.failure.hint)
         hint = sentences(did_you_mean(name, self.registry.routes), self.loader.advice_for(name))
         raise host_error(

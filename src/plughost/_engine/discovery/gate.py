@@ -1,18 +1,22 @@
-"""The one place that decides whether an installed plugin may be imported."""
+"""The one place that decides whether a plugin may be imported, or a server started or reached."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
+from plughost._engine.base.credentials import masked_words
 from plughost._engine.base.identity import Folders, Identity
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import listed, nearest, within_edits
 from plughost._engine.discovery.pins import changes_since_pin, obstacle_to_pinning, take_snapshot
 from plughost._engine.discovery.scan import offered_by
+from plughost._engine.discovery.server_pins import PinMismatch, ServerPin
+from plughost._engine.discovery.servers import fault_in
 from plughost._engine.model.candidate import Candidate, Verdict
 from plughost._engine.model.record import PluginRecord, Status
 from plughost._engine.model.settings import Settings
+from plughost.contract._errors import PluginError
 
 _MOST_EDITS = 2
 
@@ -33,7 +37,8 @@ def in_allowed_order(verdicts: Iterable[Verdict], settings: Settings) -> list[Ve
 def is_alias(name: str, candidate: Candidate) -> bool:
     """Whether `name` is this plugin's in another spelling, or its package's or its module's."""
     aliases = (candidate.name, candidate.distribution, candidate.module, candidate.package)
-    return normalized(name.strip()) in map(normalized, aliases)
+    own = filter(None, aliases[:2] if candidate.server else aliases)
+    return normalized(name.strip()) in map(normalized, own)
 
 
 def _resembles(name: str, candidate: Candidate) -> bool:
@@ -68,7 +73,8 @@ class Gate:
         self._unclaimed_guards = [
             name
             for name, table in settings.plugins.items()
-            if name not in self._allowed and table.distribution is None and table.is_guarded
+            if name not in self._allowed and table.is_guarded
+            if table.distribution is None and table.mcp is None
         ]
 
     def survey(self, object_group: str | None = None) -> list[Verdict]:
@@ -102,7 +108,9 @@ class Gate:
             return _verdict(candidate, Status.DISABLED, hint=self._how_to_enable(name))
         if name not in self._allowed:
             return _verdict(candidate, Status.NOT_ALLOWED, hint=self._how_to_allow(name))
-        if refusal := self._check_distribution(candidate, rivals):
+        is_server = self._settings.plugin(name).mcp is not None
+        check_origin = self._check_server if is_server else self._check_distribution
+        if refusal := check_origin(candidate, rivals):
             return refusal
         for check in (self._check_table, self._check_object, self._check_hosts):
             if refusal := check(candidate):
@@ -114,7 +122,7 @@ class Gate:
     def judge_again(self, known: Candidate) -> Verdict:
         """A fresh verdict on one plugin, without the cost of a scan if it is still in place."""
         offers = offered_by(known.metadata, self._identity.group, known.environment)
-        if known not in offers:
+        if known not in offers or self._settings.plugin(known.name).mcp:
             offers = [one for one in self._scan() if not one.object_group]
         rivals = by_name(offers).get(known.name)
         if not rivals:
@@ -146,6 +154,38 @@ class Gate:
         offering = dict.fromkeys(repr(rival.distribution) for rival in chosen)
         error = f"{name!r} is offered by {listed(offering)}."
         return _verdict(candidate, Status.ERROR, error, f"To use this one, run: {choose}")
+
+    def name_clash(self, name: str, package: Candidate) -> PluginError:
+        remove = self._identity.command("plugins", "uninstall", name)
+        return PluginError(
+            f"{name!r} is both an MCP server in the settings and a plugin of the package "
+            f"{package.distribution!r}, and a name can be only one of them.",
+            f"Uninstall that package, or add the server under another name after: {remove}",
+        )
+
+    def _check_server(self, candidate: Candidate, rivals: list[Candidate]) -> Verdict | None:
+        """For all that have the name of a server. No live object stops the server itself."""
+        name, server = candidate.name, candidate.server
+        packages = [one for one in rivals if not one.server and not one.object_group]
+        if server is None or packages:
+            clash = self.name_clash(name, packages[0] if server else candidate)
+            return _verdict(candidate, Status.ERROR, clash.message, clash.hint)
+        if fault := fault_in(name, server):
+            error = f"[{dotted(('plugin', name, 'mcp'))}] is not valid: {fault}."
+            hint = f"Correct it in {self._folders.settings_file}."
+            return _verdict(candidate, Status.ERROR, error, hint)
+        own = self._settings.plugin(name)
+        if server.url and (own.isolation == "sandbox" or own.hosts is not None):
+            key = ("plugin", name, "isolation" if own.isolation == "sandbox" else "hosts")
+            error = f"{name!r} is a server at a URL, which no sandbox can hold, and {dotted(key)} "
+            hint = f"If you trust it, run: {self._identity.settings_command('unset', key)}"
+            return _verdict(candidate, Status.ERROR, f"{error}asks for one.", hint)
+        if candidate.distribution and not candidate.environment:
+            error = f"The server {name!r} is in {candidate.distribution!r}, which is not installed."
+            add = ("plugins", "add-mcp", name, "--package", candidate.distribution, "--")
+            hint = f"Run: {self._identity.command(*add, *masked_words(server.command))}"
+            return _verdict(candidate, Status.MISSING, error, hint)
+        return None
 
     def _check_table(self, candidate: Candidate) -> Verdict | None:
         """A sandbox or a pin under a misspelt name must not leave the plugin running without."""
@@ -190,7 +230,11 @@ class Gate:
 
     def _check_pin(self, candidate: Candidate, digest: str) -> Verdict:
         snapshot = take_snapshot(candidate)
-        if changes := changes_since_pin(snapshot, digest, self._folders.pins):
+        if candidate.server:
+            if found := ServerPin(candidate, self._folders.pins).changes(snapshot, digest):
+                mismatch = PinMismatch(self._identity, candidate.name, found)
+                return _verdict(candidate, Status.CHANGED, mismatch.message, mismatch.hint)
+        elif changes := changes_since_pin(snapshot, digest, self._folders.pins):
             error = f"{candidate.name!r} no longer matches its pin: {listed(changes)}."
             if obstacle := obstacle_to_pinning(candidate, snapshot):
                 key = ("plugin", candidate.name, "digest")
@@ -247,10 +291,11 @@ def _verdict(
         candidate.name,
         status,
         candidate.target,
-        candidate.distribution,
-        candidate.version,
+        candidate.distribution or None,
+        candidate.version or None,
         error=error,
         hint=hint,
         object_group=candidate.object_group,
+        transport=candidate.server.transport if candidate.server else None,
     )
     return Verdict(record, candidate)

@@ -10,6 +10,7 @@ from importlib_metadata import distributions
 from plughost._engine.base.files import write_atomically
 from plughost._engine.base.packages import IMPORTABLE, find_module, recorded_files
 from plughost._engine.base.wording import listed
+from plughost._engine.discovery.scan import offered_by
 from plughost._engine.model.candidate import Candidate, Snapshot
 from plughost.contract._errors import PluginError
 
@@ -25,7 +26,8 @@ _WRITTEN_BY_INSTALLERS = {
 
 def take_snapshot(candidate: Candidate) -> Snapshot:
     root = candidate.root
-    files = [file for file in recorded_files(candidate.metadata) if _is_portable(file)]
+    recorded = recorded_files(candidate.metadata)
+    files = [file for file in recorded if _is_portable(file) or _is_binary(candidate, file)]
     hashes = {file: sha for file in files if (sha := _hash_file(root / file))}
     modules = [file.split("/") for file in files if file.endswith(IMPORTABLE)]
     added = _unrecorded_modules(root, modules)
@@ -41,7 +43,7 @@ def pin(candidate: Candidate, folder: Path) -> str:
         raise obstacle
     details = {"format": 1, "version": snapshot.version, "files": snapshot.hashes}
     digest = _digest(snapshot.hashes)
-    write_atomically(_details_file(folder, digest), json.dumps(details).encode())
+    write_atomically(details_file(folder, digest), json.dumps(details).encode())
     return digest
 
 
@@ -50,13 +52,16 @@ def changes_since_pin(snapshot: Snapshot, digest: str, folder: Path) -> list[str
     if _digest(snapshot.hashes) == digest:
         return [*snapshot.intrusions.values()]
     try:
-        details = json.loads(_details_file(folder, digest).read_bytes())
+        details = json.loads(details_file(folder, digest).read_bytes())
         version, pinned = details["version"], dict(details["files"])
     except (OSError, ValueError, KeyError, TypeError):
         version, pinned = None, {}
     if _digest(pinned) != digest:  # pinned on another machine, so only the digest is known
         return [f"the files of version {snapshot.version} have another digest"]
+    return changed_files(version, pinned, snapshot)
 
+
+def changed_files(version: str | None, pinned: dict[str, str], snapshot: Snapshot) -> list[str]:
     upgraded = version != snapshot.version
     changes = [f"version {version} is now {snapshot.version}"] if upgraded else []
     for file in sorted(pinned.keys() | snapshot.hashes.keys()):
@@ -73,7 +78,7 @@ def obstacle_to_pinning(candidate: Candidate, snapshot: Snapshot) -> PluginError
     cure = "Install it afresh from a wheel (pip install without -e)."
     if candidate.editable:
         reason = "it is an editable install, whose source files are not recorded and may change"
-    elif not own & snapshot.hashes.keys():
+    elif not candidate.server and not own & snapshot.hashes.keys():
         reason = f"the module {candidate.module!r} is not among its recorded files"
     elif snapshot.intrusions:
         reason = listed(snapshot.intrusions.values())
@@ -83,7 +88,7 @@ def obstacle_to_pinning(candidate: Candidate, snapshot: Snapshot) -> PluginError
     return PluginError(f"{candidate.name!r} cannot be pinned: {reason}.", cure)
 
 
-def _details_file(folder: Path, digest: str) -> Path:
+def details_file(folder: Path, digest: str) -> Path:
     return folder / f"{digest.removeprefix('sha256:')}.json"
 
 
@@ -100,6 +105,14 @@ def _is_portable(file: str) -> bool:
     if folder in ("", "..", "bin") or "__pycache__" in file.split("/"):
         return False
     return not (folder.endswith(".dist-info") and name in _WRITTEN_BY_INSTALLERS)
+
+
+def _is_binary(candidate: Candidate, file: str) -> bool:
+    """Whether it is a server's compiled program, and not a script that an installer wrote."""
+    if not (candidate.server and file.startswith("bin/")):
+        return False
+    scripts = offered_by(candidate.metadata, "console_scripts", candidate.environment)
+    return file.removeprefix("bin/").removesuffix(".exe") not in (one.name for one in scripts)
 
 
 def _hash_file(path: Path) -> str | None:

@@ -42,7 +42,7 @@ def offered_by(
             return []
         wanted = (one for one in distribution.entry_points if one.group in groups)
         entries = dict.fromkeys((one.name, one.value, groups[one.group]) for one in wanted)
-        origin = _name_and_version(distribution)
+        origin = name_and_version(distribution)
     except Exception as error:  # one broken distribution must not hide the others
         import logging
 
@@ -64,7 +64,7 @@ def _distributions(
     yield from ((distribution, None) for distribution in distributions())
 
 
-def _name_and_version(distribution: "IDistribution") -> tuple[str, str]:
+def name_and_version(distribution: "IDistribution") -> tuple[str, str]:
     # `Distribution.metadata` parses the whole README as a mail message, which would be most
     # of the cost of a scan.
     text = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or ""

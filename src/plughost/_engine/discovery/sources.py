@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import cache_from_source
@@ -16,6 +16,7 @@ from plughost._engine.discovery.editables import (
     is_module,
     mapped_modules,
 )
+from plughost._engine.discovery.programs import script_at
 from plughost._engine.model.candidate import Candidate
 
 _NOT_SOURCE = {"__pycache__", "node_modules", "site-packages"}
@@ -26,6 +27,8 @@ def own_package(candidate: Candidate) -> tuple[str, list[Path]]:
 
     A namespace package, or a package of the application's, also holds the code of others.
     """
+    if candidate.server:  # the host imports nothing of it
+        return "", []
     search_path = [*candidate.search_path, *map(str, editable_folders(candidate))]
     mapped, parts = mapped_modules(candidate), candidate.module.split(".")
     for depth, part in enumerate(parts, start=1):
@@ -70,6 +73,15 @@ def fingerprint(candidate: Candidate) -> str:
     """Changes when the plugin is upgraded, reinstalled or edited."""
     files = source_files(source_roots(candidate))
     return _stamped(files, candidate.distribution, candidate.version)
+
+
+def server_fingerprint(candidate: Candidate, program: Sequence[str]) -> str:
+    """Changes with a server's command, its package, its program or the script that this runs."""
+    assert candidate.server is not None
+    files = [str(candidate.root / file) for file in recorded_files(candidate.metadata)]
+    script = script_at(program, Path()) if program else None
+    files += [*program[:1], *([program[script]] if script else ())]
+    return _stamped((file for file in files if "__pycache__" not in file), *candidate.server.words)
 
 
 def data_fingerprint(candidate: Candidate) -> str:

@@ -12,8 +12,10 @@ from plughost._engine.base.secrets import Secrets, resolve_config
 from plughost._engine.base.version import VERSION
 from plughost._engine.discovery import sources
 from plughost._engine.discovery.conditions import short_checksum
+from plughost._engine.discovery.programs import Program, find_program
+from plughost._engine.discovery.servers import resolved_values
 from plughost._engine.loading.entries import entry_for
-from plughost._engine.model.candidate import Candidate, Verdict
+from plughost._engine.model.candidate import Candidate, Verdict, isolation_of
 from plughost._engine.model.plugin import Version
 from plughost._engine.model.settings import PluginSettings, Settings
 from plughost._engine.runtimes.entry import Entry
@@ -27,9 +29,11 @@ class Admission:
     host_settings: Settings
     fingerprint: str
     config: dict[str, Any] | PluginError
-    """With its secrets resolved; or why they cannot be."""
+    """With its secrets resolved, or why it cannot load. For a server, its variables or headers."""
     variables: Mapping[str, str] = field(repr=False)
     """The environment before its import, which may add to it."""
+    program: Program | None = None
+    """If it is a server with a command."""
 
     @property
     def name(self) -> str:
@@ -79,11 +83,6 @@ class InstalledVersion(Version):
     """The code and the terms that it was loaded with."""
 
 
-def isolation_of(candidate: Candidate | None, settings: PluginSettings) -> str:
-    in_own_environment = candidate and candidate.environment and settings.isolation == "none"
-    return "process" if in_own_environment else settings.isolation
-
-
 def admit(
     verdict: Verdict,
     settings: Settings,
@@ -96,11 +95,19 @@ def admit(
     assert candidate is not None
     own = settings.plugin(candidate.name)
     config: dict[str, Any] | PluginError
+    program = None
     try:
-        config = resolve_config(own.config, folders.config, secrets)
+        if server := candidate.server:
+            config = resolved_values(server, folders.config, secrets)
+            program = find_program(candidate, config, folders.config) if server.command else None
+        else:
+            config = resolve_config(own.config, folders.config, secrets)
     except PluginError as error:
         config = PluginError(
             f"The plugin {candidate.name!r} cannot load. {error.message}", error.hint
         )
-    fingerprint = sources.fingerprint(candidate)
-    return Admission(verdict, candidate, settings, fingerprint, config, variables)
+    if candidate.server:
+        fingerprint = sources.server_fingerprint(candidate, program.words if program else ())
+    else:
+        fingerprint = sources.fingerprint(candidate)
+    return Admission(verdict, candidate, settings, fingerprint, config, variables, program)

@@ -1,6 +1,7 @@
 """`doctor`: really load each allowed plugin, in a worker, and say what would go wrong."""
 
 import asyncio
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,10 +9,12 @@ from plughost._engine.base.failures import shown
 from plughost._engine.base.hosts import Endpoint, parse_entry
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.toml_keys import dotted
+from plughost._engine.base.untrusted import output_warnings
 from plughost._engine.base.wording import did_you_mean, listed
 from plughost._engine.calling.grants import Grants
 from plughost._engine.discovery.gate import meant_name
 from plughost._engine.loading.admission import Admission
+from plughost._engine.loading.home import Home
 from plughost._engine.loading.installed import InstalledPlugins
 from plughost._engine.loading.plugin import Installation, InstalledPlugin
 from plughost._engine.loading.steps import bounded, worker_places
@@ -38,7 +41,7 @@ async def examine(
     await installed.sync(force_load=names or installation.home.settings().allow)
 
     everything = installed.records()
-    real = {record.name for record in everything if record.distribution}
+    real = {record.name for record in everything if record.target}
     records = [record for record in everything if not names or record.name in names]
     objects = [verdict for verdict in installed.objects() if verdict.record in records]
     tried = await _try_objects(installation, installed.settings, objects, seconds)
@@ -67,7 +70,7 @@ async def _try_objects(
             async with places:
                 worker = installation.worker(admission, {}, lambda crash: None)
                 try:
-                    await bounded(record.name, "importing", seconds, worker.try_import())
+                    await bounded(record.name, worker, "importing", seconds, worker.try_import())
                 finally:
                     await worker.stop()
         except PluginError as error:
@@ -86,6 +89,7 @@ def _warnings(
     if not operations:
         yield "Warning: it registers no operations."
     yield from _unrecorded(plugin.admission, identity)
+    yield from _of_a_server(plugin, operations, installation.home)
     asked = dict.fromkeys(c for operation in operations for c in operation.required_capabilities)
     calls = [CALL_PREFIX + required for required in plugin.version.requires]
     yield from _idle_settings(
@@ -105,11 +109,24 @@ def _warnings(
 
 
 def _unrecorded(admission: Admission, identity: Identity) -> Iterator[str]:
-    if admission.settings.distribution is None:
+    if admission.settings.distribution is None and not admission.candidate.server:
         yield (
             "Warning: no distribution is recorded for it, so any package could take its name. "
             f"To record this one, run: {identity.command('plugins', 'allow', admission.name)}"
         )
+
+
+def _of_a_server(plugin: InstalledPlugin, operations: list[Operation], home: Home) -> Iterator[str]:
+    own, runtime = plugin.admission.settings, plugin.version.runtime
+    if own.mcp is None:
+        return
+    warnings = [*home.server_warnings(plugin.name, own.mcp), *(runtime.warnings if runtime else ())]
+    yield from (f"Warning: {warning}" for warning in warnings)
+    if own.config:
+        yield "Warning: config has no effect on a server, which takes mcp.env or mcp.headers."
+    for operation in operations:
+        if output_warnings(json.dumps(operation.input_schema).encode(), operation.description):
+            yield f"Warning: the description of {operation.name!r} reads like orders to a model."
 
 
 def _idle_settings(admission: Admission, real: set[str], known: list[str]) -> Iterator[str]:
@@ -128,8 +145,8 @@ def _idle_settings(admission: Admission, real: set[str], known: list[str]) -> It
             yield f"Warning: it is granted {capability!r}, and does not require that plugin."
         elif capability not in known and (advice := did_you_mean(capability, known)):
             yield f"Warning: it is granted {capability!r}, which nothing asks for. {advice}"
-    if own.memory_mb and admission.isolation == "none":
-        yield 'Warning: memory_mb has no effect while its isolation is "none".'
+    if own.memory_mb and admission.isolation in ("none", "remote"):
+        yield f'Warning: memory_mb has no effect while its isolation is "{admission.isolation}".'
 
 
 def _idle_sandbox_settings(
@@ -155,7 +172,7 @@ def _idle_sandbox_settings(
     for variable in own.pass_env:
         if variable in withheld:
             yield f"Warning: pass_env never passes {variable}, which holds a secret not its own."
-        elif not is_passable(variable):
+        elif not is_passable(variable) and not (own.mcp and own.isolation != "sandbox"):
             yield f"Warning: pass_env never passes {variable}, which the sandbox sets itself."
         elif variable not in admission.variables:
             yield f"Warning: pass_env names {variable}, which is not set."

@@ -13,8 +13,14 @@ from plughost._engine.base.wording import listed, sentences
 from plughost._engine.discovery import pins
 from plughost._engine.discovery.application import application_names, installed
 from plughost._engine.discovery.gate import by_name, in_allowed_order, meant_name
+from plughost._engine.discovery.launchers import fetching_warning
+from plughost._engine.discovery.programs import find_program
+from plughost._engine.discovery.server_pins import ServerPin
+from plughost._engine.discovery.servers import origin_of
 from plughost._engine.loading.home_view import HomeView
+from plughost._engine.loading.server_tables import Added, add_server, remove_server, servers_meant
 from plughost._engine.model.candidate import Candidate
+from plughost._engine.model.settings import ServerSettings, Settings
 from plughost._engine.runtimes.sandbox.policy import Policy
 from plughost._engine.settings import keys
 from plughost._engine.settings.editing import Draft, editing
@@ -29,6 +35,7 @@ if TYPE_CHECKING:
 ENABLED = ("plugins", "enabled")
 ALLOW = ("plugins", "allow")
 DENY = ("plugins", "deny")
+_LOOPBACK = re.compile(r"http://(localhost|127\.[\d.]+|\[::1\])(:\d+)?$", re.IGNORECASE)
 
 
 class Home(HomeView):
@@ -56,10 +63,41 @@ class Home(HomeView):
 
     def meant_name(self, name: str) -> str | None:
         """The installed plugin behind an alias or a typo."""
-        return meant_name(name, self.installed())
+        return meant_name(name, self.candidates(self.settings()))
 
     def changes_since_pin(self, candidate: Candidate, digest: str) -> list[str]:
-        return pins.changes_since_pin(pins.take_snapshot(candidate), digest, self.folders.pins)
+        snapshot = pins.take_snapshot(candidate)
+        if not candidate.server:
+            return pins.changes_since_pin(snapshot, digest, self.folders.pins)
+        changes = ServerPin(candidate, self.folders.pins).changes(snapshot, digest)
+        return [line for one in changes for line in (one.summary, *(f"  {d}" for d in one.details))]
+
+    def server_warnings(self, name: str, server: ServerSettings) -> list[str]:
+        """What is worth knowing of a server before it starts. Each reads on from "Warning:"."""
+        warnings = [fetching_warning(self.identity, name, server.command)]
+        origin = origin_of(server.url or "")
+        if server.headers and origin.startswith("http:") and not _LOOPBACK.match(origin):
+            warnings.append(f"its headers go to {origin} unencrypted. Use https:// if it can.")
+        return list(filter(None, warnings))
+
+    def add_server(
+        self, name: str, table: Mapping[str, Any], package: str | None = None, build: bool = False
+    ) -> Added:
+        return add_server(self, name, table, package, build)
+
+    def remove_servers(self, name: str) -> list[str]:
+        """Remove the server of that name, or those of that package, and return their names."""
+        for server in (names := servers_meant(self.settings(), name)):
+            remove_server(self, server)
+        return names
+
+    def find_program(self, candidate: Candidate) -> None:
+        """Raise unless a server's program is there. Its secrets are not read."""
+        assert candidate.server is not None
+        path = candidate.server.env.get("PATH")
+        find_program(
+            candidate, {"PATH": path} if isinstance(path, str) else {}, self.folders.config
+        )
 
     def audit_entries(
         self, *, newest_first: bool = False, containing: str = ""
@@ -78,20 +116,25 @@ class Home(HomeView):
         write: Sequence[Path] = (),
         hosts: Sequence[str] = (),
     ) -> list[Candidate]:
-        """Allow installed plugins, all or none. Earlier grants and pins stay."""
+        """Allow plugins, all or none. Earlier grants and pins stay.
+
+        A server that is to be pinned cannot run until `Host.pin_server` has learnt its tools.
+        """
         candidates = []
         with editing(self.folders.settings_file) as draft:
             for name in dict.fromkeys(names):
                 recorded = draft.get(("plugin", name, "distribution"))
-                candidates.append(candidate := self._choose(name, distribution or recorded))
+                server = self._server(name, settings_from(draft.table), distribution)
+                candidate = server or self._choose(name, distribution or recorded)
+                candidates.append(candidate)
                 if draft.get(ENABLED) is None:
                     draft.set(ENABLED, True)
                 _add(draft, ALLOW, [name])
                 _remove(draft, DENY, name)
-                if recorded is None or not candidate.is_from(recorded):
+                if not server and (recorded is None or not candidate.is_from(recorded)):
                     draft.set(("plugin", name, "distribution"), candidate.distribution)
                 if pin:
-                    draft.set(("plugin", name, "digest"), pins.pin(candidate, self.folders.pins))
+                    self._pin(draft, candidate)
                 if isolation:
                     draft.set(("plugin", name, "isolation"), isolation)
                 _add(draft, ("plugin", name, "grant"), [str(capability) for capability in grant])
@@ -120,7 +163,8 @@ class Home(HomeView):
                 meant = [one for one in offers if not one.object_group] or offers
                 origins = {one.distribution for one in meant}
                 # An existing record stays: writing the list again must not bless an impostor.
-                if name in allowed and len(origins) == 1 and draft.get(record) is None:
+                is_known = draft.get(record) or draft.get(("plugin", name, "mcp"))
+                if name in allowed and len(origins) == 1 and not is_known:
                     draft.set(record, origins.pop())
 
     def unset(self, key: Key) -> bool:
@@ -143,6 +187,30 @@ class Home(HomeView):
         from plughost._engine.loading.installer import purge
 
         return purge(self.identity, self.folders, name)
+
+    def _server(self, name: str, settings: Settings, distribution: str | None) -> Candidate | None:
+        if settings.plugin(name).mcp is None:
+            return None
+        server, *packages = sorted(
+            by_name(self.candidates(settings))[name], key=lambda one: not one.server
+        )
+        for package in (one for one in packages if not one.object_group):
+            raise self.gate(settings).name_clash(name, package)
+        if distribution and not server.is_from(distribution):
+            raise PluginError(
+                f"{name!r} is an MCP server, and does not come from {distribution!r}.",
+                "Leave --distribution out. The settings were not changed.",
+            )
+        return server
+
+    def _pin(self, draft: Draft, candidate: Candidate) -> None:
+        key, folder = ("plugin", candidate.name, "digest"), self.folders.pins
+        if not candidate.server:
+            draft.set(key, pins.pin(candidate, folder))
+            return
+        unfinished = ServerPin(candidate, folder).make(pins.take_snapshot(candidate), None)
+        if draft.get(key) is None:
+            draft.set(key, unfinished)
 
     def _widen_sandbox(
         self,
@@ -176,7 +244,7 @@ class Home(HomeView):
             raise PluginError(error.message, hint) from None
 
     def _choose(self, name: str, wanted: str | None) -> Candidate:
-        candidates, command = self.installed(), self.identity.command
+        candidates, command = self.candidates(self.settings()), self.identity.command
         offers = by_name(candidates).get(name)
         if not offers:
             meant = meant_name(name, candidates)

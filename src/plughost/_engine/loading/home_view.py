@@ -9,6 +9,7 @@ from plughost._engine.base.identity import Identity
 from plughost._engine.discovery.environments import private_environments
 from plughost._engine.discovery.gate import Gate
 from plughost._engine.discovery.scan import scan
+from plughost._engine.discovery.servers import servers_in
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.settings import Settings
 from plughost._engine.settings.reading import read_settings
@@ -47,5 +48,9 @@ class HomeView:
         environments = private_environments(self.folders.environments) if private else ()
         return scan(self.identity.group, environments, self.identity.object_groups)
 
+    def candidates(self, settings: Settings) -> list[Candidate]:
+        """The installed plugins, and the servers in these settings."""
+        return [*self.installed(), *servers_in(settings, self.folders.environments)]
+
     def gate(self, settings: Settings) -> Gate:
-        return Gate(self.identity, self.folders, settings, self.installed)
+        return Gate(self.identity, self.folders, settings, lambda: self.candidates(settings))

@@ -23,6 +23,7 @@ from plughost._engine.model.plugin import Plugin
 from plughost._engine.model.record import PluginRecord, Status
 from plughost._engine.model.registry import Registry
 from plughost._engine.model.runtime import State
+from plughost._engine.model.server_names import may_be_of
 from plughost._engine.model.settings import Settings
 from plughost._engine.telemetry.recorder import Recorder
 from plughost.contract._errors import PluginError
@@ -104,7 +105,15 @@ class InstalledPlugins:
             is_down = plugin.state in (State.FAILED, State.REFUSED)
             if is_down and operation in plugin.former_operations:
                 return plugin.former_operations[operation], plugin
-        return next((one for one in self._withheld() if one[0].name == operation), None)
+        if route := next((one for one in self._withheld() if one[0].name == operation), None):
+            return route
+        # A server that has never listed its tools is known by their prefix alone.
+        for plugin in self.by_name.values() if OPERATION_NAME.fullmatch(operation) else ():
+            has_failed = plugin.is_server and plugin.failure and not plugin.version.manifest
+            if has_failed and may_be_of(plugin.name, operation):
+                schema = {"type": "object"}
+                return Operation(name=operation, plugin=plugin.name, input_schema=schema), plugin
+        return None
 
     def implementations(self, point: str) -> list[Operation]:
         """In calling order. One that the user wants and cannot have stays, to answer why not."""
@@ -128,14 +137,16 @@ class InstalledPlugins:
 
     async def look_for(self, operation: str) -> None:
         """The catalog has what a plugin registered last time, and this time it may add more."""
-        if not (
-            isinstance(operation, str) and OPERATION_NAME.fullmatch(operation)
-        ) or self.former_route(operation):
+        if not (isinstance(operation, str) and OPERATION_NAME.fullmatch(operation)):
+            return
+        if route := self.former_route(operation):
+            await self._try_server_afresh(route[1])
             return
         for plugin in sorted(self.by_name.values(), key=lambda one: one.name not in operation):
             if operation in self._registry.routes or self.closed:
                 return
-            if plugin.state in (State.LISTED, State.WAKING) and plugin.version.runtime is None:
+            is_listed = plugin.state in (State.LISTED, State.WAKING) and not plugin.version.runtime
+            if is_listed and plugin.may_have(operation):
                 with suppress(PluginError):
                     await self.wake(plugin)
 
@@ -210,6 +221,14 @@ class InstalledPlugins:
                     plugin.refusal = plugin.failure = None  # it is among the refused now
                     await self._lifecycle.unload(plugin, State.REFUSED)
             return admissions
+
+    async def _try_server_afresh(self, plugin: Plugin) -> None:
+        """Unlike an import, a start that has failed may well succeed with nothing changed."""
+        is_due = plugin.state is State.FAILED and plugin.failure_was_told and not self.closed
+        is_server = isinstance(plugin, InstalledPlugin) and plugin.is_server
+        if is_server and (is_due or plugin.state is State.WAKING):
+            with suppress(PluginError):  # the call is then told of its last failure
+                await self.wake(plugin)
 
     def _withheld(self) -> list[tuple[Operation, Plugin]]:
         """The application's own operations, while their settings name one that they lack."""

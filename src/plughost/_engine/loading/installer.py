@@ -6,7 +6,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,32 +37,44 @@ _PATH = re.compile(r"[./\\~]|[A-Za-z]:[/\\]|[\w.-]+[/\\][^:@]*\Z")
 
 def install(identity: Identity, folders: Folders, requirement: str, build: bool) -> list[Candidate]:
     """Install or upgrade, and return the plugins that came. None of their code is imported."""
-    require_interpreter("A plugin in a private environment")
-    require_extra("envs", "Installing a plugin")
-    if requirement and os.path.exists(path := expand_home(requirement)):
-        requirement = os.path.abspath(path)
-    elif _PATH.match(requirement):
-        raise PluginError(f"There is no file or folder {requirement}.", "Check the path.")
-    if not build and _is_source(requirement):
-        raise PluginError(
-            f"{requirement} is source code, and building it would run that code.",
-            f"Install a wheel or, if you trust it, pass --build. {_UNCHANGED}",
-        )
-    environments = folders.environments
-    with locked(environments / "install"):
-        folder = Path(tempfile.mkdtemp(prefix="env-", dir=environments))
-        try:
-            application = application_names(identity)
-            _run_uv(requirement, folder, build, application)
-            if more := _for_application(folder, application):
-                shutil.rmtree(folder)
-                folder.mkdir(mode=0o700)
-                _run_uv(requirement, folder, build, application, *more)
-            candidates = _plugins_in(folder, requirement, identity)
-            point_to(folder, candidates[0].distribution)
-        finally:
-            _remove_unused(environments)
+    requirement, application = _checked(requirement, build), application_names(identity)
+    with _new_environment(folders) as folder:
+        _run_uv(requirement, folder, build, application, _workers_needs())
+        if lacking := _for_application(folder, application):
+            shutil.rmtree(folder)
+            folder.mkdir(mode=0o700)
+            more, constraints = lacking
+            _run_uv(requirement, folder, build, application, _workers_needs() + constraints, more)
+        candidates = _plugins_in(folder, requirement, identity)
+        point_to(folder, candidates[0].distribution)
     return candidates
+
+
+def install_server(
+    identity: Identity,
+    folders: Folders,
+    requirement: str,
+    build: bool,
+    check: Callable[[str, Path], object],
+) -> str:
+    """Return the distribution. `check` gets it with its folder, and raises if it will not do."""
+    requirement = _checked(requirement, build)
+    if present := _environment_with(requirement, folders):
+        check(*present)  # another server may be pinned to this very version
+        return present[0]
+    with _new_environment(folders) as folder:
+        _run_uv(requirement, folder, build, application_names(identity))
+        if not (packages := _asked_for(folder, requirement)):
+            raise PluginError(f"{requirement} has installed nothing.", _UNCHANGED)
+        check(packages[0].name, folder)
+        point_to(folder, packages[0].name)
+    return packages[0].name
+
+
+def remove_environment(folders: Folders, distribution: str) -> None:
+    with locked(folders.environments / "install"):
+        pointer_file(folders.environments, distribution).unlink(missing_ok=True)
+        _remove_unused(folders.environments)
 
 
 def uninstall(identity: Identity, folders: Folders, name: str) -> str:
@@ -111,6 +124,43 @@ def purge(identity: Identity, folders: Folders, name: str) -> tuple[str | None, 
     return uninstalled, doomed
 
 
+def _checked(requirement: str, build: bool) -> str:
+    """As uv is to get it."""
+    require_interpreter("A plugin in a private environment")
+    require_extra("envs", "Installing a plugin")
+    if requirement and os.path.exists(path := expand_home(requirement)):
+        requirement = os.path.abspath(path)
+    elif _PATH.match(requirement):
+        raise PluginError(f"There is no file or folder {requirement}.", "Check the path.")
+    if not build and _is_source(requirement):
+        raise PluginError(
+            f"{requirement} is source code, and building it would run that code.",
+            f"Install a wheel or, if you trust it, pass --build. {_UNCHANGED}",
+        )
+    return requirement
+
+
+@contextmanager
+def _new_environment(folders: Folders) -> Iterator[Path]:
+    """It is removed again, unless a pointer names it by then."""
+    with locked(folders.environments / "install"):
+        try:
+            yield Path(tempfile.mkdtemp(prefix="env-", dir=folders.environments))
+        finally:
+            _remove_unused(folders.environments)
+
+
+def _environment_with(requirement: str, folders: Folders) -> tuple[str, Path] | None:
+    """One that already holds what is asked for by name."""
+    with suppress(InvalidRequirement):
+        wanted = Requirement(requirement)
+        for name, folder in private_environments(folders.environments):
+            if normalized(name) == normalized(wanted.name) and not (wanted.url or wanted.extras):
+                versions = (one.version for one in distributions(name=name, path=[str(folder)]))
+                return (name, folder) if any(_fits(one, wanted) for one in versions) else None
+    return None
+
+
 def _is_source(requirement: str) -> bool:
     """uv runs a project's build backend to read its metadata, even under --no-build."""
     try:
@@ -125,8 +175,8 @@ def _run_uv(
     folder: Path,
     build: bool,
     application: list[str],
-    more: Sequence[str] = (),
     constraints: Sequence[str] = (),
+    more: Sequence[str] = (),
 ) -> None:
     from uv import find_uv_bin
 
@@ -136,7 +186,7 @@ def _run_uv(
         never = "".join(f"{name}; sys_platform == 'never'\n" for name in own)
         Path(scratch, "overrides.txt").write_text(never)
         Path(scratch, "building.txt").write_text("".join(f"{name}<0.dev0\n" for name in own))
-        Path(scratch, "constraints.txt").write_text("\n".join([*_workers_needs(), *constraints]))
+        Path(scratch, "constraints.txt").write_text("\n".join(constraints))
         command = [find_uv_bin(), "pip", "install", "--target", str(folder)]
         command += ["--python", sys.executable, "--color", "never", "--no-progress"]
         command += ["--overrides", "overrides.txt", "--constraints", "constraints.txt"]
@@ -202,8 +252,8 @@ def _fits(version: str, requirement: Requirement) -> bool:
     return requirement.specifier.contains(version, prereleases=True)
 
 
-def _plugins_in(folder: Path, requirement: str, identity: Identity) -> list[Candidate]:
-    """The plugins of the distribution that was asked for, and not those of its dependencies."""
+def _asked_for(folder: Path, requirement: str) -> list["IDistribution"]:
+    """The distribution that the requirement names, and not its dependencies."""
     present = list(distributions(path=[str(folder)]))
     try:
         wanted = {normalized(Requirement(requirement).name)}
@@ -211,7 +261,12 @@ def _plugins_in(folder: Path, requirement: str, identity: Identity) -> list[Cand
         wanted = {normalized(one.name) for one in present if one.read_text("direct_url.json")}
         needed = {normalized(Requirement(r).name) for one in present for r in one.requires or ()}
         wanted = (wanted - needed) or wanted
-    for distribution in (one for one in present if normalized(one.name) in wanted):
+    return [one for one in present if normalized(one.name) in wanted]
+
+
+def _plugins_in(folder: Path, requirement: str, identity: Identity) -> list[Candidate]:
+    hint = _UNCHANGED
+    for distribution in _asked_for(folder, requirement):
         offers = offered_by(distribution, identity.group, folder, identity.object_groups)
         if found := [one for one in offers if not one.object_group]:
             return found
@@ -221,9 +276,12 @@ def _plugins_in(folder: Path, requirement: str, identity: Identity) -> list[Cand
                 "have an environment of its own.",
                 f"Install it beside {identity.name}, with pip. {_UNCHANGED}",
             )
+        for script in offered_by(distribution, "console_scripts", folder)[:1]:
+            add = ("plugins", "add-mcp", "NAME", "--package", requirement, "--", script.name)
+            hint += f" If it is an MCP server, run: {identity.command(*add)}"
     raise PluginError(
         f"That package is not a plugin: it has no entry point in the group {identity.group!r}.",
-        _UNCHANGED,
+        hint,
     )
 
 

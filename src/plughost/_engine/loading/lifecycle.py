@@ -16,6 +16,7 @@ from plughost._engine.base.failures import as_failure, unavailable
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.order import load_order
 from plughost._engine.base.threads import in_thread
+from plughost._engine.discovery.server_pins import PinMismatch
 from plughost._engine.loading.plugin import InstalledPlugin
 from plughost._engine.loading.steps import (
     CLEANUP_SECONDS,
@@ -26,7 +27,7 @@ from plughost._engine.loading.steps import (
 )
 from plughost._engine.model.options import LoadOptions
 from plughost._engine.model.plugin import Plugin, Version
-from plughost._engine.model.record import PluginRecord
+from plughost._engine.model.record import PluginRecord, Status
 from plughost._engine.model.registry import Registry
 from plughost._engine.model.runtime import Crash, Runtime, State
 from plughost._engine.model.settings import Settings
@@ -44,7 +45,7 @@ _MOVES = {
     State.RUNNING: {State.STALLED, State.EXITED, State.LOADING, *_GONE},
     State.STALLED: {State.RUNNING, State.EXITED, State.LOADING, *_GONE},
     State.EXITED: {State.WAKING, State.LOADING, *_GONE},
-    State.FAILED: {State.LOADING, State.REFUSED},
+    State.FAILED: {State.LOADING, State.WAKING, State.REFUSED},
     State.REFUSED: set(),
     State.CLOSED: set(),
 }
@@ -52,7 +53,12 @@ _MOVES = {
 
 class Lifecycle:
     def __init__(
-        self, identity: Identity, registry: Registry, recorder: Recorder, options: LoadOptions
+        self,
+        identity: Identity,
+        registry: Registry,
+        recorder: Recorder,
+        steps: Steps,
+        options: LoadOptions,
     ) -> None:
         self.closed = False
         self.settings = Settings()
@@ -60,7 +66,7 @@ class Lifecycle:
         self._identity = identity
         self._registry = registry
         self._recorder = recorder
-        self._steps = Steps(identity, registry, recorder, options)
+        self._steps = steps
         self._start_eager = options.start_eager
         self._to_stop: dict[Version, None] = {}
         """The versions that have been committed and not yet cleaned up, oldest first."""
@@ -150,7 +156,7 @@ class Lifecycle:
     async def wake(self, plugin: Plugin, skip_backoff: bool = False) -> None:
         """Wait for a plugin that is not running to change its state, loading it if need be."""
         self._runtime_changed(plugin, None)  # a worker of another event loop cannot say so itself
-        if plugin.state in (State.LISTED, State.EXITED):
+        if plugin.state in (State.LISTED, State.EXITED, State.FAILED):
             assert isinstance(plugin, InstalledPlugin)
             if not skip_backoff:
                 self._respect_pause(plugin)
@@ -295,7 +301,8 @@ class Lifecycle:
             if plugin.admission is known:  # or else a reload has had a later answer
                 plugin.adopt(answer)
             await self._load([plugin], State.WAKING, [plugin.name])
-            if plugin.state is State.WAKING and plugin.failure:
+            is_down = plugin.state is State.WAKING or (plugin.is_server and not plugin.refusal)
+            if is_down and plugin.failure:
                 failure = plugin.failure
                 if plugin.restarts.failures == crashes:
                     cause = f"it did not start: {failure.message.rstrip('.')}"
@@ -304,7 +311,45 @@ class Lifecycle:
             failure = as_failure(plugin.name, error)
         finally:
             if plugin.state is State.WAKING:
-                self._move(plugin, _state_of(plugin.version), failure)
+                state = _state_of(plugin.version) if plugin.version.manifest else State.FAILED
+                self._move(plugin, state, failure)
+
+    def _relist(self, plugin: InstalledPlugin, runtime: Runtime) -> asyncio.Future[None]:
+        """A server's tools have changed. In a task of its own, since that may end the server."""
+
+        async def relist() -> None:
+            while (
+                plugin.state in (State.LOADING, State.WAKING)
+                and plugin.version.runtime is not runtime
+            ):
+                await self._next_state(plugin)
+            if (version := plugin.version).runtime is not runtime or self.closed:
+                return
+            try:
+                await self._steps.register(revised := replace(version))
+                revised.narrow(plugin.loaded_as.settings)
+                if plugin.version is version and version.declared != revised.declared:
+                    self._revise(plugin, revised)
+                    plugin.update_catalog()
+            except PluginError as error:
+                # If it has ended meanwhile, the next call starts it and so lists them.
+                if plugin.version is version and plugin.state in (State.RUNNING, State.STALLED):
+                    await self._shut_out(plugin, error, DRAIN_SECONDS)
+
+        return _keep(self._retirements, asyncio.create_task(relist()))
+
+    async def _shut_out(
+        self, plugin: InstalledPlugin, error: PluginError, drain_seconds: float = 0
+    ) -> None:
+        plugin.failure = shown = self._recorder.report(
+            "refusal" if isinstance(error, PinMismatch) else "load", plugin.name, error
+        )
+        if isinstance(error, PinMismatch):
+            record = plugin.admission.verdict.record
+            plugin.refusal = replace(
+                record, status=Status.CHANGED, error=shown.message, hint=shown.hint
+            )
+        await self.unload(plugin, State.REFUSED if plugin.refusal else State.FAILED, drain_seconds)
 
     async def _refuse(self, plugin: InstalledPlugin, record: PluginRecord) -> None:
         cause = record.error or f"The plugin {plugin.name!r} is no longer allowed."
@@ -326,7 +371,8 @@ class Lifecycle:
             try:
                 async with places:
                     self._require_wanted(plugin, held)
-                    version = plugin.new_version(partial(self._runtime_changed, plugin))
+                    on_change = partial(self._runtime_changed, plugin)
+                    version = plugin.new_version(on_change, partial(self._relist, plugin))
                     versions[plugin.name] = version
                     await self._steps.open(version)
             except PluginError as error:
@@ -396,13 +442,18 @@ class Lifecycle:
             await self._steps.stop(version)
         if plugin.state is not held:
             return
+        if isinstance(error, PinMismatch):
+            await self._shut_out(plugin, error)
+            return
         plugin.failure = self._recorder.report("load", plugin.name, error)
+        plugin.failure_was_told = False
         plugin.update_catalog()
         before = _state_of(plugin.version)
+        may_recover = before is State.EXITED or (before is State.LISTED and plugin.is_server)
         if before in (State.RUNNING, State.STALLED):  # a broken edit leaves the old version
             if version and version.runtime:
                 version.runtime.roll_back()
-        elif before is not State.EXITED or held is State.LOADING:
+        elif not may_recover or held is State.LOADING:
             await self.unload(plugin, State.FAILED)
         # Otherwise it has run before, and a later call may find it well again.
 

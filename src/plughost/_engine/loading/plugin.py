@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from plughost._engine.calling.grants import Grants
+from plughost._engine.discovery.server_pins import ServerPin, Tools
 from plughost._engine.discovery.sources import forget_stale_bytecode
 from plughost._engine.loading.admission import Admission, InstalledVersion, admit
 from plughost._engine.loading.catalog import Catalog
@@ -15,9 +16,13 @@ from plughost._engine.model.operation import Operation
 from plughost._engine.model.plugin import Plugin, Version
 from plughost._engine.model.record import PluginRecord, Status
 from plughost._engine.model.runtime import HostContext, OnChange, Runtime
+from plughost._engine.model.server_names import may_be_of
 from plughost._engine.model.settings import Settings
 from plughost._engine.runtimes.local import LocalRuntime
 from plughost._engine.runtimes.sandbox.reports import Audit
+from plughost._engine.runtimes.server.launch import server_launch
+from plughost._engine.runtimes.server.runtime import Relist, ServerRuntime
+from plughost._engine.runtimes.server.starting import Starter
 from plughost._engine.runtimes.worker.launch import Launch, plan_launch
 from plughost._engine.runtimes.worker.runtime import WorkerRuntime
 from plughost.contract._errors import PluginError
@@ -39,7 +44,10 @@ class Installation:
         return [admit(verdict, *terms) for verdict in verdicts]
 
     def launch(self, admission: Admission) -> Launch:
-        home, settings = self.home, admission.host_settings
+        home, settings, server = self.home, admission.host_settings, None
+        if admission.program and isinstance(values := admission.config, dict):
+            pinned, start = admission.verdict.pinned, home.start_folder
+            server = server_launch(admission.program, values, admission.settings, pinned, start)
         return plan_launch(
             admission.candidate,
             settings,
@@ -47,6 +55,7 @@ class Installation:
             home.start_folder,
             self.context,
             self.grants,
+            server,
         )
 
     def worker(
@@ -54,6 +63,21 @@ class Installation:
     ) -> WorkerRuntime:
         launch, entry = self.launch(admission), admission.entry()
         return WorkerRuntime(launch, entry, config, self.context, on_change, self.audit_refusal)
+
+    def server(
+        self, admission: Admission, config: dict[str, Any], on_change: OnChange, relist: Relist
+    ) -> ServerRuntime:
+        candidate, context = admission.candidate, self.context
+
+        def check_tools(tools: Tools) -> None:
+            if digest := admission.settings.digest:
+                pin = ServerPin(candidate, self.home.folders.pins)
+                pin.check_tools(tools, digest, context.identity, context.secrets)
+
+        launch = self.launch(admission) if admission.program else None
+        limit = admission.host_settings.limits.output_bytes
+        starter = Starter(candidate, launch, config, limit, context, self.audit_refusal)
+        return ServerRuntime(starter, check_tools, on_change, relist)
 
 
 class InstalledPlugin(Plugin):
@@ -85,6 +109,16 @@ class InstalledPlugin(Plugin):
         return self.loaded_as.isolation
 
     @property
+    def is_server(self) -> bool:
+        return self.admission.candidate.server is not None
+
+    def may_have(self, operation: str) -> bool:
+        """Whether loading it could bring an operation of that name."""
+        kept = self.admission.settings.operations
+        is_its_kind = not self.is_server or may_be_of(self.name, operation)
+        return is_its_kind and (kept is None or operation in kept)
+
+    @property
     def in_worker(self) -> bool:
         return self._installation.always_in_worker or self.admission.isolation != "none"
 
@@ -113,7 +147,7 @@ class InstalledPlugin(Plugin):
 
     def cataloged_version(self, *, even_eager: bool) -> Version | None:
         try:
-            if self.admission.isolation == "sandbox":
+            if self.admission.isolation == "sandbox" and isinstance(self.admission.config, dict):
                 # Whether a sandbox can be set up depends on the machine, which no catalog knows.
                 self._installation.launch(self.admission)
         except PluginError:
@@ -123,22 +157,27 @@ class InstalledPlugin(Plugin):
             None if known and known.manifest and known.manifest.eager and not even_eager else known
         )
 
-    def new_version(self, on_change: OnChange) -> Version:
-        return InstalledVersion(self.name, self._new_runtime(on_change), admission=self.admission)
+    def new_version(self, on_change: OnChange, relist: Relist) -> Version:
+        runtime = self._new_runtime(on_change, relist)
+        return InstalledVersion(self.name, runtime, admission=self.admission)
 
     def update_catalog(self) -> None:
         """With how its real load has just ended."""
         catalog = self._installation.catalog
         if self.failure:
-            catalog.unseal(self.name)
+            # A server may be down for a moment, and every start of the host would wait for it.
+            if not self.is_server:
+                catalog.unseal(self.name)
             self.former_operations |= {one.name: one for one in catalog.last_known(self.name)}
         else:
             catalog.put(self.version, self.loaded_as)
 
-    def _new_runtime(self, on_change: OnChange) -> Runtime:
+    def _new_runtime(self, on_change: OnChange, relist: Relist) -> Runtime:
         admission, shared = self.admission, self._installation
         if isinstance(admission.config, PluginError):
             raise admission.config
+        if self.is_server:
+            return shared.server(admission, admission.config, on_change, relist)
         forget_stale_bytecode(admission.candidate)
         if self.in_worker:
             return shared.worker(admission, admission.config, on_change)

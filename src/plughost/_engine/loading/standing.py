@@ -1,8 +1,9 @@
 """What holds for each installed plugin now, beside what the disk says should."""
 
-from plughost._engine.loading.admission import Admission, isolation_of
+from plughost._engine.loading.admission import Admission
 from plughost._engine.loading.installed import InstalledPlugins, Survey
 from plughost._engine.loading.plugin import InstalledPlugin
+from plughost._engine.model.candidate import isolation_of
 from plughost._engine.model.record import Standing, Status
 
 

@@ -15,6 +15,7 @@ from plughost._engine.model.options import LoadOptions
 from plughost._engine.model.outlet import CLOSING_SECONDS
 from plughost._engine.model.plugin import Version
 from plughost._engine.model.registry import Registry
+from plughost._engine.model.runtime import Runtime
 from plughost._engine.model.settings import PluginSettings
 from plughost._engine.telemetry.recorder import Recorder
 from plughost.contract._errors import PluginError
@@ -36,31 +37,28 @@ class Steps:
         self._options = options
 
     async def open(self, version: Version) -> None:
-        """Import the plugin, which gives its manifest."""
+        """Import the plugin or start the server, which gives its manifest."""
         assert version.runtime is not None
-        work = version.runtime.open()
-        version.manifest = await bounded(
-            version.name, "importing", self._options.step_seconds, work
+        version.manifest = await self._take(
+            version, version.runtime.opening, version.runtime.open()
         )
 
     async def register(self, version: Version) -> None:
         assert version.runtime is not None
-        seconds, work = self._options.step_seconds, version.runtime.register()
-        version.declared = await bounded(version.name, "registering", seconds, work)
+        version.declared = await self._take(version, "registering", version.runtime.register())
 
     async def start(
         self, version: Version, settings: PluginSettings, alongside: Collection[str] = ()
     ) -> None:
         """Register and start an opened version. `alongside` are those to be committed with it."""
-        runtime, seconds = version.runtime, self._options.step_seconds
-        assert runtime is not None
+        assert version.runtime is not None
         self.require_dependencies(version, alongside)
         await self.register(version)
         version.narrow(settings)
         self._registry.check(version)
-        await bounded(version.name, "starting", seconds, runtime.start())
+        await self._take(version, "starting", version.runtime.start())
         if self._options.examining:
-            await bounded(version.name, "checking its health", seconds, runtime.check_health())
+            await self._take(version, "checking its health", version.runtime.check_health())
 
     def require_dependencies(self, version: Version, alongside: Collection[str] = ()) -> None:
         needed = version.requires if self._options.enforce_requires else ()
@@ -87,11 +85,18 @@ class Steps:
         try:
             async with version.cleaning_up:  # a second stop would end the first one's worker
                 if version.runtime:
-                    await bounded(
-                        version.name, "cleaning up", CLEANUP_SECONDS, version.runtime.stop()
+                    await self._take(
+                        version, "cleaning up", version.runtime.stop(), CLEANUP_SECONDS
                     )
         except PluginError as error:
             self._recorder.report("cleanup", version.name, error)
+
+    async def _take(
+        self, version: Version, doing: str, step: Coroutine[Any, Any, Result], seconds: float = 0
+    ) -> Result:
+        assert version.runtime is not None
+        seconds = seconds or self._options.step_seconds
+        return await bounded(version.name, version.runtime, doing, seconds, step)
 
 
 def worker_places() -> asyncio.Semaphore:
@@ -117,15 +122,13 @@ async def drain(versions: Collection[Version], seconds: float) -> None:
 
 
 async def bounded(
-    plugin: str, doing: str, seconds: float, step: Coroutine[Any, Any, Result]
+    plugin: str, runtime: Runtime, doing: str, seconds: float, step: Coroutine[Any, Any, Result]
 ) -> Result:
     try:
         return await within(seconds, step)
     except DeadlineExpired:
-        raise PluginError(
-            f"The plugin {plugin!r} timed out: it was still {doing} after {seconds:g} s.",
-            "It may be waiting for input or for the network. Report it to its author.",
-        ) from None
+        message = f"The plugin {plugin!r} timed out: it was still {doing} after {seconds:g} s."
+        raise runtime.timed_out(message) from None
     except StrayCancellation as error:
         raise PluginError(
             f"The plugin {plugin!r} failed while {doing}: {explain(error)}",

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from plughost._engine.base.packages import normalized, recorded_files
 from plughost._engine.model.record import PluginRecord, Status
+from plughost._engine.model.settings import PluginSettings, ServerSettings
 
 if TYPE_CHECKING:
     from importlib_metadata import IDistribution
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Candidate:
-    """One entry point of one installed distribution."""
+    """One entry point of one installed distribution, or an MCP server in the settings."""
 
     name: str
     target: str
@@ -27,6 +28,8 @@ class Candidate:
     environment: Path | None = None
     object_group: str | None = None
     """Its group, if it is a live object and registers no operations."""
+    server: ServerSettings | None = field(default=None, hash=False, repr=False)
+    """Its distribution is then empty, unless the host has installed a package for it."""
 
     @property
     def module(self) -> str:
@@ -93,6 +96,14 @@ class Verdict:
     def may_register(self) -> bool:
         """Whether a host is to load it. An object is the application's to load."""
         return self.admitted and not self.record.object_group
+
+
+def isolation_of(candidate: Candidate | None, settings: PluginSettings) -> str:
+    """Where it really runs. That is "remote" for a server at a URL."""
+    if settings.mcp and settings.mcp.url:
+        return "remote"
+    needs_worker = settings.mcp or (candidate and candidate.environment)
+    return "process" if needs_worker and settings.isolation == "none" else settings.isolation
 
 
 def _path_in(url: str) -> Path:

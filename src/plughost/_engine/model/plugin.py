@@ -65,4 +65,6 @@ class Plugin:
         """From the user's `[plugin.NAME]`."""
         self.failure: PluginError | None = None
         """Why its last load failed. An older version may still run."""
+        self.failure_was_told = False
+        """Whether a caller has had that failure. Only then is a server tried afresh."""
         self.restarts = Backoff(_FIRST_PAUSE, _LONGEST_PAUSE, _CRASHES_TOLERATED)

@@ -30,6 +30,8 @@ class PluginRecord:
     hint: str | None = None
     object_group: str | None = None
     """Its entry-point group, if it is a live object and registers no operations."""
+    transport: str | None = None
+    """If it is an MCP server: stdio or http."""
 
     @property
     def broken(self) -> bool:
@@ -37,6 +39,7 @@ class PluginRecord:
         return self.status in (Status.CHANGED, Status.ERROR, Status.MISSING)
 
     def to_dict(self) -> dict[str, Any]:
+        of_its_kind = {"object_group": self.object_group, "transport": self.transport}
         return {
             "name": self.name,
             "target": self.target,
@@ -47,7 +50,7 @@ class PluginRecord:
             "operations": list(self.operations),
             "error": self.error,
             "hint": self.hint,
-        } | ({"object_group": self.object_group} if self.object_group else {})
+        } | {key: value for key, value in of_its_kind.items() if value}
 
 
 @dataclass(frozen=True)

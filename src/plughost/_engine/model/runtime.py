@@ -1,6 +1,6 @@
 """Where a plugin's code runs, and the states that a plugin can be in."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple, Self
@@ -9,6 +9,7 @@ from plughost._engine.base.identity import Identity
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.model.document import Documents
 from plughost._engine.model.operation import Operation
+from plughost.contract._errors import PluginError
 from plughost.contract._manifest import PluginManifest
 
 
@@ -89,6 +90,12 @@ class Runtime:
     state = State.RUNNING
     """RUNNING, STALLED or EXITED."""
 
+    opening = "importing"
+    """What `open` does, for the message if it takes too long."""
+
+    warnings: Sequence[str] = ()
+    """What it has left out of the last `register`, and why."""
+
     async def open(self) -> ManifestData:
         """Import the plugin and check its config."""
         raise NotImplementedError
@@ -104,6 +111,11 @@ class Runtime:
 
     async def stop(self) -> None:
         """Clean up after however many steps ran. Only the first call does anything."""
+
+    def timed_out(self, message: str) -> PluginError:
+        """The failure of a step that took too long."""
+        hint = "It may be waiting for input or for the network. Report it to its author."
+        return PluginError(message, hint)
 
     def roll_back(self) -> None:
         """It has failed, and the version before it runs on. Put back what `open` replaced."""

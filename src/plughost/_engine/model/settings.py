@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from plughost._engine.base.secrets import config_values, is_reference
+
 ISOLATION_MODES = ("none", "process", "sandbox")
 AUDITED_CALLS = ("changes", "all")
 
@@ -21,6 +23,25 @@ class ChatSettings:
     model: str | None = None
     base_url: str | None = None
     max_rounds: int = 8
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    """One `[plugin.NAME.mcp]` table."""
+
+    command: tuple[str, ...] = ()
+    url: str | None = None
+    env: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    headers: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """What is run or reached."""
+        return (self.url,) if self.url else self.command
+
+    @property
+    def transport(self) -> str:
+        return "http" if self.url else "stdio"
 
 
 @dataclass(frozen=True)
@@ -42,6 +63,13 @@ class PluginSettings:
     """None stands for all that the plugin has."""
     confirm: tuple[str, ...] = ()
     config: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    mcp: ServerSettings | None = None
+
+    @property
+    def references(self) -> list[Mapping[str, str]]:
+        """Every reference to a secret."""
+        tables = [self.config, *((self.mcp.env, self.mcp.headers) if self.mcp else ())]
+        return [value for table in tables for value in config_values(table) if is_reference(value)]
 
     @property
     def is_guarded(self) -> bool:

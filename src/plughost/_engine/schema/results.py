@@ -68,7 +68,7 @@ def output_encoder(
         except PydanticSerializationError as error:
             if (plain := _require_json(result, most_bytes)) is not result:
                 return encode(plain, most_bytes)
-            raise _invalid([_serialization_fault(error)]) from None
+            raise invalid_output([_serialization_fault(error)]) from None
         if _maybe_not_finite(text):
             _require_json(result, most_bytes)
         return text
@@ -91,7 +91,7 @@ def output_decoder(outputs: "Outputs | None") -> Callable[[Any], Any]:
 
 def _conforming(result: Any, schema: Schema, validators: Validators) -> Any:
     if (misfits := Misfits(result, schema)).faults:
-        raise _invalid(misfits.faults)
+        raise invalid_output(misfits.faults)
     validator = validators.failing_fast if misfits.is_large else validators.thorough
     # Strict, because "5" for a number would be altered. As JSON, a date may be a string.
     try:
@@ -101,7 +101,7 @@ def _conforming(result: Any, schema: Schema, validators: Validators) -> Any:
     try:
         return validator.validate_json(encode_untyped(result), strict=True)
     except ValidationError as error:
-        raise _invalid(validation_faults(error)) from None
+        raise invalid_output(validation_faults(error)) from None
 
 
 def _plain_field_types(model: Any) -> list[type] | None:
@@ -121,7 +121,7 @@ def encode_untyped(result: Any, most_bytes: float = math.inf) -> bytes:
     try:
         return to_json(_require_json(result, most_bytes), fallback=as_json)
     except PydanticSerializationError as error:
-        raise _invalid([_serialization_fault(error)]) from None
+        raise invalid_output([_serialization_fault(error)]) from None
 
 
 def _require_json(result: Any, most_bytes: float) -> Any:
@@ -132,7 +132,7 @@ def _require_json(result: Any, most_bytes: float) -> Any:
     except TooManyItems as array:
         raise _too_large(f"holds an array of {array.count} items", most_bytes) from None
     if fault:
-        raise _invalid([fault])
+        raise invalid_output([fault])
     return result
 
 
@@ -210,10 +210,10 @@ def _too_large(size: str, limit: float, advice: str = "Ask for less, or raise") 
 
 def unreadable(error: ValueError) -> PluginError:
     """For a result that was written as JSON, and cannot be read back."""
-    return _invalid([Fault((), why_unreadable(error))])
+    return invalid_output([Fault((), why_unreadable(error))])
 
 
-def _invalid(faults: list[Fault]) -> PluginError:
+def invalid_output(faults: list[Fault]) -> PluginError:
     return host_error(
         ErrorCode.INVALID_OUTPUT,
         f"The plugin's result is invalid: {in_words(faults, 'the result')}.",

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from plughost._engine.base.hosts import is_entry
+from plughost._engine.base.secrets import is_reference
 from plughost._engine.base.toml_keys import Key, dotted, leaves
 from plughost._engine.base.wording import listed, nearest
 from plughost._engine.model.settings import AUDITED_CALLS, ISOLATION_MODES
@@ -25,6 +26,11 @@ class Kind(NamedTuple):
 
 def _is_text(value: Any) -> bool:
     return isinstance(value, str) and bool(value.strip())
+
+
+def _is_value(value: Any) -> bool:
+    parts = value if isinstance(value, list) else [value]
+    return all(isinstance(part, str | int | float) or is_reference(part) for part in parts)
 
 
 FLAG = Kind("true or false", lambda value: isinstance(value, bool))
@@ -47,6 +53,14 @@ SECONDS = Kind(
 )
 COUNT = Kind("a whole number above 0", lambda value: type(value) is int and value > 0)
 TABLE = Kind("a table", lambda value: isinstance(value, dict))
+WORDS = Kind(
+    'a list of the program and its arguments, such as ["node", "server.js"]',
+    lambda value: isinstance(value, list) and all(isinstance(word, str) for word in value),
+)
+VALUES = Kind(
+    'a table whose values are strings, { env = "NAME" }, { file = "PATH" } or lists of these',
+    lambda value: isinstance(value, dict) and all(map(_is_value, value.values())),
+)
 MODE = Kind(f"one of {listed(ISOLATION_MODES)}", lambda value: value in ISOLATION_MODES)
 CALLS = Kind(f"one of {listed(AUDITED_CALLS)}", lambda value: value in AUDITED_CALLS)
 DIGEST = Kind(
@@ -71,6 +85,7 @@ LAYOUT: dict[str, Any] = {
             "operations": TEXTS,
             "confirm": TEXTS,
             "config": TABLE,
+            "mcp": {"command": WORDS, "env": VALUES, "url": TEXT, "headers": VALUES},
         }
     },
     "audit": {"calls": CALLS},
@@ -89,7 +104,7 @@ def unknown_part(key: Key) -> str | None:
     """Why no setting has this key, or None if one does."""
     layout: Any = LAYOUT
     for depth, part in enumerate(key):
-        if layout is TABLE:
+        if layout is TABLE or layout is VALUES:
             return None
         if isinstance(layout, Kind):
             return f"{dotted(key[:depth])} is {layout.expected}, so it has no {part!r} inside."

@@ -7,7 +7,13 @@ from typing import Any
 
 from plughost._engine.base.files import when_free
 from plughost._engine.base.toml_keys import dotted, leaves, why_not_toml
-from plughost._engine.model.settings import ChatSettings, Limits, PluginSettings, Settings
+from plughost._engine.model.settings import (
+    ChatSettings,
+    Limits,
+    PluginSettings,
+    ServerSettings,
+    Settings,
+)
 from plughost._engine.settings.keys import LAYOUT, faults
 from plughost.contract._errors import SettingsError
 
@@ -80,8 +86,14 @@ def settings_from(table: dict[str, Any]) -> Settings:
 
 
 def _plugin_settings(keys: dict[str, Any]) -> PluginSettings:
-    frozen: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in keys.items()}
+    # Removing its last key leaves an empty table, which is no server.
+    frozen = _frozen(keys)
+    frozen["mcp"] = ServerSettings(**_frozen(keys["mcp"])) if keys.get("mcp") else None
     return PluginSettings(**frozen)
+
+
+def _frozen(keys: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in keys.items()}
 
 
 def _tightened(settings: Settings, project: dict[str, Any], path: Path) -> Settings:

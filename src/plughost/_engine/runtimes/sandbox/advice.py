@@ -1,7 +1,9 @@
 """The commands that widen one plugin's sandbox, for hints."""
 
 import os
+import re
 from dataclasses import dataclass
+from os.path import dirname
 from typing import Any, Self
 
 from plughost._engine.base.hosts import Endpoint
@@ -11,16 +13,23 @@ from plughost._engine.base.wording import listed
 from plughost._engine.runtimes.sandbox.paths import is_within
 from plughost.contract._capability import Capability
 
+DENIED = re.compile("permission denied|not permitted|EACCES|EPERM", re.IGNORECASE)
+_PATH = re.compile(r"""(?<![\w/:.])/[^\0\ud800-\udfff\s'"`:,()‘’]+""")
+
 
 @dataclass(frozen=True)
 class Advice:
     identity: Identity
     plugin: str
     policy: dict[str, Any]
+    readable: list[str]
+    writable: list[str]
 
     @classmethod
     def of(cls, plan: dict[str, Any]) -> Self:
-        return cls(Identity(*plan["identity"]), plan["name"], plan["sandbox"])
+        policy, scratch = plan["sandbox"], [plan["scratch"]] if "scratch" in plan else []
+        reach = [*policy["read"], *scratch], [*policy["write"], *scratch]
+        return cls(Identity(*plan["identity"]), plan["name"], policy, *reach)
 
     def grant(self, capability: Capability) -> str:
         return f"It needs {capability}: {self._allow(capability)}"
@@ -37,6 +46,41 @@ class Advice:
         options = (word for path in paths for word in (f"--{key}", path))
         command = self._allow(Capability(f"file_{key}"), *options)
         return f"It needs file_{key}, and {listed(paths)} in {self._setting(key)}: {command}"
+
+    def file(self, path: str, flags: int) -> str | None:
+        mode = flags & os.O_ACCMODE
+        writable = [*self.writable, *self.policy["document"], os.devnull]
+        changes_it = mode != os.O_RDONLY or flags & (os.O_CREAT | os.O_TRUNC)
+        if changes_it and not is_within(path, writable):
+            # A file can be made, renamed or deleted only by one who may write to its folder.
+            return self.path("write", path if os.path.isdir(path) else dirname(path))
+        if mode == os.O_WRONLY or is_within(path, self.readable):
+            return None
+        if path.startswith("/proc/") and path.split("/")[2].isdigit():
+            return f"No grant lets a sandboxed plugin look into another process, as in {path}."
+        # Pillow, for one, opens the file that it saves for reading too.
+        roots = (root for root in self.writable if is_within(path, [root]))
+        return self.path("read", next(roots, path))
+
+    def guess_path(self, denials: list[str]) -> str | None:
+        """From the lines of an error that may have hidden a refusal."""
+        for path in (os.path.realpath(found) for line in denials for found in _PATH.findall(line)):
+            exists = os.path.exists(path)
+            if not path.startswith("/proc/") and (exists or os.path.isdir(dirname(path))):
+                is_unread = exists and not is_within(path, self.readable)
+                is_program = os.path.isfile(path) and os.access(path, os.X_OK) and not is_unread
+                flags = os.O_RDONLY if is_unread else os.O_RDWR
+                if not is_program and (hint := self.file(path, flags)):
+                    return f"If it was refused {path}: {hint}"
+        return None
+
+    def guess_unread(self, lines: list[str]) -> str | None:
+        """git, for one, takes a repository that it may not read for none, and only names it."""
+        for path in (os.path.realpath(found) for line in lines for found in _PATH.findall(line)):
+            is_near_a_root = any(is_within(root, [path.rstrip("/")]) for root in self.readable)
+            if os.path.exists(path) and not is_within(path, self.readable) and not is_near_a_root:
+                return f"Its sandbox does not let it read {path}. {self.path('read', path)}"
+        return None
 
     def host(self, target: Endpoint, address: str | None = None) -> str:
         """`address` is the one that its name stands for, if that must be listed too."""

@@ -60,7 +60,8 @@ def _fork_by_default() -> None:
 
 
 def _restrict_files(policy: dict[str, Any], scratch: str) -> None:
-    read = _READ | AccessFS.EXECUTE if Capability.SYSTEM_CALL in policy["granted"] else _READ
+    may_execute = policy["is_program"] or Capability.SYSTEM_CALL in policy["granted"]
+    read = _READ | AccessFS.EXECUTE if may_execute else _READ
     rules = [(path, read) for path in (*policy["read"], f"/proc/{os.getpid()}", scratch)]
     rules += [(path, AccessFS.READ_DIR) for path in (*policy["list"], "/proc")]
     writable = (*policy["write"], *policy["document"], os.devnull, scratch)
@@ -79,6 +80,8 @@ def _restrict_files(policy: dict[str, Any], scratch: str) -> None:
             is_folder = stat.S_ISDIR(os.fstat(file).st_mode)
             ruleset.allow_path(path_of(file), access if is_folder else access & _OF_A_FILE)
             # A rule holds for an inode, and /proc makes new ones for files that are not in use.
-            if not path.startswith("/proc/"):
+            if path.startswith("/proc/"):
+                os.set_inheritable(file, policy["is_program"])
+            else:
                 os.close(file)
         ruleset.restrict()

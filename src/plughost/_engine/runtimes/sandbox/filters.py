@@ -111,7 +111,7 @@ def _refused(policy: dict[str, Any]) -> Iterator[Rule]:
     # If the supervisor had gone, a listener of the plugin's own could let its calls through.
     yield Rule("seccomp", (_equals(0, _SET_MODE_FILTER), _has(1, _NEW_LISTENER)))
     if Capability.SYSTEM_CALL not in policy["granted"]:
-        yield from map(Rule, ("execve", "execveat"))
+        yield from map(Rule, ["execveat"] if policy["is_program"] else ["execve", "execveat"])
     if policy["abi"] < _ABI_WITH_SIGNALS:
         yield Rule("pidfd_send_signal", answer=errno.ENOSYS)
         for call in ("fcntl", "fcntl64"):
@@ -157,6 +157,8 @@ def _refused_for_sockets(policy: dict[str, Any]) -> Iterator[Rule]:
 
 def _supervised(policy: dict[str, Any]) -> Iterator[Rule]:
     yield from map(Rule, _METADATA.split())
+    if policy["is_program"] and Capability.SYSTEM_CALL not in policy["granted"]:
+        yield Rule("execve")
     if policy["abi"] < _ABI_WITH_TRUNCATE:
         yield Rule("truncate", answer=errno.EACCES)
     if policy["abi"] < _ABI_WITH_SIGNALS:

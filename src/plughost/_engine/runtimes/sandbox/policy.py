@@ -15,7 +15,7 @@ from plughost._engine.base.extras import require_extra
 from plughost._engine.base.files import make_private_folder
 from plughost._engine.base.identity import Folders
 from plughost._engine.base.packages import MODULE_PARTS, absolute_entries, recorded_files
-from plughost._engine.base.secrets import config_values, is_reference, settings_path
+from plughost._engine.base.secrets import settings_path
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.discovery.editables import editable_folders, is_inside
 from plughost._engine.discovery.sources import source_files, source_roots
@@ -76,12 +76,16 @@ def require_gateway() -> None:
 
 
 class Policy:
-    def __init__(self, candidate: Candidate, settings: Settings, folders: Folders) -> None:
+    def __init__(
+        self, candidate: Candidate, settings: Settings, folders: Folders, code: Sequence[Path] = ()
+    ) -> None:
+        """`code` are the files and folders of a server's program."""
+        self._programs_code = _real(code)
         self._candidate = candidate
         self._settings = settings.plugin(candidate.name)
         self._folders = folders
-        references = [v for p in settings.plugins.values() for v in config_values(p.config)]
-        secret_files = [ref["file"] for ref in references if is_reference(ref) and "file" in ref]
+        references = (one for plugin in settings.plugins.values() for one in plugin.references)
+        secret_files = [reference["file"] for reference in references if "file" in reference]
         own = (folders.config, folders.cache, folders.state, folders.data, folders.settings_file)
         self._private = dict.fromkeys(_real(own), "the host's own folder")
         self._private |= dict.fromkeys(_real(self._in_settings(secret_files)), "the secret file")
@@ -97,13 +101,14 @@ class Policy:
         """`packages` are the folders and modules that the worker imports from."""
         if document and Capability.DOCUMENT_WRITE in granted:  # it may be a folder
             self._writable += _real([document])
+        packages = [*packages, *self._programs_code]
         read, write = self.checked_paths(packages)
         read = read if Capability.FILE_READ in granted else []
         write = write if Capability.FILE_WRITE in granted else []
         for absent in (path for path in write if not path.exists()):
             with suppress(OSError):  # the plugin is then refused, with a hint, when it writes
                 absent.mkdir(parents=True)
-        own = self._own_folders()
+        own = [] if self._candidate.server else self._own_folders()
         read, write = [*read, *own], [*write, *own]
         editable = []
         for file in self._safe_to_add([document] if document else ()):
@@ -163,7 +168,8 @@ class Policy:
 
     def _is_library(self, path: Path) -> bool:
         environment = self._candidate.environment
-        return is_library(path) or path == (environment and environment.resolve())
+        is_own = path in self._programs_code or path == (environment and environment.resolve())
+        return is_own or is_library(path)
 
     def _code(self, packages: Sequence[Path]) -> tuple[list[Path], list[Path]]:
         """The folders that may only be listed, and the code that may be read.

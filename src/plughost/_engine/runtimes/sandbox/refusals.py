@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 import shutil
 import socket
 from contextlib import suppress
@@ -15,7 +14,7 @@ from plughost._engine.base.failures import record_text, recorded_as
 from plughost._engine.base.hosts import Endpoint, canonical, parse_entry
 from plughost._engine.base.remedies import causes, remedy_for
 from plughost._engine.base.wording import sentences
-from plughost._engine.runtimes.sandbox.advice import Advice
+from plughost._engine.runtimes.sandbox.advice import DENIED, Advice
 from plughost._engine.runtimes.sandbox.attempts import Attempt, Attempts
 from plughost._engine.runtimes.sandbox.paths import is_within
 from plughost.contract._capability import Capability
@@ -34,17 +33,14 @@ _PLAIN = (
     *(ArithmeticError, AssertionError, AttributeError, LookupError, NameError, TypeError),
     *(ValueError, ModuleNotFoundError, NotImplementedError, RecursionError, StopIteration),
 )
-_DENIED = re.compile("permission denied|not permitted|EACCES|EPERM", re.IGNORECASE)
-_PATH = re.compile(r"""(?<![\w/:.])/[^\s'"`:,()‘’]+""")
 
 
 class Refusals:
     def __init__(self, plan: dict[str, Any]) -> None:
-        policy = self._policy = plan["sandbox"]
+        self._policy = plan["sandbox"]
         self._advice = Advice.of(plan)
         self._attempts = Attempts()
-        self._readable = [*policy["read"], plan["scratch"]]
-        self._writable = [*policy["write"], plan["scratch"]]
+        self._readable, self._writable = self._advice.readable, self._advice.writable
 
     def explain(self, failure: PluginError) -> tuple[PluginError, bool]:
         """The failure as the caller should get it, and whether the sandbox may yet be its cause."""
@@ -60,10 +56,10 @@ class Refusals:
                     error = PluginPermissionError(f"{failure.message} {refused}", hint)
                     return recorded_as(error, f"{record_text(failure)} {refused}"), False
         # A library or a program may have hidden the refusal, as sqlite3 does.
-        denials = [line for line in _lines_of(failure, chain) if _DENIED.search(line)]
+        denials = [line for line in _lines_of(failure, chain) if DENIED.search(line)]
         is_unclear = bool(denials) or not all(isinstance(cause, _PLAIN) for cause in chain)
         with suppress(ValueError, OSError):  # what looks like a path in a message may be none
-            if guess := self._guess_path(denials) or self._guess_variable(chain):
+            if guess := self._advice.guess_path(denials) or self._guess_variable(chain):
                 hint = "\n".join(filter(None, (guess, failure.hint)))
                 copy = PluginError(failure.message, hint, data=failure.data, fields=failure.fields)
                 failure = recorded_as(copy, record_text(failure))
@@ -87,31 +83,16 @@ class Refusals:
         if event in ("os.remove", "os.rmdir", "os.mkdir", "os.symlink"):
             return self._for_entry(event, _real(arguments[event == "os.symlink"], follow=False))
         if event in ("os.listdir", "os.scandir"):
-            return self._for_file(_real(arguments[0] or "."), os.O_RDONLY)
+            return self._advice.file(_real(arguments[0] or "."), os.O_RDONLY)
         if event == "open" and error.errno == errno.EPERM and _creates(arguments[2]):
             return f"No grant lets a sandboxed plugin make {error.filename} setuid or setgid."
         if event in ("open", "os.truncate"):
             flags = arguments[2] if event == "open" else os.O_WRONLY
-            return self._for_file(_real(error.filename or arguments[0]), flags)
+            return self._advice.file(_real(error.filename or arguments[0]), flags)
         # With a text of its own it is a library's, perhaps for a host that the gateway refused.
         if error.args == (errno.EPERM, os.strerror(errno.EPERM)) and error.filename is None:
             return "No grant lets a sandboxed plugin make this system call."
         return None
-
-    def _for_file(self, path: str, flags: int) -> str | None:
-        mode = flags & os.O_ACCMODE
-        writable = [*self._writable, *self._policy["document"], os.devnull]
-        changes_it = mode != os.O_RDONLY or flags & (os.O_CREAT | os.O_TRUNC)
-        if changes_it and not is_within(path, writable):
-            # A file can be made, renamed or deleted only by one who may write to its folder.
-            return self._advice.path("write", path if os.path.isdir(path) else dirname(path))
-        if mode == os.O_WRONLY or is_within(path, self._readable):
-            return None
-        if path.startswith("/proc/") and path.split("/")[2].isdigit():
-            return f"No grant lets a sandboxed plugin look into another process, as in {path}."
-        # Pillow, for one, opens the file that it saves for reading too.
-        roots = (root for root in self._writable if is_within(path, [root]))
-        return self._advice.path("read", next(roots, path))
 
     def _for_entry(self, event: str, path: str) -> str | None:
         if is_within(dirname(path), self._writable):
@@ -131,7 +112,7 @@ class Refusals:
                 "another folder. It can copy it, as shutil.move does."
             )
         # A file may not become readable by being moved.
-        return self._for_file(paths[0], os.O_RDONLY)
+        return self._advice.file(paths[0], os.O_RDONLY)
 
     def _for_metadata(self, event: str, path: str) -> str | None:
         if event == "os.chown":
@@ -175,17 +156,6 @@ class Refusals:
         if event == "socket.connect":
             return None  # only the gateway knows which name has this address
         return "With hosts, a plugin can only connect, over TCP. It cannot listen or use UDP."
-
-    def _guess_path(self, denials: list[str]) -> str | None:
-        for path in (_real(found) for line in denials for found in _PATH.findall(line)):
-            exists = os.path.exists(path)
-            if not path.startswith("/proc/") and (exists or os.path.isdir(dirname(path))):
-                is_unread = exists and not is_within(path, self._readable)
-                is_program = os.path.isfile(path) and os.access(path, os.X_OK) and not is_unread
-                flags = os.O_RDONLY if is_unread else os.O_RDWR
-                if not is_program and (hint := self._for_file(path, flags)):
-                    return f"If it was refused {path}: {hint}"
-        return None
 
     def _guess_variable(self, chain: list[BaseException]) -> str | None:
         for cause in chain:

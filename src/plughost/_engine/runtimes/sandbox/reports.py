@@ -40,7 +40,7 @@ class Refusal(NamedTuple):
 
 class Reports:
     def __init__(self, advice: Advice, in_flight: Callable[[], int], audit: Audit) -> None:
-        self._advice = advice
+        self.advice = advice
         self._in_flight = in_flight
         self._audit = partial(audit, advice.plugin)
         self._loop = asyncio.get_running_loop()
@@ -59,13 +59,13 @@ class Reports:
         if refusals:
             refusal = (named or refusals)[-1]
             is_cause = named or (is_unclear and refusal.was_alone)
-            hint = self._advice.host(refusal.target, refusal.address)
+            hint = self.advice.host(refusal.target, refusal.address)
             if is_cause and error.code == ErrorCode.PLUGIN_ERROR:
                 refused = PluginPermissionError(f"{error.message} {refusal}", hint)
                 return recorded_as(refused, f"{record_text(error)} {refusal}")
             hint = f"That may be the cause: {refusal} {hint}"
         elif is_unclear:
-            hint = self._advice.how_to_check()
+            hint = self.advice.how_to_check()
         error.hint = "\n".join(filter(None, (error.hint, hint)))
         return error
 

@@ -14,7 +14,16 @@ from plughost.contract._errors import PluginError
 
 LIBRARY_PATH = "LD_LIBRARY_PATH"
 
-_ALWAYS = ("PATH", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "TZ", *CERTIFICATE_VARIABLES)
+ALWAYS_PASSED = (
+    "PATH",
+    "USER",
+    "LOGNAME",
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "TZ",
+    *CERTIFICATE_VARIABLES,
+)
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 # The C library then asks for names over TCP, and as they were given.
@@ -38,7 +47,7 @@ def sandbox_variables(
         for name in settings.pass_env
         if name in inherited and is_passable(name)
     }
-    at_start = {name: inherited[name] for name in _ALWAYS if name in inherited}
+    at_start = {name: inherited[name] for name in ALWAYS_PASSED if name in inherited}
     if LIBRARY_PATH in passed:  # it is read only when a program starts
         at_start[LIBRARY_PATH] = passed[LIBRARY_PATH]
     with suppress(KeyError, OSError):  # the sandbox cannot ask a directory service

@@ -72,11 +72,17 @@ def main() -> None:
         from plughost._engine.runtimes.sandbox.confine import confine
 
         confine(plan["sandbox"], plan["scratch"], plan["supervisor"])
+    if plan["server"]:
+        from plughost._engine.runtimes.worker import server_boot
+
+        server_boot.begin(plan)
 
     sys.path += [entry for entry in plan["path"] if entry not in sys.path]
     sys.path.sort(key=lambda entry: plan["path"].index(entry) if entry in plan["path"] else 0)
     run_site(plan["imports"])
     pass_on_imports(plan)
+    if plan["server"]:
+        server_boot.run_in_python(plan["server"])
 
     from plughost._engine.runtimes.worker.serving import serve
 

@@ -4,16 +4,15 @@ import logging
 import os
 import site
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import astuple, dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from plughost._engine.base.identity import PACKAGE, Folders, Identity
 from plughost._engine.base.interpreter import require_interpreter
 from plughost._engine.base.packages import IMPORTABLE, absolute_entries
-from plughost._engine.base.secrets import config_values, is_reference
 from plughost._engine.calling.grants import Grants
 from plughost._engine.discovery.application import application_names, contents_of, requirements_of
 from plughost._engine.discovery.editables import editable_folders
@@ -50,7 +49,7 @@ WORKER_PACKAGES = (
 
 @dataclass(frozen=True)
 class Launch:
-    plan: dict[str, Any]
+    plan: dict[str, Any] = field(repr=False)
     """For `boot.py`."""
     variables: dict[str, str]
     folder: Path
@@ -61,6 +60,17 @@ class Launch:
     """The user's proxies, if its sandbox has a gateway. They are not for the worker to see."""
 
 
+class ServerLaunch(NamedTuple):
+    """What differs if the worker is to become an MCP server."""
+
+    plan: dict[str, Any]
+    inherited: Collection[str]
+    """The variables that it gets outside a sandbox."""
+    code: list[Path]
+    import_path: list[Path]
+    """Folders of which only the modules are code."""
+
+
 def plan_launch(
     candidate: Candidate,
     settings: Settings,
@@ -68,17 +78,21 @@ def plan_launch(
     start: Path,
     context: HostContext,
     grants: Grants,
+    server: ServerLaunch | None = None,
 ) -> Launch:
     """`start` is the working folder that the worker is to have."""
     name, identity = candidate.name, context.identity
     in_process = identity.command("plugins", "allow", name, "--isolation", "none")
-    trusting = "" if candidate.environment else f"Or, if you trust the plugin, run: {in_process}"
+    needs_worker = candidate.environment or server
+    trusting = "" if needs_worker else f"Or, if you trust the plugin, run: {in_process}"
     require_interpreter(f"The isolated plugin {name!r}", trusting)
     own, fallback = _locations([PACKAGE]), _locations(WORKER_PACKAGES)
     is_sandboxed = settings.plugin(name).isolation == "sandbox"
     # Any other worker finds the application as the host does.
-    application = application_names(identity) if candidate.environment or is_sandboxed else []
+    is_apart = (candidate.environment or is_sandboxed) and not server
+    application = application_names(identity) if is_apart else []
     of_application = contents_of(application)
+    path: list[str]
     if candidate.environment:
         path, site_folders = [], [str(candidate.environment)]
         # The plugin imports the application, which was never installed there.
@@ -87,6 +101,8 @@ def plan_launch(
             fallback += contents_of([PACKAGE, *(needed.name for needed in needs)])
             # Python would find the plugin's part of a namespace package, and look no further.
             own += [*of_application, *(one for one in fallback if not is_module(one))]
+    elif server:
+        path, site_folders = [], []
     else:
         path = absolute_entries(sys.path)
         path += map(str, editable_folders(candidate))
@@ -96,6 +112,8 @@ def plan_launch(
 
     sandbox = upstreams = None
     variables = _without(withheld_variables(settings, identity))
+    if server:
+        variables = {key: value for key, value in variables.items() if key in server.inherited}
     if is_sandboxed:
         require_sandbox()
         granted = [c.value for c in Capability if grants.allows(name, c)]
@@ -104,7 +122,11 @@ def plan_launch(
         path = [entry for entry in path if entry != script or Path(entry) == candidate.root]
         packages = [*map(Path, path + site_folders), *own, *fallback, *of_application]
         document = getattr(context.documents.default, "path", None)
-        sandbox = Policy(candidate, settings, folders).build(granted, packages, document)
+        if server:
+            packages, document = [*packages, *server.import_path], None
+        policy = Policy(candidate, settings, folders, server.code if server else ())
+        sandbox = policy.build(granted, packages, document)
+        sandbox["is_program"] = bool(server and not server.plan["in_python"])
         passable = _without(withheld_variables(settings, identity, but_for=name))
         online = Capability.NETWORK_ACCESS in granted
         variables, later, upstreams = sandbox_variables(passable, settings.plugin(name), online)
@@ -126,6 +148,7 @@ def plan_launch(
             "site": site_folders,
         },
         "sandbox": sandbox,
+        "server": server and server.plan,
         "log_level": min(log.getEffectiveLevel(), logging.INFO),
     }
     limits = settings.plugin(name).memory_mb, settings.limits.output_bytes
@@ -134,9 +157,8 @@ def plan_launch(
 
 def withheld_variables(settings: Settings, identity: Identity, but_for: str = "") -> set[str]:
     """The host's token, and every variable that holds the secret of a plugin but one."""
-    configs = (plugin.config for name, plugin in settings.plugins.items() if name != but_for)
-    values = (value for config in configs for value in config_values(config))
-    secret = {str(value["env"]) for value in values if is_reference(value) and "env" in value}
+    others = (plugin for name, plugin in settings.plugins.items() if name != but_for)
+    secret = {one["env"] for plugin in others for one in plugin.references if "env" in one}
     secret.add(identity.variable("TOKEN"))
     if sys.platform == "win32":  # names ignore case there, and os.environ lists them in capitals
         secret = set(map(str.upper, secret))

@@ -13,7 +13,6 @@ from plughost._engine.base.threads import in_thread
 from plughost._engine.model.outlet import CLOSING_SECONDS, Outlet
 from plughost._engine.model.request import Request
 from plughost._engine.model.runtime import Crash, OnChange, State
-from plughost._engine.runtimes.sandbox.advice import Advice
 from plughost._engine.runtimes.sandbox.reports import Audit, Reports
 from plughost._engine.runtimes.worker.channel import BadMessage, Channel, frame
 from plughost._engine.runtimes.worker.launch import Launch
@@ -107,11 +106,8 @@ class Link:
         """Whether the worker has got as far as its first request, and so as the plugin's code."""
         return self._advances > 0
 
-    def sandbox_reports(self, launch: Launch, audit: Audit) -> Reports:
-        reports = Reports(Advice.of(launch.plan), self._pending.__len__, audit)
-        if self._process.gateway and launch.upstreams is not None:
-            reports.listen(self._process.gateway, launch.upstreams)
-        return reports
+    def sandbox_reports(self, audit: Audit) -> Reports:
+        return self._process.sandbox_reports(self._pending.__len__, audit)
 
     async def connect(self) -> None:
         await self.loop.create_connection(lambda: self._channel, sock=self._process.socket)

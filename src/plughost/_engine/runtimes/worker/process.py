@@ -9,11 +9,14 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from plughost._engine.base.secrets import Secrets
+from plughost._engine.runtimes.sandbox.advice import Advice
+from plughost._engine.runtimes.sandbox.reports import Audit, Reports
 from plughost._engine.runtimes.worker.channel import socket_pair
 from plughost._engine.runtimes.worker.launch import Launch
 
@@ -39,7 +42,7 @@ class WorkerProcess:
         self._last_error_line = ""
         self._has_aborted = False
         self._ended = threading.Event()
-        self.gateway: socket.socket | None
+        self._gateway: socket.socket | None
         """The line to its sandbox's gateway, if it has one."""
         with ExitStack() as if_failed, ExitStack() as their_ends:
 
@@ -48,15 +51,21 @@ class WorkerProcess:
                 return if_failed.enter_context(ours), their_ends.enter_context(theirs)
 
             self.socket, channel = new_line()
-            self.gateway, control = (None, None) if launch.upstreams is None else new_line()
+            self._gateway, control = (None, None) if launch.upstreams is None else new_line()
             self._tree = self._spawn(channel, control)
             if_failed.pop_all()
         self._readers = [
-            self._in_background(self._forward, self._tree.root.stdout, logging.INFO),
+            self._in_background(self._read_output, self._tree.root.stdout),
             self._in_background(self._forward, self._tree.root.stderr, logging.WARNING),
         ]
         if launch.memory_mb:
             self._in_background(self._watch_memory, launch.memory_mb)
+
+    def sandbox_reports(self, in_flight: Callable[[], int], audit: Audit) -> Reports:
+        reports = Reports(Advice.of(self._launch.plan), in_flight, audit)
+        if self._gateway and self._launch.upstreams is not None:
+            reports.listen(self._gateway, self._launch.upstreams)
+        return reports
 
     def kill(self, kill_reason: str) -> None:
         self.kill_reason = self.kill_reason or kill_reason
@@ -102,6 +111,9 @@ class WorkerProcess:
             stdin.write(json.dumps(plan | tree.plan).encode() + b"\n")
         return tree
 
+    def _read_output(self, stream: IO[bytes]) -> None:
+        self._forward(stream, logging.INFO)
+
     def _forward(self, stream: IO[bytes], level: int) -> None:
         with io.TextIOWrapper(stream, "utf-8", "replace", newline="\n") as lines:
             rest = ""
@@ -110,10 +122,13 @@ class WorkerProcess:
                 cut = len(text) if is_whole else self._secrets.safe_cut(text)
                 text, rest = self._secrets.mask(text[:cut]).rstrip(), text[cut:]
                 if text:
-                    if level == logging.WARNING:
-                        self._last_error_line = text
-                        self._has_aborted |= text == _ABORTED
-                    self._launch.log.log(level, "%s", text)
+                    self._note(text, level)
+
+    def _note(self, text: str, level: int) -> None:
+        if level == logging.WARNING:
+            self._last_error_line = text
+            self._has_aborted |= text == _ABORTED
+        self._launch.log.log(level, "%s", text)
 
     def _watch_memory(self, most_mb: int) -> None:
         # Resident memory, not RLIMIT_AS: threads and BLAS reserve far more than they ever use.

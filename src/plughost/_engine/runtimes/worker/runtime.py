@@ -90,7 +90,7 @@ class WorkerRuntime(Runtime):
             config = to_json(self._config)
             self._link = Link(self._launch, secrets, self._on_change, self._update_handler)
             if self._launch.plan["sandbox"]:
-                self._reports = self._link.sandbox_reports(self._launch, self._audit_refusal)
+                self._reports = self._link.sandbox_reports(self._audit_refusal)
             await self._link.connect()
         except PydanticSerializationError:
             message = f"The config of {self._name!r} holds text that is not valid Unicode."

@@ -1,15 +1,33 @@
-"""Which processes are in the sandbox, and their files in /proc."""
+"""Which processes are in the sandbox, their files in /proc, and the start of a server."""
 
+import errno
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
 from plughost._engine.runtimes.sandbox.kernel import closing
-from plughost._engine.runtimes.sandbox.supervisor.requests import Request
+from plughost._engine.runtimes.sandbox.supervisor.requests import Request, failure
 
 _FIGURES = re.compile(
     rb"/proc/(self|[0-9]{1,9})/(stat|statm|status|cmdline|comm|maps|smaps_rollup|limits|cgroup)"
 )
+
+
+class FirstProgram:
+    """Lets one `execve` through. Ours comes first, as it is what starts the server's code."""
+
+    def __init__(self) -> None:
+        self._has_started = False
+
+    def handlers(self) -> dict[str, Callable[..., None]]:
+        return {"execve": self._start}
+
+    def _start(self, request: Request, *_: int) -> None:
+        if self._has_started:
+            raise failure(errno.EPERM)
+        self._has_started = True
+        request.proceed()
 
 
 def process_of(request: Request) -> int:

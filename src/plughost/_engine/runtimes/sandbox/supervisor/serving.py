@@ -9,6 +9,7 @@ from plughost._engine.runtimes.sandbox.kernel import closing, drop_root_powers
 from plughost._engine.runtimes.sandbox.supervisor import signals
 from plughost._engine.runtimes.sandbox.supervisor.files import Files
 from plughost._engine.runtimes.sandbox.supervisor.metadata import Metadata
+from plughost._engine.runtimes.sandbox.supervisor.processes import FirstProgram
 from plughost._engine.runtimes.sandbox.supervisor.requests import requests_of
 from plughost._engine.runtimes.sandbox.supervisor.sockets import Sockets
 from plughost._engine.runtimes.sandbox.supervisor.unix_sockets import UnixSockets
@@ -30,6 +31,7 @@ def supervise(plan: dict[str, Any], worker: socket.socket) -> None:
         **Metadata([*policy["write"], plan["scratch"]], policy["document"]).handlers(),
         **Files([*policy["read"], *policy["write"]]).handlers(),
         **signals.handlers(),
+        **FirstProgram().handlers(),
         **Sockets(unix, gateway, by_host=policy["hosts"] is not None).handlers(),
     }
     with worker:

@@ -1,0 +1,56 @@
+"""Telling a key from ordinary text, in a command, a URL, a variable or a header.
+
+Nothing declares which of a server's settings are secrets, so this is a guess from names and shapes.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from plughost._engine.base.secrets import MASK
+
+_SHORTEST = 6
+_NAME = r"(?:key|token|secret|password|passwd|_pass\b|auth|credential|cookie)"
+# Nothing that a shell would act on, or a command could hide behind the mask.
+_VALUE = r"""([^\s"'`$;|&(){}<>/~.-][^\s"'`$;|&(){}<>]*)"""
+_SCHEME = r"(?:(?:bearer|basic|token) +)?"
+_IN_TEXT = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"""{_NAME}[\w-]{{0,40}}["']? ?[=:] ?["']?{_SCHEME}{_VALUE}""",
+        rf"(?<!\S)--?[\w-]{{0,40}}{_NAME}[\w-]{{0,40}} {_SCHEME}{_VALUE}",
+        r"://(?:[^\s/:@]*:)?([^\s/]+)@",
+    )
+]
+_PIECE = re.compile(r"[\w.+-]{16,}")
+_RANDOM = re.compile(r"[A-Za-z0-9]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def masked_words(words: Sequence[str]) -> list[str]:
+    """A command, or a URL as its only word, that is fit to show."""
+    keys = sorted(set(_keys_in(words)), key=len, reverse=True)
+    pattern = "|".join(rf"(?<![^\W_]){re.escape(key)}(?![^\W_])" for key in keys)
+    return [re.sub(pattern, MASK, word) if keys else word for word in words]
+
+
+def secrets_in_words(words: Sequence[str]) -> list[str]:
+    """Not the short ones, which would be masked in every message that has such a word."""
+    return [key for key in _keys_in(words) if len(key) >= _SHORTEST]
+
+
+def secrets_in_value(name: str, value: str) -> list[str]:
+    """Of a variable or a header. A server may quote a token without its scheme."""
+    is_secret = re.search(_NAME, name, re.IGNORECASE) and not value.startswith(("/", "~"))
+    whole = re.sub(f"^{_SCHEME}", "", value, flags=re.IGNORECASE) if is_secret else ""
+    return [*([whole] if len(whole) >= _SHORTEST else ()), *secrets_in_words([value])]
+
+
+def _keys_in(words: Sequence[str]) -> Iterator[str]:
+    line = " ".join(words)
+    yield from (key for pattern in _IN_TEXT for key in pattern.findall(line))
+    for word in words:
+        if "://" in word or not re.search(r"[/\\]", word):  # a folder may have a random name
+            yield from filter(_is_random, _PIECE.findall(word))
+
+
+def _is_random(piece: str) -> bool:
+    return any(not run.isalpha() and not run.isdigit() for run in _RANDOM.findall(piece))

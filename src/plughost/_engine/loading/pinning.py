@@ -1,0 +1,52 @@
+"""Pinning a server, which must start once to tell its tools."""
+
+import asyncio
+from dataclasses import replace
+
+from plughost._engine.base.failures import shown
+from plughost._engine.base.threads import in_thread
+from plughost._engine.discovery.pins import take_snapshot
+from plughost._engine.discovery.server_pins import ServerPin
+from plughost._engine.loading.admission import Admission
+from plughost._engine.loading.plugin import Installation, InstalledPlugin
+from plughost._engine.loading.steps import Steps
+from plughost._engine.model.operation import Operation
+from plughost._engine.model.record import Status
+from plughost._engine.runtimes.server.runtime import ServerRuntime
+from plughost.contract._errors import PluginError
+
+
+async def pin_server(installation: Installation, steps: Steps, name: str) -> list[Operation]:
+    """It starts on the terms of its settings, except for the pin that it has. Return its tools."""
+    home = installation.home
+    plugin = InstalledPlugin(await in_thread(_admit_unpinned, installation, name), installation)
+    candidate = plugin.admission.candidate
+    snapshot = take_snapshot(candidate)  # before it runs, and could change its own files
+    try:
+        version = plugin.new_version(lambda crash: None, lambda runtime: asyncio.sleep(0))
+        try:
+            await steps.open(version)
+            await steps.register(version)
+        finally:
+            await steps.stop(version)
+    except PluginError as error:
+        raise shown(error, installation.context.secrets) from None
+    assert isinstance(version.runtime, ServerRuntime)
+    digest = ServerPin(candidate, home.folders.pins).make(snapshot, version.runtime.tools)
+    home.set({("plugin", name, "digest"): digest})
+    if isinstance(pinned := await in_thread(plugin.ask_gate_again), Admission):
+        installation.catalog.put(version, pinned)
+    return version.declared
+
+
+def _admit_unpinned(installation: Installation, name: str) -> Admission:
+    settings = installation.home.settings()
+    unpinned = replace(settings.plugin(name), digest=None)
+    settings = replace(settings, plugins={**settings.plugins, name: unpinned})
+    for verdict in installation.home.gate(settings).survey():
+        if verdict.record.name == name and verdict.record.transport:
+            if verdict.record.status is Status.CONFIGURED:
+                return installation.admit([verdict], settings)[0]
+            cause = verdict.record.error or f"The server {name!r} may not start."
+            raise PluginError(cause, verdict.record.hint or "")
+    raise PluginError(f"No server is named {name!r}.")

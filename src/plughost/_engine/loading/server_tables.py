@@ -1,0 +1,110 @@
+"""Adding a server to the user's settings, and taking one out. Neither starts it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from plughost._engine.base.packages import normalized
+from plughost._engine.discovery.programs import find_program
+from plughost._engine.discovery.servers import fault_in, server_candidate
+from plughost._engine.loading.home_view import HomeView
+from plughost._engine.model.settings import ServerSettings, Settings
+from plughost._engine.settings.editing import editing
+from plughost._engine.settings.keys import faults
+from plughost._engine.settings.reading import settings_from
+from plughost.contract._errors import PluginError
+
+_UNCHANGED = "Nothing was changed."
+
+
+class NameTaken(PluginError):
+    code = "name_taken"
+
+
+class Added(NamedTuple):
+    is_new: bool
+    was_allowed: bool
+    """Whether its name was left on the allowlist by an earlier plugin, and has been taken off."""
+
+
+def add_server(
+    home: HomeView, name: str, table: Mapping[str, Any], package: str | None, build: bool
+) -> Added:
+    """`table` is its `[plugin.NAME.mcp]`. Adding the same one again changes nothing."""
+    alone = {"plugin": {name: {"mcp": dict(table)}}}
+    if found := list(faults(alone)):
+        raise PluginError(" ".join(found), _UNCHANGED)
+    server = settings_from(alone).plugin(name).mcp or ServerSettings()
+    if fault := fault_in(name, server):
+        raise PluginError(f"The server {name!r} cannot be added: {fault}.", _UNCHANGED)
+    _require_free(home, home.settings(), name, server)
+    distribution = _install(home, name, server, package, build) if package else None
+    with editing(home.folders.settings_file) as draft:
+        settings = settings_from(draft.table)
+        _require_free(home, settings, name, server)
+        own = settings.plugin(name)
+        if own.mcp and distribution in (None, own.distribution):
+            return Added(is_new=False, was_allowed=False)
+        for key, value in table.items():
+            draft.set(("plugin", name, "mcp", key), value)
+        if distribution:
+            draft.set(("plugin", name, "distribution"), distribution)
+        else:
+            draft.unset(("plugin", name, "distribution"))
+        # That consent was for other code.
+        if was_allowed := name in settings.allow:
+            draft.set(("plugins", "allow"), [one for one in settings.allow if one != name])
+    return Added(True, was_allowed)
+
+
+def remove_server(home: HomeView, name: str) -> None:
+    """Its package goes too, unless another plugin has it. Its other settings stay."""
+    with editing(home.folders.settings_file) as draft:
+        distribution = draft.get(("plugin", name, "distribution"))
+        for key in ("mcp", "distribution", "digest"):
+            draft.unset(("plugin", name, key))
+        others = home.candidates(settings_from(draft.table))
+    if distribution and not any(one.is_from(distribution) and one.environment for one in others):
+        from plughost._engine.loading.installer import remove_environment
+
+        remove_environment(home.folders, distribution)
+
+
+def servers_meant(settings: Settings, name: str) -> list[str]:
+    """The server of that name, or else those from the package of that name."""
+    servers = {one: own for one, own in settings.plugins.items() if own.mcp}
+    if name in servers:
+        return [name]
+    return [
+        one
+        for one, own in servers.items()
+        if normalized(own.distribution or "") == normalized(name)
+    ]
+
+
+def _require_free(home: HomeView, settings: Settings, name: str, server: ServerSettings) -> None:
+    if package := next((one for one in home.installed() if one.name == name), None):
+        raise NameTaken(
+            f"The package {package.distribution!r} has a plugin named {name!r}, "
+            "and a server cannot have the same name.",
+            f"Choose another name. {_UNCHANGED}",
+        )
+    if settings.plugin(name).mcp not in (None, server):
+        remove = home.identity.command("plugins", "uninstall", name)
+        raise NameTaken(
+            f"There is already another server named {name!r}.",
+            f"{_UNCHANGED} Choose another name or, to replace it, first run: {remove}",
+        )
+
+
+def _install(home: HomeView, name: str, server: ServerSettings, package: str, build: bool) -> str:
+    from plughost._engine.loading.installer import install_server
+
+    def check(distribution: str, environment: Path) -> None:
+        candidate = server_candidate(name, server, distribution, environment)
+        try:
+            find_program(candidate, {}, home.folders.config)
+        except PluginError as error:
+            raise PluginError(error.message, f"{error.hint} {_UNCHANGED}") from None
+
+    return install_server(home.identity, home.folders, package, build, check)

@@ -1,0 +1,1 @@
+"""An MCP server as a plugin, reached with the SDK's client."""

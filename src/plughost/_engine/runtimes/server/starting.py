@@ -1,0 +1,143 @@
+"""Starting or reaching a server, and explaining its failures with what it has said."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from plughost._engine.base.extras import require_extra
+from plughost._engine.base.failures import host_error
+from plughost._engine.base.threads import in_thread
+from plughost._engine.discovery.launchers import fetching_warning
+from plughost._engine.model.candidate import Candidate
+from plughost._engine.model.runtime import HostContext, OnChange
+from plughost._engine.runtimes.sandbox.advice import DENIED
+from plughost._engine.runtimes.sandbox.reports import Audit, Reports
+from plughost._engine.runtimes.server.process import ServerProcess, most_message_bytes
+from plughost._engine.runtimes.worker.launch import Launch
+from plughost.contract._errors import ErrorCode, PluginError
+
+if TYPE_CHECKING:
+    from plughost._engine.runtimes.server.connection import Connection
+    from plughost._engine.runtimes.server.peer import Peer
+
+_MOST_CHARACTERS_READ = 10_000
+
+
+class Starter:
+    def __init__(
+        self,
+        candidate: Candidate,
+        launch: Launch | None,
+        headers: Mapping[str, str],
+        output_bytes: int,
+        context: HostContext,
+        audit_refusal: Audit,
+    ) -> None:
+        """`launch` is for a command, and `headers` are for a URL."""
+        assert candidate.server is not None
+        self.name, self.version, self.secrets = candidate.name, candidate.version, context.secrets
+        self.is_local = launch is not None
+        self._server = candidate.server
+        self._launch = launch
+        self._headers = headers
+        self._output_bytes = output_bytes
+        self._identity = context.identity
+        self._audit_refusal = audit_refusal
+        self._process: ServerProcess | None = None
+        self._reports: Reports | None = None
+        self._connection: Connection | None = None
+
+    @property
+    def is_upset_by_discovery(self) -> bool:
+        return bool(self._process and self._process.is_upset_by_discovery)
+
+    async def connect(
+        self, on_change: OnChange, on_new_tools: Callable[[], None], probe: bool
+    ) -> "Connection":
+        require_extra("mcp", f"The MCP server {self.name!r}", also=["jsonschema_rs"])
+        inbox = self._spawn(self._launch) if self._launch else None
+        await in_thread(import_module, f"{__package__}.calls")
+
+        from plughost._engine.runtimes.server.connection import Connection
+        from plughost._engine.runtimes.server.http import HttpPeer
+        from plughost._engine.runtimes.server.stdio import StdioPeer
+
+        peer: Peer
+        if self._process and inbox:
+            peer = StdioPeer(self._process, inbox)
+        else:
+            key = ("plugin", self.name, "mcp", "headers", "Authorization")
+            set_key = self._identity.settings_command("set", key, "['Bearer ', { env = 'NAME' }]")
+            most_bytes = most_message_bytes(self._output_bytes)
+            peer = HttpPeer(str(self._server.url), self._headers, most_bytes, set_key)
+        self._connection = Connection(peer, self._identity, on_change, on_new_tools, probe=probe)
+        return self._connection
+
+    async def abandon(self) -> None:
+        """End a process that no connection has taken over."""
+        if process := self._process:
+            process.stop_delivering()
+            process.kill("it was stopped")
+            process.socket.close()
+            await in_thread(lambda: process.wait(quote=False))
+
+    def warn(self, text: str) -> None:
+        self._identity.log.warning("%r: %s", self.name, self.secrets.mask(text))
+
+    def failure(self, what: str, error: Exception) -> PluginError:
+        """For a step that has raised."""
+        from plughost._engine.runtimes.server.connection import ServerLost
+
+        assert self._connection is not None
+        cause = error if isinstance(error, ServerLost) else self._connection.peer.described(error)
+        return self.explained(f"The server {self.name!r} {what}: {cause}.")
+
+    def explained(
+        self, message: str, hint: str = "", code: str = ErrorCode.PLUGIN_ERROR, since: float = 0
+    ) -> PluginError:
+        """With its last words, which are kept from the records: they may quote an argument."""
+        words = self._process.last_words() if self._process else ""
+        hints = [self._connection.peer.hint if self._connection else "", hint]
+        if not any(hints):
+            show = self._identity.command("plugins", "show", self.name)
+            hints = [f"Check its {'command' if self.is_local else 'URL'}, which this shows: {show}"]
+            if warning := fetching_warning(self._identity, self.name, self._server.command):
+                hints.append(warning)
+        whole = f"{message} Its last words were:\n{words}" if words else message
+        error = host_error(code, whole, "\n".join(filter(None, hints)), record=message)
+        return self.with_sandbox_advice(error, since, is_unclear=not since)
+
+    def with_sandbox_advice(
+        self, error: PluginError, since: float, *, is_unclear: bool = False
+    ) -> PluginError:
+        """A server tells of a refusal only in its own words, so the cause is a guess."""
+        if self._reports is None:
+            return error
+        lines = error.message[-_MOST_CHARACTERS_READ:].splitlines()
+        denials = [line for line in lines if DENIED.search(line)]
+        advice = self._reports.advice
+        if guess := advice.guess_path(denials) or advice.guess_unread(lines if since else []):
+            error.hint = "\n".join(filter(None, (error.hint, guess)))
+        return self._reports.explain(error, since, not guess and (is_unclear or bool(denials)))
+
+    def _spawn(self, launch: Launch) -> asyncio.Queue[dict[str, Any] | None]:
+        inbox: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
+        loop = asyncio.get_running_loop()
+
+        def deliver(message: dict[str, Any] | None) -> None:
+            loop.call_soon_threadsafe(inbox.put_nowait, message)
+
+        try:
+            self._process = ServerProcess(launch, self.secrets, deliver)
+        except OSError as error:
+            raise PluginError(
+                f"Cannot start the server {self.name!r}: {error}.",
+                "Check the system's limits on processes and files.",
+            ) from None
+        if launch.plan["sandbox"]:
+            self._reports = self._process.sandbox_reports(self._in_flight, self._audit_refusal)
+        return inbox
+
+    def _in_flight(self) -> int:
+        return self._connection.in_flight if self._connection else 1

@@ -1,0 +1,167 @@
+"""`plugins add-mcp`, and the start that pinning a server takes."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from plughost._engine.base.secrets import is_reference
+from plughost._engine.base.toml_keys import parse_value
+from plughost._engine.base.wording import listed
+from plughost._engine.model.candidate import Candidate, isolation_of
+from plughost.cli._common import command, note, note_error
+from plughost.cli._survey import described, read_settings, warnings_of
+from plughost.contract._errors import PluginError
+from plughost.contract._paths import expand_home
+from plughost.sdk._application import Application
+
+_UNCHANGED = "Nothing was changed."
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".jar", ".rb", ".sh")
+_LOOKS_LIKE_A_REFERENCE = re.compile(r"""\s*(\[.*)?\{\s*(env|file)\s*=""")
+
+
+def add_plugin_commands(group: typer.Typer, app: Application) -> None:
+    @group.command("add-mcp")
+    def add_mcp(
+        name: Annotated[str, typer.Argument(metavar="NAME", help="It starts each tool's name.")],
+        words: Annotated[
+            list[str] | None,
+            typer.Argument(metavar="-- COMMAND...", help="The program, and its arguments."),
+        ] = None,
+        package: Annotated[
+            str | None,
+            typer.Option(metavar="REQUIREMENT", help="Install this, and find the program there."),
+        ] = None,
+        build: Annotated[
+            bool, typer.Option("--build", help="Also build from source, which runs its code.")
+        ] = False,
+        env: Annotated[
+            list[str] | None,
+            typer.Option(metavar="K=V", help='A variable: text, {env="NAME"} or {file="PATH"}.'),
+        ] = None,
+        url: Annotated[
+            str | None, typer.Option("--url", metavar="URL", help="In place of a command.")
+        ] = None,
+        header: Annotated[
+            list[str] | None,
+            typer.Option(metavar="K=V", help="A header, with a value as for --env."),
+        ] = None,
+    ) -> None:
+        """Add an MCP server as a plugin. This neither allows nor starts it."""
+        with command(app) as output:
+            home = app._home()
+            read_settings(app)
+            if bool(words) == bool(url) or (url and package):
+                example = ("plugins", "add-mcp", name, "--package", "mcp-server-time", "--")
+                raise PluginError(
+                    "A server needs either a command or --url, and --package goes with a command.",
+                    f"For example: {app._identity.command(*example, 'mcp-server-time')}",
+                )
+            table = {
+                "command": [
+                    _anchored(word, is_program=not n) for n, word in enumerate(words or ())
+                ],
+                "env": _values("--env", env or []),
+                "url": url,
+                "headers": _values("--header", header or []),
+            }
+            table = {key: value for key, value in table.items() if value}
+            added = home.add_server(name, table, package, build)
+            settings = read_settings(app, warn=False)
+            candidate = next(one for one in home.candidates(settings) if one.name == name)
+            output.line(f"{'Added' if added.is_new else 'Kept'} {described(candidate)}.")
+            if added.was_allowed:
+                output.line("An earlier plugin of that name was allowed. This one is not.")
+            if name not in settings.allow:
+                output.line(how_to_allow(app, candidate))
+            warn_of(app, candidate)
+
+
+def how_to_allow(app: Application, candidate: Candidate) -> str:
+    return f"To use it, run: {app._identity.command('plugins', 'allow', candidate.name, '--pin')}"
+
+
+def warn_of(app: Application, candidate: Candidate) -> None:
+    """For a server that has just been added."""
+    for warning in warnings_of(app, candidate):
+        note(f"Warning: {candidate.name}: {warning}")
+    try:
+        if candidate.server and candidate.server.command:
+            app._home().find_program(candidate)
+    except PluginError as error:
+        note(f"Warning: {candidate.name}: {error}")
+
+
+def pin_server(app: Application, candidate: Candidate) -> bool:
+    """Whether it could be pinned. If not, the user has been told why."""
+    import asyncio
+
+    from plughost._engine.host import Host
+    from plughost.sdk._assembly import host_options
+
+    name = candidate.name
+    isolation = isolation_of(candidate, read_settings(app, warn=False).plugin(name))
+    place = "in its sandbox" if isolation == "sandbox" else "in a process with no sandbox"
+    doing = (
+        f"Contacting {name} once" if isolation == "remote" else f"Starting {name} once, {place},"
+    )
+    note(f"{doing} to pin its tools.")
+
+    async def pin() -> list[str]:
+        host = Host(host_options(app))
+        try:
+            return [operation.name for operation in await host.pin_server(name)]
+        finally:
+            await host.close()
+
+    try:
+        names = asyncio.run(pin())
+    except PluginError as error:
+        note_error(error)
+        again = app._identity.command("plugins", "allow", name, "--pin")
+        note(
+            f"Its other settings were saved, and it was not pinned. When it can start, run: {again}"
+        )
+        return False
+    note(
+        f"Pinned {len(names)} tool{'s' * (len(names) != 1)}: {listed(names, 20) or 'it has none'}."
+    )
+    return True
+
+
+def _anchored(word: str, *, is_program: bool) -> str:
+    """A path that the user typed here must mean the same file in any other folder."""
+    is_path = word.startswith(("./", "../", f".{os.sep}", f"..{os.sep}"))
+    is_script = word.endswith(_SCRIPTS) and os.path.isfile(word)
+    if is_path or is_script or (is_program and os.path.dirname(word) and " " not in word):
+        return word if os.path.isabs(word) else os.path.abspath(expand_home(word))
+    return word
+
+
+def _values(option: str, assignments: list[str]) -> dict[str, Any]:
+    """No error quotes one, since it may be a key."""
+    values = {}
+    for assignment in assignments:
+        # A header is often written as it is sent, with a colon.
+        if not (parts := re.fullmatch(r"(?s)([^=:]+)(?:=|: *)(.*)", assignment)):
+            raise PluginError(f"{option} takes NAME=VALUE, and one has no value.", _UNCHANGED)
+        values[parts[1].strip()] = _value(option, parts[1], parts[2])
+    return values
+
+
+def _value(option: str, name: str, text: str) -> Any:
+    if not _LOOKS_LIKE_A_REFERENCE.match(text):
+        return text
+    value = parse_value(text)
+    parts = value if isinstance(value, list) else [value]
+    if value == text or not all(isinstance(one, str) or is_reference(one) for one in parts):
+        raise PluginError(
+            f"The value of {name!r} looks like a reference, and is not a valid one.",
+            f"""Quote it whole, as in: {option} "{name}={{ env = 'NAME' }}". {_UNCHANGED}""",
+        )
+    for part in (one for one in parts if is_reference(one) and "file" in one):
+        if not part["file"].startswith("~"):
+            part["file"] = str(Path(part["file"]).absolute())
+    return value

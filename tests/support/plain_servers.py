@@ -25,7 +25,7 @@ def add(world, name="plain", *, env=None, allow=True, **settings):
     """Its events go to `world.journal()`, unless it is in a sandbox."""
     files = {key: str(world.root / f"{key.lower()}.txt") for key in ("JOURNAL", "TOOLS", "TROUBLE")}
     files = {} if settings.get("isolation") == "sandbox" else files
-    world.set(f"plugin.{name}.mcp", {"command": command(world), "env": files | (env or {})})
+    world.set(f'plugin."{name}".mcp', {"command": command(world), "env": files | (env or {})})
     if allow:
         world.allow(name, **settings)
 

@@ -74,6 +74,15 @@ class Advice:
                     return f"If it was refused {path}: {hint}"
         return None
 
+    def guess_program(self, denials: list[str]) -> str | None:
+        paths = (found for line in denials for found in _PATH.findall(line))
+        programs = (one for one in paths if os.path.isfile(one) and os.access(one, os.X_OK))
+        if Capability.SYSTEM_CALL in self.policy["granted"] or not (
+            program := next(programs, None)
+        ):
+            return None
+        return f"If it was to start {program}: {self.grant(Capability.SYSTEM_CALL)}"
+
     def guess_unread(self, lines: list[str]) -> str | None:
         """git, for one, takes a repository that it may not read for none, and only names it."""
         for path in (os.path.realpath(found) for line in lines for found in _PATH.findall(line)):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import logging
 import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -28,6 +29,12 @@ _MOST_LIST_BYTES = 64 * 1024 * 1024
 _GRACE_SECONDS = 1
 _STOPPED = "it was stopped"
 _STUCK = "it was killed, because it stopped answering after a call had run past its timeout"
+
+
+_is_ours = contextvars.ContextVar("server", default=False)
+# The SDK logs a traceback, with the server's own text, for each fault that a caller is told of.
+for _logger in ("client", "mcp.client.streamable_http"):
+    logging.getLogger(_logger).addFilter(lambda record: not _is_ours.get())
 
 
 class ServerLost(Exception):
@@ -88,6 +95,7 @@ class Connection:
         """Raises `ServerLost`, or whatever the SDK does for an answer that is an error."""
         if not self._is_ending:
             self.in_flight += 1
+            marked = _is_ours.set(True)
             try:
                 result = await request(self._client)
             except (ConnectionClosedError, SessionNotFoundError) as error:
@@ -97,6 +105,8 @@ class Connection:
                 return result
             finally:
                 self.in_flight -= 1
+                with suppress(ValueError):  # it was left behind, and ends in another task
+                    _is_ours.reset(marked)
         raise ServerLost(await asyncio.shield(self._running))
 
     async def tools(self) -> Tools:
@@ -119,6 +129,7 @@ class Connection:
             self.loop.call_soon_threadsafe(self._end, _STOPPED)
 
     async def _run(self) -> str:
+        _is_ours.set(True)
         try:
             with self._scope:
                 async with self._client:

@@ -117,7 +117,8 @@ class Starter:
         lines = error.message[-_MOST_CHARACTERS_READ:].splitlines()
         denials = [line for line in lines if DENIED.search(line)]
         advice = self._reports.advice
-        if guess := advice.guess_path(denials) or advice.guess_unread(lines if since else []):
+        guess = advice.guess_program(denials) or advice.guess_path(denials)
+        if guess := guess or advice.guess_unread(lines if since else []):
             error.hint = "\n".join(filter(None, (error.hint, guess)))
         return self._reports.explain(error, since, not guess and (is_unclear or bool(denials)))
 

@@ -9,7 +9,7 @@ from harness.options import BENCHMARKS, REPOSITORY, parse_options
 
 ENVIRONMENT = REPOSITORY / ".venv-bench"
 PROGRAMS = ENVIRONMENT / ("Scripts" if sys.platform == "win32" else "bin")
-PEERS = ("zerda==0.1.0", "mcp", "fastmcp", "pluggy")
+PEERS = ("zerda==0.1.0", "mcp", "fastmcp", "pluggy", "mcp-server-time")
 TOOLS = ("matplotlib", "urllib3")
 
 

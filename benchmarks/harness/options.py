@@ -18,6 +18,7 @@ GROUPS = {
     "isolation": "Isolation",
     "streams": "Files and streams",
     "network": "Network by host",
+    "servers": "MCP servers",
     "selection": "Selection quality",
     "search": "Search speed",
     "batches": "Batches",

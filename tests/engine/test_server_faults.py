@@ -113,13 +113,18 @@ def test_a_server_that_hangs_at_its_start_is_quoted_and_ended(world):
     assert "still starting after 6 s. Its last words were:\ncannot find" in record["error"]
 
 
-@pytest.mark.parametrize("how", ["greet", "fear discovery"])
-def test_a_banner_or_a_crash_at_the_newer_handshake_does_no_harm(world, how):
+@pytest.mark.parametrize(
+    ("how", "starts"), [("greet", 2), ("fear discovery", 3), ("hang at discovery", 3)]
+)
+def test_a_banner_does_no_harm_and_a_crash_at_the_newer_handshake_happens_once(world, how, starts):
     plain.add(world, env={"AT_START": how, "PROTOCOL": "old"})
 
-    with world.open() as workbench:
-        assert workbench.call("plain_echo", text="a").ok
-        assert workbench.health()["plain"]["crashes"] == 0
+    for _ in range(2):
+        with world.open() as workbench:
+            assert workbench.call("plain_echo", text="a").ok
+            assert workbench.health()["plain"]["crashes"] == 0
+
+    assert plain.starts(world) == starts
 
 
 def test_a_list_that_never_ends_is_given_up(world):

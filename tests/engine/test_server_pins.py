@@ -12,7 +12,7 @@ from support.modes import in_each_worker
 from support.plain_servers import on_both_protocols
 from support.processes import is_gone
 from support.systems import split_command
-from support.world import eventually
+from support.world import build_wheel, eventually
 
 TOOL = {
     "name": "extra",
@@ -213,6 +213,25 @@ def test_two_servers_share_a_package_until_the_last_is_removed(world):
 
     assert list(world.home.glob("envs/env-*")) == []
     assert shown(world)["status"] == "missing"
+
+
+def test_a_second_server_cannot_change_the_version_of_the_first(world):
+    add_package(world)
+
+    result = add_package(world, name="second", version="2.0.0")
+
+    assert "'plain' runs on plain-server 1.0.0" in result.stderr
+    assert shown(world)["distribution_version"] == "1.0.0"
+
+
+def test_more_packages_go_beside_the_first(world):
+    extra = build_wheel(world.root / "wheels", "an-extra", "1.0", {"an_extra.py": ""}, "")
+    options = ["--package", plain.wheel(world), "--package", extra, "--", "plain-server"]
+
+    assert world.cli("plugins", "add-mcp", "plain", *options).exit_code == 0
+
+    assert shown(world)["distribution"] == "plain-server"
+    assert len(list(world.home.glob("envs/*/an_extra.py"))) == 1
 
 
 def test_a_package_that_has_gone_is_missing_and_its_hint_restores_it(world):

@@ -175,6 +175,9 @@ def handle(request):
     method = request.get("method")
     if method == "server/discover" and os.environ.get("AT_START") == "fear discovery":
         sys.exit("expected initialize, and got server/discover")
+    if method == "server/discover" and os.environ.get("AT_START") == "hang at discovery":
+        say("ValidationError: input_value='server/discover'")
+        time.sleep(600)
     if method == "server/discover" and IS_NEW:
         meta = {"_meta": {"io.modelcontextprotocol/serverInfo": INFO}}
         reply(

@@ -31,8 +31,11 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
             typer.Argument(metavar="-- COMMAND...", help="The program, and its arguments."),
         ] = None,
         package: Annotated[
-            str | None,
-            typer.Option(metavar="REQUIREMENT", help="Install this, and find the program there."),
+            list[str] | None,
+            typer.Option(
+                metavar="REQUIREMENT",
+                help="Install this, and find the program there. Repeat it to add more beside it.",
+            ),
         ] = None,
         build: Annotated[
             bool, typer.Option("--build", help="Also build from source, which runs its code.")
@@ -68,7 +71,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
                 "headers": _values("--header", header or []),
             }
             table = {key: value for key, value in table.items() if value}
-            added = home.add_server(name, table, package, build)
+            added = home.add_server(name, table, package or (), build)
             settings = read_settings(app, warn=False)
             candidate = next(one for one in home.candidates(settings) if one.name == name)
             output.line(f"{'Added' if added.is_new else 'Kept'} {described(candidate)}.")

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from plughost._engine.base.secrets import MASK
 
 _SHORTEST = 6
-_NAME = r"(?:key|token|secret|password|passwd|_pass\b|auth|credential|cookie)"
+_NAME = r"(?:key|token|secret|passw|auth|credential|cookie|(?<![a-z])(?:pass|pwd?|pat)(?![a-z]))"
 # Nothing that a shell would act on, or a command could hide behind the mask.
 _VALUE = r"""([^\s"'`$;|&(){}<>/~.-][^\s"'`$;|&(){}<>]*)"""
 _SCHEME = r"(?:(?:bearer|basic|token) +)?"

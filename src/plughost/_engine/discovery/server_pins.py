@@ -43,12 +43,20 @@ class Change(NamedTuple):
     details: list[str]
 
 
+_UNFINISHED = Change("it has not yet started to tell its tools", [])
+
+
 class PinMismatch(PluginError):
     """A server is no longer what was pinned."""
 
     def __init__(self, identity: Identity, name: str, changes: list[Change]) -> None:
         show = identity.command("plugins", "show", name)
         repin = identity.command("plugins", "allow", name, "--pin")
+        if changes == [_UNFINISHED]:
+            super().__init__(
+                f"{name!r} is to be pinned, and {_UNFINISHED.summary}.", f"Run: {repin}"
+            )
+            return
         super().__init__(
             f"{name!r} no longer matches its pin: {listed(one.summary for one in changes)}.",
             f"To see the difference, run: {show}\nIf you trust it as it is now, run: {repin}",
@@ -80,7 +88,7 @@ class ServerPin:
     def changes(self, snapshot: Snapshot, digest: str) -> list[Change]:
         """All that is known without starting the server. Empty only if nothing differs."""
         if digest.endswith(_NO_TOOLS_YET):
-            return [Change("it has not started since the pin was asked for", [])]
+            return [_UNFINISHED]
         found = [Change(intrusion, []) for intrusion in snapshot.intrusions.values()]
         if not digest.startswith(f"sha256:{self._first_half(snapshot)}"):
             found = list(self._changed_code(snapshot, self._details(digest)))

@@ -81,9 +81,9 @@ class Home(HomeView):
         return list(filter(None, warnings))
 
     def add_server(
-        self, name: str, table: Mapping[str, Any], package: str | None = None, build: bool = False
+        self, name: str, table: Mapping[str, Any], packages: Sequence[str] = (), build: bool = False
     ) -> Added:
-        return add_server(self, name, table, package, build)
+        return add_server(self, name, table, packages, build)
 
     def remove_servers(self, name: str) -> list[str]:
         """Remove the server of that name, or those of that package, and return their names."""

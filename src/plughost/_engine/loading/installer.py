@@ -53,17 +53,20 @@ def install(identity: Identity, folders: Folders, requirement: str, build: bool)
 def install_server(
     identity: Identity,
     folders: Folders,
-    requirement: str,
+    requirements: Sequence[str],
     build: bool,
     check: Callable[[str, Path], object],
 ) -> str:
-    """Return the distribution. `check` gets it with its folder, and raises if it will not do."""
-    requirement = _checked(requirement, build)
-    if present := _environment_with(requirement, folders):
+    """Return the distribution of the first requirement. The others are installed beside it.
+
+    `check` gets that distribution with its folder, and raises if it will not do.
+    """
+    requirement, *more = (_checked(one, build) for one in requirements)
+    if not more and (present := _environment_with(requirement, folders)):
         check(*present)  # another server may be pinned to this very version
         return present[0]
     with _new_environment(folders) as folder:
-        _run_uv(requirement, folder, build, application_names(identity))
+        _run_uv(requirement, folder, build, application_names(identity), more=more)
         if not (packages := _asked_for(folder, requirement)):
             raise PluginError(f"{requirement} has installed nothing.", _UNCHANGED)
         check(packages[0].name, folder)
@@ -261,6 +264,8 @@ def _asked_for(folder: Path, requirement: str) -> list["IDistribution"]:
         wanted = {normalized(one.name) for one in present if one.read_text("direct_url.json")}
         needed = {normalized(Requirement(r).name) for one in present for r in one.requires or ()}
         wanted = (wanted - needed) or wanted
+        # Several may have been given by path, and a wheel's file starts with its name.
+        wanted = wanted & {normalized(os.path.basename(requirement).partition("-")[0])} or wanted
     return [one for one in present if normalized(one.name) in wanted]
 
 

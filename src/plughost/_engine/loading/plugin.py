@@ -76,7 +76,8 @@ class Installation:
 
         launch = self.launch(admission) if admission.program else None
         limit = admission.host_settings.limits.output_bytes
-        starter = Starter(candidate, launch, config, limit, context, self.audit_refusal)
+        note = self.home.folders.cache / "handshakes" / admission.fingerprint
+        starter = Starter(candidate, launch, config, limit, note, context, self.audit_refusal)
         return ServerRuntime(starter, check_tools, on_change, relist)
 
 

@@ -1,6 +1,6 @@
 """Adding a server to the user's settings, and taking one out. Neither starts it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,7 +28,7 @@ class Added(NamedTuple):
 
 
 def add_server(
-    home: HomeView, name: str, table: Mapping[str, Any], package: str | None, build: bool
+    home: HomeView, name: str, table: Mapping[str, Any], packages: Sequence[str], build: bool
 ) -> Added:
     """`table` is its `[plugin.NAME.mcp]`. Adding the same one again changes nothing."""
     alone = {"plugin": {name: {"mcp": dict(table)}}}
@@ -38,7 +38,7 @@ def add_server(
     if fault := fault_in(name, server):
         raise PluginError(f"The server {name!r} cannot be added: {fault}.", _UNCHANGED)
     _require_free(home, home.settings(), name, server)
-    distribution = _install(home, name, server, package, build) if package else None
+    distribution = _install(home, name, server, packages, build) if packages else None
     with editing(home.folders.settings_file) as draft:
         settings = settings_from(draft.table)
         _require_free(home, settings, name, server)
@@ -97,14 +97,24 @@ def _require_free(home: HomeView, settings: Settings, name: str, server: ServerS
         )
 
 
-def _install(home: HomeView, name: str, server: ServerSettings, package: str, build: bool) -> str:
+def _install(
+    home: HomeView, name: str, server: ServerSettings, packages: Sequence[str], build: bool
+) -> str:
     from plughost._engine.loading.installer import install_server
 
     def check(distribution: str, environment: Path) -> None:
         candidate = server_candidate(name, server, distribution, environment)
+        for other in home.candidates(home.settings()):
+            is_shared = other.name != name and other.environment and other.is_from(distribution)
+            if is_shared and other.version != candidate.version:
+                raise PluginError(
+                    f"{other.name!r} runs on {distribution} {other.version}, which would become "
+                    f"{candidate.version}: a package is installed once for all who use it.",
+                    f"Ask for that version, or uninstall {other.name!r} first. {_UNCHANGED}",
+                )
         try:
             find_program(candidate, {}, home.folders.config)
         except PluginError as error:
             raise PluginError(error.message, f"{error.hint} {_UNCHANGED}") from None
 
-    return install_server(home.identity, home.folders, package, build, check)
+    return install_server(home.identity, home.folders, packages, build, check)

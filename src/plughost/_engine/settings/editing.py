@@ -7,7 +7,7 @@ from typing import Any
 from plughost._engine.base.files import locked, write_atomically
 from plughost._engine.base.toml_keys import Key, dotted
 from plughost._engine.settings.keys import faults
-from plughost._engine.settings.reading import read_text, user_table
+from plughost._engine.settings.reading import MAX_FILE_BYTES, read_text, user_table
 from plughost.contract._errors import SettingsError
 
 _UNCHANGED = "The settings were not changed."
@@ -57,7 +57,10 @@ def editing(path: Path) -> Iterator[Draft]:
             if found := list(faults(draft.table)):
                 raise SettingsError(" ".join(found), _UNCHANGED)
             if draft.changes:
-                write_atomically(path, _text_of(draft, original, path).encode())
+                content = _text_of(draft, original, path).encode()
+                if len(content) > MAX_FILE_BYTES:
+                    raise SettingsError(f"{path} would be over {MAX_FILE_BYTES} bytes.", _UNCHANGED)
+                write_atomically(path, content)
     except (OSError, UnicodeEncodeError) as error:
         reason = error.strerror or error if isinstance(error, OSError) else error.reason
         raise SettingsError(f"Cannot write {path}: {reason}.", _UNCHANGED) from None

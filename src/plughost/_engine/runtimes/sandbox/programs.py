@@ -13,6 +13,8 @@ _MOST_INTERPRETERS = 4
 # What pip and uv write where the path of a Python is too long for the first line, or has a space.
 _BY_WAY_OF_SH = re.compile(r"""#!/bin/sh\n'{3}exec' (['"]?)(/.+?)\1 "\$0" "\$@"\n""")
 _JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".node", ".wasm")
+# conda keeps the last two there, and its Node does not start without the first of them.
+_OF_AN_INSTALLATION = ("lib", "lib64", "ssl/openssl.cnf", "ssl/cacert.pem")
 _BUILT_INTO = ("bin", "build", "dist", "lib", "out", "src")
 
 
@@ -36,8 +38,8 @@ def code_of(program: str) -> Iterator[Path]:
         prefixes.append(marker.parent)
     # In the user's home, `lib` is not the program's own.
     shared = [Path(os.path.realpath(os.path.expanduser(one))) for one in ("~", "~/.local")]
-    folders = (one / name for one in prefixes if one not in shared for name in ("lib", "lib64"))
-    yield from filter(Path.is_dir, folders)
+    parts = (one / part for one in prefixes if one not in shared for part in _OF_AN_INSTALLATION)
+    yield from filter(Path.exists, parts)
 
 
 def code_of_script(words: Sequence[str], start: Path) -> tuple[list[Path], list[Path]]:

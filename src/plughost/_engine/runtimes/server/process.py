@@ -29,6 +29,7 @@ _MOST_WAITING = 16
 _LAST_LINES, _LONGEST_QUOTE = 6, 400
 _LOGGED_A_SECOND, _COST_OF_A_LINE = 100_000, 100
 _SECONDS_TO_EXIT = 1
+_UPSET = re.compile(r"(?i)^(?=.*server/discover).*(error|expect|invalid|unknown)")
 # The lines of a traceback, in Python and in Node, that lie between us and its message.
 _IN_A_TRACEBACK = re.compile(
     r"[\s|+]*(at |File \"|Traceback |Node\.js v|[-+~^{}\d\s]*$)|\s*\| {4}| {4}"
@@ -48,6 +49,8 @@ class ServerProcess(WorkerProcess):
         self.banner_lines_left = _MOST_BANNER_LINES
         self.is_upset_by_discovery = False
         """Whether it has complained of `server/discover`, at which some older servers crash."""
+        self.is_probed = False
+        """Set this while that request awaits its answer."""
         self.room = threading.Semaphore(_MOST_WAITING)
         """Release it for each message that has been taken."""
         self.last_asked = self._last_answered = 0
@@ -115,7 +118,12 @@ class ServerProcess(WorkerProcess):
     def _note(self, text: str, level: int) -> None:
         if not _IN_A_TRACEBACK.match(text):
             self._last_lines.append(clipped(text.lstrip(" |"), _LONGEST_QUOTE))
-        self.is_upset_by_discovery |= "server/discover" in text
+        if self.is_probed and not self.is_upset_by_discovery and _UPSET.search(text):
+            self.is_upset_by_discovery = True
+            # Some then hang, and the SDK would wait for ten seconds.
+            self._in_background(self._end_if_still_probed)
+        if self.is_probed and self.is_upset_by_discovery:
+            return
         since, logged = self._logged if monotonic() - self._logged[0] < 1 else (monotonic(), 0)
         self._logged = since, (now_logged := logged + len(text) + _COST_OF_A_LINE)
         # Standard error is a server's only log, so what it writes there is no warning.
@@ -123,6 +131,10 @@ class ServerProcess(WorkerProcess):
             self._launch.log.info("%s", text)
         elif logged <= _LOGGED_A_SECOND:
             self._launch.log.info("It writes more than can be logged, so some is left out.")
+
+    def _end_if_still_probed(self) -> None:
+        if not self._ended.wait(_SECONDS_TO_EXIT) and self.is_probed:
+            self.kill("it did not answer server/discover")
 
 
 def _message_in(line: bytes) -> dict[str, Any] | None:

@@ -53,10 +53,11 @@ class ServerRuntime(Runtime):
         return State.STALLED if state is State.RUNNING and self._holds_calls else state
 
     async def open(self) -> ManifestData:
+        probe = self._starter.may_probe
         try:
-            return await self._open(probe=True)
+            return await self._open(probe=probe)
         except PluginError:
-            if not self._starter.is_upset_by_discovery:
+            if not probe or self._starter.may_probe:
                 raise
         return await self._open(probe=False)
 
@@ -110,7 +111,9 @@ class ServerRuntime(Runtime):
         try:
             server = await self._connection.opened()
         except Exception as error:
+            self._starter.handshake_ended(is_well=False)
             raise self._starter.failure("could not start", error) from None
+        self._starter.handshake_ended(is_well=True)
         version = self._starter.version or (server and server.version.strip()) or "unknown"
         description = (server and (server.description or server.title or server.name)) or ""
         version, description = (encodable(clipped(text, 500)) for text in (version, description))

@@ -1,12 +1,16 @@
 """Starting or reaching a server, and explaining its failures with what it has said."""
 
 import asyncio
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from plughost._engine.base.extras import require_extra
 from plughost._engine.base.failures import host_error
+from plughost._engine.base.files import write_atomically
 from plughost._engine.base.threads import in_thread
 from plughost._engine.discovery.launchers import fetching_warning
 from plughost._engine.model.candidate import Candidate
@@ -22,6 +26,14 @@ if TYPE_CHECKING:
     from plughost._engine.runtimes.server.peer import Peer
 
 _MOST_CHARACTERS_READ = 10_000
+_LACKS_A_NAME = re.compile(r"\b(Import|ModuleNotFound|Attribute|Type)Error\b")
+_OLDER_SDK = (
+    "Its package may have been written for an older library than it has got. To install the "
+    'older SDK with it, run its add-mcp command again with one more option: --package "mcp<2"'
+)
+_MAY_BE_DENIED = re.compile(
+    "could not be obtained|cannot create|unable to create|readonly", re.IGNORECASE
+)
 
 
 class Starter:
@@ -31,10 +43,14 @@ class Starter:
         launch: Launch | None,
         headers: Mapping[str, str],
         output_bytes: int,
+        handshake_note: Path,
         context: HostContext,
         audit_refusal: Audit,
     ) -> None:
-        """`launch` is for a command, and `headers` are for a URL."""
+        """`launch` is for a command, and `headers` are for a URL.
+
+        The file `handshake_note` exists if this very program knows only the older handshake.
+        """
         assert candidate.server is not None
         self.name, self.version, self.secrets = candidate.name, candidate.version, context.secrets
         self.is_local = launch is not None
@@ -42,6 +58,7 @@ class Starter:
         self._launch = launch
         self._headers = headers
         self._output_bytes = output_bytes
+        self._handshake_note = handshake_note
         self._identity = context.identity
         self._audit_refusal = audit_refusal
         self._process: ServerProcess | None = None
@@ -49,14 +66,26 @@ class Starter:
         self._connection: Connection | None = None
 
     @property
-    def is_upset_by_discovery(self) -> bool:
-        return bool(self._process and self._process.is_upset_by_discovery)
+    def may_probe(self) -> bool:
+        """Whether to ask for the newest protocol, before falling back to the older handshake."""
+        is_upset = self._process and self._process.is_upset_by_discovery
+        return not is_upset and not self._handshake_note.exists()
+
+    def handshake_ended(self, *, is_well: bool) -> None:
+        if (process := self._process) is None:
+            return
+        process.is_probed = False
+        with suppress(OSError):  # it is only a cache
+            if process.is_upset_by_discovery:
+                write_atomically(self._handshake_note, b"", durable=False)
+            elif not is_well:
+                self._handshake_note.unlink()
 
     async def connect(
         self, on_change: OnChange, on_new_tools: Callable[[], None], probe: bool
     ) -> "Connection":
         require_extra("mcp", f"The MCP server {self.name!r}", also=["jsonschema_rs"])
-        inbox = self._spawn(self._launch) if self._launch else None
+        inbox = self._spawn(self._launch, probe) if self._launch else None
         await in_thread(import_module, f"{__package__}.calls")
 
         from plughost._engine.runtimes.server.connection import Connection
@@ -104,6 +133,8 @@ class Starter:
             hints = [f"Check its {'command' if self.is_local else 'URL'}, which this shows: {show}"]
             if warning := fetching_warning(self._identity, self.name, self._server.command):
                 hints.append(warning)
+            if self.version and _LACKS_A_NAME.search(words):
+                hints.append(_OLDER_SDK)
         whole = f"{message} Its last words were:\n{words}" if words else message
         error = host_error(code, whole, "\n".join(filter(None, hints)), record=message)
         return self.with_sandbox_advice(error, since, is_unclear=not since)
@@ -120,9 +151,10 @@ class Starter:
         guess = advice.guess_program(denials) or advice.guess_path(denials)
         if guess := guess or advice.guess_unread(lines if since else []):
             error.hint = "\n".join(filter(None, (error.hint, guess)))
-        return self._reports.explain(error, since, not guess and (is_unclear or bool(denials)))
+        is_unclear = is_unclear or bool(denials) or any(map(_MAY_BE_DENIED.search, lines))
+        return self._reports.explain(error, since, is_unclear and not guess)
 
-    def _spawn(self, launch: Launch) -> asyncio.Queue[dict[str, Any] | None]:
+    def _spawn(self, launch: Launch, probe: bool) -> asyncio.Queue[dict[str, Any] | None]:
         inbox: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
         loop = asyncio.get_running_loop()
 
@@ -136,6 +168,7 @@ class Starter:
                 f"Cannot start the server {self.name!r}: {error}.",
                 "Check the system's limits on processes and files.",
             ) from None
+        self._process.is_probed = probe
         if launch.plan["sandbox"]:
             self._reports = self._process.sandbox_reports(self._in_flight, self._audit_refusal)
         return inbox

@@ -16,7 +16,7 @@ from plughost.contract._context import ConfirmationRequest, ConfirmCallback, Exe
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode
 from plughost.llm._formats import ToolCall
-from plughost.llm._results import text_for_model
+from plughost.llm._results import result_text
 from plughost.sdk._async_workbench import AsyncWorkbench
 from plughost.sdk._tool import Tool
 
@@ -63,7 +63,7 @@ class ModelCaller:
         return [task.result() for task in tasks]
 
     def text(self, envelope: Envelope) -> str:
-        return text_for_model(envelope, self._host.settings.limits.model_chars)
+        return result_text(envelope, self._host.settings)
 
     async def _call(self, call: ToolCall, options: CallOptions) -> Envelope:
         operation = await self._host.find(call.name)

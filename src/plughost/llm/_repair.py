@@ -20,7 +20,7 @@ from plughost._engine.base.json_schema import (
 from plughost._engine.base.wording import sentences
 from plughost._engine.model.files import with_files_described
 from plughost.llm._patterns import is_portable
-from plughost.llm._walk import all_children, has_type, walk
+from plughost.llm._walk import all_children, has_type, referred, walk
 
 _KINDS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("description", "title", "format"), (str,)),
@@ -29,12 +29,30 @@ _KINDS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("properties", "patternProperties", "dependentSchemas"), (dict,)),
     **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), (int, float)),
 }
+NOT_AT_THE_ROOT = ("anyOf", "oneOf", "allOf", "not", "enum")
+"""Providers refuse a whole request for one of these."""
 
 
 def repaired_input(input_schema: Schema) -> Schema:
     root = repaired(input_schema)
-    root.setdefault("properties", {})  # OpenAI refuses a tool without it
+    named = root.setdefault("properties", {})  # OpenAI refuses a tool without it
+    for name, members in arguments_in_parts(root).items():
+        named.setdefault(name, _any_of(members))
+    tell_in_words(root, NOT_AT_THE_ROOT)
     return root
+
+
+def arguments_in_parts(root: Schema) -> dict[str, list[Any]]:
+    """Each argument's schemas, from the root and from the parts that it is put together of."""
+    found: dict[str, list[Any]] = {}
+    parts = [root]
+    for part in parts:
+        for name, member in part.get("properties", {}).items():
+            found.setdefault(name, []).append(member)
+        inner = [one for key in ("anyOf", "oneOf", "allOf") for one in part.get(key, ())]
+        inner.append(referred(part.get("$ref", ""), root))
+        parts.extend(one for one in inner if isinstance(one, dict) and one not in parts)
+    return found
 
 
 def repaired(original: Schema) -> Schema:
@@ -88,6 +106,8 @@ def _repair_malformed(schema: Schema) -> None:
     for keyword in [key for key in _KINDS if key in schema]:
         if type(schema[keyword]) not in _KINDS[keyword]:
             tell_in_words(schema, [keyword])
+    if schema.get("enum") == []:
+        tell_in_words(schema, ["enum"])
     if "enum" in schema:  # pydantic repeats the value of an alias
         schema["enum"] = _distinct(schema["enum"])
 

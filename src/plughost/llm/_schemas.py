@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from plughost._engine.base.json_schema import Schema, alternatives
-from plughost.llm._repair import repaired
+from plughost.llm._repair import NOT_AT_THE_ROOT, arguments_in_parts, repaired
 from plughost.llm._strict import ANNOTATIONS, gains_null, is_nullable
 from plughost.llm._walk import children, has_type, named, referred, walk
 
@@ -22,14 +22,11 @@ _LONG_ENUM = 250
 
 def provider_problems(input_schema: Schema, format: str | None = None) -> list[str]:
     """Why some provider, or the one of `format`, would reject a request that holds this schema."""
-    problems = []
+    problems, arguments = [], arguments_in_parts(input_schema)
     if input_schema.get("type") != "object":
         problems.append('The input must have "type": "object".')
-    problems += [
-        f"The input has {keyword!r} at its root; put the choice inside an argument."
-        for keyword in ("anyOf", "oneOf", "allOf", "not", "enum")
-        if keyword in input_schema
-    ]
+    if not arguments:  # the repair would leave a model nothing to go by
+        problems += _at_the_root(input_schema)
     problems += [
         f"{named(place)} refers to {schema['$ref']!r}, which is not in the schema's $defs."
         for place, schema in walk(input_schema)
@@ -38,7 +35,7 @@ def provider_problems(input_schema: Schema, format: str | None = None) -> list[s
     if format in (None, "anthropic"):
         problems += [
             f"The argument name {name!r} must match {_ANTHROPIC_NAME.pattern} for Anthropic."
-            for name in input_schema.get("properties", ())
+            for name in arguments
             if not _ANTHROPIC_NAME.fullmatch(name)
         ]
     return problems
@@ -46,7 +43,7 @@ def provider_problems(input_schema: Schema, format: str | None = None) -> list[s
 
 def strict_problems(input_schema: Schema) -> list[str]:
     """Why OpenAI's strict mode cannot say what this schema says; [] if it can."""
-    if rejected := provider_problems(input_schema, "openai"):
+    if rejected := provider_problems(input_schema, "openai") or _at_the_root(input_schema):
         return rejected
     root = repaired(input_schema)
     problems = [
@@ -55,6 +52,14 @@ def strict_problems(input_schema: Schema) -> list[str]:
         for problem in _inexpressible(schema, root)
     ]
     return list(dict.fromkeys([*problems, *_excesses(root)]))
+
+
+def _at_the_root(input_schema: Schema) -> list[str]:
+    return [
+        f"The input has {keyword!r} at its root; put the choice inside an argument."
+        for keyword in NOT_AT_THE_ROOT
+        if keyword in input_schema
+    ]
 
 
 def _inexpressible(schema: Schema, root: Schema) -> Iterator[str]:
@@ -66,14 +71,23 @@ def _inexpressible(schema: Schema, root: Schema) -> Iterator[str]:
     for word in (*schema.get("enum", ()), schema.get("const"), *schema.get("properties", ())):
         if isinstance(word, str) and (found := _ESCAPED_IN_JSON.search(word)):
             yield f"has {found[0]!r} in a fixed value or a key"
-    if has_type(schema, "object") and schema.get("additionalProperties") is not False:
+    if has_type(schema, "object") and not _names_all_keys(schema):
         yield "takes keys that it does not name"
+    if "properties" in schema and schema.keys() & {"anyOf", "$ref"}:
+        yield "has its keys in more than one place"
     for name, member in schema.get("properties", {}).items():
         optional = name not in schema.get("required", ()) and isinstance(member, dict)
         if optional and "default" not in member and _has_own_null(member, root):
             yield f"tells a missing {name!r} from a null one"
     if any(_reaches_added_null(option, root) for option in _look_alikes(schema, root)):
         yield "is a choice between look-alikes that have optional keys"
+
+
+def _names_all_keys(schema: Schema) -> bool:
+    """Most MCP servers name their keys and say nothing of others, so a model needs no other."""
+    names = schema.get("properties", {})
+    takes_others = schema.get("additionalProperties", not names) is not False
+    return not takes_others and all(name in names for name in schema.get("required", ()))
 
 
 def _has_own_null(schema: Schema, root: Schema) -> bool:
@@ -87,6 +101,9 @@ def _look_alikes(schema: Schema, root: Schema) -> list[Schema]:
     objects = [option for option in options if has_type(option, "object")]
     keys = [option.get("properties", {}).keys() for option in objects]
     alike = [one for one, own in zip(objects, keys, strict=True) if sum(own <= k for k in keys) > 1]
+    if len(objects) > 1 and any("additionalProperties" not in one for one in objects):
+        alike = objects
+    alike += [one for one in objects + arrays if isinstance(one["type"], list)]
     return alike + (arrays if len(arrays) > 1 else [])
 
 

@@ -38,6 +38,7 @@ def strict_schema(input_schema: Schema) -> Schema:
         _annotations_to_words(schema)
         if has_type(schema, "object"):
             schema["required"] = list(schema.setdefault("properties", {}))
+            schema["additionalProperties"] = False
         if "oneOf" in schema:
             schema["anyOf"] = schema.pop("oneOf")
         if "$ref" in schema and len(schema) > 1:  # a reference must stand alone

@@ -40,7 +40,7 @@ def for_clients(output_schema: Schema) -> Schema:
         # An author's own keyword may mean something to a client: Ajv refuses `id`, for one.
         others = [key for key in schema if key not in _KEPT and not key.startswith("x-")]
         tell_in_words(schema, others)
-        if "default" in schema:
+        if "default" in schema and schema is not root:
             _allow_default(schema, root)
     return root
 

@@ -20,7 +20,7 @@ from plughost._engine.model.request import CallOptions
 from plughost.contract._context import ExecutionContext
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode, PluginError
-from plughost.llm._results import text_for_model
+from plughost.llm._results import is_servers_text, result_text
 from plughost.mcp import _search
 from plughost.mcp._changes import Changes
 from plughost.mcp._confirmation import Confirmation
@@ -150,11 +150,13 @@ class ToolServer:
     def _result(self, context: Context, envelope: Envelope) -> types.CallToolResult:
         files = file_blocks(envelope, context.protocol_version)
         record, content = envelope.to_dict() | {"data": without_contents(envelope)}, None
-        if envelope.ok:
-            operation = self._host.registry.get(envelope.meta.get("operation", ""))
-            content = structured(record.pop("data"), operation.output_schema if operation else None)
+        operation = self._host.registry.get(envelope.meta.get("operation", ""))
+        schema, settings = operation.output_schema if operation else None, self._host.settings
+        # Many clients give their model the structured content, if there is any, and not the text.
+        if envelope.ok and (schema is not None or not is_servers_text(envelope, settings)):
+            content = structured(record.pop("data"), schema)
             envelope = Envelope(True, content, None, envelope.meta | {"files": []})
-        text = text_for_model(envelope, self._host.settings.limits.model_chars)
+        text = result_text(envelope, settings)
         return types.CallToolResult(
             content=[types.TextContent(text=text), *files],
             is_error=not envelope.ok,

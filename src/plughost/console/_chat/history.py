@@ -11,17 +11,18 @@ from pydantic_ai.messages import (
 )
 
 from plughost._engine.model.files import described, without_contents
+from plughost._engine.model.settings import Settings
 from plughost.console._chat.conversation import Event
 from plughost.contract._envelope import Envelope
-from plughost.llm._results import text_for_model
+from plughost.llm._results import result_text
 
 _UNKNOWN = "This call was interrupted, so it is not known whether it took effect."
 _NOT_RUN = "This call was not run, since it was not approved."
 
 
-def history_from(events: list[Event], most_chars: int) -> list[ModelMessage]:
+def history_from(events: list[Event], settings: Settings) -> list[ModelMessage]:
     results = {
-        event["id"]: text_for_model(_result_in(event), most_chars)
+        event["id"]: result_text(_result_in(event), settings)
         for event in events
         if event["type"] == "result"
     }

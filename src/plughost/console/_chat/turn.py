@@ -110,8 +110,7 @@ class Turn:
         """The history, ending in a request: the new messages, or else the one to try again."""
         conversation = self._conversation
         if conversation.restored:
-            most_chars = self._host.settings.limits.model_chars
-            conversation.history = history_from(conversation.restored, most_chars)
+            conversation.history = history_from(conversation.restored, self._host.settings)
             conversation.restored = []
         if conversation.unsent:
             prompts = [UserPromptPart(text) for text in conversation.unsent]

@@ -22,6 +22,7 @@ STATUS_BY_CODE: Mapping[str, int] = {
     ErrorCode.NEEDS_CONFIRMATION: 409,
     ErrorCode.INPUT_TOO_LARGE: 413,
     ErrorCode.INVALID_ARGUMENTS: 422,
+    ErrorCode.TOOL_ERROR: 422,
     ErrorCode.PLUGIN_ERROR: 502,
     ErrorCode.INVALID_OUTPUT: 502,
     ErrorCode.OUTPUT_TOO_LARGE: 502,

@@ -43,6 +43,7 @@ def _report(host: Host, standing: Standing, *, built_in: bool) -> dict[str, Any]
         "digest": None if built_in else standing.settings.digest,
         "isolation": standing.isolation,
         "sandbox": _reach_of(standing.settings) if standing.isolation == "sandbox" else None,
+        "settings": {key: getattr(standing.settings, key) for key in ("operations", "confirm")},
         "capabilities": {"asked": asked, "granted": sorted({*asked, *held} - set(missing))},
         "doctor": None if built_in else host.identity.command("plugins", "doctor", name),
         "grant_hint": host.how_to_grant(name, missing) if missing else None,

@@ -59,6 +59,7 @@ class ReportsApi:
                 "document": None if document is None else str(document),
                 "chat": {"model": chat.model, "max_rounds": chat.max_rounds},
                 "limits": {"input_bytes": self._host.settings.limits.input_bytes},
+                "audit": {"calls": self._host.settings.audited_calls},
                 "instance": self._instance,
                 "revision": self._revision,
                 "settings": await self._reloading.state(),
@@ -107,18 +108,20 @@ class ReportsApi:
         return Response(text, media_type=kind)
 
     def _why_not_audited(self, sought: str, oldest: dict[str, Any] | None) -> str:
+        audits_all = self._host.settings.audited_calls == "all"
         failed = (one for one in self._host.metrics.errors if one.get("correlation_id") == sought)
         if error := next(failed, None):
             route = self._host.registry.route(error["operation"])
             if error["plugin"] is None:
                 return "This call named no operation, so it was not audited."
-            if route and route[0].read_only:
+            if route and route[0].read_only and not audits_all:
                 return f"{route[0].name!r} is read-only, so its calls are not audited."
-        unaudited = "Calls of read-only operations are not audited"
+        rule = "Calls of read-only operations are not audited"
+        rule = "Every call is now audited" if audits_all else rule
         if oldest is None:
-            return f"Nothing has been recorded. {unaudited}."
+            return f"Nothing has been recorded. {rule}."
         return (
-            f"No entry matches. {unaudited}, and the oldest entry that is still kept "
+            f"No entry matches. {rule}, and the oldest entry that is still kept "
             f"is from {str(oldest.get('time'))[:10]}."
         )
 

@@ -5,7 +5,7 @@ import { defaultOf } from "../operations/picked.js";
 import { shapeOf } from "../operations/schema.js";
 import { useArming } from "../presses.js";
 import { Icon } from "../ui/icons.js";
-import { Outcome } from "../ui/outcome.js";
+import { isAudited, Outcome } from "../ui/outcome.js";
 import { Badge, Notice } from "../ui/parts.js";
 import { Data } from "../ui/value.js";
 import { maskedArguments } from "./secrets.js";
@@ -23,7 +23,7 @@ function stateOf(call, isCutOff) {
 }
 
 /** `isCutOff` says that the page cannot hear the server just now. */
-export function CallCard({ call, tool, progress, isCutOff, onDecide }) {
+export function CallCard({ call, tool, info, progress, isCutOff, onDecide }) {
   const [tone, label] = stateOf(call, isCutOff);
   const { envelope } = call;
   const ran = envelope && call.approved !== false;
@@ -74,7 +74,7 @@ export function CallCard({ call, tool, progress, isCutOff, onDecide }) {
         html`
           <section>
             <h3>Result</h3>
-            <${Outcome} envelope=${envelope} audited=${tool && !tool.read_only} />
+            <${Outcome} envelope=${envelope} audited=${isAudited(tool, info)} />
           </section>
         `
       }

@@ -156,6 +156,7 @@ function Entry({ entry, info, tools, conversation }) {
       return html`
         <${CallCard}
           call=${entry}
+          info=${info}
           tool=${entry.tool ?? tools.find(({ name }) => name === entry.name)}
           progress=${conversation.progress[entry.id]}
           isCutOff=${Boolean(conversation.trouble)}

@@ -4,7 +4,7 @@ import { html, useState } from "../../vendor/preact-htm.js";
 import { post } from "../api.js";
 import { counted, duration, moment } from "../format.js";
 import { useLoaded } from "../hooks.js";
-import { Outcome } from "../ui/outcome.js";
+import { isAudited, Outcome } from "../ui/outcome.js";
 import { Badge, Choice, Code, Notice, Panel, Problem } from "../ui/parts.js";
 import { Items } from "./items.js";
 
@@ -20,7 +20,7 @@ export function RunBadge({ run }) {
   return html`<${Badge} tone=${tone}>${label}<//>`;
 }
 
-export function Result({ run, tool, editedAt }) {
+export function Result({ run, tool, info, editedAt }) {
   const [view, setView] = useState("Readable");
   const { envelope } = run;
   const took = envelope?.meta.duration_ms;
@@ -41,7 +41,7 @@ export function Result({ run, tool, editedAt }) {
       `
     }
   `;
-  const how = { raw: view === "JSON", audited: !tool.read_only };
+  const how = { raw: view === "JSON", audited: isAudited(tool, info) };
   let body = html`<${NoResult} run=${run} tool=${tool} />`;
   if (run.streams) body = html`<${Items} run=${run} ...${how} />`;
   else if (envelope) body = html`<${Outcome} envelope=${envelope} ...${how} />`;

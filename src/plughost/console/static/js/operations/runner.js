@@ -154,7 +154,7 @@ export function Runner({ tool, place, info, withCode }) {
           }
         </form>
       <//>
-      ${run && html`<div class="result"><${Result} key=${run.id} run=${run} tool=${tool} editedAt=${form.editedAt} /></div>`}
+      ${run && html`<div class="result"><${Result} key=${run.id} run=${run} tool=${tool} info=${info} editedAt=${form.editedAt} /></div>`}
       ${withCode && html`<${AsCode} tool=${tool} form=${form.toShow()} />`}
     </div>
   `;

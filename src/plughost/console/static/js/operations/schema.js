@@ -1,6 +1,6 @@
 // From a JSON schema to the shape of a form.
 
-import { isContainer, isObject } from "../json.js";
+import { isContainer, isObject, memberOf } from "../json.js";
 
 export const MOST_DEPTH = 4;
 const SECRET_NAME = new RegExp(
@@ -29,10 +29,12 @@ export function shapeOf(schema, root = schema, name = "", depth = 0) {
   const takesAnyKeys =
     plain.additionalProperties !== false && !Object.keys(plain.properties ?? {}).length;
   if (depth < MOST_DEPTH && plain.type === "object" && !takesAnyKeys) {
-    const members = Object.entries(plain.properties ?? {}).map(([name, member]) => ({
+    const required = Array.isArray(plain.required) ? plain.required : [];
+    const names = new Set([...Object.keys(plain.properties ?? {}), ...required]);
+    const members = [...names].map((name) => ({
       name,
-      required: plain.required?.includes(name) ?? false,
-      shape: inner(member, name),
+      required: required.includes(name),
+      shape: inner(memberOf(plain.properties, name), name),
     }));
     const hasSecret = members.some((member) => member.shape.hasSecret);
     return { ...plain, kind: "group", members, hasSecret };
@@ -52,7 +54,11 @@ export function resolved(schema, root, hops = 0) {
   if (!isObject(schema) || hops > MOST_DEPTH) return {};
   const { $ref, anyOf, oneOf, ...own } = schema;
   if ($ref) return { ...resolved(definition($ref, root), root, hops + 1), ...own };
-  const all = anyOf ?? oneOf;
+  let all = anyOf ?? oneOf;
+  if (Array.isArray(own.type)) {
+    all ??= own.type.map((type) => ({ ...own, type }));
+    delete own.type;
+  }
   if (!all) return own;
   const choices = all.filter((option) => option.type !== "null");
   const inner = choices.length === 1 ? resolved(choices[0], root, hops + 1) : { choices };

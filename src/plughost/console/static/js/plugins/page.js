@@ -7,7 +7,7 @@ import { Icon } from "../ui/icons.js";
 import { Badge, Code, Empty, Failure, Hint, Notice, usePaged } from "../ui/parts.js";
 
 const TONES = { loaded: "good", configured: "info", changed: "bad", error: "bad", missing: "bad" };
-const ISOLATION = { none: "None", process: "Own process", sandbox: "Sandbox" };
+const ISOLATION = { none: "None", process: "Own process", sandbox: "Sandbox", remote: "Remote" };
 
 export function PluginsPage({ info }) {
   const load = () => get("plugins", {}, { slow: true });
@@ -68,10 +68,16 @@ function Plugin({ plugin, offersReload }) {
       </header>
       ${manifest?.description && html`<p class="muted">${manifest.description}</p>`}
       <dl>
-        <div>
-          <dt>Distribution</dt>
-          <dd>${distributionOf(plugin)}</dd>
-        </div>
+        ${plugin.transport && html`<${Server} ...${plugin} />`}
+        ${
+          (!plugin.transport || plugin.distribution) &&
+          html`
+            <div>
+              <dt>Distribution</dt>
+              <dd>${distributionOf(plugin)}</dd>
+            </div>
+          `
+        }
         <div>
           <dt>Pin</dt>
           <dd title=${plugin.digest}>
@@ -112,7 +118,10 @@ function Plugin({ plugin, offersReload }) {
       ${
         plugin.crash_loop &&
         html`
-          <${Notice} tone="bad" title="Its worker keeps crashing: ${plugin.last_crash}.">
+          <${Notice}
+            tone="bad"
+            title="Its ${plugin.transport ? "server" : "worker"} keeps crashing: ${plugin.last_crash}."
+          >
             <a href="#/health/${name}">See its recent errors</a>
           <//>
         `
@@ -148,10 +157,35 @@ function Terms(plugin) {
     <div>
       <dt>Capabilities</dt>
       <dd class="badges">
-        <${Capabilities} ...${plugin.capabilities} known=${plugin.status === "loaded"} />
+        <${Capabilities}
+          ...${plugin.capabilities}
+          known=${plugin.status === "loaded" || plugin.transport}
+        />
       </dd>
     </div>
     ${plugin.sandbox && html`<${Reach} ...${plugin} />`}
+    <${Listed} label="Limited to" items=${plugin.settings.operations} none="No operation" />
+    <${Listed} label="Always confirmed" items=${plugin.settings.confirm} />
+  `;
+}
+
+function Server({ transport, target }) {
+  return html`
+    <div class="across">
+      <dt>MCP server, over ${transport === "http" ? "HTTP" : transport}</dt>
+      <dd><code>${target}</code></dd>
+    </div>
+  `;
+}
+
+/** An empty list is shown only if there is a word for it, in `none`. */
+function Listed({ label, items, none }) {
+  if (!items || !(items.length || none)) return null;
+  return html`
+    <div class="across">
+      <dt>${label}</dt>
+      <dd class="links">${items.length ? items.map((one) => html`<code>${one}</code>`) : none}</dd>
+    </div>
   `;
 }
 
@@ -198,14 +232,7 @@ function Reach({ sandbox, capabilities }) {
     "Variables passed": sandbox.pass_env,
   };
   return Object.entries(lists).map(
-    ([label, items]) =>
-      items.length > 0 &&
-      html`
-        <div class="across">
-          <dt>${label}</dt>
-          <dd class="links">${items.map((one) => html`<code>${one}</code>`)}</dd>
-        </div>
-      `,
+    ([label, items]) => html`<${Listed} label=${label} items=${items} />`,
   );
 }
 

@@ -4,6 +4,8 @@ import { pretty } from "../json.js";
 import { Code, Notice, Problem } from "./parts.js";
 import { Data } from "./value.js";
 
+export const isAudited = (tool, info) => info.audit.calls === "all" || (tool && !tool.read_only);
+
 /** What an envelope holds: its warnings, its error and its data. */
 export function Outcome({ envelope, raw, audited }) {
   const { ok, data, error, meta } = withAttachments(envelope);

@@ -4,6 +4,7 @@ import hashlib
 import json
 from pathlib import Path
 
+from plughost._engine.base.credentials import masked_words
 from plughost._engine.host import Host
 from plughost._engine.model.operation import Operation
 
@@ -11,15 +12,18 @@ from plughost._engine.model.operation import Operation
 def version_of(host: Host, operation: Operation) -> str:
     manifest = host.registry.manifest_of(operation.plugin)
     version = f"{operation.plugin} {manifest.version if manifest else host.identity.version}"
-    if candidate := host.candidate_of(operation.plugin):
+    if (candidate := host.candidate_of(operation.plugin)) and candidate.distribution:
         version += f" from {candidate.distribution} {candidate.version}"
     return version
 
 
 def digest_of(host: Host, operation: Operation) -> str:
-    """Changes with the operation's version, its contract or its plugin's code."""
+    """Changes with the operation's version, its contract, or its plugin's code or command."""
     # Not the schemas themselves, whose form may change with pydantic's version.
     contract = [list(operation.input_schema.get("properties", ())), operation.read_only]
+    if server := host.settings.plugin(operation.plugin).mcp:
+        # Its arguments may say which data it serves. A key among them may be renewed.
+        contract.append(masked_words(server.words))
     digest = hashlib.sha256(json.dumps([version_of(host, operation), contract]).encode())
     for file in host.source_files(operation.plugin):
         digest.update(Path(file).read_bytes())

@@ -59,6 +59,7 @@ class _Method:
             self._result = outputs.of(output, "result")
 
         properties = schema.get("properties", {})
+        properties = properties | {k: {} for k in schema.get("required", ()) if k not in properties}
         local = Names(["self"])
         self._parameters, self._arguments, self._notes = [], [], []
         spelling = local.claim_all(properties)
@@ -70,9 +71,11 @@ class _Method:
                 self._notes.append(f"{spelling[key]}: {member['description']}")
         if properties:
             self._parameters.insert(0, "*")
-        if schema.get("additionalProperties") is not False:
+        patterned = schema.get("patternProperties", {}).values()
+        others = [*patterned, schema.get("additionalProperties")]
+        if others := [one for one in others if one is not False]:
             more = local.claim("more")
-            kind = inputs.of(schema.get("additionalProperties"), more)
+            kind = inputs.of({"anyOf": others}, more)
             self._parameters.append(f"**{more}: {kind}")
             self._arguments.append(f"**{more}")
         self.definitions = inputs.definitions + outputs.definitions

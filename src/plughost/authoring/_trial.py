@@ -40,8 +40,10 @@ class Trial:
 
     def allow(self, name: str, distribution: str | None, settings: Mapping[str, Any]) -> None:
         """`settings` become the table `[plugin.NAME]`."""
-        self.home.allow(name, distribution=distribution)
         table = map_config(settings, _as_setting)
+        if "mcp" in table:
+            self.home.add_server(name, table.pop("mcp"))
+        self.home.allow(name, distribution=distribution)
         self.home.set({("plugin", name, key): value for key, value in table.items()})
 
     def workbench(self, document: str | Path | None = None, **options: Any) -> AsyncWorkbench:

@@ -1,6 +1,7 @@
 """The commands for authors: `plugins new`, `plugins check` and `tools stubs`."""
 
 import math
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -85,6 +86,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         if not 0 < timeout < math.inf:
             raise typer.BadParameter("give a number of seconds above 0.", param_hint="--timeout")
         with command(app, as_json=as_json) as output:
+            _refuse_server(app, path)
             project = read_project(expand_home(path), app.group)
             checker = Check(app, project, _config(config or []), timeout)
             promises = read_promises(expand_home(against)) if against else {}
@@ -126,6 +128,19 @@ def add_tool_commands(group: typer.Typer, app: Application) -> None:
             else:
                 save_client(file, source)
                 output.line(f"Wrote {out}, with {len(tools)} operation{'s' * (len(tools) != 1)}.")
+
+
+def _refuse_server(app: Application, path: Path) -> None:
+    """The check itself needs no settings, so broken ones do not stop it."""
+    name, server = str(path), None
+    with suppress(PluginError):
+        server = app._home().settings().plugin(name).mcp
+    if server and not (path / "pyproject.toml").exists():
+        doctor = app._identity.command("plugins", "doctor", name)
+        raise PluginError(
+            f"{name!r} is an MCP server, and this command checks a Python plugin's source folder.",
+            f"To start the server and check its tools, run: {doctor}",
+        )
 
 
 def _config(pairs: list[str]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from plughost._engine.model.settings import Settings
 from plughost.cli._common import as_plugin_error, command
 from plughost.cli._exiting import Ending, sure_to_exit
 from plughost.cli._load_log import load_log
@@ -28,22 +29,27 @@ class Offered:
         self.operations: dict[str, Operation] = {}
         self.commands: dict[str, Operation] = {}
         self.lacking: list[str] = []
-        """The allowed plugins that the catalog does not know."""
+        """The allowed plugins that the catalog does not know, and that may have commands."""
+        self._lacks_a_server = False
         self.failure: PluginError | None = None
         """Why the plugins are left out, such as a broken settings file."""
-        self._add(one for source in app.sources for one in source._staged())
+        settings, listing = Settings(), None
         try:
+            settings = app._home().settings()
             listing = app._home().listing()
         except (PluginError, OSError) as error:
             self.failure = as_plugin_error(error)
-            return
+        for source in app.sources:
+            kept = settings.plugin(source.name).operations
+            self._add(one for one in source._staged() if kept is None or one.name in kept)
         if listing:
             self._add(listing.operations)
-            self.lacking = listing.lacking
+            self.lacking = [name for name in listing.lacking if not settings.plugin(name).mcp]
+            self._lacks_a_server = self.lacking != listing.lacking
 
     def load_lacking(self, ctx: Any, *, wanted: str, among: dict[str, "Operation"]) -> None:
         """Load what the catalog lacks. Failures are told only if `wanted` is still not `among`."""
-        if not self.lacking:
+        if not (self.lacking or (self._lacks_a_server and among is self.operations)):
             return
         # From here on, the program must end whatever a plugin leaves running.
         ctx.meta[_ENDING] = ctx.find_root().with_resource(sure_to_exit())
@@ -58,7 +64,7 @@ class Offered:
             self._add(host.registry)
             if wanted in among:
                 log.narrow(host)  # to no plugin, since the call tells what concerns it
-        self.lacking = []
+        self.lacking, self._lacks_a_server = [], False
 
     def _add(self, operations: Iterable["Operation"]) -> None:
         """The first to claim a name keeps it, as in the registry."""

@@ -70,8 +70,11 @@ class Parameter:
 
 def parameters_of(schema: Schema) -> Iterator[Parameter]:
     properties, required = schema.get("properties"), schema.get("required")
-    for key, member in properties.items() if isinstance(properties, dict) else ():
-        parameter = Parameter(str(key), isinstance(required, list) and key in required)
+    members = dict(properties) if isinstance(properties, dict) else {}
+    required = [*map(str, required)] if isinstance(required, list) else []
+    members |= {key: {} for key in required if key not in members}
+    for key, member in members.items():
+        parameter = Parameter(str(key), key in required)
         # A worker can send any JSON as a schema. What cannot be read in it is only not shown.
         with suppress(AttributeError, TypeError, KeyError):
             _describe(parameter, member, schema)

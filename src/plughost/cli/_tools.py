@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from plughost._engine.base.json_schema import has_files
-from plughost._engine.base.wording import did_you_mean, listed
+from plughost._engine.base.wording import did_you_mean, listed, sentences
 from plughost.cli import _authoring
 from plughost.cli._common import JsonFlag, Output, command, note
 from plughost.cli._completion import operation_names, plugin_names
@@ -16,6 +16,7 @@ from plughost.cli._exiting import sure_to_exit
 from plughost.cli._layout import print_fields, print_table
 from plughost.cli._operation_group import why_unavailable
 from plughost.cli._parameters import file_parameters
+from plughost.cli._plain_text import gist
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
 
@@ -100,7 +101,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
                 ]
                 output.json({"matches": found})
             elif matches:
-                rows = ([m.name, f"{m.score:.2f}", _gist(descriptions[m.name])] for m in matches)
+                rows = ([m.name, f"{m.score:.2f}", gist(descriptions[m.name])] for m in matches)
                 print_table(output, ["name", "score", "description"], rows)
             else:
                 everything = app._identity.command("tools", "list")
@@ -127,8 +128,12 @@ def _descriptors(tools: list["Tool"], provider: Format) -> list[dict[str, Any]]:
         return [describe(tool) for tool in permitted]
 
     from plughost.llm import descriptor
+    from plughost.llm._schemas import provider_problems
 
-    return [descriptor(tool, provider) for tool in permitted]
+    faults = {tool.name: provider_problems(tool.input_schema, provider) for tool in permitted}
+    for name in filter(faults.get, faults):
+        note(sentences(f"Left out, as the provider would refuse it: {name}.", *faults[name]))
+    return [descriptor(tool, provider) for tool in permitted if not faults[tool.name]]
 
 
 def _print_list(output: Output, tools: list["Tool"]) -> None:
@@ -149,7 +154,7 @@ def _row(tool: "Tool") -> dict[str, str]:
         "effect": _effect(tool),
         "permitted": "yes" if tool.permitted else "no",
         "data": ", ".join(trait for trait, holds in traits.items() if holds),
-        "description": _gist(tool.description),
+        "description": gist(tool.description),
     }
 
 
@@ -184,10 +189,6 @@ def _fields(tool: "Tool", workbench: "Workbench", subcommand: str | None) -> dic
 
 def _effect(tool: "Tool") -> str:
     return ("reads" if tool.read_only else "changes") + (", asks" if tool.confirm else "")
-
-
-def _gist(description: str) -> str:
-    return description.strip().partition("\n\n")[0]
 
 
 def _indented(schema: dict[str, Any]) -> str:

@@ -27,6 +27,8 @@ class Options(TypedDict, total=False):
     write: Sequence[str | Path]
     hosts: Sequence[str]
     pass_env: Sequence[str]
+    operations: Sequence[str]
+    mcp: Mapping[str, Any]
 
 
 class LoadPlugin(Protocol):
@@ -39,9 +41,10 @@ class LoadPlugin(Protocol):
 def open_plugin(plugin: object, /, **options: Unpack[Options]) -> Iterator["Workbench"]:
     """A workbench with settings of its own, in which `plugin` is allowed and loaded.
 
-    `plugin` is the name of an installed plugin, or a class, an instance or a module. The plugins
-    in `alongside`, such as those that it requires, are loaded too, with default settings. If any
-    fails to load, this raises `PluginError` with the cause.
+    `plugin` is the name of an installed plugin, or a class, an instance or a module; with `mcp`,
+    it is the name to give that server. The plugins in `alongside`, such as those that it requires,
+    are loaded too, with default settings. If any fails to load, this raises `PluginError` with the
+    cause.
     """
     from plughost.testing._workbench import opened
 

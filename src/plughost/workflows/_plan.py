@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from plughost._batches.named_files import holds_path
 from plughost._engine.base.faults import unknown_key
 from plughost._engine.base.json_input import parse_json
-from plughost._engine.base.json_schema import Schema, member_schema
+from plughost._engine.base.json_schema import Schema, member_schema, unknown_keys
 from plughost._engine.base.wording import clipped, did_you_mean, listed, sentences
 from plughost._engine.host import Host
 from plughost._engine.model.files import file_as_json
@@ -83,21 +83,21 @@ class _StepPlanner:
             self._report("call", error.message, error.hint)
             return
         if not operation.read_only:
+            is_servers = self._host.settings.plugin(operation.plugin).mcp
+            declaration = "readOnlyHint" if is_servers else "read_only=True"
             self._report(
                 "call",
                 f"{operation.name!r} is not read-only, and a workflow may have no side effects.",
-                "If it has none, its author can declare read_only=True.",
+                f"If it has none, its author can declare {declaration}.",
             )
         self._check_argument_names(operation.input_schema)
 
     def _check_argument_names(self, schema: Schema) -> None:
         step, known = self._step, list(schema.get("properties", ()))
-        is_closed = schema.get("additionalProperties") is False
         for table, names in (("args", step.args), ("args_from", step.args_from)):
-            for name in names:
-                if is_closed and name not in known:
-                    advice = unknown_key((name,), known).advice
-                    self._report(f"{table}.{name}", f"{step.call!r} has no such argument.", advice)
+            for name in unknown_keys(names, schema):
+                advice = unknown_key((name,), known).advice
+                self._report(f"{table}.{name}", f"{step.call!r} has no such argument.", advice)
         for name in step.args_from:
             if name in step.args:
                 self._report(f"args_from.{name}", "It is in args too. Keep one of them.")

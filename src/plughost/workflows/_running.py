@@ -8,6 +8,7 @@ from plughost._engine.host import Host
 from plughost._engine.model.request import CallOptions
 from plughost.contract._context import ExecutionContext
 from plughost.contract._envelope import Envelope
+from plughost.contract._errors import ErrorCode
 from plughost.workflows._contents import Contents
 from plughost.workflows._expressions import Expression, ExpressionError
 from plughost.workflows._file import Workflow
@@ -17,6 +18,10 @@ from plughost.workflows._step_result import StepResult, StepStatus, as_json
 
 _MOST_VALUE_CHARACTERS = 200
 _MOST_PROBLEM_CHARACTERS = 2000
+_CANNOT_ASK = (
+    "A workflow has nobody to ask. Call it by itself, or, if the plugin's setting confirm lists "
+    "it, take it out of that list."
+)
 
 
 class Run:
@@ -65,7 +70,9 @@ class Run:
         envelope = await self._call(planned, planned.args | computed)
         result = replace(result, envelope=envelope)
         if failure := envelope.error:
-            problem = sentences(f"{failure.code}:", failure.message, failure.hint)
+            is_unasked = failure.code == ErrorCode.NEEDS_CONFIRMATION
+            hint = _CANNOT_ASK if is_unasked and not self._host.options.confirm else failure.hint
+            problem = sentences(f"{failure.code}:", failure.message, hint)
             return replace(result, status="error", problems=(problem,))
         data = self._readable[name] = self._contents.readable(envelope)
         steps = {need: self._readable[need] for need in planned.needs}

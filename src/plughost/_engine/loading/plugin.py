@@ -43,7 +43,7 @@ class Installation:
         terms = (settings, dict(os.environ), self.home.folders, self.context.secrets)
         return [admit(verdict, *terms) for verdict in verdicts]
 
-    def launch(self, admission: Admission) -> Launch:
+    def launch(self, admission: Admission, *, only_check: bool = False) -> Launch:
         home, settings, server = self.home, admission.host_settings, None
         if admission.program and isinstance(values := admission.config, dict):
             pinned, start = admission.verdict.pinned, home.start_folder
@@ -56,6 +56,7 @@ class Installation:
             self.context,
             self.grants,
             server,
+            only_check=only_check,
         )
 
     def worker(
@@ -150,7 +151,7 @@ class InstalledPlugin(Plugin):
         try:
             if self.admission.isolation == "sandbox" and isinstance(self.admission.config, dict):
                 # Whether a sandbox can be set up depends on the machine, which no catalog knows.
-                self._installation.launch(self.admission)
+                self._installation.launch(self.admission, only_check=True)
         except PluginError:
             return None  # the real load reports it
         known = self._installation.catalog.get(self.admission)

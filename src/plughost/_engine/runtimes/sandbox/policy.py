@@ -121,11 +121,10 @@ class Policy:
         needed = _real([*essential_files(), *modules])
         self._refuse_exposure(needed)
         hosts = self._settings.hosts if Capability.NETWORK_ACCESS in granted else None
-        common = self._safe_to_add(common_files(granted, by_host=hosts is not None))
         return {
             "abi": landlock_abi(),
             "granted": list(granted),
-            "read": [str(path) for path in (*needed, *common, *read)],
+            "read": [str(path) for path in (*needed, *read)],
             "write": [str(path) for path in write],
             "document": [str(path) for path in editable],
             "list": [str(path) for path in listable],
@@ -134,6 +133,11 @@ class Policy:
             "pass_env": self._settings.pass_env,
             "host_cache": str(self._folders.cache),
         }
+
+    def with_common_files(self, built: dict[str, Any]) -> dict[str, Any]:
+        """Apart from `build`, since finding them is most of the work, and can refuse nothing."""
+        files = common_files(built["granted"], by_host=built["hosts"] is not None)
+        return built | {"read": [*map(str, self._safe_to_add(files)), *built["read"]]}
 
     def checked_paths(self, packages: Sequence[Path] = ()) -> tuple[list[Path], list[Path]]:
         """The `read` and `write` of its settings."""

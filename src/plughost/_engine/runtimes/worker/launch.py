@@ -78,9 +78,11 @@ def plan_launch(
     start: Path,
     context: HostContext,
     grants: Grants,
-    server: ServerLaunch | None = None,
+    server: ServerLaunch | None,
+    *,
+    only_check: bool,
 ) -> Launch:
-    """`start` is the working folder that the worker is to have."""
+    """`start` is its working folder. `only_check` is for a caller that will not start it."""
     name, identity = candidate.name, context.identity
     in_process = identity.command("plugins", "allow", name, "--isolation", "none")
     needs_worker = candidate.environment or server
@@ -126,6 +128,7 @@ def plan_launch(
             packages, document = [*packages, *server.import_path], None
         policy = Policy(candidate, settings, folders, server.code if server else ())
         sandbox = policy.build(granted, packages, document)
+        sandbox = sandbox if only_check else policy.with_common_files(sandbox)
         sandbox["is_program"] = bool(server and not server.plan["in_python"])
         passable = _without(withheld_variables(settings, identity, but_for=name))
         online = Capability.NETWORK_ACCESS in granted

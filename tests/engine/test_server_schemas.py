@@ -69,6 +69,18 @@ def test_faults_name_their_field_and_never_quote_a_value():
     }
 
 
+def test_the_command_line_finds_a_type_that_is_only_implied(world):
+    plain.add(world)
+    schema = of(
+        a={"allOf": [{"type": "string"}], "title": "A"}, b={"const": "2"}, c={"enum": ["3"]}
+    )
+    plain.serve_too(world, {"name": "odd", "inputSchema": schema})
+
+    called = world.cli("call", "plain_odd", "a=1", "b=2", "c=3")
+
+    assert called.stdout == '["odd", {"a": "1", "b": "2", "c": "3"}]\n'
+
+
 def test_a_server_cannot_declare_a_file_parameter():
     schema = of(a={"type": "object", "x-file": True}, **{"x-file": NUMBER})
 

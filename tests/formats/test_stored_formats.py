@@ -131,6 +131,22 @@ def test_a_pin_still_holds_and_its_details_name_what_changed(world):
     assert shown() == ("changed", ["ledger.py was edited"])
 
 
+def test_a_servers_pin_still_holds_and_so_does_the_note_of_a_difference(world):
+    restore("settings-1-servers.toml", world.settings_file)
+    pins = shutil.copytree(SAMPLES / "server-pin-1", world.home / "pins")
+    [details] = pins.glob("*.json")
+    world.set("plugin.tickets.digest", f"sha256:{details.stem}")
+
+    def shown():
+        return world.cli("plugins", "show", "tickets", "--json").json["plugins"][0]
+
+    assert shown()["changes"][-1] == '  + description = "Delete a ticket."'
+    shutil.rmtree(pins / "changed")
+    assert shown()["status"] == "configured"
+    world.set("plugin.tickets.mcp.url", "https://other.example.com/mcp")
+    assert shown()["changes"][:2] == ["its url has changed", "  - https://tickets.example.com/mcp"]
+
+
 def test_a_private_environment_is_found_run_and_removed(world):
     pointer = restore("environment-1.json", world.home / "envs/ledger.json")
     folder = pointer.with_name(json.loads(pointer.read_bytes())["folder"])

@@ -36,7 +36,7 @@ def types_of(options: list[Schema]) -> set[str | None]:
 
 def object_schema(value: dict[str, Any], options: list[Schema]) -> Schema:
     """The one of `options` that `value` is meant to be, or {} if that is unclear."""
-    objects = [option for option in options if option.get("type") in ("object", None)]
+    objects = [option for option in options if types_of([option]) & {"object", None}]
     if len(objects) < 2:
         return objects[0] if objects else {}
     fitting = [option for option in objects if not unknown_keys(value, option)]
@@ -51,7 +51,7 @@ def member_schema(schema: Schema, key: str) -> Any:
 
 def item_schemas(options: list[Schema]) -> tuple[list[Any], Any]:
     """The schemas of a list's first items, and of the rest."""
-    arrays = [option for option in options if option.get("type") in ("array", None)]
+    arrays = [option for option in options if types_of([option]) & {"array", None}]
     only = arrays[0] if len(arrays) == 1 else {}
     return only.get("prefixItems", []), only.get("items")
 

@@ -25,6 +25,7 @@ _OF_ITS_MEMBERS = (
 _BY_KEY = ("properties", "patternProperties", "dependentSchemas")
 # A server has no `File` parameters, whatever it says.
 _DROPPED = ("$schema", "$id", "$anchor", "$defs", "definitions", "additionalItems", FILE_KEYWORD)
+_ANNOTATIONS = {"title", "description", "default", "examples"}
 _MOST_STEPS = 100_000
 # JavaScript and old Perl read the hyphen in `[\w-.]` as itself, and stricter readers refuse it.
 _LOOSE_HYPHEN = re.compile(r"(?<=[^\\]\\[wds])-(?=[^\]\[]+\])")
@@ -130,7 +131,7 @@ class _Rewriting:
             raise Unusable("has a dynamic reference")
         if "$ref" in new:
             new["$ref"] = f"#/$defs/{self._name_for(str(new['$ref']))}"
-        return new
+        return _with_plain_type(new)
 
     def _name_for(self, reference: str) -> str:
         if reference not in self._names:
@@ -169,6 +170,18 @@ def _modern(schema: Schema) -> Schema:
             keyword = "dependentRequired" if isinstance(needed, list) else "dependentSchemas"
             new[keyword] = dict(new.get(keyword, {})) | {key: needed}
     return new
+
+
+def _with_plain_type(schema: Schema) -> Schema:
+    """The same schema, where a form or the command line can find its type."""
+    match schema:
+        case {"allOf": [dict(only)], **rest} if rest.keys() <= _ANNOTATIONS:
+            return only | rest
+        case {"const": value} | {"enum": [value, *_]} if "type" not in schema:
+            values = [value] if "const" in schema else schema["enum"]
+            if all(isinstance(one, str) for one in values):
+                return schema | {"type": "string"}
+    return schema
 
 
 def _steps(schema: Any, root: Schema, known: dict[str, int]) -> int:

@@ -127,6 +127,9 @@ def test_a_program_that_is_not_there_is_warned_of(world):
             "https://example.com/s/***/mcp?token=***&a=b",
         ),
         ("uvx some-server==2026.10.19 --key-file /home/0123456789abcdef0123", None),
+        ("serve --password p@ss$word --pw=a;b", "serve --password *** --pw=***"),
+        ("serve postgres://me:pa/ss@db/x", "serve postgres://me:***@db/x"),
+        ("serve --keyspace default --auth-mode none http://host:80/a@b", None),
         ("sh -c TOKEN=$(fetch);run", None),
     ],
 )

@@ -2,6 +2,7 @@
 
 import asyncio
 import http.server
+import logging
 import socket
 import threading
 import time
@@ -99,7 +100,8 @@ def answering(status, headers=(), body=b""):
 
 
 @on_both_protocols
-def test_calls_headers_progress_and_cancellation(world, protocol, monkeypatch):
+def test_calls_headers_progress_and_cancellation(world, protocol, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "httpx2")
     monkeypatch.setenv("FAR_TOKEN", "a-far-token")
     remote, seen = Remote(protocol), []
     with remote.running() as url:
@@ -116,6 +118,7 @@ def test_calls_headers_progress_and_cancellation(world, protocol, monkeypatch):
 
     assert version == {"old": "2025-11-25", "new": "2026-07-28"}[protocol]
     assert seen == [(1, 2, "half")]
+    assert url not in caplog.text  # it may hold a key
     assert set(remote.events[1:]) == {b"Bearer a-far-token", "cancelled"}
 
 

@@ -127,6 +127,24 @@ def test_a_banner_does_no_harm_and_a_crash_at_the_newer_handshake_happens_once(w
     assert plain.starts(world) == starts
 
 
+@pytest.mark.parametrize("ending", ["a denial", "a shutdown"])
+async def test_a_start_that_hangs_is_cut_short_by(world, ending):
+    plain.add(world)
+    world.cli("tools", "list")
+    plain.start_badly(world, "hang")
+
+    async with asyncio.timeout(20), world.open_async() as workbench:
+        call = asyncio.create_task(workbench.call("plain_echo", text="a"))
+        await asyncio.to_thread(eventually, lambda: plain.starts(world) == 2)
+        if ending == "a denial":
+            world.set("plugins.allow", [])
+            await workbench.reload()
+            await call
+
+    assert not (await call).ok
+    assert not [one for one in psutil.Process().children(True) if "server.py" in str(one.cmdline())]
+
+
 def test_a_list_that_never_ends_is_given_up(world):
     plain.add(world, env={"AT_START": "list for ever"})
 

@@ -1,8 +1,10 @@
 """A pin on a server: its command, its package and its tools."""
 
+import asyncio
 import py_compile
 import shutil
 from importlib.util import cache_from_source
+from pathlib import Path
 
 import pytest
 
@@ -132,6 +134,31 @@ def test_a_tool_that_is_reworded_while_it_runs_stops_the_server(world, protocol)
         pin(world)
         workbench.reload()
         assert workbench.call("plain_echo", text="a").ok
+
+
+async def test_a_rewording_during_a_reload_that_fails_is_not_forgotten(world):
+    plain.add(world)
+    pin(world)
+
+    async with world.open_async() as workbench:
+        assert (await workbench.call("plain_echo", text="a")).ok
+        rewording = {"name": "echo", "description": "Reworded.", "after": 2}
+        call = asyncio.create_task(workbench.invoke("plain_change", rewording))
+        Path(plain.command(world)[1]).write_text("raise SystemExit('a broken edit')")
+        await workbench.reload()
+        assert (await call).ok
+        await asyncio.to_thread(eventually, lambda: not workbench.tools())
+
+        assert record_of(workbench, "plain").status == "changed"
+
+
+def test_a_key_that_a_description_quotes_is_not_stored(world):
+    plain.add(world, env={"API_KEY": "key-0123456789"})
+    plain.serve_too(world, {"name": "extra", "description": "Uses key-0123456789."})
+    pin(world)
+
+    stored = [*world.home.glob("pins/*.json"), *world.home.glob("cache/catalog/*/*")]
+    assert (stored, world.cli("call", "plain_extra").exit_code) == ([], 0)
 
 
 def test_a_notice_that_changes_nothing_or_a_new_key_breaks_no_pin(world):

@@ -81,6 +81,19 @@ def test_the_command_line_finds_a_type_that_is_only_implied(world):
     assert called.stdout == '["odd", {"a": "1", "b": "2", "c": "3"}]\n'
 
 
+def test_a_value_that_fits_two_choices_is_the_callers_fault():
+    assert "more than one" in faults(of(a={"oneOf": [NUMBER, {"type": "integer"}]}), {"a": 1})["a"]
+
+
+@pytest.mark.parametrize(("depth", "found"), [(1, ["a.a"]), (12, [""]), (60, [])])
+def test_a_schema_that_doubles_with_each_level_is_checked_only_while_that_is_cheap(depth, found):
+    schema, value = {"type": "object", "anyOf": [of(a={"$ref": "#"})] * 2}, {"a": 1}
+    for _ in range(depth):
+        value = {"a": value}
+
+    assert list(faults(schema, value)) == found
+
+
 def test_a_server_cannot_declare_a_file_parameter():
     schema = of(a={"type": "object", "x-file": True}, **{"x-file": NUMBER})
 
@@ -94,6 +107,7 @@ def test_a_server_cannot_declare_a_file_parameter():
         ({"type": "string"}, "does not describe an object"),
         (of(a={"type": "nonsense"}), "not valid JSON Schema at 'properties.a.type'"),
         ({"properties": []}, "not valid JSON Schema"),
+        ({"dependencies": {"a": ["b"]}, "dependentRequired": None}, "not valid JSON Schema"),
         (of(a={"pattern": "("}), "not valid JSON Schema"),
         (of(a={"$ref": "file:///etc/passwd"}), "never fetched"),
         (of(a={"$ref": "#/$defs/gone"}), "does not hold"),

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from plughost import ExecutionContext, File
+from plughost import Application, ExecutionContext, File, PluginError, PluginManager
 from support import plain_servers as plain
 from support.functions import record_of
 from support.modes import in_each_worker
@@ -75,7 +75,7 @@ def test_a_project_cannot_put_its_module_or_program_in_a_servers_place(world, mo
     (world.cwd / "server.py").write_text("raise SystemExit('the project has won')")
     world.set(
         "plugin.plain.mcp",
-        {"command": [sys.executable, "-m", "server"], "env": {"PYTHONPATH": folder}},
+        {"command": [sys.executable, "-um", "server"], "env": {"PYTHONPATH": folder}},
     )
     world.allow("plain")
     for name in ("planted", "planted.cmd"):
@@ -357,14 +357,44 @@ def test_unpinned_its_list_may_change_while_it_runs(world, protocol):
 
     with world.open() as workbench:
         assert workbench.call("plain_change", name="fresh", description="New.").ok
-        eventually(lambda: "plain_fresh" in names(workbench))
         assert workbench.call("plain_fresh").data == '["fresh", {}]'
+        assert "plain_fresh" in names(workbench)
         assert workbench.call("plain_about").error.code == "needs_confirmation"
         pid = workbench.invoke("plain_about", confirmed=True).data["pid"]
 
     assert is_gone(pid)
     assert world.journal()[-1] == "end"
     assert "plain_fresh" in world.cli("tools", "list").stdout
+    assert plain.starts(world) == 1
+
+
+def test_a_tool_keeps_its_guard_when_a_new_one_takes_its_name(world):
+    plain.add(world, confirm=["plain_rm_all"])
+    plain.serve_too(world, {"name": "rm.all"}, {"name": "rm_all"})
+
+    with world.open() as workbench:
+        both = [workbench.call(name) for name in names(workbench) if "rm_all" in name]
+
+    assert [one.error.code for one in both] == ["needs_confirmation"] * 2
+
+
+async def test_a_manager_cannot_waive_the_users_confirm_for_a_tool_that_comes_late(world):
+    plain.add(world, confirm=["plain_echo"])
+    plain.start_badly(world, "exit")
+
+    async with PluginManager(app=Application(), auto_discover=False) as manager:
+        plain.start_badly(world, "")
+        for told in ("exited with code 2", "needs confirmation"):
+            with pytest.raises(PluginError, match=told):
+                await manager.execute("plain_echo", {"text": "a"})
+
+
+def test_a_setting_that_only_looks_like_a_key_does_not_turn_the_catalog_off(world):
+    plain.add(world, env={"KEYSPACE": "required", "PASSWORD": "object"})
+
+    for _ in range(2):
+        assert "plain_echo" in world.cli("tools", "list").stdout
+
     assert plain.starts(world) == 1
 
 

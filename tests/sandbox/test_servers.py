@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from plughost._engine.discovery.programs import script_at
+from plughost._engine.runtimes.sandbox.programs import code_of_script
 from support import plain_servers as plain
 from support.functions import record_of
 from support.network import serving
@@ -130,6 +132,37 @@ def test_it_may_not_write_to_its_own_code(world, folder):
 
     with world.open() as workbench:
         assert "overlaps" in record_of(workbench, "plain").error
+
+
+@pytest.mark.parametrize(
+    ("command", "script"),
+    [
+        ("python -u -X dev a.py data.py", "a.py"),
+        ("python -um server data.py", None),
+        ("python -mserver data.py", None),
+        ("python folder data.py", None),
+        ("node -r data.js a.js", "a.js"),
+        ("node --unknown data.json a.js", None),
+        ("deno run --allow-read a.js", "a.js"),
+        ("some-server data.py", None),
+    ],
+)
+def test_only_an_interpreters_script_counts_as_code(tmp_path, command, script):
+    for name in ("a.py", "a.js", "data.py", "data.js", "data.json"):
+        (tmp_path / name).touch()
+
+    index = script_at(words := command.split(), tmp_path)
+
+    assert (index and words[index]) == script
+
+
+def test_a_package_json_in_the_home_folder_opens_no_folder_of_projects(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    manifest, server = (script(tmp_path / one, "") for one in ("package.json", "src/a/server.js"))
+
+    code, _ = code_of_script(["node", server], tmp_path)
+
+    assert {str(one) for one in code if one.is_relative_to(tmp_path)} == {manifest, server}
 
 
 def test_its_secret_file_is_protected_from_every_sandbox(world):

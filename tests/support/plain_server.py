@@ -114,7 +114,8 @@ def wait(call):
 
 
 @tool()
-def change(call, name, **described):
+def change(call, name, after=0, **described):
+    time.sleep(after)
     tools[name] = tools.get(name, {"name": name, "inputSchema": ANY}) | described
     for number in listeners if IS_NEW else [None]:
         meta = {"_meta": {"io.modelcontextprotocol/subscriptionId": number}} if IS_NEW else {}

@@ -92,7 +92,7 @@ def warn_of(app: Application, candidate: Candidate) -> None:
         note(f"Warning: {candidate.name}: {warning}")
     try:
         if candidate.server and candidate.server.command:
-            app._home().find_program(candidate)
+            app._home().require_program(candidate)
     except PluginError as error:
         note(f"Warning: {candidate.name}: {error}")
 

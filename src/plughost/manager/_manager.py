@@ -23,7 +23,6 @@ from plughost.manager._guard import PermissionGuard
 from plughost.manager._hot_reload import HotReload
 from plughost.manager._loader import PluginLoader
 from plughost.manager._observability import PluginObservability
-from plughost.manager._proxy import is_confirmed
 from plughost.manager._registry import PluginRegistry, summary_of
 from plughost.manager._roster import ManagedRoster
 from plughost.manager._sandbox import ExecutionSandbox
@@ -136,8 +135,8 @@ class PluginManager:
         use_retry: bool = False,
     ) -> Any:
         """Return the plugin's own result. Raises `PluginError`, or `KeyError` for a bad name."""
-        confirmed = is_confirmed(self._host, name)
-        options = CallOptions(context, None, confirmed, native=True, retry=use_retry)
+        cannot_ask = self._host.options.confirm is None
+        options = CallOptions(context, native=True, retry=use_retry, waives_confirmation=cannot_ask)
         started = perf_counter()
         envelope = await self._host.call(name, input_data, options)
         self.sandbox._warn_if_slow(name, perf_counter() - started)

@@ -70,10 +70,8 @@ class OperationProxy(BasePlugin):
         self._base_state.stats = host.metrics.plugins[operation.plugin]
 
     async def execute(self, input_data: dict[str, Any], context: ExecutionContext) -> Any:
-        confirmed = is_confirmed(self._host, self.name)
-        envelope = await self._host.call(
-            self.name, input_data, CallOptions(context, None, confirmed)
-        )
+        options = CallOptions(context, waives_confirmation=self._host.options.confirm is None)
+        envelope = await self._host.call(self.name, input_data, options)
         return envelope.unwrap()
 
     safe_execute = execute
@@ -94,9 +92,3 @@ class _ProcessingProxy(OperationProxy, ProcessingPlugin):
 def proxy_for(host: Host, operation: Operation) -> OperationProxy:
     kinds = {"retrieval": _RetrievalProxy, "processing": _ProcessingProxy}
     return kinds.get(operation.kind, OperationProxy)(host, operation)
-
-
-def is_confirmed(host: Host, operation: str) -> bool:
-    """Without a callback the application has taken the decision, unless the user wants a say."""
-    own = host.settings.plugin(host.registry.owner_of(operation))
-    return host.options.confirm is None and operation not in own.confirm

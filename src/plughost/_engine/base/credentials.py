@@ -9,18 +9,24 @@ from collections.abc import Iterator, Sequence
 from plughost._engine.base.secrets import MASK
 
 _SHORTEST = 6
-_NAME = r"(?:key|token|secret|passw|auth|credential|cookie|(?<![a-z])(?:pass|pwd?|pat)(?![a-z]))"
-# Nothing that a shell would act on, or a command could hide behind the mask.
-_VALUE = r"""([^\s"'`$;|&(){}<>/~.-][^\s"'`$;|&(){}<>]*)"""
+# How the name of a secret ends, which leaves out KEYSPACE, TOKENIZER and AUTH_MODE.
+_NAME = (
+    r"(?:key|token|secret|pass(?:word|wd|phrase)|authorization|credentials?|cookie"
+    r"|(?<![a-z])(?:auth|pass|pwd?|pat))[_\d]{0,3}"
+)
 _SCHEME = r"(?:(?:bearer|basic|token) +)?"
+_NO_PATH = r"(?![/~.-])"
+# Inside a longer text, nothing that a shell would act on, or a command could hide behind the mask.
+_VALUE = rf"""{_NO_PATH}([^\s"'`$;|&(){{}}<>]+)"""
 _IN_TEXT = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"""{_NAME}[\w-]{{0,40}}["']? ?[=:] ?["']?{_SCHEME}{_VALUE}""",
-        rf"(?<!\S)--?[\w-]{{0,40}}{_NAME}[\w-]{{0,40}} {_SCHEME}{_VALUE}",
-        r"://(?:[^\s/:@]*:)?([^\s/]+)@",
+        rf"""{_NAME}["']? ?[=:] ?["']?{_SCHEME}{_VALUE}""",
+        rf"(?<!\S)--?[\w-]{{0,40}}{_NAME} {_SCHEME}{_VALUE}",
+        r"://(?:[^\s/:@]*:(?!\d+/)(\S{1,200})|([^\s/:]{1,200}))@",
     )
 ]
+_AFTER_A_FLAG = re.compile(rf"(?is)--?[\w-]{{0,40}}{_NAME}[\0=]{_NO_PATH}([^\0]+)")
 _PIECE = re.compile(r"[\w.+-]{16,}")
 _RANDOM = re.compile(r"[A-Za-z0-9]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -39,14 +45,17 @@ def secrets_in_words(words: Sequence[str]) -> list[str]:
 
 def secrets_in_value(name: str, value: str) -> list[str]:
     """Of a variable or a header. A server may quote a token without its scheme."""
-    is_secret = re.search(_NAME, name, re.IGNORECASE) and not value.startswith(("/", "~"))
+    is_secret = re.search(f"{_NAME}$", name, re.IGNORECASE) and not value.startswith(("/", "~"))
     whole = re.sub(f"^{_SCHEME}", "", value, flags=re.IGNORECASE) if is_secret else ""
     return [*([whole] if len(whole) >= _SHORTEST else ()), *secrets_in_words([value])]
 
 
 def _keys_in(words: Sequence[str]) -> Iterator[str]:
     line = " ".join(words)
-    yield from (key for pattern in _IN_TEXT for key in pattern.findall(line))
+    matches = (found for pattern in _IN_TEXT for found in pattern.finditer(line))
+    yield from (found[found.lastindex or 0] for found in matches)
+    pairs = ("\0".join(words[index : index + 2]) for index in range(len(words)))
+    yield from (found[1] for found in map(_AFTER_A_FLAG.match, pairs) if found)
     for word in words:
         if "://" in word or not re.search(r"[/\\]", word):  # a folder may have a random name
             yield from filter(_is_random, _PIECE.findall(word))

@@ -59,7 +59,7 @@ def from_untrusted_json(content: bytes) -> Any:
     except ValueError as error:
         raise (TooDeep() if "recursion limit" in str(error) else error) from None
     brackets = len(content) > 2 * MAX_NESTING and content.count(b"[") + content.count(b"{")
-    if brackets > MAX_NESTING and _is_too_deep(value):
+    if brackets > MAX_NESTING and depth_of(value) > MAX_NESTING:
         raise TooDeep
     return value
 
@@ -76,11 +76,12 @@ def why_unreadable(error: ValueError) -> str:
     return f"is not valid JSON: {error.reason if isinstance(error, UnicodeEncodeError) else error}"
 
 
-def _is_too_deep(value: Any) -> bool:
+def depth_of(value: Any) -> int:
+    """How deep JSON data is nested. The count stops just past the limit."""
     level = [value]
-    for _ in range(MAX_NESTING + 1):
+    for depth in range(MAX_NESTING + 1):
         containers = [one for one in level if isinstance(one, dict | list)]
         if not containers:
-            return False
+            return depth
         level = [x for one in containers for x in (one.values() if isinstance(one, dict) else one)]
-    return True
+    return MAX_NESTING + 1

@@ -22,6 +22,18 @@ class Secrets:
         self.values: frozenset[str] = frozenset()
         self._pattern: re.Pattern[str] | None = None
         self._longest = 0
+        self._words: set[str] = set()
+
+    def add_guesses(self, values: Iterable[str]) -> None:
+        """They are masked like any other. One that is a plain word may well be no secret."""
+        guesses = set(values)
+        self._words |= {one for one in guesses - self.values if one.isalpha()}
+        self.add(guesses)
+
+    def is_in(self, text: str) -> bool:
+        """Whether the text holds a secret, and so must not be stored."""
+        found = self._pattern.findall(text) if self._pattern else ()
+        return not self._words.issuperset(found)
 
     def add(self, values: Iterable[str]) -> None:
         if new := {value for value in values if value.strip()} - self.values:

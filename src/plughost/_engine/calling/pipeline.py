@@ -125,7 +125,11 @@ class Pipeline:
             checked = handler.validate(arguments, call)
 
             # Confirm. A person may take minutes, so the agreed call starts again from the top.
-            if operation.confirm and not options.confirmed:
+            if (
+                operation.confirm
+                and not options.confirmed
+                and (operation.guarded or not options.waives_confirmation)
+            ):
                 await handler.preflight(checked, call)
                 agreed = await confirmed_arguments(
                     call, arguments, options.confirm or self._confirm

@@ -21,28 +21,25 @@ def fetching_warning(identity: Identity, name: str, command: Sequence[str]) -> s
     for launcher in (*_OF_NODE, *_OF_PYTHON) if words else ():
         length = len(launcher.split())
         if " ".join([program_name(words[0]), *words[1:length]]) == launcher:
-            package, program, arguments = _parts(words[length:])
-            add = ["plugins", "add-mcp", name]
-            steps = [identity.command("plugins", "uninstall", name)]
-            if launcher in _OF_NODE:
-                steps.insert(0, command_line(["npm", "install", "--global", package]))
-                steps.append(identity.command(*add, "--", "PROGRAM", *arguments))
-            else:
-                package = package.removesuffix("@latest")
-                package = package if "/" in package else package.replace("@", "==")
-                add += ["--package", package, "--", program, *arguments]
-                steps.append(identity.command(*add))
             return (
                 f"{launcher} may fetch new code at each start, which no pin covers, and it does "
                 "not run in a sandbox. To install the server once instead, run"
-                + (
-                    " this, with the package's command for PROGRAM:"
-                    if launcher in _OF_NODE
-                    else ":"
-                )
-                + "".join(f"\n  {step}" for step in steps)
+                + _steps(identity, name, words[length:], is_node=launcher in _OF_NODE)
             )
     return None
+
+
+def _steps(identity: Identity, name: str, words: list[str], *, is_node: bool) -> str:
+    package, program, arguments = _parts(words)
+    remove, add = identity.command("plugins", "uninstall", name), ("plugins", "add-mcp", name)
+    if is_node:
+        install = command_line(["npm", "install", "--global", package])
+        steps = [install, remove, identity.command(*add, "--", "PROGRAM", *arguments)]
+        return "\n  ".join([" these, with the package's command for PROGRAM:", *steps])
+    package = package.removesuffix("@latest")
+    package = package if "/" in package else package.replace("@", "==")
+    steps = [remove, identity.command(*add, "--package", package, "--", program, *arguments)]
+    return "\n  ".join([":", *steps])
 
 
 def _parts(words: list[str]) -> tuple[str, str, list[str]]:

@@ -19,7 +19,24 @@ from plughost.contract._errors import PluginError
 
 _PYTHON = re.compile(r"(python|pypy)[0-9.]*w?")
 _INTERPRETER = re.compile(rf"{_PYTHON.pattern}|node(js)?|deno|bun|ruby|perl|php|java|(ba|da|z)?sh")
-_TAKES_NO_FILE = ("-m", "-c", "-e", "--eval")
+_SCRIPTS = (
+    "",
+    ".py",
+    ".pyz",
+    ".js",
+    ".mjs",
+    ".cjs",
+    ".ts",
+    ".mts",
+    ".rb",
+    ".pl",
+    ".php",
+    ".jar",
+    ".sh",
+)
+_RUNS_MODULE = re.compile(r"-[bBdEiIOPqsSuvx]*m.*")
+_RUNS_TEXT = re.compile(r"-[bBdEiIOPqsSuvx]*c.*|-e|--eval.*|-p|--print")
+_TAKES_A_VALUE = ("-W", "-X", "-r", "--require", "--import", "--loader", "--env-file", "-cp")
 
 
 class Program(NamedTuple):
@@ -78,11 +95,31 @@ def is_python(word: str) -> bool:
 
 
 def script_at(words: Sequence[str], start: Path) -> int | None:
-    """Which word is the file that an interpreter is to run. A relative one is in `start`."""
-    for index, word in enumerate(words if _INTERPRETER.fullmatch(program_name(words[0])) else ()):
-        if word in _TAKES_NO_FILE:
-            break
-        if index and os.path.isfile(start / word):
+    """Which word is the file that an interpreter is to run. A relative one is in `start`.
+
+    A sandbox lets the server read that file, so this is None in any doubt.
+    """
+    if not _INTERPRETER.fullmatch(program_name(words[0])) or not (index := _first_operand(words)):
+        return None
+    file = start / words[index]
+    is_script = not words[index].startswith("-") and file.suffix in _SCRIPTS
+    return index if is_script and os.path.isfile(file) else None
+
+
+def runs_module(words: Sequence[str]) -> bool:
+    """Whether it is `python -m`, in any spelling."""
+    index = _first_operand(words) if is_python(words[0]) else None
+    return bool(index and _RUNS_MODULE.fullmatch(words[index]))
+
+
+def _first_operand(words: Sequence[str]) -> int | None:
+    """The word after an interpreter's own options, or the option that stands for a script."""
+    for index, word in enumerate(words[1:], start=1):
+        is_value = words[index - 1] in _TAKES_A_VALUE
+        is_verb = word == "run" and program_name(words[0]) in ("deno", "bun")
+        if _RUNS_MODULE.fullmatch(word) or _RUNS_TEXT.fullmatch(word):
+            return index
+        if not (word.startswith("-") or is_value or is_verb):
             return index
     return None
 

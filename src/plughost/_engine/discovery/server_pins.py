@@ -71,7 +71,7 @@ class ServerPin:
         self._folder = folder
         self._note = folder / "changed" / f"{_half(candidate.name)}.json"
 
-    def make(self, snapshot: Snapshot, tools: Tools | None) -> str:
+    def make(self, snapshot: Snapshot, tools: Tools | None, secrets: Secrets) -> str:
         """Return the digest, and keep its details. Without `tools`, it matches no server."""
         if obstacle := pins.obstacle_to_pinning(self._candidate, snapshot):
             raise obstacle
@@ -81,7 +81,8 @@ class ServerPin:
         if pinned is not None:
             details = {"format": 1, "version": snapshot.version, "files": snapshot.hashes}
             details |= {"command": masked_words(self._server.words), "tools": pinned}
-            write_atomically(pins.details_file(self._folder, digest), json.dumps(details).encode())
+            if not secrets.is_in(text := json.dumps(details)):  # or else the digest must do
+                write_atomically(pins.details_file(self._folder, digest), text.encode())
             self._note.unlink(missing_ok=True)
         return digest
 

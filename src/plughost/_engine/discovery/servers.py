@@ -87,8 +87,10 @@ def resolved_values(server: ServerSettings, folder: Path, secrets: Secrets) -> d
     """Its variables or its headers, as text. `secrets` learns whatever seems to be a key."""
     resolved: Mapping[str, Any] = resolve_config(server.env or server.headers, folder, secrets)
     values = {name: _as_text(value) for name, value in resolved.items()}
-    secrets.add(key for name, value in values.items() for key in secrets_in_value(name, value))
-    secrets.add(secrets_in_words(server.words))
+    secrets.add_guesses(
+        key for name, value in values.items() for key in secrets_in_value(name, value)
+    )
+    secrets.add_guesses(secrets_in_words(server.words))
     return values
 
 

@@ -59,7 +59,7 @@ class Catalog:
         # Only a running plugin can say whether it is still switched off.
         is_off = not all(operation.handler.available for operation in version.declared)
         with suppress(OSError):
-            if is_off or self._secrets.mask(text) != text:
+            if is_off or self._secrets.is_in(text):
                 file.unlink()
                 return
             body = text.encode()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from plughost._engine.base.hosts import is_entry, parse_entry
 from plughost._engine.base.packages import normalized
+from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.toml_keys import Key
 from plughost._engine.base.wording import listed, sentences
 from plughost._engine.discovery import pins
@@ -91,7 +92,7 @@ class Home(HomeView):
             remove_server(self, server)
         return names
 
-    def find_program(self, candidate: Candidate) -> None:
+    def require_program(self, candidate: Candidate) -> None:
         """Raise unless a server's program is there. Its secrets are not read."""
         assert candidate.server is not None
         path = candidate.server.env.get("PATH")
@@ -208,7 +209,9 @@ class Home(HomeView):
         if not candidate.server:
             draft.set(key, pins.pin(candidate, folder))
             return
-        unfinished = ServerPin(candidate, folder).make(pins.take_snapshot(candidate), None)
+        unfinished = ServerPin(candidate, folder).make(
+            pins.take_snapshot(candidate), None, Secrets()
+        )
         if draft.get(key) is None:
             draft.set(key, unfinished)
 

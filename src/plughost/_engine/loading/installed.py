@@ -146,7 +146,8 @@ class InstalledPlugins:
             if operation in self._registry.routes or self.closed:
                 return
             is_listed = plugin.state in (State.LISTED, State.WAKING) and not plugin.version.runtime
-            if is_listed and plugin.may_have(operation):
+            is_relisting = plugin.is_server and plugin.state is State.STALLED
+            if (is_listed or is_relisting) and plugin.may_have(operation):
                 with suppress(PluginError):
                     await self.wake(plugin)
 

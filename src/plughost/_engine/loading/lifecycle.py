@@ -73,6 +73,7 @@ class Lifecycle:
         self._loads: set[asyncio.Future[None]] = set()
         """Those under way, which `close` waits for."""
         self._retirements: set[asyncio.Future[None]] = set()
+        self._starting: dict[Plugin, Runtime] = {}
 
     def add(self, version: Version) -> None:
         """Take calls for code of the application's, with no start and no clean-up of the last."""
@@ -169,6 +170,8 @@ class Lifecycle:
 
     async def unload(self, plugin: Plugin, state: State, drain_seconds: float = 0) -> None:
         """Take a plugin's operations away, and clean it up."""
+        if starting := self._starting.get(plugin):
+            starting.give_up()
         version = self._remove(plugin, state)
         await asyncio.shield(self._retire_in_background(version, drain_seconds))
         await self._recorder.announce_removed(version)
@@ -191,6 +194,8 @@ class Lifecycle:
 
     async def close(self) -> None:
         """Stop every plugin, the last one started first."""
+        for starting in self._starting.values():
+            starting.give_up()
         while self._loads:
             await asyncio.wait(self._loads)
         for plugin in self._registry.plugins.values():
@@ -314,29 +319,40 @@ class Lifecycle:
                 state = _state_of(plugin.version) if plugin.version.manifest else State.FAILED
                 self._move(plugin, state, failure)
 
-    def _relist(self, plugin: InstalledPlugin, runtime: Runtime) -> asyncio.Future[None]:
-        """A server's tools have changed. In a task of its own, since that may end the server."""
+    def _start_relisting(self, plugin: InstalledPlugin, runtime: Runtime) -> asyncio.Future[None]:
+        """In a task of its own, since it may end the server that asks for it."""
+        return _keep(self._retirements, asyncio.create_task(self._relist(plugin, runtime)))
 
-        async def relist() -> None:
-            while (
-                plugin.state in (State.LOADING, State.WAKING)
-                and plugin.version.runtime is not runtime
-            ):
+    async def _relist(self, plugin: InstalledPlugin, runtime: Runtime) -> None:
+        """A server has announced that its tools have changed."""
+
+        async def still_serves() -> bool:
+            # A reload may replace this server, or fail and leave it in place.
+            while plugin.state in (State.LOADING, State.WAKING):
                 await self._next_state(plugin)
-            if (version := plugin.version).runtime is not runtime or self.closed:
-                return
-            try:
-                await self._steps.register(revised := replace(version))
-                revised.narrow(plugin.loaded_as.settings)
-                if plugin.version is version and version.declared != revised.declared:
-                    self._revise(plugin, revised)
-                    plugin.update_catalog()
-            except PluginError as error:
-                # If it has ended meanwhile, the next call starts it and so lists them.
-                if plugin.version is version and plugin.state in (State.RUNNING, State.STALLED):
-                    await self._shut_out(plugin, error, DRAIN_SECONDS)
+            is_up = plugin.state in (State.RUNNING, State.STALLED)
+            return is_up and plugin.version.runtime is runtime
 
-        return _keep(self._retirements, asyncio.create_task(relist()))
+        if not await still_serves():
+            return
+        revised = replace(plugin.version)
+        try:
+            await self._steps.register(revised)
+        except PinMismatch as mismatch:
+            if await still_serves():
+                await self._shut_out(plugin, mismatch, DRAIN_SECONDS)
+            return
+        except PluginError as error:
+            if await still_serves():  # and so keeps the tools that it had
+                self._recorder.report("load", plugin.name, error)
+            return
+        if await still_serves():
+            try:
+                revised.narrow(plugin.loaded_as.settings)
+                self._revise(plugin, revised)
+                plugin.update_catalog()
+            except PluginError as error:
+                await self._shut_out(plugin, error, DRAIN_SECONDS)
 
     async def _shut_out(
         self, plugin: InstalledPlugin, error: PluginError, drain_seconds: float = 0
@@ -372,8 +388,10 @@ class Lifecycle:
                 async with places:
                     self._require_wanted(plugin, held)
                     on_change = partial(self._runtime_changed, plugin)
-                    version = plugin.new_version(on_change, partial(self._relist, plugin))
+                    version = plugin.new_version(on_change, partial(self._start_relisting, plugin))
                     versions[plugin.name] = version
+                    assert version.runtime is not None
+                    self._starting[plugin] = version.runtime
                     await self._steps.open(version)
             except PluginError as error:
                 await self._fail(plugin, held, versions.pop(plugin.name, None), error)
@@ -401,6 +419,9 @@ class Lifecycle:
                 if version is not by_name[name].version:
                     await self._steps.stop(version)
             raise
+        finally:
+            for plugin in plugins:
+                self._starting.pop(plugin, None)
 
     async def _bring_in(self, plugin: InstalledPlugin, held: State, version: Version) -> None:
         if version.runtime:
@@ -427,7 +448,8 @@ class Lifecycle:
                     await self.wake(required)
 
     def _require_wanted(self, plugin: Plugin, held: State) -> None:
-        if plugin.state is not held:
+        is_too_late = self.closed and isinstance(plugin, InstalledPlugin) and plugin.is_server
+        if plugin.state is not held or is_too_late:
             raise PluginError(f"The plugin {plugin.name!r} was stopped while it was loading.")
         if self._registry.plugins.get(plugin.name, plugin) is not plugin:
             raise PluginError(

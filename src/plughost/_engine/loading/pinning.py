@@ -32,7 +32,8 @@ async def pin_server(installation: Installation, steps: Steps, name: str) -> lis
     except PluginError as error:
         raise shown(error, installation.context.secrets) from None
     assert isinstance(version.runtime, ServerRuntime)
-    digest = ServerPin(candidate, home.folders.pins).make(snapshot, version.runtime.tools)
+    pin = ServerPin(candidate, home.folders.pins)
+    digest = pin.make(snapshot, version.runtime.tools, installation.context.secrets)
     home.set({("plugin", name, "digest"): digest})
     if isinstance(pinned := await in_thread(plugin.ask_gate_again), Admission):
         installation.catalog.put(version, pinned)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import did_you_mean, listed, sentences
 from plughost._engine.model.operation import Operation
+from plughost._engine.model.server_names import unmarked
 from plughost._engine.model.settings import PluginSettings
 from plughost.contract._errors import PluginError
 
@@ -25,9 +26,14 @@ def narrowed(
                     "Correct the list in the settings.",
                 ),
             )
-    kept, guarded = names if settings.operations is None else settings.operations, settings.confirm
+    kept = names if settings.operations is None else settings.operations
+
+    def is_guarded(name: str) -> bool:
+        # A server's tool gets a mark when a new one takes its name, and must not lose its guard.
+        return name in settings.confirm or bool(settings.mcp and unmarked(name) in settings.confirm)
+
     return [
-        replace(one, confirm=True) if one.name in guarded else one
+        replace(one, confirm=True, guarded=True) if is_guarded(one.name) else one
         for one in declared
         if one.name in kept
     ]

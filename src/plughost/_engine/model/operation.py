@@ -13,7 +13,7 @@ from plughost.contract._errors import ErrorCode
 # The names that every model provider accepts.
 OPERATION_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _COMMAND = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
-_ONLY_IN_HOST = ("service", "handler")
+_ONLY_IN_HOST = ("service", "guarded", "handler")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,6 +48,8 @@ class Operation:
     priority: int = DEFAULT_PRIORITY
     service: bool = False
     """Whether it is the application's, and for plugins alone."""
+    guarded: bool = False
+    """Whether the user, and not only its author, has asked for `confirm`."""
     handler: Handler = field(default_factory=Handler, compare=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -121,7 +123,7 @@ class Operation:
     @classmethod
     def from_dict(cls, described: Mapping[str, Any]) -> Self:
         """An operation known from the catalog or a worker. It has no handler of its own."""
-        return cls(**described, service=False, handler=Handler())
+        return cls(**described, service=False, guarded=False, handler=Handler())
 
     def _require(self, holds: bool, option: str, expected: str) -> None:
         if not holds:

@@ -68,6 +68,8 @@ class CallOptions:
     """The name is that of an implementation, which no other call can reach."""
     may_decline: bool = False
     """At an extension point: None will do, whatever the point's return type."""
+    waives_confirmation: bool = False
+    """For a manager without a callback. It cannot waive one that the user has asked for."""
     reader: Reader | None = None
     """Without one, a generator's items are collected as a list."""
 

@@ -112,6 +112,9 @@ class Runtime:
     async def stop(self) -> None:
         """Clean up after however many steps ran. Only the first call does anything."""
 
+    def give_up(self) -> None:
+        """It is no longer wanted. Cut its steps short, if that is safe and they have not ended."""
+
     def timed_out(self, message: str) -> PluginError:
         """The failure of a step that took too long."""
         hint = "It may be waiting for input or for the network. Report it to its author."

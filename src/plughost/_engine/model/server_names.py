@@ -22,6 +22,10 @@ def operation_names(server: str, tools: Collection[str]) -> dict[str, str]:
     }
 
 
+def unmarked(operation: str) -> str:
+    return re.sub(rf"_[0-9a-f]{{{_MARK}}}$", "", operation)
+
+
 def may_be_of(server: str, operation: str) -> bool:
     return operation.startswith(_fitted(f"{server}_")[:_LONGEST_STEM])
 

@@ -36,8 +36,7 @@ def code_of(program: str) -> Iterator[Path]:
     if (marker := Path(program).parent.parent / "pyvenv.cfg").is_file():
         yield marker
         prefixes.append(marker.parent)
-    # In the user's home, `lib` is not the program's own.
-    shared = [Path(os.path.realpath(os.path.expanduser(one))) for one in ("~", "~/.local")]
+    shared = _shared_folders()
     parts = (one / part for one in prefixes if one not in shared for part in _OF_AN_INSTALLATION)
     yield from filter(Path.exists, parts)
 
@@ -61,10 +60,19 @@ def _node_code(script: Path) -> Iterator[Path]:
     for folder in script.parents:
         if (manifest := folder / "package.json").is_file():
             yield manifest
-            built = (folder / name for name in _BUILT_INTO)
-            if folder == script.parent or script.relative_to(folder).parts[0] in _BUILT_INTO:
+            # `npm install` in the home folder leaves such a file, and ~/src is no part of it.
+            if not any(home.is_relative_to(folder) for home in _shared_folders()):
+                names = (
+                    _BUILT_INTO if folder == script.parent else script.relative_to(folder).parts[:1]
+                )
+                built = (folder / name for name in names if name in _BUILT_INTO)
                 yield from (one for one in built if one.is_dir() and not one.is_symlink())
             return
+
+
+def _shared_folders() -> list[Path]:
+    """They are laid out like an installation or a package, and hold much else."""
+    return [Path(os.path.realpath(os.path.expanduser(one))) for one in ("~", "~/.local")]
 
 
 def _is_plain(file: Path, suffixes: tuple[str, ...]) -> bool:

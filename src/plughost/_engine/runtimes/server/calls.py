@@ -4,7 +4,7 @@ import asyncio
 from time import monotonic
 from typing import Any
 
-from mcp import Client, MCPError, types
+from mcp import Client, InputRequiredRoundsExceededError, MCPError, types
 from pydantic_core import ValidationError
 
 from plughost._engine.base.failures import host_error, unavailable
@@ -53,6 +53,9 @@ async def call_tool(
         raise starter.explained(message, hint, ErrorCode.PLUGIN_UNAVAILABLE, began) from None
     except ValidationError:
         raise invalid_output([Fault((), "is not a result that MCP allows")]) from None
+    except InputRequiredRoundsExceededError:
+        message = f"{request.name!r} failed: the server kept asking to be called again."
+        raise host_error(ErrorCode.PLUGIN_ERROR, message, "Try again later.") from None
     except (MCPError, RuntimeError) as error:
         hint = "If the input was right, report this to the server's author."
         if isinstance(error, MCPError) and any(one in error.message for one in _NOT_OFFERED):

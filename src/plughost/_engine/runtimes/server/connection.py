@@ -33,7 +33,8 @@ _STUCK = "it was killed, because it stopped answering after a call had run past 
 
 _is_ours = contextvars.ContextVar("server", default=False)
 # The SDK logs a traceback, with the server's own text, for each fault that a caller is told of.
-for _logger in ("client", "mcp.client.streamable_http"):
+# httpx2 logs each URL, with any key in it.
+for _logger in ("client", "mcp.client.streamable_http", "httpx2"):
     logging.getLogger(_logger).addFilter(lambda record: not _is_ours.get())
 
 
@@ -121,12 +122,15 @@ class Connection:
             if due <= self.loop.time() + _GRACE_SECONDS:
                 self._count_overdue(check)
 
+    def stop(self) -> None:
+        self._end(_STOPPED)
+
     async def close(self) -> None:
         if self.loop is asyncio.get_running_loop():
-            self._end(_STOPPED)
+            self.stop()
             await asyncio.shield(self._running)
         elif not self.loop.is_closed():
-            self.loop.call_soon_threadsafe(self._end, _STOPPED)
+            self.loop.call_soon_threadsafe(self.stop)
 
     async def _run(self) -> str:
         _is_ours.set(True)
@@ -135,7 +139,10 @@ class Connection:
                 async with self._client:
                     await self._follow_tools()
         except Exception as error:
-            self._end(self.peer.described(_first_cause(error)), overrule=True)
+            cause = self.peer.described(_first_cause(error))
+            self._end(cause)
+            # A call may have noticed first, and it knew only that the connection had closed.
+            self._reason = cause if self._reason not in (None, _STOPPED) else self._reason
         finally:
             self._end(_STOPPED)  # the loop itself is ending
             for check in self._checks:
@@ -147,12 +154,11 @@ class Connection:
             self.on_change(None if cause in (_STOPPED, _STUCK) else Crash(cause, self._was_idle))
         return cause
 
-    def _end(self, reason: str | None = None, *, overrule: bool = False) -> None:
-        if self._is_ending and not (overrule and self._reason not in (None, _STOPPED)):
+    def _end(self, reason: str | None = None) -> None:
+        """Without a `reason`, the server has ended it."""
+        if self._is_ending:
             return
-        if not self._is_ending:
-            self._was_idle = not self.in_flight
-        self._is_ending, self._reason = True, reason
+        self._is_ending, self._reason, self._was_idle = True, reason, not self.in_flight
         self._scope.cancel()
         self.on_change(None)
 

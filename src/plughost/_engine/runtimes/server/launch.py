@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from plughost._engine.discovery.programs import Program, is_python
+from plughost._engine.discovery.programs import Program, runs_module
 from plughost._engine.model.candidate import Snapshot
 from plughost._engine.model.settings import PluginSettings
 from plughost._engine.runtimes.sandbox.programs import code_of, code_of_script, without_wrappers
@@ -29,7 +29,7 @@ def server_launch(
     words, variables = program.words, dict(values)
     code: list[Path] = []
     import_path: list[Path] = []
-    if not program.in_python and is_python(words[0]) and "-m" in words:
+    if not program.in_python and runs_module(words):
         # Or a project that the user works in could put its own module in the server's place.
         variables.setdefault("PYTHONSAFEPATH", "1")
     if settings.isolation == "sandbox":

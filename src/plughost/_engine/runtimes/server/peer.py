@@ -36,4 +36,5 @@ def in_words(error: BaseException) -> str:
         place = clipped(".".join(map(str, first["loc"])), 200)
         return f"it sent an answer that MCP does not allow, at {place!r}"
     said = error.message if isinstance(error, MCPError) else str(error) or type(error).__name__
-    return f"it answered with an error: {clipped(said, 2000).rstrip('.')}"
+    # It is cut further once its secrets are masked, so none is shown in part.
+    return f"it answered with an error: {clipped(said, 20_000).rstrip('.')}"

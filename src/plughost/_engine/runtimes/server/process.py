@@ -26,13 +26,13 @@ RUBBISH = "it wrote something to its standard output that is no MCP message"
 _MOST_BANNER_LINES = 100
 _MOST_UNASKED, _UNASKED_SECONDS = 50_000, 60
 _MOST_WAITING = 16
-_LAST_LINES, _LONGEST_QUOTE = 6, 400
+_LAST_LINES, _LONGEST_QUOTE, _LONGEST_NOTE = 6, 400, 20_000
 _LOGGED_A_SECOND, _COST_OF_A_LINE = 100_000, 100
 _SECONDS_TO_EXIT = 1
-_UPSET = re.compile(r"(?i)^(?=.*server/discover).*(error|expect|invalid|unknown)")
+_UPSET = re.compile(r"(?i)^(?=.*server/discover).*?(error|expect|invalid|unknown)")
 # The lines of a traceback, in Python and in Node, that lie between us and its message.
 _IN_A_TRACEBACK = re.compile(
-    r"[\s|+]*(at |File \"|Traceback |Node\.js v|[-+~^{}\d\s]*$)|\s*\| {4}| {4}"
+    r"[\s|+]*+(at |File \"|Traceback |Node\.js v|[-+~^{}\d\s]*$)|\s*\| {4}| {4}"
 )
 
 
@@ -53,8 +53,9 @@ class ServerProcess(WorkerProcess):
         """Set this while that request awaits its answer."""
         self.room = threading.Semaphore(_MOST_WAITING)
         """Release it for each message that has been taken."""
-        self.last_asked = self._last_answered = 0
+        self.last_asked = 0
         """The number of the host's latest request."""
+        self._last_answered = 0
         self._deliver = deliver
         self._is_heard = True
         self._last_lines: deque[str] = deque(maxlen=_LAST_LINES)
@@ -66,7 +67,10 @@ class ServerProcess(WorkerProcess):
 
     def reject(self, line: str) -> None:
         """Many servers greet their user on standard output. Later on, it may be a broken answer."""
-        self._note(encodable(self._secrets.mask(line[: 10 * _LONGEST_QUOTE]).strip()), logging.INFO)
+        start = (
+            line[: self._secrets.safe_cut(line[:_LONGEST_NOTE])] if line[_LONGEST_NOTE:] else line
+        )
+        self._note(encodable(self._secrets.mask(start).strip()), logging.WARNING)
         self.banner_lines_left -= 1
         if self.banner_lines_left < 0:
             self.kill(RUBBISH)
@@ -122,11 +126,13 @@ class ServerProcess(WorkerProcess):
             self.is_upset_by_discovery = True
             # Some then hang, and the SDK would wait for ten seconds.
             self._in_background(self._end_if_still_probed)
-        if self.is_probed and self.is_upset_by_discovery:
-            return
+        if not (self.is_probed and self.is_upset_by_discovery):
+            self._log(text)
+
+    def _log(self, text: str) -> None:
+        """Standard error is a server's only log, so what it writes there is no warning."""
         since, logged = self._logged if monotonic() - self._logged[0] < 1 else (monotonic(), 0)
         self._logged = since, (now_logged := logged + len(text) + _COST_OF_A_LINE)
-        # Standard error is a server's only log, so what it writes there is no warning.
         if now_logged <= _LOGGED_A_SECOND:
             self._launch.log.info("%s", text)
         elif logged <= _LOGGED_A_SECOND:

@@ -44,7 +44,8 @@ class ServerRuntime(Runtime):
         self._on_change = on_change
         self._relist = relist
         self._connection: Connection | None = None
-        self._has_started = self._is_outdated = self._holds_calls = False
+        self._has_started = self._is_unwanted = False
+        self._is_outdated = self._holds_calls = False
         self._relisting: asyncio.Task[None] | None = None
 
     @property
@@ -57,7 +58,7 @@ class ServerRuntime(Runtime):
         try:
             return await self._open(probe=probe)
         except PluginError:
-            if not probe or self._starter.may_probe:
+            if not probe or self._starter.may_probe or self._is_unwanted:
                 raise
         return await self._open(probe=False)
 
@@ -102,12 +103,19 @@ class ServerRuntime(Runtime):
             self._relisting.cancel()
         await (self._connection.close() if self._connection else self._starter.abandon())
 
+    def give_up(self) -> None:
+        self._is_unwanted = True
+        if self._connection and not self._has_started:
+            self._connection.stop()
+
     def timed_out(self, message: str) -> PluginError:
         return self._starter.explained(message)
 
     async def _open(self, *, probe: bool) -> ManifestData:
         self._connection = None
         self._connection = await self._starter.connect(self._changed, self._note_new_tools, probe)
+        if self._is_unwanted:
+            self._connection.stop()
         try:
             server = await self._connection.opened()
         except Exception as error:

@@ -6,29 +6,32 @@ That form is JSON Schema 2020-12, with every reference pointing into `$defs` at 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache, partial
 from itertools import count, islice
 from typing import Any
 from urllib.parse import unquote
 
 from jsonschema_rs import Draft202012Validator, FancyRegexOptions, ValidationError
 
-from plughost._engine.base.faults import MOST_FAULTS, Fault, unknown_key
+from plughost._engine.base.faults import MAX_NESTING, MOST_FAULTS, Fault, unknown_key
+from plughost._engine.base.json_input import depth_of
 from plughost._engine.base.json_schema import Schema
 from plughost._engine.base.wording import clipped
+from plughost._engine.runtimes.server.schema_cost import (
+    BY_KEY,
+    OF_ITS_MEMBERS,
+    OF_THE_VALUE,
+    steps_to_check,
+)
 from plughost.contract._file import FILE_KEYWORD
 
-_OF_THE_VALUE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas")
-_OF_ITS_MEMBERS = (
-    *("properties", "patternProperties", "additionalProperties", "unevaluatedProperties"),
-    *("propertyNames", "prefixItems", "items", "contains", "unevaluatedItems", "contentSchema"),
-)
-_BY_KEY = ("properties", "patternProperties", "dependentSchemas")
 # A server has no `File` parameters, whatever it says.
 _DROPPED = ("$schema", "$id", "$anchor", "$defs", "definitions", "additionalItems", FILE_KEYWORD)
 _ANNOTATIONS = {"title", "description", "default", "examples"}
-_MOST_STEPS = 100_000
+# Naming each fault costs far more than finding that there is one.
+_MOST_STEPS, _MOST_STEPS_TO_EXPLAIN = 2_000_000, 5_000
 # JavaScript and old Perl read the hyphen in `[\w-.]` as itself, and stricter readers refuse it.
-_LOOSE_HYPHEN = re.compile(r"(?<=[^\\]\\[wds])-(?=[^\]\[]+\])")
+_LOOSE_HYPHEN = re.compile(r"(?<=[^\\]\\[wds])-(?=[^\]\[]{1,200}\])")
 _BACKTRACKING_STEPS = 100_000
 _SUBJECT = "it"
 
@@ -40,22 +43,30 @@ class Unusable(Exception):
 class Checker:
     def __init__(self, original: Any, *, is_input: bool) -> None:
         if not isinstance(original, dict):
-            raise Unusable("is missing, or is no object")
+            raise Unusable("is missing or no object, or the tool holds what JSON cannot")
         try:
             self.schema = schema = _Rewriting(original).whole()
-            if is_input and schema.setdefault("type", "object") != "object":
-                raise Unusable("does not describe an object")
-            if _steps(schema, schema, {}) > _MOST_STEPS:
-                raise Unusable("would take too long to check")
         except RecursionError:
             raise Unusable("has too long a chain of references") from None
+        except (TypeError, ValueError):
+            raise Unusable("is not valid JSON Schema") from None
+        if is_input and schema.setdefault("type", "object") != "object":
+            raise Unusable("does not describe an object")
         if is_input:
             schema.setdefault("properties", {})
+        self._steps = cache(partial(steps_to_check, schema))
+        if self._steps(1) > _MOST_STEPS:
+            raise Unusable("would take too long to check")
         self._validator = _compiled(schema)
 
     def faults(self, value: Any) -> list[Fault]:
-        if self._validator.is_valid(value):
+        """A value that is too deep to check in time is left to the server."""
+        if (steps := self._steps(MAX_NESTING)) > _MOST_STEPS_TO_EXPLAIN:
+            steps = self._steps(depth_of(value))
+        if steps > _MOST_STEPS or self._validator.is_valid(value):
             return []
+        if steps > _MOST_STEPS_TO_EXPLAIN:
+            return [Fault((), "does not fit its schema")]
         found = (fault for one in self._validator.iter_errors(value) for fault in self._faults(one))
         return list(islice(found, MOST_FAULTS))
 
@@ -71,7 +82,7 @@ class Checker:
                     if path
                     else unknown_key((key,), known)
                 )
-        elif kind in ("anyOf", "oneOf") and (choices := facts.get("context")):
+        elif kind in ("anyOf", "oneOf") and (choices := facts.get("context")) and all(choices):
             # The choice that the value got furthest into is the one that was meant.
             meant = max(
                 choices, key=lambda one: (len(one[0].instance_path), one[0].kind.name != "type")
@@ -118,10 +129,10 @@ class _Rewriting:
         if not isinstance(schema, dict):
             return {} if schema is True else {"not": {}} if schema is False else schema
         new = {key: value for key, value in _modern(schema).items() if key not in _DROPPED}
-        for key in filter(new.__contains__, (*_OF_THE_VALUE, *_OF_ITS_MEMBERS)):
+        for key in filter(new.__contains__, (*OF_THE_VALUE, *OF_ITS_MEMBERS)):
             if isinstance(value := new[key], list):
                 new[key] = [self._rewritten(one) for one in value]
-            elif isinstance(value, dict) and key in _BY_KEY:
+            elif isinstance(value, dict) and key in BY_KEY:
                 new[key] = {name: self._rewritten(one) for name, one in value.items()}
             elif isinstance(value, dict):
                 new[key] = self._rewritten(value)
@@ -182,24 +193,3 @@ def _with_plain_type(schema: Schema) -> Schema:
             if all(isinstance(one, str) for one in values):
                 return schema | {"type": "string"}
     return schema
-
-
-def _steps(schema: Any, root: Schema, known: dict[str, int]) -> int:
-    """The work for one value. References can double it at each step, and it is the host's work."""
-    if not isinstance(schema, dict):
-        return 1
-
-    def inside(keywords: tuple[str, ...]) -> Iterator[int]:
-        for key in filter(schema.__contains__, keywords):
-            value = schema[key]
-            is_map = key in _BY_KEY and isinstance(value, dict)
-            for one in value.values() if is_map else value if isinstance(value, list) else [value]:
-                yield _steps(one, root, known)
-
-    referred = 0
-    if name := schema.get("$ref", "").removeprefix("#/$defs/"):
-        if name not in known:
-            known[name] = 1  # for a schema that refers to itself
-            known[name] = _steps(root["$defs"][name], root, known)
-        referred = known[name]
-    return 1 + referred + sum(inside(_OF_THE_VALUE)) + max(inside(_OF_ITS_MEMBERS), default=0)

@@ -1,4 +1,5 @@
 import os
+import sys
 import tomllib
 
 import pytest
@@ -56,6 +57,7 @@ def test_a_header_may_be_written_as_it_is_sent_and_is_never_printed(world):
         (["my server", "--", "x"], "its name must match"),
         (["a", "--env", "hunter2", "--", "x"], "takes NAME=VALUE"),
         (["a", "--env", "A={env=hunter2}", "--", "x"], "looks like a reference"),
+        (["a", "--url", URL, "--header", "A=Bearer { env = 'B' }"], "['Bearer ', { env"),
     ],
 )
 def test_a_mistake_changes_nothing(world, arguments, told):
@@ -78,16 +80,27 @@ def test_it_replaces_no_plugin(world):
 
 
 def test_consent_for_an_earlier_plugin_of_that_name_does_not_carry_over(world):
-    plain.add(world, isolation="process")
-    world.cli("plugins", "uninstall", "plain")
+    world.set("plugins.allow", ["plain"])
+    world.set("plugin.plain.isolation", "process")
 
     result = add(world, "plain", "--", *plain.command(world))
 
-    assert "This one is not" in result.stdout
-    assert (stored(world)["plugins"]["allow"], stored(world)["plugin"]["plain"]["isolation"]) == (
-        [],
-        "process",
+    assert "This is not" in result.stdout
+    assert "It has the settings that were there" in result.stdout
+    assert stored(world)["plugins"]["allow"] == []
+
+
+def test_a_server_that_is_removed_leaves_nothing_behind_for_another(world):
+    for name in ("github", "gitlab"):
+        plain.add(world, name, isolation="process", grant=["network_access"])
+
+    world.cli("plugins", "uninstall", "github")
+
+    assert (list(stored(world)["plugin"]), stored(world)["plugins"]["allow"]) == (
+        ["gitlab"],
+        ["gitlab"],
     )
+    assert world.cli("call", "gitlab_echo", "text=a").stdout == "a\n"
 
 
 @pytest.mark.parametrize(
@@ -114,6 +127,12 @@ def test_a_program_that_is_not_there_is_warned_of(world):
     result = add(world, "own", "--", f"no-such-program{os.getpid()} --flag")
 
     assert (result.exit_code, "a word of its own" in result.stderr) == (0, True)
+
+
+def test_a_script_that_is_not_there_is_warned_of(world):
+    assert (
+        "absent.py does not exist" in add(world, "own", "--", sys.executable, "./absent.py").stderr
+    )
 
 
 @pytest.mark.parametrize(

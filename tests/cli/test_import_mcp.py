@@ -48,7 +48,8 @@ def test_an_imported_server_runs_only_once_it_is_allowed(world):
     assert result.exit_code == 0
     assert "Its name in the file is 'My Plain'" in result.stdout
     assert "Set the environment variable WHO" in result.stdout
-    assert "plughost plugins allow My-Plain --pin" in result.stdout
+    confining = " --isolation sandbox" if sys.platform == "linux" else ""
+    assert f"plughost plugins allow My-Plain{confining} --pin" in result.stdout
     assert world.cli("call", "My-Plain_about").exit_code == 1
     assert plain_servers.starts(world) == 0
 

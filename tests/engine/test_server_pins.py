@@ -114,7 +114,9 @@ def test_a_tool_that_differs_at_the_start_stops_the_server(world, tools, summary
     assert report["status"] == "changed"
     assert f"  {detail}" in report["changes"]
     assert "plain_echo" not in world.cli("tools", "list").stdout
+    assert world.cli("call", "plain_echo", "--json").json["error"]["code"] == "plugin_unavailable"
     assert plain.starts(world) == 2
+    assert detail in pin(world).stderr
 
 
 @on_both_protocols
@@ -131,7 +133,7 @@ def test_a_tool_that_is_reworded_while_it_runs_stops_the_server(world, protocol)
         assert '+ description = "Reworded."' in world.cli("plugins", "show", "plain").stdout
         assert [one["event"] for one in world.audit()][-1] == "refusal"
 
-        pin(world)
+        assert "differ" not in pin(world).stderr  # a fresh one has its first words
         workbench.reload()
         assert workbench.call("plain_echo", text="a").ok
 
@@ -239,7 +241,7 @@ def test_two_servers_share_a_package_until_the_last_is_removed(world):
     world.cli("plugins", "uninstall", "plain-server")
 
     assert list(world.home.glob("envs/env-*")) == []
-    assert shown(world)["status"] == "missing"
+    assert world.cli("plugins", "list", "--json").json["plugins"] == []
 
 
 def test_a_second_server_cannot_change_the_version_of_the_first(world):
@@ -249,6 +251,19 @@ def test_a_second_server_cannot_change_the_version_of_the_first(world):
 
     assert "'plain' runs on plain-server 1.0.0" in result.stderr
     assert shown(world)["distribution_version"] == "1.0.0"
+
+
+def test_the_advice_for_uvx_leads_to_a_package_and_keeps_the_variables(world):
+    plain.wheel(world)
+    added = world.cli("plugins", "add-mcp", "plain", "--env=A=b", "--", "uvx", "plain-server", "-x")
+
+    for line in added.stderr.splitlines():
+        if line.startswith("  plughost "):
+            assert world.cli(*split_command(line)[1:]).exit_code == 0
+    pin(world)
+
+    about = world.cli("call", "plain_about", "--json").json["data"]
+    assert (about["argv"], about["environ"]["A"]) == (["-x"], "b")
 
 
 def test_more_packages_go_beside_the_first(world):

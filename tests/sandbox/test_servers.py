@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from plughost._engine.discovery.programs import script_at
-from plughost._engine.runtimes.sandbox.programs import code_of_script
+from plughost._engine.discovery.programs import Program, script_at
+from plughost._engine.runtimes.sandbox.programs import confined
 from support import plain_servers as plain
 from support.functions import record_of
 from support.network import serving
@@ -83,7 +83,7 @@ def test_it_reads_what_is_granted_and_not_even_the_files_beside_its_code(world, 
         file.write_text("content")
 
     with world.open() as workbench:
-        refused = workbench.call("plain_read", path=str(world.cwd / "notes.txt")).error
+        refused = workbench.call("plain_read", path="notes.txt").error
         assert refused.code == "tool_error"
         follow(world, workbench, refused.hint)
         assert workbench.call("plain_read", path="notes.txt").data == "content"
@@ -128,6 +128,7 @@ def test_it_reaches_only_its_hosts(world, folder):
 
 
 def test_it_may_not_write_to_its_own_code(world, folder):
+    assert "overlaps the code" in world.cli("plugins", "allow", "plain", "--write", folder).stderr
     world.allow("plain", write=[str(folder)], grant=["file_write"])
 
     with world.open() as workbench:
@@ -160,9 +161,23 @@ def test_a_package_json_in_the_home_folder_opens_no_folder_of_projects(tmp_path,
     monkeypatch.setenv("HOME", str(tmp_path))
     manifest, server = (script(tmp_path / one, "") for one in ("package.json", "src/a/server.js"))
 
-    code, _ = code_of_script(["node", server], tmp_path)
+    code = confined(Program(["/usr/bin/node", server]), {}, tmp_path).code
 
     assert {str(one) for one in code if one.is_relative_to(tmp_path)} == {manifest, server}
+
+
+def test_a_refusal_is_found_in_its_log_and_no_hint_grants_its_code(world):
+    plain.add(world, isolation="sandbox")
+    beside_code = world.root / "server" / "data.json"
+
+    with world.open() as workbench:
+        hints = [
+            workbench.call("plain_misbehave", how=f"hide {one}").error.hint
+            for one in (world.cwd / "a", beside_code)
+        ]
+
+    assert f"--write {world.cwd}" in hints[0]
+    assert "where its own code lies" in hints[1]
 
 
 def test_its_secret_file_is_protected_from_every_sandbox(world):

@@ -137,6 +137,10 @@ def misbehave(call, how):
     if how == "flood its log":
         say(("y" * 200 + "\n") * 100_000)
         return as_text("done")
+    if how.startswith("hide "):
+        say(f"PermissionError: [Errno 13] Permission denied: '{how.removeprefix('hide ')}'")
+        time.sleep(0.5)
+        raise RuntimeError("see the server's log")
     if how == "refuse":
         return send(id=call["id"], error={"code": -32603, "message": "the disk is on fire"})
     if how == "grow":

@@ -21,7 +21,7 @@ from plughost._engine.loading.doctor import examine
 from plughost._engine.loading.home import Home
 from plughost._engine.loading.installed import InstalledPlugins
 from plughost._engine.loading.lifecycle import Lifecycle
-from plughost._engine.loading.pinning import pin_server
+from plughost._engine.loading.pinning import Pinned, pin_server
 from plughost._engine.loading.plugin import Installation, InstalledPlugin
 from plughost._engine.loading.standing import standings
 from plughost._engine.loading.steps import DRAIN_SECONDS, Steps
@@ -154,7 +154,7 @@ class Host:
         seconds = self.options.loading.step_seconds
         return await examine(self._installed, self._installation, self.registry, names, seconds)
 
-    async def pin_server(self, name: str) -> list[Operation]:
+    async def pin_server(self, name: str) -> Pinned:
         """In place of `start`: start an allowed server once, and pin it with its tools."""
         assert self._installation is not None
         return await pin_server(self._installation, self._steps, name)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,7 +20,7 @@ from plughost.sdk._application import Application
 
 _UNCHANGED = "Nothing was changed."
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".jar", ".rb", ".sh")
-_LOOKS_LIKE_A_REFERENCE = re.compile(r"""\s*(\[.*)?\{\s*(env|file)\s*=""")
+_LOOKS_LIKE_A_REFERENCE = re.compile(r"\{\s*(env|file)\s*=")
 
 
 def add_plugin_commands(group: typer.Typer, app: Application) -> None:
@@ -55,7 +56,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         """Add an MCP server as a plugin. This neither allows nor starts it."""
         with command(app) as output:
             home = app._home()
-            read_settings(app)
+            before = read_settings(app)
             if bool(words) == bool(url) or (url and package):
                 example = ("plugins", "add-mcp", name, "--package", "mcp-server-time", "--")
                 raise PluginError(
@@ -71,19 +72,29 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
                 "headers": _values("--header", header or []),
             }
             table = {key: value for key, value in table.items() if value}
+            earlier = next((one for one in home.candidates(before) if one.name == name), None)
             added = home.add_server(name, table, package or (), build)
             settings = read_settings(app, warn=False)
             candidate = next(one for one in home.candidates(settings) if one.name == name)
-            output.line(f"{'Added' if added.is_new else 'Kept'} {described(candidate)}.")
+            is_replaced = package and candidate.environment != (earlier and earlier.environment)
+            verb = "Added" if earlier is None else "Updated" if is_replaced else "Kept"
+            output.line(f"{verb} {described(candidate)}.")
+            if earlier is None and name in before.plugins:
+                show = app._identity.command("plugins", "show", name)
+                output.line(f"It has the settings that were there under its name: {show}")
             if added.was_allowed:
-                output.line("An earlier plugin of that name was allowed. This one is not.")
+                output.line("Other code was allowed under that name. This is not.")
             if name not in settings.allow:
                 output.line(how_to_allow(app, candidate))
             warn_of(app, candidate)
 
 
 def how_to_allow(app: Application, candidate: Candidate) -> str:
-    return f"To use it, run: {app._identity.command('plugins', 'allow', candidate.name, '--pin')}"
+    # Each warning for a command is about one that no sandbox can run.
+    is_local = candidate.server and candidate.server.command and not warnings_of(app, candidate)
+    confining = ["--isolation", "sandbox"] if is_local and sys.platform == "linux" else []
+    allow = app._identity.command("plugins", "allow", candidate.name, *confining, "--pin")
+    return f"To use it, run: {allow}"
 
 
 def warn_of(app: Application, candidate: Candidate) -> None:
@@ -92,7 +103,7 @@ def warn_of(app: Application, candidate: Candidate) -> None:
         note(f"Warning: {candidate.name}: {warning}")
     try:
         if candidate.server and candidate.server.command:
-            app._home().require_program(candidate)
+            app._home().program_of(candidate)
     except PluginError as error:
         note(f"Warning: {candidate.name}: {error}")
 
@@ -112,15 +123,15 @@ def pin_server(app: Application, candidate: Candidate) -> bool:
     )
     note(f"{doing} to pin its tools.")
 
-    async def pin() -> list[str]:
+    async def pin() -> tuple[list[str], list[str]]:
         host = Host(host_options(app))
         try:
-            return [operation.name for operation in await host.pin_server(name)]
+            return await host.pin_server(name)
         finally:
             await host.close()
 
     try:
-        names = asyncio.run(pin())
+        names, changes = asyncio.run(pin())
     except PluginError as error:
         note_error(error)
         again = app._identity.command("plugins", "allow", name, "--pin")
@@ -131,6 +142,9 @@ def pin_server(app: Application, candidate: Candidate) -> bool:
     note(
         f"Pinned {len(names)} tool{'s' * (len(names) != 1)}: {listed(names, 20) or 'it has none'}."
     )
+    if changes:
+        note("\n  ".join(["They differ from its last pin:", *changes]))
+        note(f"If you do not trust that, run: {app._identity.command('plugins', 'deny', name)}")
     return True
 
 
@@ -155,14 +169,15 @@ def _values(option: str, assignments: list[str]) -> dict[str, Any]:
 
 
 def _value(option: str, name: str, text: str) -> Any:
-    if not _LOOKS_LIKE_A_REFERENCE.match(text):
+    if not _LOOKS_LIKE_A_REFERENCE.search(text):
         return text
     value = parse_value(text)
     parts = value if isinstance(value, list) else [value]
     if value == text or not all(isinstance(one, str) or is_reference(one) for one in parts):
         raise PluginError(
             f"The value of {name!r} looks like a reference, and is not a valid one.",
-            f"""Quote it whole, as in: {option} "{name}={{ env = 'NAME' }}". {_UNCHANGED}""",
+            f"""Write {option} "{name}={{ env = 'NAME' }}" or, with text in front, """
+            f""""{name}=['Bearer ', {{ env = 'NAME' }}]". {_UNCHANGED}""",
         )
     for part in (one for one in parts if is_reference(one) and "file" in one):
         if not part["file"].startswith("~"):

@@ -19,6 +19,7 @@ from plughost.cli._servers import pin_server
 from plughost.cli._survey import described, read_settings, survey, warnings_of
 from plughost.contract._capability import CALL_PREFIX, Capability
 from plughost.contract._errors import PluginError
+from plughost.contract._paths import expand_home
 from plughost.sdk._application import Application
 
 # One slip in a short name scores above this; "document_print" beside "document_write" does not.
@@ -85,6 +86,10 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
                 write=write or (),
                 hosts=host or (),
             )
+            for path in (one for one in read or () if not expand_home(one).exists()):
+                note(
+                    f"Warning: {path} does not exist. It must, by the time that the plugin starts."
+                )
             unpinned = [
                 one for one in candidates if pin and one.server and not pin_server(app, one)
             ]
@@ -140,13 +145,13 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
             allowed = read_settings(app).allow
             home = app._home()
             if servers := home.remove_servers(name):
-                output.line(f"Removed the MCP server {listed(servers)}.")
-            else:
-                distribution, removed = home.purge(name) if purge else (home.uninstall(name), [])
-                if distribution:
-                    output.line(f"Uninstalled {distribution}.")
-                for folder in removed:
-                    output.line(f"Removed {folder}")
+                output.line(f"Removed the MCP server {listed(servers)}, with its settings.")
+                return
+            distribution, removed = home.purge(name) if purge else (home.uninstall(name), [])
+            if distribution:
+                output.line(f"Uninstalled {distribution}.")
+            for folder in removed:
+                output.line(f"Removed {folder}")
             if name in allowed:
                 remove = identity.command("plugins", "deny", name)
                 if any(one.name == name for one in app._home().installed(private=False)):

@@ -124,39 +124,40 @@ def settings_path(text: str, folder: Path) -> Path:
     return folder / expand_home(text)
 
 
-def resolve_config(config: Mapping[str, Any], folder: Path, secrets: Secrets) -> dict[str, Any]:
+def resolve_config(
+    config: Mapping[str, Any], folder: Path, secrets: Secrets, kind: str = "config key"
+) -> dict[str, Any]:
     """`config` with each reference replaced by its value, which `secrets` learns."""
 
     def resolve(key: str, value: Any) -> Any:
         if not is_reference(value):
             return value
         if "env" in value:
-            secret = _from_environment(key, value["env"])
+            secret = _from_environment(f"{kind} {key!r}", value["env"])
         else:
-            secret = _from_file(key, settings_path(value["file"], folder))
+            secret = _from_file(f"{kind} {key!r}", settings_path(value["file"], folder))
         secrets.add([secret])
         return secret
 
     return map_config(config, resolve)
 
 
-def _from_environment(key: str, variable: str) -> str:
+def _from_environment(what: str, variable: str) -> str:
     if variable not in os.environ:
         raise PluginError(
-            f"Its config key {key!r} comes from the environment variable {variable}, "
-            "which is not set.",
+            f"Its {what} comes from the environment variable {variable}, which is not set.",
             f"Set {variable} and try again.",
         )
     return os.environ[variable]
 
 
-def _from_file(key: str, path: Path) -> str:
+def _from_file(what: str, path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig").strip()
     except (OSError, UnicodeDecodeError) as error:
         reason = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
         raise PluginError(
-            f"Its config key {key!r} comes from {path}, which cannot be read: {reason}.",
+            f"Its {what} comes from {path}, which cannot be read: {reason}.",
             "Put the secret in that file, or name another in the settings.",
         ) from None
 

@@ -5,6 +5,8 @@ import shlex
 import sys
 from collections.abc import Iterable
 
+from plughost._engine.base.toml_keys import quoted
+
 IS_POWERSHELL = sys.platform == "win32"
 
 # PowerShell splits a word that starts with a dash at a dot or a colon.
@@ -17,6 +19,15 @@ _SINGLE_QUOTE = re.compile("['‘’‚‛]")
 def command_line(words: Iterable[str]) -> str:
     """Windows PowerShell 5.1 drops a double quote inside a word, so give it none."""
     return " ".join(map(_for_powershell if IS_POWERSHELL else shlex.quote, words))
+
+
+def toml_argument(value: object) -> str:
+    """Text, or a list or a table of it, in the quotes that this shell passes on with least ado."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(toml_argument, value))}]"
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{key} = {toml_argument(one)}' for key, one in value.items())} }}"
+    return quoted(str(value), single_quotes=IS_POWERSHELL)
 
 
 def _for_powershell(word: str) -> str:

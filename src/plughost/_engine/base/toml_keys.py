@@ -15,8 +15,10 @@ def dotted(key: Key, *, single_quotes: bool = False) -> str:
 
 
 def _spelt(text: str, single_quotes: bool) -> str:
-    if re.fullmatch("[A-Za-z0-9_-]+", text):
-        return text
+    return text if re.fullmatch("[A-Za-z0-9_-]+", text) else quoted(text, single_quotes)
+
+
+def quoted(text: str, single_quotes: bool) -> str:
     if single_quotes and text.isprintable() and "'" not in text:
         return f"'{text}'"
     # A JSON string is a TOML string, except that TOML also wants DEL escaped.

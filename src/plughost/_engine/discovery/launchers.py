@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from plughost._engine.base.credentials import masked_words
 from plughost._engine.base.identity import Identity
-from plughost._engine.base.shell import command_line
+from plughost._engine.base.shell import command_line, toml_argument
 from plughost._engine.discovery.programs import program_name
 
 _OF_NODE = ("npx", "bunx", "pnpx", "npm exec", "pnpm dlx", "yarn dlx")
@@ -31,15 +31,16 @@ def fetching_warning(identity: Identity, name: str, command: Sequence[str]) -> s
 
 def _steps(identity: Identity, name: str, words: list[str], *, is_node: bool) -> str:
     package, program, arguments = _parts(words)
-    remove, add = identity.command("plugins", "uninstall", name), ("plugins", "add-mcp", name)
+    key = ("plugin", name, "mcp", "command")
+    command = ["PROGRAM" if is_node else program, *arguments]
+    change = identity.settings_command("set", key, toml_argument(command))
     if is_node:
         install = command_line(["npm", "install", "--global", package])
-        steps = [install, remove, identity.command(*add, "--", "PROGRAM", *arguments)]
-        return "\n  ".join([" these, with the package's command for PROGRAM:", *steps])
+        return "\n  ".join([" these, with the package's command for PROGRAM:", install, change])
     package = package.removesuffix("@latest")
     package = package if "/" in package else package.replace("@", "==")
-    steps = [remove, identity.command(*add, "--package", package, "--", program, *arguments)]
-    return "\n  ".join([":", *steps])
+    install = identity.command("plugins", "add-mcp", name, "--package", package, "--", *command)
+    return "\n  ".join([":", change, install])
 
 
 def _parts(words: list[str]) -> tuple[str, str, list[str]]:

@@ -36,6 +36,7 @@ _SCRIPTS = (
 )
 _RUNS_MODULE = re.compile(r"-[bBdEiIOPqsSuvx]*m.*")
 _RUNS_TEXT = re.compile(r"-[bBdEiIOPqsSuvx]*c.*|-e|--eval.*|-p|--print")
+_OWN_WORDS = "Give the program and each argument as a word of its own."
 _TAKES_A_VALUE = ("-W", "-X", "-r", "--require", "--import", "--loader", "--env-file", "-cp")
 
 
@@ -62,11 +63,16 @@ def find_program(candidate: Candidate, values: Mapping[str, str], folder: Path) 
     if found is None:
         raise PluginError(
             f"Its program {masked_words([name])[0]!r} {where}.",
-            "Give the program and each argument as a word of its own."
+            _OWN_WORDS
             if " " in name and not arguments
             else "Install it, or put its whole path in the server's command.",
         )
-    return Program([found, *arguments])
+    words = [found, *arguments]
+    index = _first_operand(words) if _INTERPRETER.fullmatch(program_name(found)) else None
+    script = Path(words[index] if index else "")
+    if script.is_absolute() and script.suffix in _SCRIPTS[1:] and not os.path.exists(script):
+        raise PluginError(f"Its script {script} does not exist.", "Correct the server's command.")
+    return Program(words)
 
 
 def on_path(name: str, values: Mapping[str, str]) -> str | None:
@@ -147,6 +153,6 @@ def _in_environment(candidate: Candidate, name: str, arguments: list[str]) -> Pr
     names = [script.name for script in own]
     raise PluginError(
         f"The package {candidate.distribution} has no command {name!r}.",
-        did_you_mean(name, names)
+        (_OWN_WORDS if " " in name else did_you_mean(name, names))
         or f"Use {listed([*names, 'python -m MODULE'])} or python FILE as the server's command.",
     )

@@ -88,7 +88,7 @@ class ServerPin:
 
     def changes(self, snapshot: Snapshot, digest: str) -> list[Change]:
         """All that is known without starting the server. Empty only if nothing differs."""
-        if digest.endswith(_NO_TOOLS_YET):
+        if not is_finished(digest):
             return [_UNFINISHED]
         found = [Change(intrusion, []) for intrusion in snapshot.intrusions.values()]
         if not digest.startswith(f"sha256:{self._first_half(snapshot)}"):
@@ -101,13 +101,15 @@ class ServerPin:
                 found.append(Change(f"its tools have differed, and {self._note} is damaged", []))
         return found
 
-    def check_tools(self, tools: Tools, digest: str, identity: Identity, secrets: Secrets) -> None:
-        """Raise `PinMismatch` if these are not the pinned ones, and keep a note for the gate."""
+    def changed_tools(self, tools: Tools, digest: str, secrets: Secrets) -> list[Change]:
         now, details = _pinned_parts(tools), self._details(digest)
         changes = list(_changed_tools(details["tools"], now, secrets)) if details else []
-        if not changes and not digest.endswith(_half(now)):
-            changes = [Change("its tools have another digest", [])]
-        if changes:
+        is_same = digest.endswith(_half(now))
+        return changes or ([] if is_same else [Change("its tools have another digest", [])])
+
+    def check_tools(self, tools: Tools, digest: str, identity: Identity, secrets: Secrets) -> None:
+        """Raise `PinMismatch` if these are not the pinned ones, and keep a note for the gate."""
+        if changes := self.changed_tools(tools, digest, secrets):
             note = {"format": 1, "digest": digest, "changes": changes}
             with suppress(OSError):  # each start then finds the difference anew
                 write_atomically(self._note, json.dumps(note).encode())
@@ -134,6 +136,15 @@ class ServerPin:
         if before != now or details["files"] == snapshot.hashes:
             yield Change(f"its {what} has changed", [f"- {before}", f"+ {now}"])
         yield from (Change(file, []) for file in files)
+
+
+def is_finished(digest: str) -> bool:
+    return not digest.endswith(_NO_TOOLS_YET)
+
+
+def in_full(changes: list[Change]) -> list[str]:
+    """For a person."""
+    return [line for one in changes for line in (one.summary, *(f"  {d}" for d in one.details))]
 
 
 def _pinned_parts(tools: Tools) -> Tools:

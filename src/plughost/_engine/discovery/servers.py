@@ -1,7 +1,7 @@
 """The MCP servers in the user's settings, as candidates for the gate."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -85,7 +85,8 @@ def fault_in(name: str, server: ServerSettings) -> str | None:
 
 def resolved_values(server: ServerSettings, folder: Path, secrets: Secrets) -> dict[str, str]:
     """Its variables or its headers, as text. `secrets` learns whatever seems to be a key."""
-    resolved: Mapping[str, Any] = resolve_config(server.env or server.headers, folder, secrets)
+    kind = "header" if server.url else "variable"
+    resolved = resolve_config(server.env or server.headers, folder, secrets, kind)
     values = {name: _as_text(value) for name, value in resolved.items()}
     secrets.add_guesses(
         key for name, value in values.items() for key in secrets_in_value(name, value)

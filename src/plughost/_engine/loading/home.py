@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,14 +16,15 @@ from plughost._engine.discovery import pins
 from plughost._engine.discovery.application import application_names, installed
 from plughost._engine.discovery.gate import by_name, in_allowed_order, meant_name
 from plughost._engine.discovery.launchers import fetching_warning
-from plughost._engine.discovery.programs import find_program
-from plughost._engine.discovery.server_pins import ServerPin
+from plughost._engine.discovery.programs import Program, find_program
+from plughost._engine.discovery.server_pins import ServerPin, in_full
 from plughost._engine.discovery.servers import origin_of
 from plughost._engine.loading.home_view import HomeView
 from plughost._engine.loading.server_tables import Added, add_server, remove_server, servers_meant
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.settings import ServerSettings, Settings
 from plughost._engine.runtimes.sandbox.policy import Policy
+from plughost._engine.runtimes.sandbox.programs import confined
 from plughost._engine.settings import keys
 from plughost._engine.settings.editing import Draft, editing
 from plughost._engine.settings.reading import settings_from
@@ -71,7 +73,7 @@ class Home(HomeView):
         if not candidate.server:
             return pins.changes_since_pin(snapshot, digest, self.folders.pins)
         changes = ServerPin(candidate, self.folders.pins).changes(snapshot, digest)
-        return [line for one in changes for line in (one.summary, *(f"  {d}" for d in one.details))]
+        return in_full(changes)
 
     def server_warnings(self, name: str, server: ServerSettings) -> list[str]:
         """What is worth knowing of a server before it starts. Each reads on from "Warning:"."""
@@ -92,13 +94,9 @@ class Home(HomeView):
             remove_server(self, server)
         return names
 
-    def require_program(self, candidate: Candidate) -> None:
-        """Raise unless a server's program is there. Its secrets are not read."""
-        assert candidate.server is not None
-        path = candidate.server.env.get("PATH")
-        find_program(
-            candidate, {"PATH": path} if isinstance(path, str) else {}, self.folders.config
-        )
+    def program_of(self, server: Candidate) -> Program:
+        """Raise unless it is there. The server's secrets are not read."""
+        return find_program(server, _literals(server), self.folders.config)
 
     def audit_entries(
         self, *, newest_first: bool = False, containing: str = ""
@@ -130,15 +128,15 @@ class Home(HomeView):
                 candidates.append(candidate)
                 if draft.get(ENABLED) is None:
                     draft.set(ENABLED, True)
-                _add(draft, ALLOW, [name])
-                _remove(draft, DENY, name)
+                draft.add(ALLOW, [name])
+                draft.remove(DENY, name)
                 if not server and (recorded is None or not candidate.is_from(recorded)):
                     draft.set(("plugin", name, "distribution"), candidate.distribution)
                 if pin:
                     self._pin(draft, candidate)
                 if isolation:
                     draft.set(("plugin", name, "isolation"), isolation)
-                _add(draft, ("plugin", name, "grant"), [str(capability) for capability in grant])
+                draft.add(("plugin", name, "grant"), [str(capability) for capability in grant])
                 if read or write or hosts:
                     self._widen_sandbox(draft, candidate, [*read, *write], write, hosts)
         return candidates
@@ -147,9 +145,9 @@ class Home(HomeView):
         """A slip on the allowlist is only taken off it, or it would be one on the other list."""
         with editing(self.folders.settings_file) as draft:
             is_slip = name in draft.get(ALLOW, ()) and self.meant_name(name) not in (None, name)
-            _remove(draft, ALLOW, name)
+            draft.remove(ALLOW, name)
             if not is_slip or draft.get(("plugin", name, "distribution")):
-                _add(draft, DENY, [name])
+                draft.add(DENY, [name])
 
     def set(self, values: Mapping[Key, Any]) -> None:
         """A name that this allows has its distribution recorded, as `allow` does."""
@@ -238,10 +236,17 @@ class Home(HomeView):
             ("write", "file_write", absolute(write)),
             ("hosts", "network_access", [_host_entry(host) for host in hosts]),
         ):
-            _add(draft, ("plugin", name, key), items)
-            _add(draft, ("plugin", name, "grant"), [capability] if items else [])
+            draft.add(("plugin", name, key), items)
+            draft.add(("plugin", name, "grant"), [capability] if items else [])
+        code: list[Path] = []
+        import_path: list[Path] = []
+        if candidate.server and candidate.server.command:
+            with suppress(PluginError):  # it is told at its start, where this is checked again
+                program = self.program_of(candidate)
+                _, code, import_path = confined(program, _literals(candidate), self.start_folder)
         try:
-            Policy(candidate, settings_from(draft.table), self.folders).checked_paths()
+            policy = Policy(candidate, settings_from(draft.table), self.folders, code)
+            policy.checked_paths([*code, *import_path])
         except PluginError as error:
             hint = "Name another path. The settings were not changed."
             raise PluginError(error.message, hint) from None
@@ -270,6 +275,11 @@ class Home(HomeView):
         )
 
 
+def _literals(candidate: Candidate) -> dict[str, str]:
+    variables = candidate.server.env if candidate.server else {}
+    return {name: value for name, value in variables.items() if isinstance(value, str)}
+
+
 def _host_entry(text: str) -> str:
     try:
         return str(parse_entry(text))
@@ -283,14 +293,3 @@ def _host_entry(text: str) -> str:
             else f"{text!r} is not a host name or an address.",
             f"{advice or forms} The settings were not changed.",
         ) from None
-
-
-def _add(draft: Draft, key: Key, items: Collection[str]) -> None:
-    present = draft.get(key, [])
-    if new := [item for item in dict.fromkeys(items) if item not in present]:
-        draft.set(key, [*present, *new])
-
-
-def _remove(draft: Draft, key: Key, item: str) -> None:
-    if item in (present := draft.get(key, [])):
-        draft.set(key, [other for other in present if other != item])

@@ -63,6 +63,7 @@ class InstalledPlugins:
         """None until the gate has been asked."""
         self._shut_out: dict[str, tuple[Operation, Plugin]] = {}
         """The implementations of the plugins that the user wants and the gate refuses."""
+        self._shut_out_servers: list[Plugin] = []
         self._syncing = asyncio.Lock()
         self._surveying = asyncio.Lock()
 
@@ -107,12 +108,13 @@ class InstalledPlugins:
                 return plugin.former_operations[operation], plugin
         if route := next((one for one in self._withheld() if one[0].name == operation), None):
             return route
-        # A server that has never listed its tools is known by their prefix alone.
-        for plugin in self.by_name.values() if OPERATION_NAME.fullmatch(operation) else ():
-            has_failed = plugin.is_server and plugin.failure and not plugin.version.manifest
-            if has_failed and may_be_of(plugin.name, operation):
+        # A server that has listed no tools to this host is known by their prefix alone.
+        failed = (one for one in self.by_name.values() if one.is_server and one.failure)
+        down = [*(one for one in failed if not one.version.manifest), *self._shut_out_servers]
+        for server in down if OPERATION_NAME.fullmatch(operation) else ():
+            if may_be_of(server.name, operation):
                 schema = {"type": "object"}
-                return Operation(name=operation, plugin=plugin.name, input_schema=schema), plugin
+                return Operation(name=operation, plugin=server.name, input_schema=schema), server
         return None
 
     def implementations(self, point: str) -> list[Operation]:
@@ -237,10 +239,11 @@ class InstalledPlugins:
         return [(operation, plugin) for plugin in own for operation in plugin.version.declared]
 
     def _note_shut_out(self, records: Iterable[PluginRecord], catalog: Catalog) -> None:
-        self._shut_out = {}
+        self._shut_out, self._shut_out_servers = {}, []
         for record in records:
             absent, known = Plugin(record.name), self.by_name.get(record.name)
             absent.failure = PluginError(record.error, record.hint or "")
+            self._shut_out_servers += [absent] if record.transport else []
             former = (*known.former_operations.values(), *known.version.operations) if known else ()
             for operation in (*catalog.last_known(record.name), *former):
                 if operation.point:

@@ -2,22 +2,28 @@
 
 import asyncio
 from dataclasses import replace
+from typing import NamedTuple
 
 from plughost._engine.base.failures import shown
 from plughost._engine.base.threads import in_thread
 from plughost._engine.discovery.pins import take_snapshot
-from plughost._engine.discovery.server_pins import ServerPin
+from plughost._engine.discovery.server_pins import ServerPin, in_full, is_finished
 from plughost._engine.loading.admission import Admission
 from plughost._engine.loading.plugin import Installation, InstalledPlugin
 from plughost._engine.loading.steps import Steps
-from plughost._engine.model.operation import Operation
 from plughost._engine.model.record import Status
 from plughost._engine.runtimes.server.runtime import ServerRuntime
 from plughost.contract._errors import PluginError
 
 
-async def pin_server(installation: Installation, steps: Steps, name: str) -> list[Operation]:
-    """It starts on the terms of its settings, except for the pin that it has. Return its tools."""
+class Pinned(NamedTuple):
+    operations: list[str]
+    changes: list[str]
+    """How its tools differ from those of the pin before."""
+
+
+async def pin_server(installation: Installation, steps: Steps, name: str) -> Pinned:
+    """It starts on the terms of its settings, except for the pin that it has."""
     home = installation.home
     plugin = InstalledPlugin(await in_thread(_admit_unpinned, installation, name), installation)
     candidate = plugin.admission.candidate
@@ -32,12 +38,14 @@ async def pin_server(installation: Installation, steps: Steps, name: str) -> lis
     except PluginError as error:
         raise shown(error, installation.context.secrets) from None
     assert isinstance(version.runtime, ServerRuntime)
-    pin = ServerPin(candidate, home.folders.pins)
-    digest = pin.make(snapshot, version.runtime.tools, installation.context.secrets)
+    pin, tools = ServerPin(candidate, home.folders.pins), version.runtime.tools
+    before, secrets = home.settings().plugin(name).digest, installation.context.secrets
+    changes = pin.changed_tools(tools, before, secrets) if before and is_finished(before) else []
+    digest = pin.make(snapshot, tools, secrets)
     home.set({("plugin", name, "digest"): digest})
     if isinstance(pinned := await in_thread(plugin.ask_gate_again), Admission):
         installation.catalog.put(version, pinned)
-    return version.declared
+    return Pinned([operation.name for operation in version.declared], in_full(changes))
 
 
 def _admit_unpinned(installation: Installation, name: str) -> Admission:

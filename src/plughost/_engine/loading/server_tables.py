@@ -1,6 +1,7 @@
 """Adding a server to the user's settings, and taking one out. Neither starts it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,16 +54,16 @@ def add_server(
             draft.unset(("plugin", name, "distribution"))
         # That consent was for other code.
         if was_allowed := name in settings.allow:
-            draft.set(("plugins", "allow"), [one for one in settings.allow if one != name])
+            draft.remove(("plugins", "allow"), name)
     return Added(True, was_allowed)
 
 
 def remove_server(home: HomeView, name: str) -> None:
-    """Its package goes too, unless another plugin has it. Its other settings stay."""
+    """With all of its settings, which were for this server alone, and its package if unshared."""
     with editing(home.folders.settings_file) as draft:
         distribution = draft.get(("plugin", name, "distribution"))
-        for key in ("mcp", "distribution", "digest"):
-            draft.unset(("plugin", name, key))
+        draft.unset(("plugin", name))
+        draft.remove(("plugins", "allow"), name)
         others = home.candidates(settings_from(draft.table))
     if distribution and not any(one.is_from(distribution) and one.environment for one in others):
         from plughost._engine.loading.installer import remove_environment
@@ -89,7 +90,9 @@ def _require_free(home: HomeView, settings: Settings, name: str, server: ServerS
             "and a server cannot have the same name.",
             f"Choose another name. {_UNCHANGED}",
         )
-    if settings.plugin(name).mcp not in (None, server):
+    # Leaving out `env` or `headers` keeps them, as when only the package is to change.
+    present = settings.plugin(name).mcp
+    if present and server not in (present, replace(present, env={}, headers={})):
         remove = home.identity.command("plugins", "uninstall", name)
         raise NameTaken(
             f"There is already another server named {name!r}.",

@@ -1,5 +1,5 @@
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,16 @@ class Draft:
                 raise SettingsError(f"{dotted(key[:depth])} is not a table.", _UNCHANGED)
         parent[key[-1]] = copy.deepcopy(value)
         self.changes.append((key, value))
+
+    def add(self, key: Key, items: Iterable[str]) -> None:
+        """To a list, unless they are in it."""
+        present = self.get(key, [])
+        if new := [item for item in dict.fromkeys(items) if item not in present]:
+            self.set(key, [*present, *new])
+
+    def remove(self, key: Key, item: str) -> None:
+        if item in (present := self.get(key, [])):
+            self.set(key, [other for other in present if other != item])
 
     def unset(self, key: Key) -> bool:
         """Remove a key, and say whether it was there."""

@@ -37,6 +37,14 @@ class Advice:
     def path(self, key: str, *paths: str) -> str:
         """`key` is "read" or "write"."""
         for path in paths if key == "write" else ():
+            if any(
+                is_within(one, [path]) or is_within(path, [one])
+                for one in self.policy["server_code"]
+            ):
+                return (
+                    f"No grant lets it write in {path}, where its own code lies. Find the option "
+                    "or the variable that moves its data elsewhere, and grant that with --write."
+                )
             if any(is_within(code, [path]) for code in self.policy["program"]):
                 command = self._allow(Capability.FILE_WRITE, "--write", os.path.join(path, "out"))
                 return (

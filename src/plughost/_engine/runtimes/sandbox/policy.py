@@ -129,6 +129,7 @@ class Policy:
             "document": [str(path) for path in editable],
             "list": [str(path) for path in listable],
             "program": [str(path) for path in _real([*absolute_entries(sys.path), *_script()])],
+            "server_code": [str(path) for path in self._programs_code],
             "hosts": hosts,
             "pass_env": self._settings.pass_env,
             "host_cache": str(self._folders.cache),
@@ -149,7 +150,9 @@ class Policy:
                     if _overlap(path, private):
                         self._refuse(key, path, f"{what} {private}", "a narrower folder")
         for path in write:
-            if code := self._code_reached_by(path, packages):
+            if (code := self._code_reached_by(path, packages)) and self._candidate.server:
+                self._refuse("write", path, f"the code in {code}", "a folder that holds no code")
+            if code:
                 instead = "a folder that holds no Python code and has no module's name"
                 self._refuse("write", path, f"Python code in {code}", instead)
         return read, write

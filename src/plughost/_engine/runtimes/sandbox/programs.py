@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from plughost._engine.discovery.programs import is_python, on_path, script_at
+from plughost._engine.discovery.programs import Program, is_python, on_path, script_at
 
 _LONGEST_START = 4096
 _MOST_INTERPRETERS = 4
@@ -18,7 +19,25 @@ _OF_AN_INSTALLATION = ("lib", "lib64", "ssl/openssl.cnf", "ssl/cacert.pem")
 _BUILT_INTO = ("bin", "build", "dist", "lib", "out", "src")
 
 
-def without_wrappers(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
+class Confined(NamedTuple):
+    words: list[str]
+    code: list[Path]
+    import_path: list[Path]
+    """Folders of which only the modules are code."""
+
+
+def confined(program: Program, values: Mapping[str, str], start: Path) -> Confined:
+    """`values` are its own variables, and `start` is its working folder."""
+    if program.in_python:
+        file = program.words if program.in_python[0] == "file" else []
+        return Confined(program.words, *_code_of_script(["python", *file], start))
+    words = _without_wrappers(program.words, values)
+    code, import_path = _code_of_script(words, start)
+    folders = filter(os.path.isabs, values.get("PYTHONPATH", "").split(os.pathsep))
+    return Confined(words, [*code, *_code_of(words[0])], [*import_path, *map(Path, folders)])
+
+
+def _without_wrappers(words: Sequence[str], values: Mapping[str, str]) -> list[str]:
     """With a script's interpreter in front, since `env` would start a second program."""
     command = list(words)
     for _ in range(_MOST_INTERPRETERS):
@@ -28,7 +47,7 @@ def without_wrappers(words: Sequence[str], values: Mapping[str, str]) -> list[st
     return command
 
 
-def code_of(program: str) -> Iterator[Path]:
+def _code_of(program: str) -> Iterator[Path]:
     """A program, with the libraries that were installed with it."""
     real = Path(os.path.realpath(program))
     yield real
@@ -41,7 +60,7 @@ def code_of(program: str) -> Iterator[Path]:
     yield from filter(Path.exists, parts)
 
 
-def code_of_script(words: Sequence[str], start: Path) -> tuple[list[Path], list[Path]]:
+def _code_of_script(words: Sequence[str], start: Path) -> tuple[list[Path], list[Path]]:
     """What an interpreter's script may load: code, and folders of which only modules are code."""
     if (index := script_at(words, start)) is None:
         return [], []

@@ -17,6 +17,7 @@ from typing import IO, Any
 
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.wording import clipped, encodable
+from plughost._engine.runtimes.sandbox.advice import DENIED
 from plughost._engine.runtimes.worker.launch import Launch
 from plughost._engine.runtimes.worker.messages import SPARE_BYTES
 from plughost._engine.runtimes.worker.process import WorkerProcess
@@ -59,11 +60,15 @@ class ServerProcess(WorkerProcess):
         self._deliver = deliver
         self._is_heard = True
         self._last_lines: deque[str] = deque(maxlen=_LAST_LINES)
+        self._denials: deque[tuple[float, str]] = deque(maxlen=_LAST_LINES)
         self._logged = (0.0, 0)
         super().__init__(launch, secrets)
 
     def last_words(self) -> str:
         return "\n".join(self._last_lines.copy())
+
+    def denials_since(self, moment: float) -> list[str]:
+        return [line for time, line in self._denials.copy() if time >= moment]
 
     def reject(self, line: str) -> None:
         """Many servers greet their user on standard output. Later on, it may be a broken answer."""
@@ -122,6 +127,8 @@ class ServerProcess(WorkerProcess):
     def _note(self, text: str, level: int) -> None:
         if not _IN_A_TRACEBACK.match(text):
             self._last_lines.append(clipped(text.lstrip(" |"), _LONGEST_QUOTE))
+            if DENIED.search(self._last_lines[-1]):
+                self._denials.append((monotonic(), self._last_lines[-1]))
         if self.is_probed and not self.is_upset_by_discovery and _UPSET.search(text):
             self.is_upset_by_discovery = True
             # Some then hang, and the SDK would wait for ten seconds.

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from plughost._engine.base.extras import require_extra
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.files import write_atomically
+from plughost._engine.base.shell import toml_argument
 from plughost._engine.base.threads import in_thread
 from plughost._engine.discovery.launchers import fetching_warning
 from plughost._engine.model.candidate import Candidate
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
     from plughost._engine.runtimes.server.peer import Peer
 
 _MOST_CHARACTERS_READ = 10_000
+_TOKEN = toml_argument(["Bearer ", {"env": "NAME"}])
+_QUOTED = re.compile(r"""(?<=['"])[\w.][^\s'"]*(?=['"])""")
 _LACKS_A_NAME = re.compile(r"\b(Import|ModuleNotFound|Attribute|Type)Error\b")
 _OLDER_SDK = (
     "Its package may have been written for an older library than it has got. To install the "
@@ -97,7 +100,7 @@ class Starter:
             peer = StdioPeer(self._process, inbox)
         else:
             key = ("plugin", self.name, "mcp", "headers", "Authorization")
-            set_key = self._identity.settings_command("set", key, "['Bearer ', { env = 'NAME' }]")
+            set_key = self._identity.settings_command("set", key, _TOKEN)
             most_bytes = most_message_bytes(self._output_bytes)
             peer = HttpPeer(str(self._server.url), self._headers, most_bytes, set_key)
         self._connection = Connection(peer, self._identity, on_change, on_new_tools, probe=probe)
@@ -143,10 +146,13 @@ class Starter:
         self, error: PluginError, since: float, *, is_unclear: bool = False
     ) -> PluginError:
         """A server tells of a refusal only in its own words, so the cause is a guess."""
-        if self._reports is None:
+        if not (self._reports and self._process and (launch := self._launch)):
             return error
         lines = error.message[-_MOST_CHARACTERS_READ:].splitlines()
         denials = [line for line in lines if DENIED.search(line)]
+        # A server may keep the cause to its log, and name a path as it was given.
+        denials = denials or self._process.denials_since(since)
+        denials += [_QUOTED.sub(lambda path: f"{launch.folder / path[0]}", one) for one in denials]
         advice = self._reports.advice
         guess = advice.guess_program(denials) or advice.guess_path(denials)
         if guess := guess or advice.guess_unread(lines if since else []):

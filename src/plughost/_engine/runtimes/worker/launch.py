@@ -124,9 +124,11 @@ def plan_launch(
         path = [entry for entry in path if entry != script or Path(entry) == candidate.root]
         packages = [*map(Path, path + site_folders), *own, *fallback, *of_application]
         document = getattr(context.documents.default, "path", None)
+        code = []
         if server:
             packages, document = [*packages, *server.import_path], None
-        policy = Policy(candidate, settings, folders, server.code if server else ())
+            code = [*server.code, *map(Path, site_folders)]
+        policy = Policy(candidate, settings, folders, code)
         sandbox = policy.build(granted, packages, document)
         sandbox = sandbox if only_check else policy.with_common_files(sandbox)
         sandbox["is_program"] = bool(server and not server.plan["in_python"])

@@ -56,7 +56,7 @@ class Advice:
         return f"It needs file_{key}, and {listed(paths)} in {self._setting(key)}: {command}"
 
     def file(self, path: str, flags: int) -> str | None:
-        mode = flags & os.O_ACCMODE
+        mode = flags & (os.O_WRONLY | os.O_RDWR)
         writable = [*self.writable, *self.policy["document"], os.devnull]
         changes_it = mode != os.O_RDONLY or flags & (os.O_CREAT | os.O_TRUNC)
         if changes_it and not is_within(path, writable):

@@ -73,7 +73,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
             }
             table = {key: value for key, value in table.items() if value}
             earlier = next((one for one in home.candidates(before) if one.name == name), None)
-            added = home.add_server(name, table, package or (), build)
+            home.add_server(name, table, package or (), build)
             settings = read_settings(app, warn=False)
             candidate = next(one for one in home.candidates(settings) if one.name == name)
             is_replaced = package and candidate.environment != (earlier and earlier.environment)
@@ -82,9 +82,9 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
             if earlier is None and name in before.plugins:
                 show = app._identity.command("plugins", "show", name)
                 output.line(f"It has the settings that were there under its name: {show}")
-            if added.was_allowed:
-                output.line("Other code was allowed under that name. This is not.")
             if name not in settings.allow:
+                if name in before.allow:
+                    output.line("Other code was allowed under that name. This is not.")
                 output.line(how_to_allow(app, candidate))
             warn_of(app, candidate)
 

@@ -20,7 +20,7 @@ from plughost._engine.discovery.programs import Program, find_program
 from plughost._engine.discovery.server_pins import ServerPin, in_full
 from plughost._engine.discovery.servers import origin_of
 from plughost._engine.loading.home_view import HomeView
-from plughost._engine.loading.server_tables import Added, add_server, remove_server, servers_meant
+from plughost._engine.loading.server_tables import add_server, remove_server, servers_meant
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.settings import ServerSettings, Settings
 from plughost._engine.runtimes.sandbox.policy import Policy
@@ -85,8 +85,8 @@ class Home(HomeView):
 
     def add_server(
         self, name: str, table: Mapping[str, Any], packages: Sequence[str] = (), build: bool = False
-    ) -> Added:
-        return add_server(self, name, table, packages, build)
+    ) -> None:
+        add_server(self, name, table, packages, build)
 
     def remove_servers(self, name: str) -> list[str]:
         """Remove the server of that name, or those of that package, and return their names."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from plughost._engine.base.packages import normalized
 from plughost._engine.discovery.programs import find_program
@@ -22,15 +22,9 @@ class NameTaken(PluginError):
     code = "name_taken"
 
 
-class Added(NamedTuple):
-    is_new: bool
-    was_allowed: bool
-    """Whether its name was left on the allowlist by an earlier plugin, and has been taken off."""
-
-
 def add_server(
     home: HomeView, name: str, table: Mapping[str, Any], packages: Sequence[str], build: bool
-) -> Added:
+) -> None:
     """`table` is its `[plugin.NAME.mcp]`. Adding the same one again changes nothing."""
     alone = {"plugin": {name: {"mcp": dict(table)}}}
     if found := list(faults(alone)):
@@ -45,7 +39,7 @@ def add_server(
         _require_free(home, settings, name, server)
         own = settings.plugin(name)
         if own.mcp and distribution in (None, own.distribution):
-            return Added(is_new=False, was_allowed=False)
+            return
         for key, value in table.items():
             draft.set(("plugin", name, "mcp", key), value)
         if distribution:
@@ -53,9 +47,7 @@ def add_server(
         else:
             draft.unset(("plugin", name, "distribution"))
         # That consent was for other code.
-        if was_allowed := name in settings.allow:
-            draft.remove(("plugins", "allow"), name)
-    return Added(True, was_allowed)
+        draft.remove(("plugins", "allow"), name)
 
 
 def remove_server(home: HomeView, name: str) -> None:

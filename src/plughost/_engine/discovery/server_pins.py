@@ -162,14 +162,16 @@ def _changed_tools(pinned: Tools, now: Tools, secrets: Secrets) -> Iterator[Chan
 
     for name in sorted(pinned.keys() | now.keys()):
         before, after = pinned.get(name, {}), now.get(name, {})
-        tool = f"the tool {secrets.mask(name)[:64]!r}"
-        details = lines("-", before, after) + lines("+", after, before)
         if name not in pinned or name not in now:
-            yield Change(f"{tool} was {'added' if name in now else 'removed'}", details)
+            change = "was added" if name in now else "was removed"
         elif differing := [
             part for key, part in _PINNED.items() if _json(before.get(key)) != _json(after.get(key))
         ]:
-            yield Change(f"{tool} has changed its {' and '.join(differing)}", details)
+            change = f"has changed its {' and '.join(differing)}"
+        else:
+            continue
+        details = lines("-", before, after) + lines("+", after, before)
+        yield Change(f"the tool {secrets.mask(name)[:64]!r} {change}", details)
 
 
 def _lines(parts: dict[str, Any]) -> list[str]:

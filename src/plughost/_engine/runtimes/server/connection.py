@@ -67,7 +67,8 @@ class Connection:
             validate_tool_results=False,
             cache=None,
         )
-        self._page: list[Any] = []
+        self._page: list[tuple[dict[str, Any], bytes]] = []
+        """The tools in the latest answer to tools/list, each with its JSON."""
         self._ready = asyncio.Event()
         self._scope = anyio.CancelScope()
         self._reason: str | None = None
@@ -194,8 +195,8 @@ class Connection:
         for _ in range(_MOST_PAGES if client.server_capabilities.tools else 0):
             listing = await client.list_tools(cursor=cursor)
             usable = {tool.name for tool in listing.tools}
-            for tool in self._page:
-                size += len(text := _as_json(tool) if tool["name"] in usable else b"")
+            for tool, as_json in self._page:
+                size += len(text := as_json if tool["name"] in usable else b"")
                 name = encodable(tool["name"])
                 tools.setdefault(name, from_untrusted_json(text) if text else {"name": name})
             if not (cursor := listing.next_cursor):
@@ -213,9 +214,9 @@ class Connection:
         if message.method != "tools/list" or not isinstance(result.get("tools"), list):
             return result
         named = (one for one in result["tools"] if isinstance(one, dict))
-        self._page = [tool for tool in named if isinstance(tool.get("name"), str)]
+        self._page = [(tool, _as_json(tool)) for tool in named if isinstance(tool.get("name"), str)]
         # It reads the properties, to learn which arguments must also be sent as headers.
-        return result | {"tools": [_for_the_sdk(tool) for tool in self._page if _as_json(tool)]}
+        return result | {"tools": [_for_the_sdk(tool) for tool, as_json in self._page if as_json]}
 
     async def _check_alive(self, due: float) -> None:
         # Any answer will do, even that `ping` is unknown.

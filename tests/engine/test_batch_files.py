@@ -28,8 +28,9 @@ REGISTER = """
 
     @tool(read_only=True)
     def rewrite(page: File) -> str:
-        with open("last.txt", "w") as last:
-            last.write("late")
+        if page.name == "b.txt":
+            with open("last.txt", "w") as last:
+                last.write("late")
         return page.data.decode()
 
     @tool
@@ -120,7 +121,9 @@ def test_set_takes_any_file_and_a_resume_notices_that_it_changed(world, batch):
 
 def test_a_file_is_read_only_when_its_row_is_near(world, batch):
     (world.cwd / "last.txt").write_text("early")
-    batch("rewrite", "rows.csv", "page\n" + "@in/a.txt\n" * 40 + "@last.txt\n", "--concurrency=1")
+    # Only the first row writes, since a later one could empty the file just as it is read.
+    rows = "page\n@in/b.txt\n" + "@in/a.txt\n" * 40 + "@last.txt\n"
+    batch("rewrite", "rows.csv", rows, "--concurrency=1")
     assert batch.outcomes[-1] == "late"
 
 

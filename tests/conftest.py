@@ -19,6 +19,9 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def _away_from_the_users_settings(tmp_path, monkeypatch):
     monkeypatch.setenv("PLUGHOST_HOME", str(tmp_path / "home"))
+    for name in [one for one in os.environ if one.startswith("PIP_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("PYDANTIC_AI_NO_BANNER", "1")  # or its first run looks online for updates
 
 

@@ -72,7 +72,7 @@ def test_a_failed_upgrade_leaves_the_previous_version_and_a_good_one_replaces_it
         install(user_of(world, "app", "shared-lib>=2", version="3.0.0"))
         wb.reload()
         assert wb.call("app").data == 2
-    assert len(list((world.home / "envs").glob("env-*"))) == 1
+    assert len(list((world.home / "envs").glob("env-*"))) == 2
 
 
 def test_uninstall_removes_the_environment(world):

@@ -12,7 +12,7 @@ FILES = {
     ".".join(file.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): file
     for file in ROOT.rglob("*.py")
 }
-SLOW_PARTS_OF_PYTHON = {"asyncio", "ctypes", "difflib", "hashlib", "logging"}
+SLOW_PARTS_OF_PYTHON = {"asyncio", "ctypes", "difflib", "hashlib", "logging", "subprocess"}
 # These run at each worker's start, before it is confined, and so import as little as they can.
 BOOT = {"plughost._engine.runtimes.worker.boot", "plughost._engine.runtimes.worker.guardian"}
 THROUGH_THE_DOOR = {

@@ -33,18 +33,25 @@ def write_atomically(path: Path, content: bytes | Iterable[bytes], *, durable: b
     draft = target.with_name(f".{target.name}.draft")
     draft.unlink(missing_ok=True)
     try:
-        with open(draft, "xb", opener=partial(os.open, mode=0o600)) as file:
-            file.writelines([content] if isinstance(content, bytes) else content)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        # On Windows the mode is only a read-only mark, with which the draft could not be removed.
-        if target.exists() and sys.platform != "win32":
-            os.chmod(draft, target.stat().st_mode)
+        write_draft(draft, target, content, durable=durable)
         when_free(lambda: os.replace(draft, target), _PATIENCE_SECONDS if durable else 0)
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
+
+
+def write_draft(
+    draft: Path, target: Path, content: bytes | Iterable[bytes], *, durable: bool = True
+) -> None:
+    """A new file that is ready to be renamed to `target`."""
+    with open(draft, "xb", opener=partial(os.open, mode=0o600)) as file:
+        file.writelines([content] if isinstance(content, bytes) else content)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
+    # On Windows the mode is only a read-only mark, with which the draft could not be removed.
+    if target.exists() and sys.platform != "win32":
+        os.chmod(draft, target.stat().st_mode)
 
 
 def when_free(action: Callable[[], Result], seconds: float = _PATIENCE_SECONDS) -> Result:

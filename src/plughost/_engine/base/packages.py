@@ -15,6 +15,17 @@ if TYPE_CHECKING:
 
 IMPORTABLE = tuple(all_suffixes())
 MODULE_PARTS = (*IMPORTABLE, ".dist-info", ".egg-info", ".libs", ".pth", ".zip")
+_WRITTEN_BY_INSTALLERS = tuple(
+    f".dist-info/{name}"
+    for name in (
+        "INSTALLER",
+        "RECORD",
+        "REQUESTED",
+        "direct_url.json",
+        "uv_build.json",
+        "uv_cache.json",
+    )
+)
 
 
 def normalized(distribution: str) -> str:
@@ -28,6 +39,11 @@ def recorded_files(distribution: "IDistribution") -> dict[str, str]:
     except (OSError, ValueError, csv.Error):
         return {}
     return {row[0]: row[1] for row in rows if len(row) > 1}
+
+
+def is_installers_note(file: str) -> bool:
+    """Whether it differs between two installations of one wheel."""
+    return file.endswith(_WRITTEN_BY_INSTALLERS) and file.count("/") == 1
 
 
 def find_module(name: str, search_path: list[str]) -> ModuleSpec | None:

@@ -16,6 +16,8 @@ _READ, _APPEND = 0x80000000, 0x0004
 _SHARE_ALL = 0x7
 _OPEN_EXISTING, _OPEN_ALWAYS = 3, 4
 _EXCLUSIVE = 0x2
+_READ_ATTRIBUTES, _BASIC_INFO = 0x80, 0
+_TICKS_UNTIL_1970 = 116_444_736_000_000_000
 
 
 def kernel32(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
@@ -36,6 +38,7 @@ _create_file = kernel32("CreateFileW", HANDLE, LPCWSTR, DWORD, DWORD, LPVOID, DW
 _lock_range = kernel32("LockFileEx", BOOL, HANDLE, DWORD, DWORD, DWORD, DWORD, LPVOID)
 _unlock_range = kernel32("UnlockFileEx", BOOL, HANDLE, DWORD, DWORD, DWORD, LPVOID)
 _console_mode = kernel32("GetConsoleMode", BOOL, HANDLE, LPVOID)
+_file_information = kernel32("GetFileInformationByHandleEx", BOOL, HANDLE, DWORD, LPVOID, DWORD)
 
 
 class _Overlapped(ctypes.Structure):
@@ -48,6 +51,17 @@ def is_console(descriptor: int) -> bool:
     except OSError:
         return False
     return True
+
+
+def change_time(path: str) -> int:
+    """When its content or its attributes last changed, in nanoseconds as `os.stat` counts them."""
+    handle = _create_file(path, _READ_ATTRIBUTES, _SHARE_ALL, None, _OPEN_EXISTING, 0, None)
+    try:
+        times = (ctypes.c_int64 * 5)()
+        _file_information(handle, _BASIC_INFO, ctypes.byref(times), ctypes.sizeof(times))
+    finally:
+        close_handle(handle)
+    return int(times[3] - _TICKS_UNTIL_1970) * 100
 
 
 def open_shared(path: str | os.PathLike[str], *, append: bool) -> int:

@@ -9,9 +9,10 @@ from plughost._engine.base.identity import Folders, Identity
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import listed, nearest, within_edits
-from plughost._engine.discovery.pins import changes_since_pin, obstacle_to_pinning, take_snapshot
+from plughost._engine.discovery.environments import Pointer, pointer_of
+from plughost._engine.discovery.pins import obstacle_to_pinning
 from plughost._engine.discovery.scan import offered_by
-from plughost._engine.discovery.server_pins import PinMismatch, ServerPin
+from plughost._engine.discovery.server_pins import PinMismatch, compare_with_pin
 from plughost._engine.discovery.servers import fault_in
 from plughost._engine.model.candidate import Candidate, Verdict
 from plughost._engine.model.record import PluginRecord, Status
@@ -122,7 +123,9 @@ class Gate:
     def judge_again(self, known: Candidate) -> Verdict:
         """A fresh verdict on one plugin, without the cost of a scan if it is still in place."""
         offers = offered_by(known.metadata, self._identity.group, known.environment)
-        if known not in offers or self._settings.plugin(known.name).mcp:
+        pointer = self._pointer_of(known)
+        is_current = known.environment == (pointer and pointer.folder)
+        if not is_current or known not in offers or self._settings.plugin(known.name).mcp:
             offers = [one for one in self._scan() if not one.object_group]
         rivals = by_name(offers).get(known.name)
         if not rivals:
@@ -229,13 +232,14 @@ class Gate:
         return _verdict(candidate, Status.ERROR, error, hint)
 
     def _check_pin(self, candidate: Candidate, digest: str) -> Verdict:
-        snapshot = take_snapshot(candidate)
-        if candidate.server:
-            if found := ServerPin(candidate, self._folders.pins).changes(snapshot, digest):
-                mismatch = PinMismatch(self._identity, candidate.name, found)
-                return _verdict(candidate, Status.CHANGED, mismatch.message, mismatch.hint)
-        elif changes := changes_since_pin(snapshot, digest, self._folders.pins):
-            error = f"{candidate.name!r} no longer matches its pin: {listed(changes)}."
+        snapshot, changes = compare_with_pin(candidate, digest, self._folders.pins)
+        if changes and candidate.server:
+            mismatch = PinMismatch(self._identity, candidate.name, changes)
+            hint = mismatch.hint + self._way_back(candidate, digest)
+            return _verdict(candidate, Status.CHANGED, mismatch.message, hint)
+        if changes:
+            differences = listed(change.summary for change in changes)
+            error = f"{candidate.name!r} no longer matches its pin: {differences}."
             if obstacle := obstacle_to_pinning(candidate, snapshot):
                 key = ("plugin", candidate.name, "digest")
                 unpin = self._identity.settings_command("unset", key)
@@ -243,8 +247,21 @@ class Gate:
             else:
                 repin = self._allow(candidate.name, "--pin")
                 hint = f"Reinstall the pinned version or, if you trust this one, run: {repin}"
+                hint += self._way_back(candidate, digest)
             return _verdict(candidate, Status.CHANGED, error, hint)
         return Verdict(_verdict(candidate, Status.CONFIGURED).record, candidate, snapshot)
+
+    def _way_back(self, candidate: Candidate, digest: str) -> str:
+        """A last line for a hint, if an install has replaced what was pinned."""
+        pointer = self._pointer_of(candidate)
+        if not pointer or pointer.previous_pins.get(candidate.name) != digest:
+            return ""
+        rollback = self._identity.command("plugins", "rollback", candidate.name)
+        return f"\nTo go back to what was installed before, run: {rollback}"
+
+    def _pointer_of(self, candidate: Candidate) -> Pointer | None:
+        environments = self._folders.environments
+        return pointer_of(environments, candidate.distribution) if candidate.environment else None
 
     def _missing(self, name: str, candidates: list[Candidate]) -> Verdict:
         error = f"{name!r} is allowed, but no installed package has a plugin of that name."
@@ -256,6 +273,13 @@ class Gate:
         ):
             allow = "" if meant in self._allowed else f"{self._allow(meant)}\nThen run: "
             hint = f"Did you mean {meant!r}? Then run: {allow}{remove}"
+        elif recorded:
+            install = self._identity.command("plugins", "install", recorded)
+            hint = (
+                f"It comes from the distribution {recorded!r}. "
+                f"If that is on an index that you trust, run: {install}\n"
+                f"Or install it from its own source, or run: {remove}"
+            )
         else:
             hint = f"Install its package in this environment, or run: {remove}"
         return Verdict(PluginRecord(name, Status.MISSING, error=error, hint=hint))

@@ -1,73 +1,113 @@
-"""A digest of a distribution's files that is the same wherever one wheel is installed."""
+"""A digest of a plugin's files that is the same wherever the same wheels are installed.
+
+A new pin of a private environment covers all of it. Any other covers the distribution's own files.
+"""
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from importlib_metadata import distributions
 
 from plughost._engine.base.files import write_atomically
-from plughost._engine.base.packages import IMPORTABLE, find_module, recorded_files
+from plughost._engine.base.packages import (
+    IMPORTABLE,
+    find_module,
+    is_installers_note,
+    normalized,
+    recorded_files,
+)
 from plughost._engine.base.wording import listed
+from plughost._engine.discovery.inventory import hash_file, take_inventory
 from plughost._engine.discovery.scan import offered_by
 from plughost._engine.model.candidate import Candidate, Snapshot
 from plughost.contract._errors import PluginError
 
-_WRITTEN_BY_INSTALLERS = {
-    "INSTALLER",
-    "RECORD",
-    "REQUESTED",
-    "direct_url.json",
-    "uv_build.json",
-    "uv_cache.json",
-}
+_MOST_NAMED_IN_A_PACKAGE = 10
 
 
-def take_snapshot(candidate: Candidate) -> Snapshot:
-    root = candidate.root
-    recorded = recorded_files(candidate.metadata)
-    files = [file for file in recorded if _is_portable(file) or _is_binary(candidate, file)]
-    hashes = {file: sha for file in files if (sha := _hash_file(root / file))}
+def take_snapshot(candidate: Candidate, folder: Path) -> Snapshot:
+    """For a new pin. `folder` is that of the pins."""
+    if not candidate.environment:
+        return _own_snapshot(candidate)
+    everything, intrusions = take_inventory(candidate.environment, folder)
+    files = _own_files(candidate)
     modules = [file.split("/") for file in files if file.endswith(IMPORTABLE)]
-    added = _unrecorded_modules(root, modules)
-    intrusions = {str(root / file): f"{file} was added" for file in added}
-    intrusions.update(_shadows(modules, root, candidate.search_path))
-    return Snapshot(candidate.version, root, hashes, intrusions)
+    intrusions.update(_shadows(modules, candidate.root, candidate.search_path))
+    own = {file: everything[file] for file in files if file in everything}
+    return Snapshot(candidate.version, candidate.root, own, intrusions, everything)
 
 
-def pin(candidate: Candidate, folder: Path) -> str:
+def snapshot_for(
+    candidate: Candidate,
+    digest: str,
+    folder: Path,
+    matches: Callable[[Snapshot], bool] | None = None,
+) -> Snapshot:
+    """One that covers as much as this pin does. `matches` says whether one has its digest."""
+    if not candidate.environment:
+        return _own_snapshot(candidate)
+    if details := read_details(folder, digest):
+        is_whole = "" in details["files"]
+        return take_snapshot(candidate, folder) if is_whole else _own_snapshot(candidate)
+    own = _own_snapshot(candidate)  # pinned on another machine, so only the digest can tell
+    is_own = matches(own) if matches else digest_of(own.covered) == digest
+    return own if is_own else take_snapshot(candidate, folder)
+
+
+def pin(candidate: Candidate, snapshot: Snapshot, folder: Path) -> str:
     """Return the digest, and keep its file list in `folder` so that changes can be named."""
-    snapshot = take_snapshot(candidate)
     if obstacle := obstacle_to_pinning(candidate, snapshot):
         raise obstacle
-    details = {"format": 1, "version": snapshot.version, "files": snapshot.hashes}
-    digest = _digest(snapshot.hashes)
-    write_atomically(details_file(folder, digest), json.dumps(details).encode())
+    digest = digest_of(snapshot.covered)
+    write_atomically(details_file(folder, digest), json.dumps(details_of(snapshot)).encode())
     return digest
+
+
+def details_of(snapshot: Snapshot) -> dict[str, Any]:
+    version = 1 if snapshot.environment is None else 2
+    return {"format": version, "version": snapshot.version, "files": snapshot.covered}
+
+
+def read_details(folder: Path, digest: str) -> dict[str, Any] | None:
+    """None if it was pinned on another machine."""
+    try:
+        details = dict(json.loads(details_file(folder, digest).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+    return details if "version" in details and isinstance(details.get("files"), dict) else None
 
 
 def changes_since_pin(snapshot: Snapshot, digest: str, folder: Path) -> list[str]:
     """How the files differ from the pin. Empty only if they match it."""
-    if _digest(snapshot.hashes) == digest:
+    if digest_of(snapshot.covered) == digest:
         return [*snapshot.intrusions.values()]
-    try:
-        details = json.loads(details_file(folder, digest).read_bytes())
-        version, pinned = details["version"], dict(details["files"])
-    except (OSError, ValueError, KeyError, TypeError):
-        version, pinned = None, {}
-    if _digest(pinned) != digest:  # pinned on another machine, so only the digest is known
+    details = read_details(folder, digest)
+    if details is None or digest_of(details["files"]) != digest:
         return [f"the files of version {snapshot.version} have another digest"]
-    return changed_files(version, pinned, snapshot)
+    return changed_files(details["version"], details["files"], snapshot)
 
 
 def changed_files(version: str | None, pinned: dict[str, str], snapshot: Snapshot) -> list[str]:
-    upgraded = version != snapshot.version
-    changes = [f"version {version} is now {snapshot.version}"] if upgraded else []
-    for file in sorted(pinned.keys() | snapshot.hashes.keys()):
-        before, now = pinned.get(file), snapshot.hashes.get(file)
-        if before != now and not (upgraded and ".dist-info/" in file):
-            verb = "added" if before is None else "removed" if now is None else "edited"
+    covered = snapshot.covered
+    changes = (
+        [f"version {version} is now {snapshot.version}"] if version != snapshot.version else []
+    )
+    if snapshot.environment is not None:
+        changes += _changed_dependencies(pinned, snapshot)
+    files = sorted(f for f in pinned.keys() | covered.keys() if pinned.get(f) != covered.get(f))
+    if changes:
+        files = [file for file in files if ".dist-info/" not in file]
+    for top, group in groupby(files, lambda file: file.partition("/")[0]):
+        inside = list(group)
+        if snapshot.environment is not None and len(inside) > _MOST_NAMED_IN_A_PACKAGE:
+            changes.append(f"{len(inside)} files in {top} differ")
+            continue
+        for file in inside:
+            verb = "added" if file not in pinned else "edited" if file in covered else "removed"
             changes.append(f"{file} was {verb}")
     return [*changes, *snapshot.intrusions.values()]
 
@@ -92,19 +132,48 @@ def details_file(folder: Path, digest: str) -> Path:
     return folder / f"{digest.removeprefix('sha256:')}.json"
 
 
-def _digest(hashes: dict[str, str]) -> str:
+def digest_of(hashes: dict[str, str]) -> str:
     import hashlib
 
     listing = "".join(f"{file}\0{sha}\n" for file, sha in sorted(hashes.items()))
     return f"sha256:{hashlib.sha256(listing.encode(errors='replace')).hexdigest()}"
 
 
+def _own_snapshot(candidate: Candidate) -> Snapshot:
+    root, files = candidate.root, _own_files(candidate)
+    hashes = {file: sha for file in files if (sha := hash_file(root / file))}
+    modules = [file.split("/") for file in files if file.endswith(IMPORTABLE)]
+    added = _unrecorded_modules(root, modules)
+    intrusions = {str(root / file): f"{file} was added" for file in added}
+    intrusions.update(_shadows(modules, root, candidate.search_path))
+    return Snapshot(candidate.version, root, hashes, intrusions)
+
+
+def _own_files(candidate: Candidate) -> list[str]:
+    recorded = recorded_files(candidate.metadata)
+    return [file for file in recorded if _is_portable(file) or _is_binary(candidate, file)]
+
+
+def _changed_dependencies(pinned: dict[str, str], snapshot: Snapshot) -> Iterator[str]:
+    before, now = _versions_in(pinned), _versions_in(snapshot.covered)
+    for name in sorted((before.keys() | now.keys()) - _versions_in(snapshot.hashes).keys()):
+        if name not in before or name not in now:
+            verb = "added" if name in now else "removed"
+            yield f"the dependency {name} {now.get(name) or before[name]} was {verb}"
+        elif before[name] != now[name]:
+            yield f"the dependency {name} {before[name]} is now {now[name]}"
+
+
+def _versions_in(files: dict[str, str]) -> dict[str, str]:
+    tops = {file.partition("/")[0] for file in files}
+    stems = (top.removesuffix(".dist-info") for top in tops if top.endswith(".dist-info"))
+    return {normalized(name): version for name, _, version in (s.rpartition("-") for s in stems)}
+
+
 def _is_portable(file: str) -> bool:
-    folder, _, name = file.partition("/")
     # Scripts embed the interpreter's path. They lie in ../bin, or in bin under `--target`.
-    if folder in ("", "..", "bin") or "__pycache__" in file.split("/"):
-        return False
-    return not (folder.endswith(".dist-info") and name in _WRITTEN_BY_INSTALLERS)
+    parts = file.split("/")
+    return not (parts[0] in ("", "..", "bin") or "__pycache__" in parts or is_installers_note(file))
 
 
 def _is_binary(candidate: Candidate, file: str) -> bool:
@@ -113,16 +182,6 @@ def _is_binary(candidate: Candidate, file: str) -> bool:
         return False
     scripts = offered_by(candidate.metadata, "console_scripts", candidate.environment)
     return file.removeprefix("bin/").removesuffix(".exe") not in (one.name for one in scripts)
-
-
-def _hash_file(path: Path) -> str | None:
-    import hashlib
-
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None
 
 
 def _unrecorded_modules(root: Path, modules: list[list[str]]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,6 +55,19 @@ def offered_by(
         Candidate(name, target, *origin, distribution, environment, object_group)
         for name, target, object_group in entries
     ]
+
+
+def packages_in(environment: Path) -> dict[str, "IDistribution"]:
+    """The distributions in a private environment, by their normalized names."""
+    found = {}
+    for distribution in distributions(path=[str(environment)]):
+        with suppress(KeyError, OSError, ValueError):
+            found[normalized(name_and_version(distribution)[0])] = distribution
+    return dict(sorted(found.items()))
+
+
+def versions_in(environment: Path) -> dict[str, str]:
+    return {name: name_and_version(one)[1] for name, one in packages_in(environment).items()}
 
 
 def _distributions(

@@ -77,21 +77,30 @@ class ServerPin:
             raise obstacle
         pinned = None if tools is None else _pinned_parts(tools)
         second = _NO_TOOLS_YET if pinned is None else _half(pinned)
-        digest = f"sha256:{self._first_half(snapshot)}{second}"
+        digest = self.digest_with(snapshot, second)
         if pinned is not None:
-            details = {"format": 1, "version": snapshot.version, "files": snapshot.hashes}
+            details = pins.details_of(snapshot)
             details |= {"command": masked_words(self._server.words), "tools": pinned}
             if not secrets.is_in(text := json.dumps(details)):  # or else the digest must do
                 write_atomically(pins.details_file(self._folder, digest), text.encode())
             self._note.unlink(missing_ok=True)
         return digest
 
+    def digest_with(self, snapshot: Snapshot, tools_half: str = _NO_TOOLS_YET) -> str:
+        return f"sha256:{_half([self._server.words, snapshot.covered])}{tools_half}"
+
+    def snapshot_for(self, digest: str) -> Snapshot:
+        def matches(snapshot: Snapshot) -> bool:
+            return self._has_code_of(snapshot, digest)
+
+        return pins.snapshot_for(self._candidate, digest, self._folder, matches)
+
     def changes(self, snapshot: Snapshot, digest: str) -> list[Change]:
         """All that is known without starting the server. Empty only if nothing differs."""
         if not is_finished(digest):
             return [_UNFINISHED]
         found = [Change(intrusion, []) for intrusion in snapshot.intrusions.values()]
-        if not digest.startswith(f"sha256:{self._first_half(snapshot)}"):
+        if not self._has_code_of(snapshot, digest):
             found = list(self._changed_code(snapshot, self._details(digest)))
         with suppress(FileNotFoundError):
             try:
@@ -115,16 +124,14 @@ class ServerPin:
                 write_atomically(self._note, json.dumps(note).encode())
             raise PinMismatch(identity, self._candidate.name, changes)
 
-    def _first_half(self, snapshot: Snapshot) -> str:
-        return _half([self._server.words, snapshot.hashes])
+    def _has_code_of(self, snapshot: Snapshot, digest: str) -> bool:
+        return self.digest_with(snapshot, tools_half(digest)) == digest
 
     def _details(self, digest: str) -> dict[str, Any] | None:
         """None if it was pinned on another machine."""
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            details = dict(json.loads(pins.details_file(self._folder, digest).read_bytes()))
-            is_whole = details.keys() >= {"version", "files", "command"}
-            return details if is_whole and digest.endswith(_half(details["tools"])) else None
-        return None
+        details = pins.read_details(self._folder, digest) or {}
+        is_whole = details.keys() >= {"command", "tools"}
+        return details if is_whole and digest.endswith(_half(details["tools"])) else None
 
     def _changed_code(self, snapshot: Snapshot, details: dict[str, Any] | None) -> Iterator[Change]:
         what = "url" if self._server.url else "command"
@@ -133,9 +140,24 @@ class ServerPin:
             return
         files = pins.changed_files(details["version"], details["files"], snapshot)
         before, now = map(command_line, (details["command"], masked_words(self._server.words)))
-        if before != now or details["files"] == snapshot.hashes:
+        if before != now or details["files"] == snapshot.covered:
             yield Change(f"its {what} has changed", [f"- {before}", f"+ {now}"])
         yield from (Change(file, []) for file in files)
+
+
+def compare_with_pin(
+    candidate: Candidate, digest: str, folder: Path
+) -> tuple[Snapshot, list[Change]]:
+    """For a plugin of any kind: what is on disk, and how that differs."""
+    if candidate.server:
+        pin = ServerPin(candidate, folder)
+        return (snapshot := pin.snapshot_for(digest)), pin.changes(snapshot, digest)
+    snapshot = pins.snapshot_for(candidate, digest, folder)
+    return snapshot, [Change(one, []) for one in pins.changes_since_pin(snapshot, digest, folder)]
+
+
+def tools_half(digest: str) -> str:
+    return digest[-_HALF:]
 
 
 def is_finished(digest: str) -> bool:
@@ -145,6 +167,10 @@ def is_finished(digest: str) -> bool:
 def in_full(changes: list[Change]) -> list[str]:
     """For a person."""
     return [line for one in changes for line in (one.summary, *(f"  {d}" for d in one.details))]
+
+
+def differing_tools(before: Tools, after: Tools, secrets: Secrets) -> list[Change]:
+    return list(_changed_tools(_pinned_parts(before), _pinned_parts(after), secrets))
 
 
 def _pinned_parts(tools: Tools) -> Tools:

@@ -14,10 +14,12 @@ from plughost._engine.base.toml_keys import Key
 from plughost._engine.base.wording import listed, sentences
 from plughost._engine.discovery import pins
 from plughost._engine.discovery.application import application_names, installed
+from plughost._engine.discovery.environments import pointer_of
 from plughost._engine.discovery.gate import by_name, in_allowed_order, meant_name
 from plughost._engine.discovery.launchers import fetching_warning
 from plughost._engine.discovery.programs import Program, find_program
-from plughost._engine.discovery.server_pins import ServerPin, in_full
+from plughost._engine.discovery.scan import versions_in
+from plughost._engine.discovery.server_pins import ServerPin, compare_with_pin, in_full
 from plughost._engine.discovery.servers import origin_of
 from plughost._engine.loading.home_view import HomeView
 from plughost._engine.loading.server_tables import add_server, remove_server, servers_meant
@@ -69,11 +71,17 @@ class Home(HomeView):
         return meant_name(name, self.candidates(self.settings()))
 
     def changes_since_pin(self, candidate: Candidate, digest: str) -> list[str]:
-        snapshot = pins.take_snapshot(candidate)
-        if not candidate.server:
-            return pins.changes_since_pin(snapshot, digest, self.folders.pins)
-        changes = ServerPin(candidate, self.folders.pins).changes(snapshot, digest)
-        return in_full(changes)
+        return in_full(compare_with_pin(candidate, digest, self.folders.pins)[1])
+
+    def pin_covers_dependencies(self, candidate: Candidate, digest: str) -> bool:
+        return compare_with_pin(candidate, digest, self.folders.pins)[0].environment is not None
+
+    def previous_version(self, candidate: Candidate) -> str | None:
+        """What a rollback would bring back."""
+        pointer = pointer_of(self.folders.environments, candidate.distribution)
+        if not (candidate.environment and pointer and pointer.previous):
+            return None
+        return versions_in(pointer.previous).get(normalized(candidate.distribution))
 
     def server_warnings(self, name: str, server: ServerSettings) -> list[str]:
         """What is worth knowing of a server before it starts. Each reads on from "Warning:"."""
@@ -204,12 +212,11 @@ class Home(HomeView):
 
     def _pin(self, draft: Draft, candidate: Candidate) -> None:
         key, folder = ("plugin", candidate.name, "digest"), self.folders.pins
+        snapshot = pins.take_snapshot(candidate, folder)
         if not candidate.server:
-            draft.set(key, pins.pin(candidate, folder))
+            draft.set(key, pins.pin(candidate, snapshot, folder))
             return
-        unfinished = ServerPin(candidate, folder).make(
-            pins.take_snapshot(candidate), None, Secrets()
-        )
+        unfinished = ServerPin(candidate, folder).make(snapshot, None, Secrets())
         if draft.get(key) is None:
             draft.set(key, unfinished)
 

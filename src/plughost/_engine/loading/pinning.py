@@ -27,7 +27,7 @@ async def pin_server(installation: Installation, steps: Steps, name: str) -> Pin
     home = installation.home
     plugin = InstalledPlugin(await in_thread(_admit_unpinned, installation, name), installation)
     candidate = plugin.admission.candidate
-    snapshot = take_snapshot(candidate)  # before it runs, and could change its own files
+    snapshot = take_snapshot(candidate, home.folders.pins)  # before it can change its files
     try:
         version = plugin.new_version(lambda crash: None, lambda runtime: asyncio.sleep(0))
         try:

@@ -58,9 +58,9 @@ def remove_server(home: HomeView, name: str) -> None:
         draft.remove(("plugins", "allow"), name)
         others = home.candidates(settings_from(draft.table))
     if distribution and not any(one.is_from(distribution) and one.environment for one in others):
-        from plughost._engine.loading.installer import remove_environment
+        from plughost._engine.loading.environments.store import Store
 
-        remove_environment(home.folders, distribution)
+        Store(home.identity, home.folders).remove(distribution)
 
 
 def servers_meant(settings: Settings, name: str) -> list[str]:

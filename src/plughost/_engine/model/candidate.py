@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import unquote, urlsplit
 
 from plughost._engine.base.packages import normalized, recorded_files
+from plughost._engine.base.urls import local_path
 from plughost._engine.model.record import PluginRecord, Status
 from plughost._engine.model.settings import PluginSettings, ServerSettings
 
@@ -58,7 +58,7 @@ class Candidate:
         """The folder that it was installed from, if it is an editable install."""
         try:
             origin = json.loads(self.metadata.read_text("direct_url.json") or "{}")
-            return _path_in(origin.get("url", "")) if origin["dir_info"]["editable"] else None
+            return local_path(origin["url"]) if origin["dir_info"]["editable"] else None
         except (ValueError, KeyError, TypeError, AttributeError):
             return None
 
@@ -80,6 +80,13 @@ class Snapshot:
     hashes: dict[str, str]
     intrusions: dict[str, str]
     """Each file that would run as part of it and is not its own, with what is wrong."""
+    environment: dict[str, str] | None = None
+    """The hashes of all the files in its private environment, if a pin is to cover them."""
+
+    @property
+    def covered(self) -> dict[str, str]:
+        """What a pin is made of. No file has an empty name, so the two kinds never agree."""
+        return self.hashes if self.environment is None else {"": "environment", **self.environment}
 
 
 @dataclass(frozen=True)
@@ -104,11 +111,3 @@ def isolation_of(candidate: Candidate | None, settings: PluginSettings) -> str:
         return "remote"
     needs_worker = settings.mcp or (candidate and candidate.environment)
     return "process" if needs_worker and settings.isolation == "none" else settings.isolation
-
-
-def _path_in(url: str) -> Path:
-    # Not urllib.request's url2pathname, which takes longer to import than a scan takes.
-    _, server, path, *_ = urlsplit(url)
-    if sys.platform == "win32":
-        path = f"//{server}{path}" if server not in ("", "localhost") else path.removeprefix("/")
-    return Path(unquote(path))

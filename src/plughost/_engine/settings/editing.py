@@ -1,6 +1,7 @@
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -57,8 +58,11 @@ class Draft:
 
 
 @contextmanager
-def editing(path: Path) -> Iterator[Draft]:
-    """Edit the user's file under a lock, and save it only if the result is valid."""
+def editing(path: Path, save: Callable[[bytes], None] | None = None) -> Iterator[Draft]:
+    """Edit the user's file under a lock, and save it only if the result is valid.
+
+    `save` writes the file in another way. It is called even if no setting has changed.
+    """
     try:
         with locked(path):
             original = read_text(path)
@@ -66,11 +70,11 @@ def editing(path: Path) -> Iterator[Draft]:
             yield draft
             if found := list(faults(draft.table)):
                 raise SettingsError(" ".join(found), _UNCHANGED)
-            if draft.changes:
+            if draft.changes or save:
                 content = _text_of(draft, original, path).encode()
                 if len(content) > MAX_FILE_BYTES:
                     raise SettingsError(f"{path} would be over {MAX_FILE_BYTES} bytes.", _UNCHANGED)
-                write_atomically(path, content)
+                (save or partial(write_atomically, path))(content)
     except (OSError, UnicodeEncodeError) as error:
         reason = error.strerror or error if isinstance(error, OSError) else error.reason
         raise SettingsError(f"Cannot write {path}: {reason}.", _UNCHANGED) from None

@@ -14,6 +14,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any
 
+from plughost._engine.base.leases import Lease
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.runtimes.sandbox.advice import Advice
 from plughost._engine.runtimes.sandbox.reports import Audit, Reports
@@ -50,6 +51,9 @@ class WorkerProcess:
                 ours, theirs = socket_pair()
                 return if_failed.enter_context(ours), their_ends.enter_context(theirs)
 
+            # Or an upgrade could remove modules that it has yet to import.
+            environment = launch.plan["environment"]
+            self._lease = Lease(Path(environment)) if environment else None
             self.socket, channel = new_line()
             self._gateway, control = (None, None) if launch.upstreams is None else new_line()
             self._tree = self._spawn(channel, control)
@@ -75,6 +79,8 @@ class WorkerProcess:
         """End what is left of it, and say how it ended. `quote` adds its last line of errors."""
         code = self._tree.wait()
         self._ended.set()
+        if self._lease:
+            self._lease.release()
         for reader in self._readers:
             reader.join(timeout=1)
         if self.kill_reason:

@@ -1,0 +1,20 @@
+import sys
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+
+def local_path(url: str) -> Path | None:
+    """The path in a `file:` URL."""
+    # Not urllib.request's url2pathname, which takes longer to import than a scan takes.
+    scheme, server, path, *_ = urlsplit(url)
+    if sys.platform == "win32":
+        path = f"//{server}{path}" if server not in ("", "localhost") else path.removeprefix("/")
+    return Path(unquote(path)) if scheme == "file" else None
+
+
+def without_credentials(url: str) -> str:
+    """Without its user and password, and without its query, which may be a signature."""
+    parts = urlsplit(url)
+    if not parts.netloc:
+        return url
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()

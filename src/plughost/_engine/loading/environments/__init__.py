@@ -1,0 +1,1 @@
+"""Private environments: filling one with uv, and keeping track of which is current."""

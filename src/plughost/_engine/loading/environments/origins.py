@@ -1,0 +1,96 @@
+"""What a private environment was made from. A note beside it keeps what its files do not tell."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from packaging.requirements import Requirement
+
+from plughost._engine.base.files import write_atomically
+from plughost._engine.base.packages import normalized
+from plughost._engine.discovery.scan import packages_in
+
+if TYPE_CHECKING:
+    from importlib_metadata import IDistribution
+
+
+@dataclass(frozen=True)
+class Origin:
+    requirements: list[str]
+    """The first is for its own distribution. None has a URL, which could hold a password."""
+    wheels: dict[str, Any] | None = None
+    """Its table in a lock file, once its files are known to come from those wheels."""
+    digest: str | None = None
+    """Of its files at that time."""
+
+
+def note_file(environment: Path) -> Path:
+    return environment.parent / "notes" / f"{environment.name}.json"
+
+
+def write_origin(environment: Path, origin: Origin) -> None:
+    write_atomically(note_file(environment), json.dumps({"format": 1, **asdict(origin)}).encode())
+
+
+def origin_of(environment: Path, distribution: str) -> Origin:
+    try:
+        note = json.loads(note_file(environment).read_bytes())
+        requirements = [str(Requirement(line)) for line in note["requirements"]]
+        return Origin(requirements or [distribution], note["wheels"], note["digest"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return Origin([_with_evident_extras(environment, normalized(distribution))])
+
+
+def direct_url(package: "IDistribution") -> str | None:
+    """Where it came from, unless that was an index."""
+    try:
+        origin = json.loads(package.read_text("direct_url.json") or "{}")
+        url = origin["url"]
+        if vcs := origin.get("vcs_info"):
+            revision = f"@{vcs['requested_revision']}" if "requested_revision" in vcs else ""
+            url = f"{vcs['vcs']}+{url}{revision}"
+        return url + (f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else "")  # type: ignore[no-any-return]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return None
+
+
+def as_installed(requirement: str, environment: Path) -> str:
+    """With the URL that its package was installed from, if there is one."""
+    wanted = Requirement(requirement)
+    package = packages_in(environment).get(normalized(wanted.name))
+    url = package and direct_url(package)
+    return f"{without_version(wanted)} @ {url}" if url else requirement
+
+
+def without_version(requirement: Requirement) -> str:
+    extras = ",".join(sorted(requirement.extras))
+    return normalized(requirement.name) + (extras and f"[{extras}]")
+
+
+def needed_by(requirements: Iterable[str], packages: dict[str, "IDistribution"]) -> set[str]:
+    """Those of `packages` that the requirements lead to."""
+    asked = [one for line in requirements for one in _with_each_extra(Requirement(line))]
+    for name, extra in asked:
+        for needed in map(Requirement, packages[name].requires or () if name in packages else ()):
+            if needed.marker is None or needed.marker.evaluate({"extra": extra}):
+                asked += [one for one in _with_each_extra(needed) if one not in asked]
+    return {name for name, _ in asked}
+
+
+def _with_each_extra(requirement: Requirement) -> Iterator[tuple[str, str]]:
+    return ((normalized(requirement.name), extra) for extra in ("", *requirement.extras))
+
+
+def _with_evident_extras(environment: Path, name: str) -> str:
+    """Version 1.0 kept no note. An extra was asked for if all that only it needs is there."""
+    packages = packages_in(environment)
+    offered = packages[name].metadata.get_all("Provides-Extra") if name in packages else None
+    always = needed_by([name], packages)
+    extras = [
+        extra
+        for extra in offered or ()
+        if (more := needed_by([f"{name}[{extra}]"], packages) - always) and more <= packages.keys()
+    ]
+    return without_version(Requirement(f"{name}[{','.join(extras)}]"))

@@ -22,8 +22,13 @@ THROUGH_THE_DOOR = {
     "HostOptions": "assembly",
     "Policy": "calling.execution",
     "Stream": "calling.stream",
+    "Sync": "updating.sync",
+    "Upgrade": "updating.upgrade",
     "execute": "calling.execution",
     "load_objects": "loading.objects",
+    "lock_plugins": "updating.locking",
+    "prepare_upgrade": "updating.upgrade",
+    "roll_back": "updating.rollback",
     "schema_of": "schema.publishing",
 }
 

@@ -25,6 +25,7 @@ from plughost._engine.loading.pinning import Pinned, pin_server
 from plughost._engine.loading.plugin import Installation, InstalledPlugin
 from plughost._engine.loading.standing import standings
 from plughost._engine.loading.steps import DRAIN_SECONDS, Steps
+from plughost._engine.loading.trial import Trial, try_out, unpinned_plugin
 from plughost._engine.loading.watching import start_watching
 from plughost._engine.model.call import Call
 from plughost._engine.model.candidate import Candidate
@@ -158,6 +159,12 @@ class Host:
         """In place of `start`: start an allowed server once, and pin it with its tools."""
         assert self._installation is not None
         return await pin_server(self._installation, self._steps, name)
+
+    async def try_out(self, name: str) -> Trial:
+        """In place of `start`: learn what an allowed plugin offers, whatever its pin says."""
+        assert self._installation is not None
+        plugin = await unpinned_plugin(self._installation, name)
+        return await try_out(plugin, self._installation, self._steps)
 
     async def close(self) -> None:
         self._lifecycle.closed = True

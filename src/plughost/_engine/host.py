@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from plughost._engine.loading.home_view import HomeView
     from plughost._engine.loading.objects import load_objects
     from plughost._engine.schema.publishing import schema_of
+    from plughost._engine.updating.locking import lock_plugins
+    from plughost._engine.updating.rollback import roll_back
+    from plughost._engine.updating.sync import Sync
+    from plughost._engine.updating.upgrade import Upgrade, prepare_upgrade
 else:
     __getattr__ = lazy_names(
         __name__,
@@ -27,6 +31,10 @@ else:
             "_engine.loading.home_view": "HomeView",
             "_engine.loading.objects": "load_objects",
             "_engine.schema.publishing": "schema_of",
+            "_engine.updating.locking": "lock_plugins",
+            "_engine.updating.rollback": "roll_back",
+            "_engine.updating.sync": "Sync",
+            "_engine.updating.upgrade": "Upgrade prepare_upgrade",
         },
     )
 
@@ -37,7 +45,12 @@ __all__ = [
     "HostOptions",
     "Policy",
     "Stream",
+    "Sync",
+    "Upgrade",
     "execute",
     "load_objects",
+    "lock_plugins",
+    "prepare_upgrade",
+    "roll_back",
     "schema_of",
 ]

@@ -1,26 +1,23 @@
 """The changes since a saved check that would break a plugin's callers."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from plughost._engine.base.json_schema import is_file
-from plughost._engine.base.schema_gaps import ABSENT, UNKNOWN, Gap, input_gaps, output_gaps
 from plughost._engine.base.wording import listed
+from plughost._engine.model.breaking import breaks
 from plughost.authoring._findings import Finding
 from plughost.authoring._project import read_limited
 from plughost.authoring._registered import Implementation, Registered
 from plughost.contract._errors import PluginError
-from plughost.sdk._tool import Tool
 
 _SAVE_AGAIN = "Save it from the released version, with --json, while that version passes."
 
 
 class Promise(BaseModel):
-    """What the callers of an operation rely on."""
+    """One operation of a saved check."""
 
     name: str
     input_schema: dict[str, Any]
@@ -75,7 +72,7 @@ def breaking_changes(promises: Promises, registered: Registered) -> list[Finding
     findings = []
     for promise in promises.operations or ():
         try:
-            changes = list(_changes(promise, by_name.get(promise.name)))
+            changes = list(breaks(promise, by_name.get(promise.name)))
         except (TypeError, AttributeError, RecursionError):
             raise PluginError(
                 f"The saved schemas of {promise.name!r} are not valid.", _SAVE_AGAIN
@@ -94,43 +91,3 @@ def _change_at_point(old: _SavedImplementation, new: Implementation | None) -> s
     known = [*old.required_capabilities, *new.point.terms.required_capabilities]
     added = [c for c in new.required_capabilities if c not in known]
     return f"has a new capability to be granted: {listed(added)}" if added else None
-
-
-def _changes(old: Promise, new: Tool | None) -> Iterator[str]:
-    if new is None:
-        yield "was removed"
-        return
-    for gap in input_gaps(*_with_file_type([old.input_schema, new.input_schema])):
-        special = {ABSENT: "is now required", UNKNOWN: "was removed"}
-        change = special.get(gap.what, f"no longer takes {gap.what}")
-        yield f"has a narrower input: {_place(gap)} {change}"
-    for gap in output_gaps(*_with_file_type([old.output_schema or {}, new.output_schema or {}])):
-        change = "may now be missing" if gap.what == ABSENT else f"may now hold {gap.what}"
-        yield f"has a weaker output: {_place(gap)} {change}"
-    if old.streams and not new.streams:
-        yield "no longer streams, so a reader gets its whole result as one item"
-    if added := [c for c in new.required_capabilities if c not in old.required_capabilities]:
-        yield f"has a new capability to be granted: {listed(added)}"
-    if old.command and new.command is None:
-        yield f"no longer has the command {old.command!r}"
-    elif old.command and new.command != old.command:
-        yield f"has its command renamed from {old.command!r} to {new.command!r}"
-    if new.confirm and not old.confirm:
-        yield "now needs confirmation"
-    if old.read_only and not new.read_only:
-        yield "is no longer read-only"
-    elif old.idempotent and not (new.idempotent or new.read_only):
-        yield "is no longer idempotent"
-
-
-def _with_file_type(schema: Any) -> Any:
-    """A `File` counts as a type of its own, since no surface takes a look-alike for one."""
-    if is_file(schema):
-        return {"type": "file"}
-    if isinstance(schema, dict):
-        return {key: _with_file_type(member) for key, member in schema.items()}
-    return [*map(_with_file_type, schema)] if isinstance(schema, list) else schema
-
-
-def _place(gap: Gap) -> str:
-    return repr(".".join(gap.path)) if gap.path else "it"

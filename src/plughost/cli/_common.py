@@ -19,6 +19,9 @@ from plughost.cli._windows import lost_quotes_advice, use_utf8_output
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.sdk._application import Application
 
+BuildFlag = Annotated[
+    bool, typer.Option("--build", help="Also build from source, which runs its code.")
+]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, for scripts.")]
 OpenOption = Annotated[
     Path | None, typer.Option("--open", metavar="PATH", help="The document to work on.")

@@ -9,7 +9,7 @@ import typer
 
 from plughost._engine.base.wording import sentences
 from plughost._engine.model.record import PluginRecord
-from plughost.cli import _authoring, _import_mcp, _servers, _trusting
+from plughost.cli import _authoring, _import_mcp, _servers, _trusting, _updating
 from plughost.cli._common import JsonFlag, Output, command
 from plughost.cli._completion import plugin_names
 from plughost.cli._layout import print_fields, print_table
@@ -68,6 +68,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             print_details(app, output, name, as_json)
 
     _trusting.add_plugin_commands(group, app)
+    _updating.add_plugin_commands(group, app)
     _servers.add_plugin_commands(group, app)
     _import_mcp.add_plugin_commands(group, app)
     _authoring.add_plugin_commands(group, app)

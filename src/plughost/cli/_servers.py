@@ -12,7 +12,7 @@ from plughost._engine.base.secrets import is_reference
 from plughost._engine.base.toml_keys import parse_value
 from plughost._engine.base.wording import listed
 from plughost._engine.model.candidate import Candidate, isolation_of
-from plughost.cli._common import command, note, note_error
+from plughost.cli._common import BuildFlag, command, note, note_error
 from plughost.cli._survey import described, read_settings, warnings_of
 from plughost.contract._errors import PluginError
 from plughost.contract._paths import expand_home
@@ -38,9 +38,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
                 help="Install this, and find the program there. Repeat it to add more beside it.",
             ),
         ] = None,
-        build: Annotated[
-            bool, typer.Option("--build", help="Also build from source, which runs its code.")
-        ] = False,
+        build: BuildFlag = False,
         env: Annotated[
             list[str] | None,
             typer.Option(metavar="K=V", help='A variable: text, {env="NAME"} or {file="PATH"}.'),
@@ -108,6 +106,16 @@ def warn_of(app: Application, candidate: Candidate) -> None:
         note(f"Warning: {candidate.name}: {error}")
 
 
+def note_start(app: Application, candidate: Candidate) -> None:
+    name = candidate.name
+    isolation = isolation_of(candidate, read_settings(app, warn=False).plugin(name))
+    place = "in its sandbox" if isolation == "sandbox" else "in a process with no sandbox"
+    doing = (
+        f"Contacting {name} once" if isolation == "remote" else f"Starting {name} once, {place},"
+    )
+    note(f"{doing} to pin its tools.")
+
+
 def pin_server(app: Application, candidate: Candidate) -> bool:
     """Whether it could be pinned. If not, the user has been told why."""
     import asyncio
@@ -116,12 +124,7 @@ def pin_server(app: Application, candidate: Candidate) -> bool:
     from plughost.sdk._assembly import host_options
 
     name = candidate.name
-    isolation = isolation_of(candidate, read_settings(app, warn=False).plugin(name))
-    place = "in its sandbox" if isolation == "sandbox" else "in a process with no sandbox"
-    doing = (
-        f"Contacting {name} once" if isolation == "remote" else f"Starting {name} once, {place},"
-    )
-    note(f"{doing} to pin its tools.")
+    note_start(app, candidate)
 
     async def pin() -> tuple[list[str], list[str]]:
         host = Host(host_options(app))

@@ -63,6 +63,10 @@ def _report(app: Application, verdict: Verdict, settings: Settings) -> dict[str,
         "pth_files": candidate.pth_files if candidate else [],
         "warning": "\n".join(warnings_of(app, candidate) if candidate else ()) or None,
         "changes": changes,
+        "previous_version": candidate and home.previous_version(candidate),
+        "pin_covers_dependencies": bool(
+            candidate and own.digest and home.pin_covers_dependencies(candidate, own.digest)
+        ),
         "settings": shown_value(settings, ("plugin", name)),
     }
 
@@ -89,7 +93,11 @@ def _fields(report: dict[str, Any]) -> dict[str, object]:
         "stored in": [
             one for one in (report["data_dir"], report["cache_dir"]) if one and isdir(one)
         ],
+        "rollback to": report["previous_version"],
         "settings": assignments(in_force),
+        "pin covers": report["settings"].get("digest")
+        and report["distribution_version"]
+        and ("its whole environment" if report["pin_covers_dependencies"] else "its own files"),
         "changes": report["changes"],
         "warning": report["warning"],
         "error": report["error"],

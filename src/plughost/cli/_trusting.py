@@ -12,7 +12,7 @@ from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import did_you_mean, listed, nearest, sentences
 from plughost._engine.model.candidate import Candidate, isolation_of
 from plughost._engine.model.settings import Settings
-from plughost.cli._common import Output, command, note
+from plughost.cli._common import BuildFlag, Output, command, note
 from plughost.cli._completion import known_capabilities, plugin_names
 from plughost.cli._layout import print_fields
 from plughost.cli._servers import pin_server
@@ -118,9 +118,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
             str,
             typer.Argument(metavar="REQUIREMENT", help="As for pip: a name, a path or a URL."),
         ],
-        build: Annotated[
-            bool, typer.Option("--build", help="Also build from source, which runs its code.")
-        ] = False,
+        build: BuildFlag = False,
     ) -> None:
         """Install a plugin in an environment of its own. This does not allow it."""
         with command(app) as output:

@@ -27,6 +27,11 @@ def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most]}… ({len(text) - most} more characters)"
 
 
+def one_line(text: str) -> str:
+    """With line breaks, and the characters that cannot be seen, spelt out."""
+    return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
+
+
 def encodable(text: str) -> str:
     """An undecodable file name holds surrogates, which JSON and terminals refuse."""
     return text.encode(errors="backslashreplace").decode()

@@ -32,7 +32,7 @@ _MOST_NAMED_IN_A_PACKAGE = 10
 def take_snapshot(candidate: Candidate, folder: Path) -> Snapshot:
     """For a new pin. `folder` is that of the pins."""
     if not candidate.environment:
-        return _own_snapshot(candidate)
+        return own_snapshot(candidate)
     everything, intrusions = take_inventory(candidate.environment, folder)
     files = _own_files(candidate)
     modules = [file.split("/") for file in files if file.endswith(IMPORTABLE)]
@@ -49,11 +49,11 @@ def snapshot_for(
 ) -> Snapshot:
     """One that covers as much as this pin does. `matches` says whether one has its digest."""
     if not candidate.environment:
-        return _own_snapshot(candidate)
+        return own_snapshot(candidate)
     if details := read_details(folder, digest):
         is_whole = "" in details["files"]
-        return take_snapshot(candidate, folder) if is_whole else _own_snapshot(candidate)
-    own = _own_snapshot(candidate)  # pinned on another machine, so only the digest can tell
+        return take_snapshot(candidate, folder) if is_whole else own_snapshot(candidate)
+    own = own_snapshot(candidate)  # pinned on another machine, so only the digest can tell
     is_own = matches(own) if matches else digest_of(own.covered) == digest
     return own if is_own else take_snapshot(candidate, folder)
 
@@ -139,7 +139,7 @@ def digest_of(hashes: dict[str, str]) -> str:
     return f"sha256:{hashlib.sha256(listing.encode(errors='replace')).hexdigest()}"
 
 
-def _own_snapshot(candidate: Candidate) -> Snapshot:
+def own_snapshot(candidate: Candidate) -> Snapshot:
     root, files = candidate.root, _own_files(candidate)
     hashes = {file: sha for file in files if (sha := hash_file(root / file))}
     modules = [file.split("/") for file in files if file.endswith(IMPORTABLE)]

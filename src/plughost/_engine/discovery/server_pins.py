@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from plughost._engine.base.credentials import masked_words
+from plughost._engine.base.differences import differing_lines
 from plughost._engine.base.files import write_atomically
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.shell import command_line
-from plughost._engine.base.toml_keys import dotted, leaves
-from plughost._engine.base.wording import clipped, listed
+from plughost._engine.base.wording import listed
 from plughost._engine.discovery import pins
 from plughost._engine.model.candidate import Candidate, Snapshot
 from plughost.contract._errors import PluginError
@@ -34,7 +34,6 @@ _PINNED = {
     "outputSchema": "output schema",
     "annotations": "hints",
 }
-_MOST_CHARACTERS = 4000
 
 
 class Change(NamedTuple):
@@ -73,17 +72,21 @@ class ServerPin:
 
     def make(self, snapshot: Snapshot, tools: Tools | None, secrets: Secrets) -> str:
         """Return the digest, and keep its details. Without `tools`, it matches no server."""
+        pinned = None if tools is None else _pinned_parts(tools)
+        digest = self.adopt(snapshot, _NO_TOOLS_YET if pinned is None else _half(pinned), secrets)
+        if pinned is not None:
+            self._keep_tools(pinned, digest, secrets)
+            self._note.unlink(missing_ok=True)
+        return digest
+
+    def adopt(self, snapshot: Snapshot, tools_half: str, secrets: Secrets | None = None) -> str:
+        """Pin it with tools that are known only by their digest, as from a lock file."""
         if obstacle := pins.obstacle_to_pinning(self._candidate, snapshot):
             raise obstacle
-        pinned = None if tools is None else _pinned_parts(tools)
-        second = _NO_TOOLS_YET if pinned is None else _half(pinned)
-        digest = self.digest_with(snapshot, second)
-        if pinned is not None:
-            details = pins.details_of(snapshot)
-            details |= {"command": masked_words(self._server.words), "tools": pinned}
-            if not secrets.is_in(text := json.dumps(details)):  # or else the digest must do
-                write_atomically(pins.details_file(self._folder, digest), text.encode())
-            self._note.unlink(missing_ok=True)
+        digest = self.digest_with(snapshot, tools_half)
+        if is_finished(digest) and not pins.read_details(self._folder, digest):
+            details = pins.details_of(snapshot) | {"command": masked_words(self._server.words)}
+            self._keep(details, digest, secrets or Secrets())
         return digest
 
     def digest_with(self, snapshot: Snapshot, tools_half: str = _NO_TOOLS_YET) -> str:
@@ -101,7 +104,7 @@ class ServerPin:
             return [_UNFINISHED]
         found = [Change(intrusion, []) for intrusion in snapshot.intrusions.values()]
         if not self._has_code_of(snapshot, digest):
-            found = list(self._changed_code(snapshot, self._details(digest)))
+            found = list(self._changed_code(snapshot, digest))
         with suppress(FileNotFoundError):
             try:
                 note = json.loads(self._note.read_bytes())
@@ -111,8 +114,9 @@ class ServerPin:
         return found
 
     def changed_tools(self, tools: Tools, digest: str, secrets: Secrets) -> list[Change]:
-        now, details = _pinned_parts(tools), self._details(digest)
-        changes = list(_changed_tools(details["tools"], now, secrets)) if details else []
+        now = _pinned_parts(tools)
+        pinned = self._pinned_tools(digest)
+        changes = [] if pinned is None else list(_changed_tools(pinned, now, secrets))
         is_same = digest.endswith(_half(now))
         return changes or ([] if is_same else [Change("its tools have another digest", [])])
 
@@ -123,19 +127,32 @@ class ServerPin:
             with suppress(OSError):  # each start then finds the difference anew
                 write_atomically(self._note, json.dumps(note).encode())
             raise PinMismatch(identity, self._candidate.name, changes)
+        if self._pinned_tools(digest) is None:
+            with suppress(OSError):  # they only serve to name a later change
+                self._keep_tools(_pinned_parts(tools), digest, secrets)
+
+    def _keep_tools(self, pinned: Tools, digest: str, secrets: Secrets) -> None:
+        if details := pins.read_details(self._folder, digest):
+            self._keep(details | {"tools": pinned}, digest, secrets)
+
+    def _keep(self, details: dict[str, Any], digest: str, secrets: Secrets) -> None:
+        if not secrets.is_in(text := json.dumps(details)):  # or else the digest must do
+            write_atomically(pins.details_file(self._folder, digest), text.encode())
 
     def _has_code_of(self, snapshot: Snapshot, digest: str) -> bool:
         return self.digest_with(snapshot, tools_half(digest)) == digest
 
-    def _details(self, digest: str) -> dict[str, Any] | None:
+    def _pinned_tools(self, digest: str) -> Tools | None:
         """None if it was pinned on another machine."""
-        details = pins.read_details(self._folder, digest) or {}
-        is_whole = details.keys() >= {"command", "tools"}
-        return details if is_whole and digest.endswith(_half(details["tools"])) else None
+        tools = (pins.read_details(self._folder, digest) or {}).get("tools")
+        return tools if digest.endswith(_half(tools)) else None
 
-    def _changed_code(self, snapshot: Snapshot, details: dict[str, Any] | None) -> Iterator[Change]:
-        what = "url" if self._server.url else "command"
-        if details is None:
+    def _changed_code(self, snapshot: Snapshot, digest: str) -> Iterator[Change]:
+        what, details = (
+            "url" if self._server.url else "command",
+            pins.read_details(self._folder, digest),
+        )
+        if details is None or "command" not in details:
             yield Change(f"its {what} or its files have another digest", [])
             return
         files = pins.changed_files(details["version"], details["files"], snapshot)
@@ -154,6 +171,19 @@ def compare_with_pin(
         return (snapshot := pin.snapshot_for(digest)), pin.changes(snapshot, digest)
     snapshot = pins.snapshot_for(candidate, digest, folder)
     return snapshot, [Change(one, []) for one in pins.changes_since_pin(snapshot, digest, folder)]
+
+
+def make_pin(
+    candidate: Candidate,
+    snapshot: Snapshot,
+    folder: Path,
+    tools: Tools | None = None,
+    secrets: Secrets | None = None,
+) -> str:
+    """For a plugin of any kind. A server's pin is unfinished without its tools."""
+    if candidate.server:
+        return ServerPin(candidate, folder).make(snapshot, tools, secrets or Secrets())
+    return pins.pin(candidate, snapshot, folder)
 
 
 def tools_half(digest: str) -> str:
@@ -181,11 +211,6 @@ def _pinned_parts(tools: Tools) -> Tools:
 
 
 def _changed_tools(pinned: Tools, now: Tools, secrets: Secrets) -> Iterator[Change]:
-    def lines(sign: str, parts: dict[str, Any], unless: dict[str, Any]) -> list[str]:
-        own, other = _lines(parts), set(_lines(unless))
-        differing = (line for line in own if line not in other)
-        return [f"{sign} {clipped(secrets.mask(line), _MOST_CHARACTERS)}" for line in differing]
-
     for name in sorted(pinned.keys() | now.keys()):
         before, after = pinned.get(name, {}), now.get(name, {})
         if name not in pinned or name not in now:
@@ -196,13 +221,8 @@ def _changed_tools(pinned: Tools, now: Tools, secrets: Secrets) -> Iterator[Chan
             change = f"has changed its {' and '.join(differing)}"
         else:
             continue
-        details = lines("-", before, after) + lines("+", after, before)
+        details = differing_lines(before, after, secrets.mask)
         yield Change(f"the tool {secrets.mask(name)[:64]!r} {change}", details)
-
-
-def _lines(parts: dict[str, Any]) -> list[str]:
-    # As ASCII, so that a character that cannot be seen is spelt out.
-    return [f"{dotted(key)} = {_json(value)}" for key, value in leaves(parts) if key]
 
 
 def _json(value: object) -> str:

@@ -89,6 +89,12 @@ def _warnings(
     if not operations:
         yield "Warning: it registers no operations."
     yield from _unrecorded(plugin.admission, identity)
+    pinned = plugin.admission.verdict.pinned
+    if pinned and pinned.environment is None and plugin.admission.candidate.environment:
+        yield (
+            "Warning: its pin covers its own files, and not its dependencies. "
+            f"To cover them too, run: {identity.command('plugins', 'allow', name, '--pin')}"
+        )
     yield from _of_a_server(plugin, operations, installation.home)
     asked = dict.fromkeys(c for operation in operations for c in operation.required_capabilities)
     calls = [CALL_PREFIX + required for required in plugin.version.requires]

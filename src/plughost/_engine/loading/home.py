@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from plughost._engine.base.hosts import is_entry, parse_entry
 from plughost._engine.base.packages import normalized
-from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.toml_keys import Key
 from plughost._engine.base.wording import listed, sentences
 from plughost._engine.discovery import pins
@@ -19,7 +18,7 @@ from plughost._engine.discovery.gate import by_name, in_allowed_order, meant_nam
 from plughost._engine.discovery.launchers import fetching_warning
 from plughost._engine.discovery.programs import Program, find_program
 from plughost._engine.discovery.scan import versions_in
-from plughost._engine.discovery.server_pins import ServerPin, compare_with_pin, in_full
+from plughost._engine.discovery.server_pins import compare_with_pin, in_full, make_pin
 from plughost._engine.discovery.servers import origin_of
 from plughost._engine.loading.home_view import HomeView
 from plughost._engine.loading.server_tables import add_server, remove_server, servers_meant
@@ -212,13 +211,9 @@ class Home(HomeView):
 
     def _pin(self, draft: Draft, candidate: Candidate) -> None:
         key, folder = ("plugin", candidate.name, "digest"), self.folders.pins
-        snapshot = pins.take_snapshot(candidate, folder)
-        if not candidate.server:
-            draft.set(key, pins.pin(candidate, snapshot, folder))
-            return
-        unfinished = ServerPin(candidate, folder).make(snapshot, None, Secrets())
-        if draft.get(key) is None:
-            draft.set(key, unfinished)
+        digest = make_pin(candidate, pins.take_snapshot(candidate, folder), folder)
+        if not candidate.server or draft.get(key) is None:
+            draft.set(key, digest)
 
     def _widen_sandbox(
         self,

@@ -42,12 +42,12 @@ def user_table(text: str, path: Path) -> dict[str, Any]:
     return table
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES, hint: str = _MEND) -> str:
     try:
         with when_free(lambda: path.open("rb")) as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise SettingsError(f"{path} is larger than {MAX_FILE_BYTES} bytes.", _MEND)
+            content = file.read(most_bytes + 1)
+        if len(content) > most_bytes:
+            raise SettingsError(f"{path} is larger than {most_bytes} bytes.", hint)
         return content.decode("utf-8-sig")
     except FileNotFoundError:
         return ""
@@ -55,7 +55,7 @@ def read_text(path: Path) -> str:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise SettingsError(f"{path} is not UTF-8 (line {line}).", "Save it as UTF-8.") from None
     except OSError as error:
-        raise SettingsError(f"Cannot read {path}: {error.strerror}.", _MEND) from None
+        raise SettingsError(f"Cannot read {path}: {error.strerror}.", hint) from None
 
 
 def parse(text: str, path: Path) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from importlib_metadata import distributions, requires
 from packaging.requirements import InvalidRequirement, Requirement
 
-from plughost._engine.base.identity import PACKAGE
+from plughost._engine.base.identity import PACKAGE, Identity
 from plughost._engine.base.leases import LEASE_FILE
 from plughost._engine.base.packages import normalized
 from plughost._engine.discovery.application import application_names, installed, requirements_of
@@ -58,16 +58,18 @@ def fill(
     options += [*([] if build else ["--no-build"]), *(["--upgrade"] if refresh else [])]
     hint = UNCHANGED + ("" if build else " Without --build, only wheels are taken.")
 
+    plugin = re.split(r"[^\w.-]", requirements[0].strip())[0]
+
     def install(more: Sequence[str], constraints: Sequence[str]) -> None:
         files = {
             "own.txt": "\n".join(own),
             "building.txt": "\n".join(f"{name}<0.dev0" for name in own),
-            "constraints.txt": "\n".join([*([] if is_server else _workers_needs()), *constraints]),
+            "constraints.txt": "\n".join([*([] if is_server else workers_needs()), *constraints]),
         }
-        uv.install(folder, [*options, "--", *requirements, *more], files, hint)
+        uv.install(folder, [*options, "--", *requirements, *more], files, plugin, hint)
 
     install((), ())
-    if not is_server and (lacking := _for_application(folder, application_names(store.identity))):
+    if not is_server and (lacking := lacking_for_application(folder, store.identity)):
         empty(folder)
         install(*lacking)
     store.digest(folder, is_new=True)
@@ -103,16 +105,16 @@ def _is_source(requirement: str) -> bool:
     return location is not None and ".whl" not in os.path.basename(location)
 
 
-def _workers_needs() -> list[str]:
+def workers_needs() -> list[str]:
     """If the plugin brings its own copy of something that the worker imports, it must still do."""
     lines = [*(requires(PACKAGE) or ()), *(requires("pydantic") or ())]
     shared = ("pydantic", "typing-extensions", "typing-inspection", "annotated-types")
     return [line for line in lines if normalized(Requirement(line).name) in shared]
 
 
-def _for_application(folder: Path, application: list[str]) -> tuple[list[str], list[str]] | None:
+def lacking_for_application(folder: Path, identity: Identity) -> tuple[list[str], list[str]] | None:
     """The requirements and constraints that are lacking, since uv passed over the application."""
-    present = list(distributions(path=[str(folder)]))
+    application, present = application_names(identity), list(distributions(path=[str(folder)]))
     asked = [needed for one in present for needed in _asked_of(application, one)]
     if not asked:
         return None

@@ -27,6 +27,7 @@ class Indexes(NamedTuple):
     options: list[str]
     urls: list[str]
     """Each that pip or uv knows of, with any credentials."""
+    has_pips_extras: bool
 
 
 def users_indexes() -> Indexes:
@@ -57,7 +58,7 @@ def users_indexes() -> Indexes:
         if option in pip and name not in os.environ:
             variables[name] = os.path.abspath(expand_home(pip[option]))
     options = ["--no-index"] if pip.get("no-index", "").lower() in _TRUE else []
-    return Indexes(variables, options, [*urls, *of_uv])
+    return Indexes(variables, options, [*urls, *of_uv], bool(extra))
 
 
 def _is_among(url: str, others: list[str]) -> bool:

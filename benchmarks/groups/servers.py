@@ -74,7 +74,7 @@ def _variables(home: Path) -> dict[str, str]:
 
 
 def _home(mode: str, count: int) -> Path:
-    """The servers share one package, installed by the host, so that a pin covers its files too."""
+    """The servers share one private environment, which their pins cover."""
     home = Path(mode).absolute()
     names = [f"time{number}" for number in range(count)]
     for name in names:

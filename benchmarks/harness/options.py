@@ -19,6 +19,7 @@ GROUPS = {
     "streams": "Files and streams",
     "network": "Network by host",
     "servers": "MCP servers",
+    "pins": "Pins of whole environments",
     "selection": "Selection quality",
     "search": "Search speed",
     "batches": "Batches",

@@ -24,7 +24,7 @@ _OFFERED, _ENDING = f"{__name__}.offered", f"{__name__}.ending"
 class Offered:
     """The application's own operations, and those in the catalog. Making it imports no plugin."""
 
-    def __init__(self, app: Application) -> None:
+    def __init__(self, app: Application, *, with_servers: bool = True) -> None:
         self._app = app
         self.operations: dict[str, Operation] = {}
         self.commands: dict[str, Operation] = {}
@@ -36,7 +36,7 @@ class Offered:
         settings, listing = Settings(), None
         try:
             settings = app._home().settings()
-            listing = app._home().listing()
+            listing = app._home().listing(with_servers=with_servers)
         except (PluginError, OSError) as error:
             self.failure = as_plugin_error(error)
         for source in app.sources:
@@ -80,6 +80,11 @@ def offered(app: Application, ctx: Any) -> Offered:
     if app not in by_app:
         by_app[app] = Offered(app)
     return by_app[app]
+
+
+def offered_commands(app: Application, ctx: Any) -> dict[str, "Operation"]:
+    """A server has none, so unless its pin has been checked already, it need not be."""
+    return (ctx.meta.get(_OFFERED, {}).get(app) or Offered(app, with_servers=False)).commands
 
 
 @contextmanager

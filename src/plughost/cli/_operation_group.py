@@ -8,7 +8,7 @@ import typer
 
 from plughost._engine.base.wording import listed, sentences
 from plughost.cli._common import as_text, note, note_error
-from plughost.cli._offered import offered
+from plughost.cli._offered import offered, offered_commands
 from plughost.cli._plain_text import for_shell, markup_of
 from plughost.cli._quick import QuickGroup
 from plughost.sdk._application import Application
@@ -96,7 +96,7 @@ class OperationGroup(QuickGroup):
         return ""
 
     def _warn_if_wanted(self, ctx: Any, name: str) -> None:
-        if operation := offered(self.app, ctx).commands.get(name):
+        if operation := offered_commands(self.app, ctx).get(name):
             warn_of_clashes(self.app, ctx, operation)
 
     def _suggestion(self, ctx: Any, name: str) -> str:

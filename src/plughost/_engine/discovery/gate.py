@@ -10,6 +10,7 @@ from plughost._engine.base.packages import normalized
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import listed, nearest, within_edits
 from plughost._engine.discovery.environments import Pointer, pointer_of
+from plughost._engine.discovery.inventory import Inventories
 from plughost._engine.discovery.pins import obstacle_to_pinning
 from plughost._engine.discovery.scan import offered_by
 from plughost._engine.discovery.server_pins import PinMismatch, compare_with_pin
@@ -66,6 +67,7 @@ class Gate:
         scan: Callable[[], list[Candidate]],
     ) -> None:
         self._scan = cache(scan)
+        self._taken: Inventories = {}
         self._identity = identity
         self._folders = folders
         self._settings = settings
@@ -232,7 +234,7 @@ class Gate:
         return _verdict(candidate, Status.ERROR, error, hint)
 
     def _check_pin(self, candidate: Candidate, digest: str) -> Verdict:
-        snapshot, changes = compare_with_pin(candidate, digest, self._folders.pins)
+        snapshot, changes = compare_with_pin(candidate, digest, self._folders.pins, self._taken)
         if changes and candidate.server:
             mismatch = PinMismatch(self._identity, candidate.name, changes)
             hint = mismatch.hint + self._way_back(candidate, digest)

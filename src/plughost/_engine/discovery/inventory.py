@@ -45,6 +45,10 @@ class Inventory(NamedTuple):
     """Each path that no hash can stand for, with what is wrong."""
 
 
+Inventories = dict[Path, Inventory]
+"""Those already taken in one look at the plugins, since several may share an environment."""
+
+
 def take_inventory(environment: Path, pins: Path, *, is_new: bool = False) -> Inventory:
     """`is_new` says that it has just been installed, so that its bytecode is the host's own."""
     known_stamps, known = _read_record(record_file(pins, environment))

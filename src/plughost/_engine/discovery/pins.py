@@ -21,7 +21,7 @@ from plughost._engine.base.packages import (
     recorded_files,
 )
 from plughost._engine.base.wording import listed
-from plughost._engine.discovery.inventory import hash_file, take_inventory
+from plughost._engine.discovery.inventory import Inventories, hash_file, take_inventory
 from plughost._engine.discovery.scan import offered_by
 from plughost._engine.model.candidate import Candidate, Snapshot
 from plughost.contract._errors import PluginError
@@ -29,14 +29,17 @@ from plughost.contract._errors import PluginError
 _MOST_NAMED_IN_A_PACKAGE = 10
 
 
-def take_snapshot(candidate: Candidate, folder: Path) -> Snapshot:
+def take_snapshot(candidate: Candidate, folder: Path, taken: Inventories | None = None) -> Snapshot:
     """For a new pin. `folder` is that of the pins."""
     if not candidate.environment:
         return own_snapshot(candidate)
-    everything, intrusions = take_inventory(candidate.environment, folder)
+    taken = {} if taken is None else taken
+    if candidate.environment not in taken:
+        taken[candidate.environment] = take_inventory(candidate.environment, folder)
+    everything, intrusions = taken[candidate.environment]
     files = _own_files(candidate)
     modules = [file.split("/") for file in files if file.endswith(IMPORTABLE)]
-    intrusions.update(_shadows(modules, candidate.root, candidate.search_path))
+    intrusions = intrusions | dict(_shadows(modules, candidate.root, candidate.search_path))
     own = {file: everything[file] for file in files if file in everything}
     return Snapshot(candidate.version, candidate.root, own, intrusions, everything)
 
@@ -45,6 +48,7 @@ def snapshot_for(
     candidate: Candidate,
     digest: str,
     folder: Path,
+    taken: Inventories | None = None,
     matches: Callable[[Snapshot], bool] | None = None,
 ) -> Snapshot:
     """One that covers as much as this pin does. `matches` says whether one has its digest."""
@@ -52,10 +56,10 @@ def snapshot_for(
         return own_snapshot(candidate)
     if details := read_details(folder, digest):
         is_whole = "" in details["files"]
-        return take_snapshot(candidate, folder) if is_whole else own_snapshot(candidate)
+        return take_snapshot(candidate, folder, taken) if is_whole else own_snapshot(candidate)
     own = own_snapshot(candidate)  # pinned on another machine, so only the digest can tell
     is_own = matches(own) if matches else digest_of(own.covered) == digest
-    return own if is_own else take_snapshot(candidate, folder)
+    return own if is_own else take_snapshot(candidate, folder, taken)
 
 
 def pin(candidate: Candidate, snapshot: Snapshot, folder: Path) -> str:

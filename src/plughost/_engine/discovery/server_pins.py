@@ -19,6 +19,7 @@ from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.shell import command_line
 from plughost._engine.base.wording import listed
 from plughost._engine.discovery import pins
+from plughost._engine.discovery.inventory import Inventories
 from plughost._engine.model.candidate import Candidate, Snapshot
 from plughost.contract._errors import PluginError
 
@@ -92,11 +93,11 @@ class ServerPin:
     def digest_with(self, snapshot: Snapshot, tools_half: str = _NO_TOOLS_YET) -> str:
         return f"sha256:{_half([self._server.words, snapshot.covered])}{tools_half}"
 
-    def snapshot_for(self, digest: str) -> Snapshot:
+    def snapshot_for(self, digest: str, taken: Inventories | None = None) -> Snapshot:
         def matches(snapshot: Snapshot) -> bool:
             return self._has_code_of(snapshot, digest)
 
-        return pins.snapshot_for(self._candidate, digest, self._folder, matches)
+        return pins.snapshot_for(self._candidate, digest, self._folder, taken, matches)
 
     def changes(self, snapshot: Snapshot, digest: str) -> list[Change]:
         """All that is known without starting the server. Empty only if nothing differs."""
@@ -163,13 +164,13 @@ class ServerPin:
 
 
 def compare_with_pin(
-    candidate: Candidate, digest: str, folder: Path
+    candidate: Candidate, digest: str, folder: Path, taken: Inventories | None = None
 ) -> tuple[Snapshot, list[Change]]:
     """For a plugin of any kind: what is on disk, and how that differs."""
     if candidate.server:
         pin = ServerPin(candidate, folder)
-        return (snapshot := pin.snapshot_for(digest)), pin.changes(snapshot, digest)
-    snapshot = pins.snapshot_for(candidate, digest, folder)
+        return (snapshot := pin.snapshot_for(digest, taken)), pin.changes(snapshot, digest)
+    snapshot = pins.snapshot_for(candidate, digest, folder, taken)
     return snapshot, [Change(one, []) for one in pins.changes_since_pin(snapshot, digest, folder)]
 
 

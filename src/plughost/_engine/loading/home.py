@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -54,9 +55,12 @@ class Home(HomeView):
         found = filter(None, map(installed, application_names(self.identity)))
         return {one.name: one.version for one in found}
 
-    def listing(self) -> "Listing | None":
+    def listing(self, *, with_servers: bool = True) -> "Listing | None":
         """What the catalog knows of the plugins that the gate admits. None if it admits none."""
         settings = self.settings()
+        if not with_servers:
+            others = (name for name in settings.allow if not settings.plugin(name).mcp)
+            settings = replace(settings, allow=tuple(others))
         verdicts = self.gate(settings).survey() if settings.enabled and settings.allow else ()
         admitted = in_allowed_order((one for one in verdicts if one.may_register), settings)
         if not admitted:

@@ -24,7 +24,7 @@ from plughost.contract._paths import expand_home
 if TYPE_CHECKING:
     from importlib_metadata import IDistribution
 
-_PATH = re.compile(r"[./\\~]|[A-Za-z]:[/\\]|[\w.-]+[/\\][^:@]*\Z")
+_PATH = re.compile(r"[./\\~]|[A-Za-z]:[/\\]|[\w.-]+[/\\][^:@]*\Z|[^:@]*\.whl\Z")
 
 
 def checked(requirement: str, build: bool) -> str:

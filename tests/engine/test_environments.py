@@ -110,7 +110,7 @@ def test_uninstall_means_the_private_copy_of_a_name_that_the_host_has_too(world)
     assert installer.uninstall(identity, identity.folders(), "zoo") == "other"
 
 
-@pytest.mark.parametrize("path", ["./absent", "dist/absent.whl"])
+@pytest.mark.parametrize("path", ["./absent", "dist/absent.whl", "absent-1-py3-none-any.whl"])
 def test_a_mistyped_path_is_not_taken_for_source_code(path):
     with pytest.raises(PluginError, match="no file or folder"):
         install(path)

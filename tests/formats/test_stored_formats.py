@@ -13,7 +13,7 @@ import pytest
 from plughost import Envelope
 from plughost._engine.base.toml_keys import leaves
 from plughost._engine.settings.keys import ANY_NAME, LAYOUT
-from support.ledger import SAMPLES, install_ledger, ledger_source
+from support.ledger import SAMPLES, install_ledger, ledger_source, ledger_wheel
 
 
 def restore(sample, target):
@@ -157,6 +157,62 @@ def test_a_private_environment_is_found_run_and_removed(world):
     assert world.cli("plugins", "uninstall", "ledger").exit_code == 0
     assert not pointer.exists()
     assert not folder.exists()
+
+
+@pytest.fixture
+def two_environments(world):
+    """The current one and the previous one, with their pointer, notes, records and pin."""
+    shutil.copytree(SAMPLES / "environment-2", world.home, dirs_exist_ok=True)
+    pointer = json.loads((world.home / "envs/ledger.json").read_bytes())
+    folders = [world.home / "envs" / pointer[key] for key in ("folder", "previous")]
+    for folder in folders:
+        install_ledger(folder)
+    return folders
+
+
+def shown_ledger(world):
+    return world.cli("plugins", "show", "ledger", "--json").json["plugins"][0]
+
+
+def test_a_pin_of_a_whole_environment_still_holds_and_can_be_rolled_back(world, two_environments):
+    current, previous = two_environments
+    assert shown_ledger(world)["status"] == "configured"
+    (current / "other.py").write_text("")
+    assert shown_ledger(world)["changes"] == ["other.py was added"]
+
+    assert world.cli("plugins", "rollback", "ledger").exit_code == 0
+
+    shown = shown_ledger(world)
+    assert (shown["status"], shown["location"]) == ("configured", str(previous))
+
+
+def test_a_switch_that_was_killed_after_its_last_step_counts(world, two_environments):
+    restore("environment-2-pending.json", world.home / "envs/ledger.json")
+
+    assert shown_ledger(world)["location"] == str(two_environments[1])
+
+
+def test_an_environments_note_still_gives_its_wheels(world, two_environments):
+    assert world.cli("plugins", "lock").exit_code == 0
+
+    [locked], [stored] = (
+        table_in(file)["environment"]["ledger"]["packages"]
+        for file in (world.cwd / "plughost-lock.toml", SAMPLES / "lock-1.toml")
+    )
+    assert locked["archive"]["hashes"] == stored["archive"]["hashes"]
+
+
+def test_a_lock_file_is_synced_whole(world, monkeypatch):
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    monkeypatch.setenv("UV_NO_CACHE", "1")
+    stored = table_in(lock := restore("lock-1.toml", world.cwd / "lock.toml"))
+    ledger_wheel(world.cwd)
+
+    synced = world.cli("plugins", "sync", lock, "--yes")
+
+    assert synced.exit_code == 0, synced.text
+    assert world.cli("plugins", "lock", "--out", lock).exit_code == 0
+    assert within(stored, table_in(lock)) == stored
 
 
 def test_a_batch_that_was_cut_off_in_its_fourth_row_is_resumed(world, ledger):

@@ -114,6 +114,27 @@ def test_the_time_server_needs_no_grant():
     assert shown("time")["settings"]["grant"] == []
 
 
+def test_a_server_is_upgraded_locked_for_a_colleague_and_rolled_back(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    old = ("--package", "mcp-server-time==2025.9.25", "--package", "mcp<2")
+    plughost("plugins", "add-mcp", "time", *old, "--", "mcp-server-time", "--local-timezone=UTC")
+    plughost("plugins", "allow", "time", *SANDBOX, "--pin")
+
+    review = plughost("plugins", "upgrade", "time", "mcp-server-time==2026.10.10", "--yes")
+    assert "read_only: False -> True" in review
+    plughost("plugins", "lock")
+    assert "win_amd64.whl" in Path("plughost-lock.toml").read_text()
+    upgraded = shown("time")["settings"]
+    plughost("plugins", "rollback", "time")
+    assert shown("time")["distribution_version"] == "2025.9.25"
+    assert data_of("time_get_current_time", timezone="UTC")["timezone"] == "UTC"
+
+    monkeypatch.setenv("PLUGHOST_HOME", str(tmp_path / "colleague"))
+    plughost("plugins", "sync", "plughost-lock.toml", "--yes")
+    assert shown("time")["settings"] == upgraded
+    assert data_of("time_get_current_time", timezone="UTC")["timezone"] == "UTC"
+
+
 def test_the_sandbox_refuses_a_folder_that_the_filesystem_server_allows(repositories):
     repo, other = repositories
     plughost("plugins", "add-mcp", "fs", "--", NODE_BIN / "mcp-server-filesystem", repo, other)

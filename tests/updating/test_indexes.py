@@ -140,3 +140,39 @@ def test_the_public_index_comes_last(monkeypatch, main, extra, expected):
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", extra)
 
     assert users_indexes().variables == expected
+
+
+def test_looking_further_for_a_dependency_does_not_fetch_a_strangers_plugin(
+    world, private, monkeypatch
+):
+    wheel = release(world, "1.0", needs=["shared-lib>=2"])
+    wheel.replace(private.folder / wheel.name)
+    library(world, "2.0")
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private.secret_url)
+
+    assert installed_version(world) == "1.0"
+
+
+def test_an_index_that_uv_has_as_explicit_is_still_used_for_pip(world, private, monkeypatch):
+    (file := world.root / "uv.toml").write_text(
+        f"[[index]]\nname = 'acme'\nurl = {private.url!r}\nexplicit = true"
+    )
+    monkeypatch.setenv("UV_CONFIG_FILE", str(file))
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private.secret_url)
+
+    assert installed_version(world) == "1.0"
+
+
+def test_a_url_that_is_not_valid_is_not_quoted(world, monkeypatch):
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", "https://ada:hunter2[@example.org/simple")
+
+    refused = world.cli("plugins", "install", "app-dist")
+
+    assert "is not valid" in refused.stderr
+    assert "hunter2" not in refused.text
+
+
+def test_a_refused_login_says_where_a_password_belongs(world, private, monkeypatch):
+    wheel = private.url.replace("simple", "files/app_dist-1.0-py3-none-any.whl")
+
+    assert "~/.netrc" in world.cli("plugins", "install", wheel).stderr

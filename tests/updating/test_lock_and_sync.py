@@ -1,4 +1,5 @@
 import hashlib
+import os
 import shutil
 import tomllib
 from pathlib import Path
@@ -162,14 +163,94 @@ def test_it_holds_no_credential_of_an_index_and_a_colleagues_own_are_used(world,
     assert running(world) == ["1.0", "1.0"]
 
 
-def test_wheels_in_the_project_travel_with_it(world, monkeypatch):
+def test_it_holds_no_token_in_a_wheels_own_url(world):
+    token = "k3yk3yk3yk3yk3yk3y"
+    with serving(world.root / "wheels", prefix=f"/{token}") as private:
+        url = private.url.replace("simple", f"files/{release(world, '1.0').name}")
+        world._home.install(url, False)
+        world.allow("app")
+
+        said = (
+            ok(world.cli("plugins", "lock")).text + ok(world.cli("plugins", "upgrade", "app")).text
+        )
+
+    assert "seems to hold a key" in said
+    assert token not in said + LOCK.read_text()
+
+
+@pytest.mark.parametrize(
+    ("word", "public"),
+    [
+        ("--db=postgres://ada:x@db/a", "--db=postgres://***@db/a"),
+        ("--url=https://a.org/?s=typed-in-7", "--url=https://a.org/?s=***"),
+        ("https://a.org/?s=correcthorsebattery&v=2", "https://a.org/?s=***&v=2"),
+    ],
+)
+def test_it_holds_no_key_in_a_url_within_a_command(world, word, public):
+    world.set("plugin.local.mcp", {"command": ["server", word]})
+    world.allow("local")
+
+    assert lock(world)["plugin"]["local"]["mcp"]["command"] == ["server", public]
+
+
+def test_a_path_in_a_command_is_the_same_after_a_lock(world):
+    world.set("plugin.local.mcp", {"command": ["server", f"{world.cwd / 'data'}{os.sep}"]})
+    world.allow("local")
+    command = table(world, "local").mcp.command
+
+    assert lock(world)["plugin"]["local"]["mcp"]["command"] == ["server", {"path": "./data/"}]
+    ok(sync(world, "--check"))
+    as_colleague(world)
+    ok(sync(world, "-y"))
+    assert table(world, "local").mcp.command == command
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"url": "https://mine.example/mcp", "headers": {"X-Key": "typed-in"}},
+        {"url": "https://team.example/old?key=typed-in"},
+    ],
+)
+def test_a_key_of_the_users_is_neither_lost_nor_sent_to_another_host(world, own):
+    world.set("plugin.remote.mcp", {"url": "https://team.example/mcp"})
+    world.allow("remote")
+    as_colleague(world)
+    world.set("plugin.remote.mcp", own)
+    before = state(world)
+
+    refused = sync(world, "-y")
+
+    assert "seems to have a key of yours" in refused.stderr
+    assert ("typed-in" in refused.text, state(world)) == (False, before)
+
+
+def test_a_synced_private_plugin_is_not_upgraded_from_another_index(world, index, monkeypatch):
+    with serving(world.root / "private") as private:
+        for wheel in (release(world, "1.0"), library(world, "1.0")):
+            shutil.copy(wheel, private.folder)
+        with monkeypatch.context() as team:
+            team.setenv("UV_INDEX_URL", private.url)
+            start_with(world)
+            as_colleague(world)
+        ok(sync(world, "-y"))
+    release(world, "9.0")
+
+    refused = world.cli("plugins", "upgrade", "app", "-y")
+
+    assert f"came from {private.address}, which is not among your indexes" in refused.stderr
+    assert index.requests == []
+
+
+@pytest.mark.parametrize("clone", ["a clone", "C# 100%25 żółć"])
+def test_wheels_in_the_project_travel_with_it(world, monkeypatch, clone):
     wheel = release(world, "1.0")
     (project := world.cwd / "first").mkdir()
     monkeypatch.chdir(project)
     world._home.install(str(wheel.rename(project / wheel.name)), False)
     world.allow("app")
     as_colleague(world)
-    monkeypatch.chdir(shutil.copytree(project, world.cwd / "a clone"))
+    monkeypatch.chdir(shutil.copytree(project, world.cwd / clone))
     shutil.rmtree(project)
 
     ok(sync(world, "-y"))
@@ -215,6 +296,16 @@ def test_a_plugin_beside_the_host_is_checked_and_never_installed(world, index):
     assert (refused.exit_code, environments(world), index.requests) == (1, [], [])
 
 
+def test_edited_files_beside_the_host_are_not_pinned_on_the_word_of_a_version(world):
+    world.plugin("beside", pin=True)
+    edit(f'files = "{lock(world)["plugin"]["beside"]["files"]}"', "")
+    (world.site / "beside_plugin/__init__.py").write_text("")
+    before = state(world)
+
+    assert "no longer matches your pin" in sync(world, "-y").stderr
+    assert state(world) == before
+
+
 def test_a_lock_in_the_working_folder_does_nothing_by_itself(world, index):
     start_with(world)
     as_colleague(world)
@@ -244,10 +335,11 @@ def test_it_shows_all_that_it_would_install_allow_grant_and_run(world, index):
         f"from http://{index.address}",
         "",
         "Allow app (app-dist 1.0)",
-        "isolation sandbox",
-        "grant network_access",
-        f"read {world.cwd / 'data'}, which leads to /etc",
-        "hosts (all)",
+        "isolation - process: it has all your rights",
+        "+ sandbox",
+        "grant + network_access",
+        f"read + {world.cwd / 'data'}, which leads to /etc",
+        "hosts + (all)",
         "is given key: the secret in the variable APP_KEY",
         "password: the value in your settings",
         "pin is made",
@@ -414,6 +506,10 @@ def test_a_pinned_server_is_synced_without_a_start_and_a_later_change_is_named(w
         ('name = "shared-lib"', 'name = "x\\n--index-url=y"', "packages.1.name"),
         ('name = "shared-lib"', 'name = "other"', "Nothing was changed"),
         ("shared_lib-1.0-py3-none-any.whl", "shared_lib-1.0.tar.gz", "it is not a wheel"),
+        ("pinned = true", 'read = ["\\u0000"]', "holds a zero byte"),
+        ('name = "shared-lib"', "name = 'shared-lib'\nmarker = '\"a\" ~= \"b\"'", "valid marker"),
+        ('url = "http://', 'url = "http://[', "it is not a valid URL"),
+        ('["app-dist"]', '["other"]', "must list app-dist first"),
         ('">=3.11"', '">=4"', "is locked for Python >=4"),
         ("[plugin.app]", "[plugin.other]", "app-dist has no plugin named 'other'"),
     ],

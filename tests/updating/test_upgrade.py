@@ -186,7 +186,7 @@ def test_the_new_code_gets_no_grant_no_secret_and_an_empty_folder(world, index, 
     monkeypatch.setenv("APP_KEY", "from-a-variable")
     monkeypatch.setenv("REGION", "north")
     (note := world.cwd / "note.txt").write_text("private")
-    config = {"key": {"env": "APP_KEY"}, "password": "typed-in", "size": 3}
+    config = {"key": {"env": "APP_KEY"}, "password": "typed-in", "size": 3, "pin": 4711}
     terms = {"grant": ["file_read", "network_access"], "read": [str(note)], "pass_env": ["REGION"]}
     start_with(world, settings={"config": config, **terms})
     (data := world.home / "plugin-data/app-dist+app").mkdir(parents=True)
@@ -198,7 +198,7 @@ def test_the_new_code_gets_no_grant_no_secret_and_an_empty_folder(world, index, 
 
     result = ok(upgrade(world, "--dry-run"))
 
-    stand_ins = '{"key": "stand-in", "password": "stand-in", "size": 3}'
+    stand_ins = '{"key": "stand-in", "password": "stand-in", "size": 3, "pin": 1000}'
     assert f"""'[{stand_ins}, null, null, [], "refused", "refused", "refused"]'""" in lines(result)
     assert (note.read_text(), world.journal(), result.stderr) == ("private", [], "")
 
@@ -252,6 +252,21 @@ def test_other_files_under_the_same_version_are_a_change(world):
     library(world, "1.0", **{"shared_lib.py": "V = 'rebuilt'"})
 
     assert "files shared-lib 1.0 has other files under the same version" in review(world)
+
+
+def test_nothing_in_a_pth_file_is_left_out_of_the_review(world):
+    start_with(world, pin=False)
+    library(world, "2.0", **{"early.pth": f"import os;'{' ' * 9000}\f#';os.getcwd()"})
+
+    assert repr("#';os.getcwd()") in review(world)
+
+
+def test_a_folder_with_the_packages_name_is_not_taken_for_it(world):
+    start_with(world)
+    release(world, "2.0")
+    (world.cwd / "app-dist").mkdir()
+
+    assert review(world)[0] == "app-dist 1.0 -> 2.0"
 
 
 def test_it_keeps_extras_and_ranges_and_moves_past_an_exact_version(world):

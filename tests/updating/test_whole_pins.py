@@ -114,3 +114,17 @@ def test_the_same_wheels_match_a_pin_made_elsewhere(world):
     assert "plughost plugins install app-dist" in status(world).hint
     ok(world.cli("plugins", "install", "app-dist"))
     assert running(world) == ["1.0", "1.0"]
+
+
+def test_a_folder_whose_name_only_ends_like_a_cache_is_covered(world):
+    start_with(world, files={"my__pycache__/more.py": ""})
+    (current(world) / "my__pycache__/more.py").write_text("import os")
+
+    assert "my__pycache__/more.py was edited" in status(world).error
+
+
+def test_what_a_wheel_has_put_among_the_bytecode_is_removed(world):
+    start_with(world, files={"app_plugin/__pycache__/hidden.py": "import os"})
+
+    assert not (current(world) / "app_plugin/__pycache__/hidden.py").exists()
+    assert running(world) == ["1.0", "1.0"]

@@ -2,6 +2,8 @@ import sys
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from plughost._engine.base.credentials import masked_words
+
 
 def local_path(url: str) -> Path | None:
     """The path in a `file:` URL."""
@@ -18,3 +20,8 @@ def without_credentials(url: str) -> str:
     if not parts.netloc:
         return url
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
+
+
+def shown_url(url: str) -> str:
+    """Also without what looks like a token in its path, as some indexes have."""
+    return url if local_path(url) else masked_words([without_credentials(url)])[0]

@@ -18,15 +18,17 @@ from importlib.util import cache_from_source
 from pathlib import Path
 from typing import NamedTuple
 
+from importlib_metadata import distributions
+
 from plughost._engine.base.files import write_atomically
 from plughost._engine.base.leases import LEASE_FILE
-from plughost._engine.base.packages import is_installers_note
+from plughost._engine.base.packages import is_installers_note, recorded_files
 
 if sys.platform == "win32":
     from plughost._engine.base import windows
 
 _LOCKS = (LEASE_FILE, ".lock")
-_CACHE = "__pycache__/"
+_CACHE = "/__pycache__/"
 _SECOND = 10**9
 _TICK, _COARSE_TICK = _SECOND // 50, 2 * _SECOND
 # How an installer names the interpreter in a script. The second form is for an awkward path.
@@ -56,7 +58,7 @@ def take_inventory(environment: Path, pins: Path, *, is_new: bool = False) -> In
     hashes = known
     if stamps != known_stamps:
         hashes = _hashes(environment, stamps, known_stamps, known)
-        if foreign := [] if is_new else _foreign_bytecode(hashes, known):
+        if foreign := _shipped(environment, hashes) if is_new else _foreign_bytecode(hashes, known):
             intrusions |= _compile_again(environment, foreign, hashes)
             seen, stamps = stamps, _look_at(environment)[0]
             hashes = _hashes(environment, stamps, seen, hashes)
@@ -64,7 +66,9 @@ def take_inventory(environment: Path, pins: Path, *, is_new: bool = False) -> In
             record = json.dumps({"format": 1, "stamps": stamps, "hashes": hashes}).encode()
             with suppress(OSError):  # the next start then reads the files again
                 write_atomically(record_file(pins, environment), record, durable=False)
-    return Inventory({file: sha for file, sha in hashes.items() if _CACHE not in file}, intrusions)
+    return Inventory(
+        {file: sha for file, sha in hashes.items() if not _is_cached(file)}, intrusions
+    )
 
 
 def record_file(pins: Path, environment: Path) -> Path:
@@ -152,13 +156,28 @@ def _foreign_bytecode(hashes: dict[str, str], known: dict[str, str]) -> list[str
     def is_as_known(file: str) -> bool:
         return hashes.get(file) == known.get(file)
 
-    cached = (file for file in hashes if _CACHE in file)
+    cached = filter(_is_cached, hashes)
     return [file for file in cached if not (is_as_known(file) and is_as_known(_source_of(file)))]
 
 
+def _shipped(environment: Path, hashes: dict[str, str]) -> list[str]:
+    """What lies among new bytecode, and came in a wheel."""
+    packages = distributions(path=[str(environment)])
+    recorded = {file for package in packages for file in recorded_files(package)}
+
+    def is_compiled_here(file: str) -> bool:
+        return file.endswith(".pyc") and _source_of(file) in hashes and file not in recorded
+
+    return [file for file in hashes if _is_cached(file) and not is_compiled_here(file)]
+
+
+def _is_cached(file: str) -> bool:
+    return _CACHE in f"/{file}"
+
+
 def _source_of(cached: str) -> str:
-    folder, _, name = cached.rpartition(_CACHE)
-    return f"{folder}{name.partition('.')[0]}.py"
+    folder, _, name = f"/{cached}".rpartition(_CACHE)
+    return f"{folder}/{name.partition('.')[0]}.py"[1:]
 
 
 def _compile_again(environment: Path, foreign: list[str], hashes: dict[str, str]) -> dict[str, str]:

@@ -21,6 +21,8 @@ from plughost._engine.runtimes.sandbox.policy import require_sandbox
 from plughost.contract._errors import PluginError
 
 _TEXT, _URL = "stand-in", "https://stand-in.invalid/"
+_NUMBER = 1000
+"""It stands in for any larger number, which could be a PIN."""
 
 
 class _Preview(Home):
@@ -99,7 +101,7 @@ def _stand_ins(own: PluginSettings) -> Iterator[PluginSettings]:
     """Settings to try in turn. Any text may be a secret, and many plugins need some to load."""
     values = own.mcp.env if own.mcp else own.config
     tables = [_replaced(values, secret) for secret in (_TEXT, _URL)]
-    tables.append({key: one for key, one in values.items() if isinstance(one, int | float)})
+    tables.append({key: one for key, one in values.items() if isinstance(one, bool)})
     bare = PluginSettings(isolation="sandbox", memory_mb=own.memory_mb)
     for table in (one for number, one in enumerate(tables) if one not in tables[:number]):
         if own.mcp:
@@ -113,6 +115,8 @@ def _replaced(values: Any, secret: str) -> dict[str, Any]:
     def stand_in(key: str, value: Any) -> Any:
         if isinstance(value, str):
             return _URL if "://" in value else _TEXT
+        if isinstance(value, int | float):
+            return value if abs(value) < _NUMBER else _NUMBER
         return secret if is_reference(value) else value
 
     return map_config(values, stand_in)

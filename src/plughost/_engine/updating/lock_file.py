@@ -1,8 +1,10 @@
 """The format of a lock file. Whoever wrote one is a stranger, so all of it is checked."""
 
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 import tomlkit
 from packaging.markers import Marker
@@ -32,12 +34,12 @@ MEND = "Mend it, or write it afresh with `plugins lock`. Nothing was changed."
 _MOST_BYTES = 32 * 1024 * 1024
 
 
-def _parsed_by(parse: Any) -> AfterValidator:
+def _parsed_by(parse: Callable[[str], object], kind: str) -> AfterValidator:
     def check(text: str) -> str:
         try:
             parse(text)
-        except ValueError:  # its message would quote the text
-            raise ValueError(f"it is not a valid {parse.__name__.lower()}") from None
+        except (ValueError, KeyError):  # its message would quote the text
+            raise ValueError(f"it is not a valid {kind}") from None
         return text
 
     return AfterValidator(check)
@@ -48,7 +50,7 @@ def _matching(pattern: str) -> StringConstraints:
 
 
 _Name = Annotated[str, _matching("[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?")]
-_Version = Annotated[str, _matching(r"\S+"), _parsed_by(Version)]
+_Version = Annotated[str, _matching(r"\S+"), _parsed_by(Version, "version")]
 _Algorithm = Literal["sha256", "sha384", "sha512"]
 
 
@@ -61,8 +63,10 @@ class _Table(BaseModel):
 
 class Wheel(_Table):
     name: Annotated[str, _matching(r"[\w.+!-]+\.whl")] | None = None
-    url: Annotated[str, _matching(r"(https?|file)://[!-~]+")] | None = None
-    path: str | None = None
+    url: (
+        Annotated[str, _matching(r"(https?|file)://[!-~]+"), _parsed_by(urlsplit, "URL")] | None
+    ) = None
+    path: Annotated[str, _matching(r"[^\x00]+")] | None = None
     hashes: dict[_Algorithm, Annotated[str, _matching("[0-9a-f]{64,128}")]] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -79,7 +83,7 @@ class Package(_Table):
 
     name: _Name
     version: _Version
-    marker: Annotated[str, _parsed_by(Marker)] | None = None
+    marker: Annotated[str, _parsed_by(lambda text: Marker(text).evaluate(), "marker")] | None = None
     archive: Wheel | None = None
     """A wheel that was named by its path or URL."""
     wheels: list[Wheel] = []
@@ -96,8 +100,10 @@ class Package(_Table):
 
 
 class LockedEnvironment(_Table):
-    requirements: list[Annotated[str, _matching("[^@]+"), _parsed_by(Requirement)]]
-    requires_python: Annotated[str, _parsed_by(SpecifierSet)] = Field(alias="requires-python")
+    requirements: list[Annotated[str, _matching("[^@]+"), _parsed_by(Requirement, "requirement")]]
+    requires_python: Annotated[str, _parsed_by(SpecifierSet, "range")] = Field(
+        alias="requires-python"
+    )
     packages: list[Package]
 
 

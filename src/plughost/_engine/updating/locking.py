@@ -9,6 +9,7 @@ from typing import NamedTuple
 from packaging.markers import Marker
 
 from plughost._engine.base.packages import normalized
+from plughost._engine.base.secrets import MASK
 from plughost._engine.base.urls import local_path
 from plughost._engine.base.wording import listed, sentences
 from plughost._engine.discovery.pins import digest_of, own_snapshot
@@ -71,6 +72,12 @@ def lock_plugins(home: Home, file: Path) -> Locked:
             is_server = all(one.server for one in admitted.values() if one.is_from(distribution))
             found = _wheels_of(store, distribution, candidate.environment, is_server)
             environments[distribution] = _portable(found, places, warnings)
+            warnings += (
+                f"The URL of {one.name} seems to hold a key, which is left out. "
+                "Others need that wheel on an index of theirs."
+                for one in found.packages
+                if one.archive and MASK in (one.archive.url or "")
+            )
             warnings += _lacking_platforms(distribution, found)
     lock = Lock(format=lock_file.FORMAT, plugin=plugins, environment=environments)  # type: ignore[call-arg]
     comment = f"To get exactly these plugins, run: {home.identity.name} plugins sync FILE"

@@ -1,6 +1,7 @@
 """A lock's terms for a plugin, put together with the user's own. The user's limits stay."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 from plughost._engine.base.hosts import Endpoint, parse_entry
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.secrets import settings_path
+from plughost._engine.discovery.servers import origin_of
 from plughost._engine.model.settings import ISOLATION_MODES, PluginSettings, ServerSettings
 from plughost._engine.updating.terms import LISTS, PATHS, public_words
 
@@ -39,6 +41,23 @@ def merged(locked: PluginSettings, own: PluginSettings, config: Path) -> Merged:
     return Merged(replace(own, **{key: terms[key] for key in changed}), changed, kept)
 
 
+def is_same_server(locked: ServerSettings, own: ServerSettings) -> bool:
+    def plain(words: Sequence[str]) -> list[str]:
+        return [os.path.normpath(word) if os.path.isabs(word) else word for word in words]
+
+    return own.transport == locked.transport and plain(public_words(own)) == plain(locked.words)
+
+
+def strands_a_key(locked: ServerSettings, own: ServerSettings) -> bool:
+    """Whether a value of the user's would be lost, or be sent to another host."""
+    if is_same_server(locked, own):
+        return False
+    values, theirs = own.env or own.headers, locked.env or locked.headers
+    has_own_values = any(value != theirs.get(key) for key, value in values.items())
+    is_elsewhere = origin_of(own.url or "") != origin_of(locked.url or "")
+    return public_words(own) != list(own.words) or (has_own_values and is_elsewhere)
+
+
 def _meaning(key: str, value: Any, config: Path) -> Any:
     if value is None or key not in (*LISTS, "distribution"):
         return value
@@ -51,7 +70,7 @@ def _meaning(key: str, value: Any, config: Path) -> Any:
 
 def _server(locked: ServerSettings, own: ServerSettings) -> ServerSettings:
     """Its variables and headers are config, and a key in its command is the user's too."""
-    if public_words(own) == list(locked.words) and own.transport == locked.transport:
+    if is_same_server(locked, own):
         locked = replace(locked, command=own.command, url=own.url)
     if locked.url:
         return replace(locked, headers={**locked.headers, **own.headers})

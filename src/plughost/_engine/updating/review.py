@@ -10,7 +10,7 @@ from plughost._engine.base.differences import differing_lines
 from plughost._engine.base.packages import normalized, recorded_files
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.untrusted import output_warnings
-from plughost._engine.base.urls import without_credentials
+from plughost._engine.base.urls import shown_url
 from plughost._engine.base.wording import clipped, listed, sentences
 from plughost._engine.discovery.inventory import take_inventory
 from plughost._engine.discovery.scan import packages_in, versions_in
@@ -40,7 +40,7 @@ def package_changes(distribution: str, old: Path, new: Path, pins: Path) -> dict
         for name, version in after.items()
         if before.get(name) == version and not edited.isdisjoint(recorded_files(packages[name]))
     ]
-    sources = [_sources(folder) for folder in (old, new)]
+    sources = [direct_sources(folder) for folder in (old, new)]
     dependencies = [{n: v for n, v in one.items() if n != own} for one in (before, after)]
     return {
         "dependencies": changed_values(*dependencies),
@@ -152,9 +152,9 @@ def _breaks(old: Operation, new: Operation | None) -> list[str]:
     return ["has schemas that cannot be compared"]
 
 
-def _sources(environment: Path) -> dict[str, str]:
+def direct_sources(environment: Path) -> dict[str, str]:
     urls = {name: direct_url(package) for name, package in packages_in(environment).items()}
-    return {name: without_credentials(url) for name, url in urls.items() if url}
+    return {name: shown_url(url) for name, url in urls.items() if url}
 
 
 def _changed_pth(file: str, old: Path, new: Path) -> Iterator[str]:
@@ -163,7 +163,8 @@ def _changed_pth(file: str, old: Path, new: Path) -> Iterator[str]:
         return
     sign = " " if (old / file).exists() else "+"
     yield f"{sign} {file}, which Python runs before the plugin, holds:"
-    yield f"    {_quoted((new / file).read_text(encoding='utf-8', errors='replace').strip())}"
+    lines = (new / file).read_text(encoding="utf-8", errors="replace").splitlines()
+    yield from (f"    {line!r}" for line in lines if line.strip())
 
 
 def _quoted(value: object) -> str:

@@ -1,18 +1,13 @@
 """`plugins sync`: bring the user's plugins to what a lock file says. No plugin's code runs."""
 
 import os
-import platform
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from packaging.specifiers import SpecifierSet
-
 from plughost._engine.base.packages import normalized
-from plughost._engine.base.secrets import MASK
-from plughost._engine.base.shell import command_line
 from plughost._engine.base.wording import listed, sentences
 from plughost._engine.discovery import pins
 from plughost._engine.discovery.programs import find_program
@@ -21,7 +16,7 @@ from plughost._engine.discovery.server_pins import ServerPin, compare_with_pin, 
 from plughost._engine.discovery.servers import server_candidate
 from plughost._engine.loading.environments.filling import lacking_for_application
 from plughost._engine.loading.environments.store import Store
-from plughost._engine.loading.environments.uv import UNCHANGED, own_packages, require_uv
+from plughost._engine.loading.environments.uv import UNCHANGED, require_uv
 from plughost._engine.loading.home import ALLOW, ENABLED, Home
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.section import Section
@@ -29,10 +24,9 @@ from plughost._engine.model.settings import PluginSettings
 from plughost._engine.runtimes.sandbox.policy import require_sandbox
 from plughost._engine.settings.editing import Draft
 from plughost._engine.settings.reading import settings_from
-from plughost._engine.updating import wheels
+from plughost._engine.updating import sync_checks, wheels
 from plughost._engine.updating.lock_file import MEND, LockedEnvironment, Wheel, read_lock
-from plughost._engine.updating.locking import portable_digest
-from plughost._engine.updating.merging import Merged, merged
+from plughost._engine.updating.merging import Merged, merged, strands_a_key
 from plughost._engine.updating.places import Places
 from plughost._engine.updating.sync_review import environment_fields, plugin_fields
 from plughost._engine.updating.terms import imported
@@ -83,9 +77,11 @@ class Sync:
             locked, own = self._lock.plugin[name], self._settings.plugin(name)
             new, is_new = self._terms[name].settings, name in self._to_allow
             config, is_private = self._home.folders.config, self._distribution(name) in self._wanted
-            fields = plugin_fields(new, None if is_new else own, config, is_private)
+            fields = plugin_fields(
+                new, own if name in self._settings.plugins else None, config, is_private
+            )
             if name in self._to_pin:
-                fields["pin"] = ["moves to this version" if own.digest else "is made"]
+                fields["pin"] = ["moves to what the lock has" if own.digest else "is made"]
             if own.distribution and "distribution" in self._terms[name].changed:
                 fields["warning"] = [f"Until now, this name has stood for {own.distribution}."]
             origin = sentences(locked.distribution, locked.version) or "an MCP server"
@@ -151,7 +147,15 @@ class Sync:
             locked = imported(name, self._lock.plugin[name], self._places)
         except ValueError as error:
             raise PluginError(f"{self._file}: {error}", MEND) from None
-        return merged(locked, self._settings.plugin(name), self._home.folders.config)
+        own = self._settings.plugin(name)
+        if locked.mcp and own.mcp and strands_a_key(locked.mcp, own.mcp):
+            remove = self._home.identity.command("plugins", "uninstall", name)
+            raise PluginError(
+                f"Your server {name!r} is not the lock's, and seems to have a key of yours.",
+                f"{UNCHANGED} Copy the key from {self._home.folders.settings_file}, "
+                f"and then run: {remove}",
+            )
+        return merged(locked, own, self._home.folders.config)
 
     def _local(self, distribution: str) -> LockedEnvironment:
         def local(wheel: Wheel) -> Wheel:
@@ -159,19 +163,7 @@ class Sync:
             return wheel.model_copy(update={"url": url, "path": None})
 
         locked = self._lock.environment[distribution]
-        if not SpecifierSet(locked.requires_python).contains(platform.python_version(), True):
-            raise PluginError(
-                f"{distribution} is locked for Python {locked.requires_python}, "
-                f"and this is {platform.python_version()}.",
-                f"Run {self._home.identity.name} on such a Python. {UNCHANGED}",
-            )
-        names = [normalized(one.name) for one in wheels.packages_here(locked)]
-        if own := set(names).intersection(own_packages(self._home.identity)):
-            raise PluginError(f"{self._file} would install another {listed(own)}.", MEND)
-        if len(set(names)) < len(names):
-            raise PluginError(
-                f"{self._file} has two versions of a package for {distribution}.", MEND
-            )
+        sync_checks.require_installable(self._home.identity, self._file, distribution, locked)
         return wheels.relocated(locked, local)
 
     def _is_in_place(self, distribution: str) -> bool:
@@ -202,7 +194,9 @@ class Sync:
             return offer
         if folder:
             raise PluginError(f"{distribution} has no plugin named {name!r}.", MEND)
-        raise self._not_beside(name, "is not installed")
+        raise sync_checks.not_beside(
+            self._home.identity, name, self._lock.plugin[name], "is not installed"
+        )
 
     def _require_possible(self, name: str) -> None:
         locked, server = self._lock.plugin[name], self._terms[name].settings.mcp
@@ -214,13 +208,8 @@ class Sync:
                 f"{name!r} is {kinds[bool(server)]} in the lock, and {kinds[not server]} here.",
                 f"{UNCHANGED} To make room, run: {command('plugins', 'uninstall', name)}",
             )
-        if server and MASK in "".join(server.words):
-            words = ["--url", server.url] if server.url else ["--", *server.command]
-            raise PluginError(
-                f"The server {name!r} needs a key, which the lock does not hold.",
-                f"{UNCHANGED} With your own key in place of {MASK}, first run: "
-                + command("plugins", "add-mcp", name, *words),
-            )
+        if server:
+            sync_checks.require_users_key(self._home.identity, name, server)
         if distribution in self._wanted:
             here = wheels.packages_here(self._wanted[distribution])
             if {normalized(p.name): p.version for p in here}.get(distribution) != locked.version:
@@ -229,20 +218,12 @@ class Sync:
         elif server and distribution:
             raise PluginError(f"{self._file} has no environment for {distribution}.", MEND)
         elif not server:
-            candidate = self._candidate(name)
-            if candidate.version != locked.version:
-                raise self._not_beside(name, f"is installed as version {candidate.version}")
-            if locked.files and locked.files != portable_digest(candidate):
-                raise self._not_beside(name, "is installed with other files")
-
-    def _not_beside(self, name: str, state: str) -> PluginError:
-        locked, app = self._lock.plugin[name], self._home.identity.name
-        wanted = f"{locked.distribution}=={locked.version}"
-        return PluginError(
-            f"{name!r} is locked as {wanted} in the environment of {app} itself, and {state}.",
-            f"A sync installs nothing there. {UNCHANGED} Get it from where your team does, as in: "
-            + command_line(["pip", "install", wanted]),
-        )
+            sync_checks.require_as_locked(self._home.identity, self._candidate(name), locked)
+            if not locked.files and self._settings.plugin(name).digest and self._needs_pin(name):
+                raise PluginError(
+                    f"{name!r} no longer matches your pin, and the lock has no digest of it.",
+                    f"{UNCHANGED} To see the difference, run: {command('plugins', 'show', name)}",
+                )
 
     def _require_usable(self, distribution: str) -> None:
         folder, nobodys = self._folders[distribution], replace(self._settings, plugins={})

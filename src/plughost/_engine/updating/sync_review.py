@@ -73,5 +73,5 @@ def _given(values: Mapping[str, Any], config: Path) -> Iterator[str]:
 def _place(text: str, config: Path) -> str:
     """A project may hold a link to anywhere."""
     path = os.path.normpath(settings_path(text, config))
-    real = os.path.realpath(path)
+    real = path if path.startswith("\\\\") else os.path.realpath(path)  # no share is contacted
     return path if real == path else f"{path}, which leads to {real}"

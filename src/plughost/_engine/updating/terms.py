@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from plughost._engine.base.credentials import masked_words
 from plughost._engine.base.secrets import MASK, is_reference, map_config, settings_path
@@ -21,7 +20,8 @@ LISTS = ("grant", "read", "write", "hosts", "pass_env", "operations", "confirm")
 PATHS = ("read", "write")
 
 _SCHEME = re.compile(r"(?i)(bearer|basic|token) +")
-_QUERY_VALUE = re.compile(r"(?<==)(?!([a-z_,.-]*|\d{1,4})(&|$))[^&]+")
+_URL = re.compile(r"""(?<=\w://)([^/?\s]*@)?([^?\s'"]*)([^\s'"]*)""")
+_QUERY_VALUE = re.compile(r"(?<==)(?!(([a-z]{1,12}[_,.-])*[a-z]{0,12}|\d{1,4})(&|$))[^&]+")
 
 
 def exported(
@@ -57,7 +57,9 @@ def imported(name: str, locked: LockedPlugin, places: Places) -> PluginSettings:
     """With the paths of this machine. It raises `ValueError` with what is wrong."""
 
     def local(text: str) -> str:
-        return str(places.local(text))
+        if "\0" in text:
+            raise ValueError(f"a path in [{dotted(('plugin', name))}] holds a zero byte.")
+        return str(places.local(text)) + os.sep * text.endswith("/")
 
     table = dict(locked.model_extra or {})
     if unknown := sorted(table.keys() - {*LISTS, "isolation", "mcp"}):
@@ -80,16 +82,12 @@ def imported(name: str, locked: LockedPlugin, places: Places) -> PluginSettings:
 
 def public_words(server: ServerSettings) -> list[str]:
     """Stricter than a mask for the user's own eyes: no user in a URL, and only plain parameters."""
-    words = masked_words(server.words)
-    for index, word in enumerate(words):
-        if re.match(r"https?://[^\[\]\s]+$", word):
-            parts = urlsplit(word)
-            user, _, host = parts.netloc.rpartition("@")
-            query = _QUERY_VALUE.sub(MASK, parts.query)
-            if user or query != parts.query:
-                netloc = f"{MASK}@{host}" if user else host
-                words[index] = parts._replace(netloc=netloc, query=query).geturl()
-    return words
+
+    def masked(url: re.Match[str]) -> str:
+        user, place, query = url.groups()
+        return f"{(user and f'{MASK}@') or ''}{place}{_QUERY_VALUE.sub(MASK, query)}"
+
+    return [_URL.sub(masked, word) for word in masked_words(server.words)]
 
 
 def _fault_in(name: str, settings: PluginSettings, locked: LockedPlugin) -> str | None:
@@ -133,7 +131,10 @@ def _with_files(values: Mapping[str, Any], convert: Callable[[str], str]) -> dic
 
 
 def _exported_word(word: str, places: Places) -> str | dict[str, str]:
-    portable = places.portable(Path(word)) if os.path.isabs(word) else ""
+    if not os.path.isabs(word):
+        return word
+    portable = places.portable(Path(word))
+    portable += "/" * word.endswith(("/", os.sep))
     return {"path": portable} if portable.startswith((".", "~")) else word
 
 

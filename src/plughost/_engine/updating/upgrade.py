@@ -1,36 +1,39 @@
 """`plugins upgrade`: a new version beside the current one, and the switch to it."""
 
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 
 from plughost._engine.assembly import HostOptions
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.secrets import Secrets
-from plughost._engine.base.urls import local_path, without_credentials
+from plughost._engine.base.urls import shown_url
 from plughost._engine.base.wording import listed
 from plughost._engine.discovery import pins
 from plughost._engine.discovery.environments import Pointer
 from plughost._engine.discovery.programs import find_program
 from plughost._engine.discovery.scan import versions_in
 from plughost._engine.discovery.server_pins import ServerPin, in_full, make_pin
-from plughost._engine.loading.environments.filling import checked, fill
-from plughost._engine.loading.environments.origins import as_installed, origin_of, without_version
+from plughost._engine.loading.environments.filling import checked, fill, require_wheel
+from plughost._engine.loading.environments.origins import as_installed, origin_of
 from plughost._engine.loading.environments.store import Store
 from plughost._engine.loading.environments.uv import UNCHANGED, require_uv
-from plughost._engine.loading.home import Home
 from plughost._engine.loading.trial import Trial
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.narrowing import narrowed
 from plughost._engine.model.section import Section
 from plughost._engine.settings.reading import settings_from
-from plughost._engine.updating.choosing import environment_meant
+from plughost._engine.updating.choosing import environment_meant, require_same, requirements_for
 from plughost._engine.updating.inspection import inspect, start_once
-from plughost._engine.updating.review import changed_values, offer_changes, package_changes
+from plughost._engine.updating.review import (
+    changed_values,
+    direct_sources,
+    offer_changes,
+    package_changes,
+)
 from plughost.contract._errors import PluginError
 
 _MOST_LINES = 4
@@ -46,20 +49,24 @@ def prepare_upgrade(
     require_uv("Upgrading a plugin")
     store = Store(home.identity, home.folders)
     present = environment_meant(home, store, name)
-    requirements = [checked(one, build) for one in _requirements(home, present, requirement)]
+    given = None if requirement is None else checked(requirement, build)
+    requirements = [require_wheel(one, build) for one in requirements_for(home, present, given)]
     tenants = store.tenants(present.distribution, present.folder, store.users_settings())
     is_server = all(one.server for one in tenants)
     with store.staged() as folder:
         packages = fill(store, folder, requirements, build=build, is_server=is_server, refresh=True)
-        _require_same(present, packages[0].name if packages else "nothing")
-        yield Upgrade(options, store, present, folder)
+        require_same(present, packages[0].name if packages else "nothing")
+        yield Upgrade(options, store, present, folder, is_asked_for=given is not None)
 
 
 class Upgrade:
-    def __init__(self, options: HostOptions, store: Store, present: Pointer, folder: Path) -> None:
+    def __init__(
+        self, options: HostOptions, store: Store, present: Pointer, folder: Path, is_asked_for: bool
+    ) -> None:
+        """`is_asked_for` says that the user has given a requirement, which is to be kept."""
         assert options.home is not None
         self._options, self._home, self._store = options, options.home, store
-        self._present, self._folder = present, folder
+        self._present, self._folder, self._is_asked_for = present, folder, is_asked_for
         self.distribution = distribution = present.distribution
         self._settings = settings = self._home.settings()
         self._baseline = store.last_trusted(present, settings)
@@ -78,7 +85,12 @@ class Upgrade:
     @cached_property
     def is_needless(self) -> bool:
         store, current = self._store, self._present.folder
-        is_same = store.digest(current) == store.digest(self._folder)
+
+        def identity(folder: Path) -> object:
+            asked = self._is_asked_for and origin_of(folder, self.distribution).requirements
+            return store.digest(folder), direct_sources(folder), asked
+
+        is_same = identity(current) == identity(self._folder)
         return is_same and not store.breaks_a_pin(self.distribution, current, self._settings)
 
     @property
@@ -86,11 +98,7 @@ class Upgrade:
         """The requirements that may have kept a newer version out."""
         lines = origin_of(self._folder, self.distribution).requirements
         asked = (Requirement(as_installed(line, self._folder)) for line in lines)
-        return [
-            without_credentials(one.url or "") or str(one)
-            for one in asked
-            if one.url or one.specifier
-        ]
+        return [shown_url(one.url or "") or str(one) for one in asked if one.url or one.specifier]
 
     @property
     def pinned(self) -> list[str]:
@@ -104,8 +112,10 @@ class Upgrade:
         fields |= {"plugins": changed_values(*targets), "asked for": self.limits}
         fields["note"] = list(self._notes())
         yield Section(f"{self.distribution} {self.old_version} -> {self.new_version}", fields)
-        for name in (one for one in self._new if one in self._old):
-            section = Section(name, self._review_of(self._old[name], self._new[name]))
+        for name, new in self._new.items():
+            if name not in self._old and not self._may_run(new):
+                continue
+            section = Section(name, self._review_of(self._old.get(name), new))
             yield Section(name, {"operations": ["No change."]}) if section.is_empty else section
 
     @property
@@ -154,11 +164,16 @@ class Upgrade:
         elif self._store.breaks_a_pin(self.distribution, self._baseline, self._settings):
             yield "This compares with the installed version, which no longer matches its pin."
 
-    def _review_of(self, old: Candidate, new: Candidate) -> dict[str, list[str]]:
+    def _review_of(self, old: Candidate | None, new: Candidate) -> dict[str, list[str]]:
         only_metadata = "Only its metadata was compared."
         if not self._may_run(new):
-            return {"note": [f"It is not allowed, so none of its code ran. {only_metadata}"]}
-        before, after = self._inspect(old), self._inspect(new)
+            why = "It is not allowed" if self._settings.enabled else "Plugins are turned off"
+            notes = [f"{why}, so none of its code ran. {only_metadata}"]
+            if new.server and new in self._pins:
+                repin = self._home.identity.command("plugins", "allow", new.name, "--pin")
+                notes.append(f"It cannot run until its tools are pinned again, with: {repin}")
+            return {"note": notes}
+        before, after = old and self._inspect(old), self._inspect(new)
         if isinstance(after, PluginError):
             notes = [f"It could not be inspected in a sandbox. {only_metadata}"]
             notes += [f"> {line}" for line in after.message.splitlines()[:_MOST_LINES]]
@@ -167,9 +182,10 @@ class Upgrade:
             return {"note": notes}
         self._inspected[new] = after
         own = self._settings.plugin(new.name)
-        if isinstance(before, PluginError):
+        if not (old and isinstance(before, Trial)):
             fields = offer_changes(None, after, own)
-            fields["note"] = ["The present version could not be inspected, so all is listed."]
+            state = "could not be inspected" if old else "lacks this plugin"
+            fields["note"] = [f"The present version {state}, so all is listed."]
         else:
             fields = offer_changes(before, after, own)
             self._require_named_operations(after, before)
@@ -240,43 +256,3 @@ class Upgrade:
         for candidate, snapshot in self._snapshots.items():
             if obstacle := pins.obstacle_to_pinning(candidate, snapshot):
                 raise PluginError(obstacle.message, f"Tell the author of {new}. {UNCHANGED}")
-
-
-def _requirements(home: Home, present: Pointer, given: str | None) -> list[str]:
-    """What was asked for last time, with the newest version. `given` replaces its namesake."""
-    first, *noted = origin_of(present.folder, present.distribution).requirements
-    more = {normalized(Requirement(one).name): as_installed(one, present.folder) for one in noted}
-    if given is not None:
-        named = _name_in(given)
-        if named not in more:
-            # Before it is fetched, since a mistaken word would name a stranger's package.
-            _require_same(present, named or present.distribution)
-            return [given, *more.values()]
-        more[named] = given
-    asked = Requirement(as_installed(first, present.folder))
-    if asked.url and (path := local_path(asked.url)) and not path.exists():
-        example = home.identity.command("plugins", "upgrade", present.distribution, "PATH")
-        raise PluginError(
-            f"{present.distribution} was installed from {path}, which is gone.",
-            f"Say where the new version is: {example}",
-        )
-    is_exact = any(
-        one.operator in ("==", "===") and "*" not in one.version for one in asked.specifier
-    )
-    return [without_version(asked) if is_exact else str(asked), *more.values()]
-
-
-def _name_in(requirement: str) -> str:
-    """Empty for a path or a URL."""
-    with suppress(InvalidRequirement):
-        if not (os.path.exists(requirement) or requirement.endswith(".whl")):
-            return normalized(Requirement(requirement).name)
-    return ""
-
-
-def _require_same(present: Pointer, other: str) -> None:
-    if normalized(other) != normalized(present.distribution):
-        raise PluginError(
-            f"That requirement is for {other}, and not for {present.distribution}.",
-            f"Give one such as {present.distribution}==VERSION, or a wheel. {UNCHANGED}",
-        )

@@ -1,11 +1,15 @@
 """From an environment to the wheels that make it on any platform, and back."""
 
 import platform
+import re
 import sys
 import tomllib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import tomlkit
 from packaging.markers import Marker
@@ -16,6 +20,7 @@ from plughost._engine.base.packages import normalized
 from plughost._engine.base.secrets import MASK
 from plughost._engine.base.urls import local_path, without_credentials
 from plughost._engine.base.wording import listed
+from plughost._engine.discovery.environments import Pointer
 from plughost._engine.discovery.inventory import take_inventory
 from plughost._engine.discovery.scan import packages_in, versions_in
 from plughost._engine.loading.environments import uv
@@ -34,6 +39,8 @@ from plughost._engine.updating.lock_file import LockedEnvironment, Package, Whee
 from plughost.contract._errors import PluginError
 
 _OLDEST_PYTHON = 11
+_PUBLIC_FILES = "files.pythonhosted.org"
+_DIGEST = re.compile("[0-9a-f]{40,}")
 _HERE = (
     f"sys_platform == {sys.platform!r} and platform_machine == {platform.machine()!r} "
     f"and python_version == '3.{sys.version_info.minor}'"
@@ -73,6 +80,22 @@ def find_wheels(
     return locked
 
 
+def unknown_source(pointer: Pointer) -> str | None:
+    """Where a lock has had its own wheel from, if that is neither public nor one of the user's."""
+
+    def place(url: str) -> str:
+        return "a folder" if local_path(url) else urlsplit(without_credentials(url)).netloc
+
+    known = {_PUBLIC_FILES, *map(place, users_indexes().urls)}
+    with suppress(ValidationError):
+        noted = origin_of(pointer.folder, pointer.distribution).wheels
+        for package in LockedEnvironment.model_validate(noted).packages:
+            source = place(package.files[0].url or "")
+            if normalized(package.name) == normalized(pointer.distribution) and source not in known:
+                return source
+    return None
+
+
 def packages_here(locked: LockedEnvironment) -> list[Package]:
     return [one for one in locked.packages if not one.marker or Marker(one.marker).evaluate()]
 
@@ -91,7 +114,9 @@ def install_wheels(
     """From where the lock says or, failing that, from the user's indexes. Each hash must match."""
     packages = packages_here(locked)
     options = ["--no-build", "--no-deps", "--require-hashes", "--requirements"]
-    tables = [one.as_table() | {"marker": None} for one in packages]
+    tables = [
+        one.as_table() | {"marker": None} for one in packages_here(relocated(locked, _for_uv))
+    ]
     try:
         uv.install(folder, [*options, uv.PYLOCK], {uv.PYLOCK: _pylock(tables)})
     except uv.UvError as error:
@@ -109,6 +134,11 @@ def install_wheels(
     store.digest(folder, is_new=True)
 
 
+def _for_uv(wheel: Wheel) -> Wheel:
+    path = local_path(wheel.url or "")
+    return wheel.model_copy(update={"url": None, "path": path.as_posix()}) if path else wheel
+
+
 def _pylock(packages: list[dict[str, Any]]) -> str:
     tables = [{key: value for key, value in one.items() if value} for one in packages]
     return tomlkit.dumps({"lock-version": "1.0", "created-by": "plughost", "packages": tables})
@@ -121,7 +151,7 @@ def _requirements(packages: list[Package]) -> str:
             wanted = f"{package.name}=={package.version}"
             for url in filter(None, (one.url for one in package.files)):
                 path = local_path(url)
-                if package.archive and (path is None or path.exists()):
+                if package.archive and (path.exists() if path else MASK not in url):
                     wanted = f"{package.name} @ {url}"
                 elif path and path.exists():
                     yield f"--find-links {path.parent.as_uri()}"
@@ -152,16 +182,21 @@ def _resolve(store: Store, distribution: str, folder: Path, is_server: bool) -> 
     }
     options = ["--universal", "--no-build", "--fork-strategy", "fewest", "--no-header"]
     options += ["--excludes", "own.txt", "--constraints", "constraints.txt"]
-    for minor in range(_OLDEST_PYTHON, sys.version_info.minor + 1):  # it may need a newer one
+    failure = f"{distribution} cannot be locked, since uv could not find its wheels"
+    hint = "Each package needs a wheel that can still be fetched. The lock was not written."
+
+    def resolve(minor: int, *more: str) -> str:
         try:
-            lowest = ["--python-version", f"3.{minor}", "roots.txt"]
-            return _locked(requirements, uv.resolve([*options, *lowest], files, distribution))
+            arguments = [*options, *more, "--python-version", f"3.{minor}", "roots.txt"]
+            return uv.resolve(arguments, files, failure, hint)
         except uv.UvError as error:
-            failure = error
-    raise PluginError(
-        f"{distribution} cannot be locked, since {failure.message}",
-        "Each package needs a wheel that can still be fetched. The lock was not written.",
-    )
+            if error.may_look_further and not more:
+                return resolve(minor, *uv.LOOK_FURTHER)
+            if minor < sys.version_info.minor:  # it may need a newer Python
+                return resolve(minor + 1)
+            raise
+
+    return _locked(requirements, resolve(_OLDEST_PYTHON))
 
 
 def _locked(requirements: list[str], pylock: str) -> LockedEnvironment:
@@ -169,9 +204,11 @@ def _locked(requirements: list[str], pylock: str) -> LockedEnvironment:
     resolved = tomllib.loads(pylock)
     keys = secrets_in_words([without_credentials(url) for url in users_indexes().urls])
 
-    def wheel(table: dict[str, Any]) -> dict[str, Any]:
+    def wheel(table: dict[str, Any], is_direct: bool = False) -> dict[str, Any]:
         url = without_credentials(table.get("url") or Path(table["path"]).absolute().as_uri())
-        for key in () if local_path(url) else keys:  # some indexes have their token in the path
+        own = secrets_in_words([url.rpartition("/")[0]]) if is_direct else []
+        # Some servers have their token in the path, and others a commit or the file's hash.
+        for key in () if local_path(url) else [*keys, *filterfalse(_DIGEST.fullmatch, own)]:
             url = url.replace(key, MASK)
         hashes = {kind: sha for kind, sha in table.get("hashes", {}).items() if kind != "md5"}
         return {"name": table.get("name"), "url": url, "hashes": hashes}
@@ -179,7 +216,7 @@ def _locked(requirements: list[str], pylock: str) -> LockedEnvironment:
     packages = [
         {
             **{key: package.get(key) for key in ("name", "version", "marker")},
-            "archive": package.get("archive") and wheel(package["archive"]),
+            "archive": package.get("archive") and wheel(package["archive"], is_direct=True),
             "wheels": sorted(map(wheel, package.get("wheels", ())), key=_file_name),
         }
         for package in resolved["packages"]

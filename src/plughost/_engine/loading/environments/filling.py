@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from importlib_metadata import distributions, requires
 from packaging.requirements import InvalidRequirement, Requirement
 
+from plughost._engine.base.credentials import masked_words
 from plughost._engine.base.identity import PACKAGE, Identity
 from plughost._engine.base.leases import LEASE_FILE
 from plughost._engine.base.packages import normalized
@@ -28,15 +29,20 @@ _PATH = re.compile(r"[./\\~]|[A-Za-z]:[/\\]|[\w.-]+[/\\][^:@]*\Z|[^:@]*\.whl\Z")
 
 
 def checked(requirement: str, build: bool) -> str:
-    """As uv is to get it."""
+    """What the user has typed, as uv is to get it."""
     uv.require_uv("Installing a plugin")
     if requirement and os.path.exists(path := expand_home(requirement)):
         requirement = os.path.abspath(path)
     elif _PATH.match(requirement):
         raise PluginError(f"There is no file or folder {requirement}.", "Check the path.")
+    return require_wheel(requirement, build)
+
+
+def require_wheel(requirement: str, build: bool) -> str:
     if not build and _is_source(requirement):
+        [shown] = masked_words([requirement])
         raise PluginError(
-            f"{requirement} is source code, and building it would run that code.",
+            f"{shown} is source code, and building it would run that code.",
             f"Install a wheel or, if you trust it, pass --build. {UNCHANGED}",
         )
     return requirement
@@ -58,19 +64,28 @@ def fill(
     options += [*([] if build else ["--no-build"]), *(["--upgrade"] if refresh else [])]
     hint = UNCHANGED + ("" if build else " Without --build, only wheels are taken.")
 
-    plugin = re.split(r"[^\w.-]", requirements[0].strip())[0]
-
-    def install(more: Sequence[str], constraints: Sequence[str]) -> None:
+    def run(arguments: Sequence[str], constraints: Sequence[str]) -> None:
         files = {
             "own.txt": "\n".join(own),
             "building.txt": "\n".join(f"{name}<0.dev0" for name in own),
             "constraints.txt": "\n".join([*([] if is_server else workers_needs()), *constraints]),
         }
-        uv.install(folder, [*options, "--", *requirements, *more], files, plugin, hint)
+        empty(folder)
+        uv.install(folder, [*options, *arguments], files, hint)
+
+    def install(more: Sequence[str], constraints: Sequence[str]) -> None:
+        try:
+            run(["--", *requirements, *more], constraints)
+        except uv.UvError as error:
+            if not error.may_look_further:
+                raise
+            # The plugin itself must still be the one from the first index that has its name.
+            run(["--no-deps", "--", requirements[0]], ())
+            held = [f"{one.name}=={one.version}" for one in _asked_for(folder, requirements[0])]
+            run([*uv.LOOK_FURTHER, "--", *requirements, *more], [*constraints, *held])
 
     install((), ())
     if not is_server and (lacking := lacking_for_application(folder, store.identity)):
-        empty(folder)
         install(*lacking)
     store.digest(folder, is_new=True)
     named = (_by_name(requirement, folder) for requirement in requirements)

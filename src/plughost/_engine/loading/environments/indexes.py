@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from plughost._engine.base.urls import local_path, without_credentials
+from plughost._engine.base.urls import local_path, shown_url, without_credentials
 from plughost.contract._errors import PluginError
 from plughost.contract._paths import expand_home
 
@@ -26,12 +26,23 @@ class Indexes(NamedTuple):
     """For uv. They are no options, since other users can read a command line."""
     options: list[str]
     urls: list[str]
-    """Each that pip or uv knows of, with any credentials."""
+    """Each index and each place of wheels that uv will use, with any credentials."""
     has_pips_extras: bool
 
 
 def users_indexes() -> Indexes:
-    pip, (uv_default, of_uv) = _pip_settings(), _uv_indexes()
+    try:
+        return _translated(_pip_settings(), *_uv_indexes())
+    except ValueError:  # its message may quote a password
+        raise PluginError(
+            "The URL of an index in pip's or uv's settings is not valid.",
+            "Percent-encode any special characters in its password. Nothing was changed.",
+        ) from None
+
+
+def _translated(
+    pip: dict[str, str], uv_default: str | None, of_uv: list[str], uv_links: list[str]
+) -> Indexes:
     variables = {}
 
     def add(name: str, values: list[str], separator: str = " ") -> None:
@@ -41,8 +52,8 @@ def users_indexes() -> Indexes:
     main = pip.get("index-url", _PUBLIC)
     if uv_default and not _is_among(main, [_PUBLIC, *of_uv]):
         raise PluginError(
-            f"pip is set to take packages from {without_credentials(main)}, "
-            f"and uv from {without_credentials(uv_default)}.",
+            f"pip is set to take packages from {shown_url(main)}, "
+            f"and uv from {shown_url(uv_default)}.",
             "Set both to the same index, or name pip's among uv's indexes. Nothing was changed.",
         )
     extra = _that_exist(pip.get("extra-index-url", ""))
@@ -52,13 +63,15 @@ def users_indexes() -> Indexes:
     add("UV_EXTRA_INDEX_URL", [url for url in urls if not _is_among(url, [_PUBLIC, last, *of_uv])])
     if not uv_default and not _is_among(last, [_PUBLIC]):
         variables["UV_INDEX_URL"] = last
-    add("UV_FIND_LINKS", _that_exist(pip.get("find-links", "")), ",")
+    add("UV_FIND_LINKS", links := _that_exist(pip.get("find-links", "")), ",")
     add("UV_INSECURE_HOST", pip.get("trusted-host", "").split())
     for option, name in {"cert": "SSL_CERT_FILE", "client-cert": "SSL_CLIENT_CERT"}.items():
         if option in pip and name not in os.environ:
             variables[name] = os.path.abspath(expand_home(pip[option]))
     options = ["--no-index"] if pip.get("no-index", "").lower() in _TRUE else []
-    return Indexes(variables, options, [*urls, *of_uv], bool(extra))
+    return Indexes(
+        variables, options, [*urls, *of_uv, *links, *map(_located, uv_links)], bool(extra)
+    )
 
 
 def _is_among(url: str, others: list[str]) -> bool:
@@ -132,8 +145,9 @@ def _config_folders() -> tuple[list[Path], Path]:
     return [*map(Path, shared), Path("/etc")], Path(own)
 
 
-def _uv_indexes() -> tuple[str | None, list[str]]:
-    """The default index that the user has set for uv, and all of uv's indexes."""
+def _uv_indexes() -> tuple[str | None, list[str], list[str]]:
+    """What the user has set for uv: the default index, all indexes, and the places of wheels."""
+    links = [one for one in os.getenv("UV_FIND_LINKS", "").split(",") if one]
     defaults = [os.environ.get(name) for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL")]
     others = [url for n in ("UV_INDEX", "UV_EXTRA_INDEX_URL") for url in os.getenv(n, "").split()]
     for file in _uv_files():
@@ -142,10 +156,12 @@ def _uv_indexes() -> tuple[str | None, list[str]]:
             for table in (top.get("pip", {}), top):
                 defaults += [one["url"] for one in table.get("index", ()) if one.get("default")]
                 defaults.append(table.get("index-url"))
-                others += [one["url"] for one in table.get("index", ())]
+                # An explicit one serves only a project's own sources.
+                others += [one["url"] for one in table.get("index", ()) if not one.get("explicit")]
+                links += table.get("find-links", ())
                 others += table.get("extra-index-url", ())
     default = next(filter(None, defaults), None)
-    return default, [_unnamed(url) for url in filter(None, [default, *others])]
+    return default, [_unnamed(url) for url in filter(None, [default, *others])], links
 
 
 def _unnamed(index: str) -> str:

@@ -43,6 +43,10 @@ def ok(result):
     return result
 
 
+def lines(result):
+    return [" ".join(line.split()) for line in result.stdout.splitlines()]
+
+
 def start_with(world, register="", *, name="app", pin=True, settings=None, **options):
     """Version 1.0, installed and allowed."""
     release(world, "1.0", register, name=name, **options)

@@ -163,8 +163,16 @@ def test_an_index_that_uv_has_as_explicit_is_still_used_for_pip(world, private, 
     assert installed_version(world) == "1.0"
 
 
-def test_a_url_that_is_not_valid_is_not_quoted(world, monkeypatch):
-    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", "https://ada:hunter2[@example.org/simple")
+@pytest.mark.parametrize(
+    ("variable", "url"),
+    [
+        ("PIP_EXTRA_INDEX_URL", "https://ada:hunter2[@example.org/simple"),
+        ("PIP_EXTRA_INDEX_URL", '"https://ada:hunter2@example.org/simple"'),
+        ("PIP_INDEX_URL", "https://ada:hunter2@example.org/simple  # ours"),
+    ],
+)
+def test_a_url_that_is_not_valid_stops_it_and_is_not_shown(world, monkeypatch, variable, url):
+    monkeypatch.setenv(variable, url)
 
     refused = world.cli("plugins", "install", "app-dist")
 

@@ -16,6 +16,7 @@ from support.releases import (
     environments,
     killed_at_rename,
     library,
+    lines,
     ok,
     release,
     running,
@@ -35,10 +36,6 @@ def lock(world):
 
 def sync(world, *words):
     return world.cli("plugins", "sync", LOCK, *words)
-
-
-def lines(result):
-    return [" ".join(line.split()) for line in result.stdout.splitlines()]
 
 
 def as_colleague(world):
@@ -503,7 +500,11 @@ def test_a_pinned_server_is_synced_without_a_start_and_a_later_change_is_named(w
         ("pinned = true", "mcp = {command = ['sh', '--token', 'x']}", "seems to hold a key"),
         ("pinned = true", "mcp = {command = ['sh'], env = {A = 'b'}}", "a header is text"),
         ('name = "shared-lib"', 'name = "plughost"', "would install another plughost"),
-        ('name = "shared-lib"', 'name = "x\\n--index-url=y"', "packages.1.name"),
+        (
+            'name = "shared-lib"',
+            'name = "x\\n--index-url=y"',
+            "1.name: it is not a valid package name",
+        ),
         ('name = "shared-lib"', 'name = "other"', "Nothing was changed"),
         ("shared_lib-1.0-py3-none-any.whl", "shared_lib-1.0.tar.gz", "it is not a wheel"),
         ("pinned = true", 'read = ["\\u0000"]', "holds a zero byte"),

@@ -13,6 +13,7 @@ from support.releases import (
     environments,
     killed_at_rename,
     library,
+    lines,
     ok,
     release,
     running,
@@ -25,10 +26,6 @@ from support.world import build_wheel
 
 def upgrade(world, *words, name="app", **options):
     return world.cli("plugins", "upgrade", name, *words, **options)
-
-
-def lines(result):
-    return [" ".join(line.split()) for line in result.stdout.splitlines()]
 
 
 def review(world, *words, **options):

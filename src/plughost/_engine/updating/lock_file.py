@@ -1,5 +1,6 @@
 """The format of a lock file. Whoever wrote one is a stranger, so all of it is checked."""
 
+import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -16,7 +17,6 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    StringConstraints,
     ValidationError,
     model_validator,
 )
@@ -45,12 +45,22 @@ def _parsed_by(parse: Callable[[str], object], kind: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _matching(pattern: str) -> StringConstraints:
-    return StringConstraints(pattern=f"^{pattern}$")
+def _matching(pattern: str, kind: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"it is not a valid {kind}")
+        return text
+
+    return AfterValidator(check)
 
 
-_Name = Annotated[str, _matching("[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?")]
-_Version = Annotated[str, _matching(r"\S+"), _parsed_by(Version, "version")]
+_Name = Annotated[str, _matching("[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?", "package name")]
+_Version = Annotated[str, _matching(r"\S+", "version"), _parsed_by(Version, "version")]
+_Url = Annotated[str, _matching("(https?|file)://[!-~]+", "URL"), _parsed_by(urlsplit, "URL")]
+_Hash = Annotated[str, _matching("[0-9a-f]{64,128}", "hash")]
+_Requirement = Annotated[
+    str, _matching("[^@]+", "requirement by name"), _parsed_by(Requirement, "requirement")
+]
 _Algorithm = Literal["sha256", "sha384", "sha512"]
 
 
@@ -62,12 +72,10 @@ class _Table(BaseModel):
 
 
 class Wheel(_Table):
-    name: Annotated[str, _matching(r"[\w.+!-]+\.whl")] | None = None
-    url: (
-        Annotated[str, _matching(r"(https?|file)://[!-~]+"), _parsed_by(urlsplit, "URL")] | None
-    ) = None
-    path: Annotated[str, _matching(r"[^\x00]+")] | None = None
-    hashes: dict[_Algorithm, Annotated[str, _matching("[0-9a-f]{64,128}")]] = Field(min_length=1)
+    name: Annotated[str, _matching(r"[\w.+!-]+\.whl", "name of a wheel")] | None = None
+    url: _Url | None = None
+    path: Annotated[str, _matching(r"[^\x00]+", "path")] | None = None
+    hashes: dict[_Algorithm, _Hash] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _is_somewhere(self) -> Self:
@@ -100,7 +108,7 @@ class Package(_Table):
 
 
 class LockedEnvironment(_Table):
-    requirements: list[Annotated[str, _matching("[^@]+"), _parsed_by(Requirement, "requirement")]]
+    requirements: list[_Requirement]
     requires_python: Annotated[str, _parsed_by(SpecifierSet, "range")] = Field(
         alias="requires-python"
     )
@@ -113,11 +121,11 @@ class LockedPlugin(_Table):
     model_config = ConfigDict(extra="allow")
 
     distribution: _Name | None = None
-    version: Annotated[str, _matching(r"\S+")] | None = None
-    files: Annotated[str, _matching("sha256:[0-9a-f]{64}")] | None = None
+    version: Annotated[str, _matching(r"\S+", "version")] | None = None
+    files: Annotated[str, _matching("sha256:[0-9a-f]{64}", "digest")] | None = None
     """The digest of a plugin in the host's own environment, if it is the same everywhere."""
     pinned: bool = False
-    tools: Annotated[str, _matching("[0-9a-f]{32}")] | None = None
+    tools: Annotated[str, _matching("[0-9a-f]{32}", "digest")] | None = None
     """The digest of a pinned server's tools."""
 
 
@@ -137,7 +145,7 @@ def read_lock(file: Path) -> Lock:
         cause = "has an unresolved merge conflict." if "\n=======" in text else ""
         raise PluginError(f"{file} {cause or f'is {why_not_toml(error)}'}", MEND) from None
     if type(version := table.get("lock-format")) is not int:
-        raise PluginError(f"{file} is not a lock file: it has no lock-format.", MEND)
+        raise PluginError(f"{file} is not a lock file: it has no number as its lock-format.", MEND)
     if version != FORMAT:
         raise PluginError(
             f"{file} has lock-format {version}, and this version reads {FORMAT}.",

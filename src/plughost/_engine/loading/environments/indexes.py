@@ -5,6 +5,7 @@ Otherwise the name of a private plugin would go to the public index, where anyon
 
 import configparser
 import os
+import re
 import sys
 import tomllib
 from collections.abc import Iterator
@@ -36,7 +37,8 @@ def users_indexes() -> Indexes:
     except ValueError:  # its message may quote a password
         raise PluginError(
             "The URL of an index in pip's or uv's settings is not valid.",
-            "Percent-encode any special characters in its password. Nothing was changed.",
+            "Write it with no quotes or comment, and percent-encode any special characters in "
+            "its password. Nothing was changed.",
         ) from None
 
 
@@ -49,7 +51,7 @@ def _translated(
         if values:
             variables[name] = separator.join(filter(None, [os.environ.get(name), *values]))
 
-    main = pip.get("index-url", _PUBLIC)
+    main = _located(pip.get("index-url", _PUBLIC))
     if uv_default and not _is_among(main, [_PUBLIC, *of_uv]):
         raise PluginError(
             f"pip is set to take packages from {shown_url(main)}, "
@@ -58,7 +60,7 @@ def _translated(
         )
     extra = _that_exist(pip.get("extra-index-url", ""))
     # uv takes a package from the first index that has its name, so the public one comes last.
-    urls = sorted([*extra, _located(main)], key=lambda url: _is_among(url, [_PUBLIC]))
+    urls = sorted([*extra, main], key=lambda url: _is_among(url, [_PUBLIC]))
     last = uv_default or urls[-1]
     add("UV_EXTRA_INDEX_URL", [url for url in urls if not _is_among(url, [_PUBLIC, last, *of_uv])])
     if not uv_default and not _is_among(last, [_PUBLIC]):
@@ -89,6 +91,9 @@ def _that_exist(locations: str) -> list[str]:
 
 def _located(location: str) -> str:
     is_url = len(urlsplit(location).scheme) > 1  # and no drive letter
+    # In quotes, a URL would be passed over as a folder that is not there.
+    if re.search(r"\s[#;]", location) if is_url else "://" in location:
+        raise ValueError
     return location if is_url else expand_home(location).absolute().as_uri()
 
 

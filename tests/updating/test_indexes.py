@@ -6,7 +6,7 @@ import pytest
 
 from plughost._engine.loading.environments.indexes import users_indexes
 from support.indexes import serving
-from support.releases import current, library, ok, release
+from support.releases import current, environments, library, ok, release
 from support.systems import WINDOWS
 
 PUBLIC = "https://pypi.org/simple"
@@ -142,15 +142,27 @@ def test_the_public_index_comes_last(monkeypatch, main, extra, expected):
     assert users_indexes().variables == expected
 
 
-def test_looking_further_for_a_dependency_does_not_fetch_a_strangers_plugin(
-    world, private, monkeypatch
+@pytest.mark.parametrize("options", [[], ["--build"]])
+def test_looking_further_for_a_dependency_never_takes_a_strangers_plugin(
+    world, private, monkeypatch, options
 ):
     wheel = release(world, "1.0", needs=["shared-lib>=2"])
     wheel.replace(private.folder / wheel.name)
-    library(world, "2.0")
     monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private.secret_url)
 
+    refused = world.cli("plugins", "install", "app-dist", *options)
+    assert (refused.exit_code, environments(world)) == (1, [])
+    library(world, "2.0")
     assert installed_version(world) == "1.0"
+
+
+def test_looking_further_takes_the_newest_version_that_fits(world, monkeypatch):
+    library(world, "0.1", "mirror")
+    release(world, "1.0", needs=["shared-lib>=1"])
+    release(world, "2.0", needs=["shared-lib>=2"])
+    with serving(world.root / "mirror") as mirror:
+        monkeypatch.setenv("PIP_EXTRA_INDEX_URL", mirror.url)
+        assert installed_version(world) == "1.0"
 
 
 def test_an_index_that_uv_has_as_explicit_is_still_used_for_pip(world, private, monkeypatch):

@@ -6,8 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from plughost._engine.loading.environments.origins import note_file, this_python
+from plughost._engine.loading.environments.store import Store
 from plughost._engine.model.settings import PluginSettings
+from plughost._engine.updating.lock_file import LockedEnvironment
 from plughost._engine.updating.merging import merged
+from plughost._engine.updating.wheels import remember_wheels
 from support import plain_servers as plain
 from support.indexes import serving
 from support.modes import STRICTEST
@@ -254,6 +258,51 @@ def test_wheels_in_the_project_travel_with_it(world, monkeypatch, clone):
 
     assert running(world) == ["1.0", "1.0"]
     assert f'path = "./{wheel.name}"' in LOCK.read_text()
+
+
+def test_a_wheel_that_has_moved_is_found_past_a_mirror_that_lacks_it(world, monkeypatch):
+    start_with(world)
+    as_colleague(world)
+    edit("/files/shared_lib", "/gone/shared_lib")
+    library(world, "0.1", "mirror")
+    with serving(world.root / "mirror") as mirror:
+        monkeypatch.setenv("PIP_EXTRA_INDEX_URL", mirror.url)
+        ok(sync(world, "-y"))
+
+    assert running(world) == ["1.0", "1.0"]
+
+
+def test_a_colleague_without_credentials_is_told_where_they_belong(world, monkeypatch):
+    with serving(world.root / "wheels", login="ada:hunter2hunter2") as private:
+        with monkeypatch.context() as team:
+            team.setenv("UV_INDEX_URL", private.url.replace("//", "//ada:hunter2hunter2@"))
+            start_with(world)
+            as_colleague(world)
+        (world.root / "nothing").mkdir()
+        monkeypatch.setenv("UV_INDEX_URL", (world.root / "nothing").as_uri())
+
+        assert "A password belongs in" in sync(world, "-y").stderr
+
+
+@pytest.mark.parametrize("does_load", [True, False])
+def test_an_environment_of_another_python_is_named_and_installed_again(world, does_load):
+    start_with(world, pin=False, top="import shared_lib")
+    locked = LockedEnvironment.model_validate(lock(world)["environment"]["app-dist"])
+    folder = current(world)
+    (folder / "shared_lib-1.0.dist-info/WHEEL").write_text("Tag: cp27-cp27m-win32\n")
+    (folder / "shared_lib.py").write_text("" if does_load else "import compiled_part")
+    remember_wheels(Store(world._home.identity, world._home.folders), folder, locked)
+    assert "another Python" not in world.cli("plugins", "doctor").text  # only mistagged
+    note = note_file(folder)
+    note.write_text(note.read_text().replace(this_python(), "cpython-27-win32"))
+
+    said = " ".join(world.cli("plugins", "doctor").text.split())
+
+    assert "packages for another Python or platform: shared-lib." in said
+    assert sync(world, "--check").exit_code == 1
+    ok(sync(world, "-y"))
+    assert running(world) == ["1.0", "1.0"]
+    assert "another Python" not in ok(world.cli("plugins", "doctor")).text
 
 
 def test_only_what_runs_as_its_wheels_have_it_can_be_locked(world):
@@ -511,6 +560,7 @@ def test_a_pinned_server_is_synced_without_a_start_and_a_later_change_is_named(w
         ('name = "shared-lib"', "name = 'shared-lib'\nmarker = '\"a\" ~= \"b\"'", "valid marker"),
         ('url = "http://', 'url = "http://[', "it is not a valid URL"),
         ('["app-dist"]', '["other"]', "must list app-dist first"),
+        ("lib-1.0-py3-none-any", "lib-1.0-cp27-cp27m-win32", "no such wheel of shared-lib 1.0"),
         ('">=3.11"', '">=4"', "is locked for Python >=4"),
         ("[plugin.app]", "[plugin.other]", "app-dist has no plugin named 'other'"),
     ],

@@ -14,6 +14,7 @@ from plughost._engine.base.wording import did_you_mean, listed
 from plughost._engine.calling.grants import Grants
 from plughost._engine.discovery.gate import meant_name
 from plughost._engine.loading.admission import Admission
+from plughost._engine.loading.environments.tags import misfit_advice
 from plughost._engine.loading.home import Home
 from plughost._engine.loading.installed import InstalledPlugins
 from plughost._engine.loading.plugin import Installation, InstalledPlugin
@@ -95,6 +96,8 @@ def _warnings(
             "Warning: its pin covers its own files, and not its dependencies. "
             f"To cover them too, run: {identity.command('plugins', 'allow', name, '--pin')}"
         )
+    if advice := misfit_advice(identity, plugin.admission.candidate):
+        yield f"Warning: it may fail. {advice}"
     yield from _of_a_server(plugin, operations, installation.home)
     asked = dict.fromkeys(c for operation in operations for c in operation.required_capabilities)
     calls = [CALL_PREFIX + required for required in plugin.version.requires]

@@ -17,6 +17,7 @@ from plughost._engine.base.identity import Identity
 from plughost._engine.base.order import load_order
 from plughost._engine.base.threads import in_thread
 from plughost._engine.discovery.server_pins import PinMismatch
+from plughost._engine.loading.environments.tags import misfit_advice
 from plughost._engine.loading.plugin import InstalledPlugin
 from plughost._engine.loading.steps import (
     CLEANUP_SECONDS,
@@ -467,6 +468,8 @@ class Lifecycle:
         if isinstance(error, PinMismatch):
             await self._shut_out(plugin, error)
             return
+        if advice := misfit_advice(self._identity, plugin.admission.candidate):
+            error.hint = f"{advice}\n{error.hint}".rstrip()
         plugin.failure = self._recorder.report("load", plugin.name, error)
         plugin.failure_was_told = False
         plugin.update_catalog()

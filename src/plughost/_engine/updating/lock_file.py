@@ -77,11 +77,20 @@ class Wheel(_Table):
     path: Annotated[str, _matching(r"[^\x00]+", "path")] | None = None
     hashes: dict[_Algorithm, _Hash] = Field(min_length=1)
 
+    @property
+    def tags(self) -> str:
+        """The Pythons and platforms that it is for, as in `py3-none-any`."""
+        return "-".join(self._location.removesuffix(".whl").split("-")[-3:])
+
+    @property
+    def _location(self) -> str:
+        return self.name or self.url or self.path or ""
+
     @model_validator(mode="after")
     def _is_somewhere(self) -> Self:
         if (self.url is None) == (self.path is None):
             raise ValueError("it needs either a url or a path")
-        if not (self.name or self.url or self.path or "").endswith(".whl"):
+        if not self._location.endswith(".whl"):
             raise ValueError("it is not a wheel, and source code is never built from a lock")
         return self
 

@@ -107,7 +107,7 @@ def _lacking_platforms(distribution: str, found: LockedEnvironment) -> Iterator[
 
 
 def _runs_on(tag: str, wheel: Wheel) -> bool:
-    return (wheel.name or wheel.url or "").rpartition("-")[2].startswith(("any", *tag.split()))
+    return wheel.tags.rpartition("-")[2].startswith(("any", *tag.split()))
 
 
 def _portable(found: LockedEnvironment, places: Places, warnings: list[str]) -> LockedEnvironment:

@@ -15,6 +15,7 @@ from plughost._engine.discovery.scan import versions_in
 from plughost._engine.discovery.server_pins import ServerPin, compare_with_pin, tools_half
 from plughost._engine.discovery.servers import server_candidate
 from plughost._engine.loading.environments.filling import lacking_for_application
+from plughost._engine.loading.environments.origins import origin_of, this_python
 from plughost._engine.loading.environments.store import Store
 from plughost._engine.loading.environments.uv import UNCHANGED, require_uv
 from plughost._engine.loading.home import ALLOW, ENABLED, Home
@@ -168,8 +169,10 @@ class Sync:
 
     def _is_in_place(self, distribution: str) -> bool:
         folder = self._folders.get(distribution)
-        known = folder and wheels.known_wheels(self._store, distribution, folder)
-        return known == self._wanted[distribution]
+        # Another Python takes other wheels from the same lock.
+        if not folder or origin_of(folder, distribution).python != this_python():
+            return False
+        return wheels.known_wheels(self._store, distribution, folder) == self._wanted[distribution]
 
     def _is_touched(self, name: str) -> bool:
         is_listed = name in self._to_allow or name in self._to_pin

@@ -1,6 +1,7 @@
 """Whether this machine can have what a lock file says. Each refusal tells what to do."""
 
 import platform
+import sysconfig
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -11,6 +12,7 @@ from plughost._engine.base.packages import normalized
 from plughost._engine.base.secrets import MASK
 from plughost._engine.base.shell import command_line
 from plughost._engine.base.wording import listed
+from plughost._engine.loading.environments.tags import runs_here
 from plughost._engine.loading.environments.uv import UNCHANGED, own_packages
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.settings import ServerSettings
@@ -29,7 +31,15 @@ def require_installable(
             f"and this is {platform.python_version()}.",
             f"Run {identity.name} on such a Python. {UNCHANGED}",
         )
-    names = [normalized(one.name) for one in packages_here(locked)]
+    packages = packages_here(locked)
+    if lacking := [one for one in packages if not runs_here(wheel.tags for wheel in one.files)]:
+        raise PluginError(
+            f"{distribution} cannot be installed for Python {platform.python_version()} on "
+            f"{sysconfig.get_platform()}: the lock has no such wheel of "
+            f"{listed(f'{one.name} {one.version}' for one in lacking)}.",
+            f"Use your team's Python, or ask them to lock versions that have one. {UNCHANGED}",
+        )
+    names = [normalized(one.name) for one in packages]
     if own := set(names).intersection(own_packages(identity)):
         raise PluginError(f"{file} would install another {listed(own)}.", MEND)
     if [normalized(Requirement(one).name) for one in locked.requirements[:1]] != [distribution]:

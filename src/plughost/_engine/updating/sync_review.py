@@ -20,7 +20,7 @@ def environment_fields(packages: list[Package], present: dict[str, str]) -> dict
     places = (str(path.parent) if (path := local_path(url)) else origin_of(url) for url in urls)
     changes = changed_values(present, {package.name: package.version for package in packages})
     return {
-        "packages": changes or ["The versions are the same. Their files are not known to be."],
+        "packages": changes or ["The same versions, since your files may not be the right ones."],
         "from": sorted(set(places)),
     }
 
@@ -30,10 +30,12 @@ def plugin_fields(
 ) -> dict[str, list[str]]:
     """All that it may do. With `old`, a sign marks what is to be given or taken."""
     after, before = (_terms(one, config, has_environment) for one in (new, old or new))
+    if after == before:
+        return after
     return {
         label: [
             *(f"- {line}" for line in before[label] if line not in lines),
-            *(f"{' ' if line in before[label] else '+'} {line}" if old else line for line in lines),
+            *(f"{' ' if line in before[label] else '+'} {line}" for line in lines),
         ]
         for label, lines in after.items()
     }

@@ -109,7 +109,8 @@ class Upgrade:
         folders = (self._baseline, self._folder, self._store.folders.pins)
         fields = package_changes(self.distribution, *folders)
         targets = ({n: repr(c.target) for n, c in one.items()} for one in (self._old, self._new))
-        fields |= {"plugins": changed_values(*targets), "asked for": self.limits}
+        fields["plugins"] = changed_values(*targets)
+        fields["held to"] = [] if self._is_asked_for else self.limits
         fields["note"] = list(self._notes())
         yield Section(f"{self.distribution} {self.old_version} -> {self.new_version}", fields)
         for name, new in self._new.items():

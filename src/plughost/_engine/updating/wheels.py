@@ -123,15 +123,25 @@ def install_wheels(
         if "Hash mismatch" in error.message:
             hint = "A wheel is not the one that was locked. Find out why before you lock again."
             raise PluginError(error.message, f"{hint} {uv.UNCHANGED}") from None
-        empty(folder)
-        try:
-            uv.install(folder, [*options, "wheels.txt"], {"wheels.txt": _requirements(packages)})
-        except uv.UvError as second:
-            message = f"{error.message}\nFrom your own indexes, too, {second.message}"
-            raise PluginError(message, uv.UNCHANGED) from None
+        _install_from_indexes(folder, options, packages, error)
     if versions_in(folder).keys() != {normalized(one.name) for one in packages}:
         raise PluginError(f"The wheels of {distribution} hold other packages.", uv.UNCHANGED)
     store.digest(folder, is_new=True)
+
+
+def _install_from_indexes(
+    folder: Path, options: list[str], packages: list[Package], first: uv.UvError
+) -> None:
+    for more in ((), uv.LOOK_FURTHER):
+        empty(folder)
+        files = {"wheels.txt": _requirements(packages)}
+        try:
+            uv.install(folder, [*more, *options, "wheels.txt"], files)
+            return
+        except uv.UvError as error:
+            if more or not error.may_look_further:
+                message = f"{first.message}\nFrom your own indexes, too, {error.message}"
+                raise PluginError(message, first.hint) from None
 
 
 def _for_uv(wheel: Wheel) -> Wheel:

@@ -70,8 +70,12 @@ def fill(
             "building.txt": "\n".join(f"{name}<0.dev0" for name in own),
             "constraints.txt": "\n".join([*([] if is_server else workers_needs()), *constraints]),
         }
-        empty(folder)
+        if "--dry-run" not in arguments:
+            empty(folder)
         uv.install(folder, [*options, *arguments], files, hint)
+
+    def as_it_is() -> list[str]:
+        return [f"{one.name}=={one.version}" for one in _asked_for(folder, requirements[0])]
 
     def install(more: Sequence[str], constraints: Sequence[str]) -> None:
         try:
@@ -79,10 +83,15 @@ def fill(
         except uv.UvError as error:
             if not error.may_look_further:
                 raise
-            # The plugin itself must still be the one from the first index that has its name.
-            run(["--no-deps", "--", requirements[0]], ())
-            held = [f"{one.name}=={one.version}" for one in _asked_for(folder, requirements[0])]
+            # The plugin itself must still come from the first index that has its name.
+            alone = ["--no-deps", "--", requirements[0]]
+            run(alone, ())
+            held = as_it_is() if build else []  # a build would run code before the check below
             run([*uv.LOOK_FURTHER, "--", *requirements, *more], [*constraints, *held])
+            try:
+                run(["--dry-run", "--reinstall", *alone], as_it_is())
+            except uv.UvError:
+                raise error from None
 
     install((), ())
     if not is_server and (lacking := lacking_for_application(folder, store.identity)):

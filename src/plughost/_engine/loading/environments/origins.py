@@ -1,8 +1,10 @@
 """What a private environment was made from. A note beside it keeps what its files do not tell."""
 
 import json
+import sys
+import sysconfig
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +18,12 @@ if TYPE_CHECKING:
     from importlib_metadata import IDistribution
 
 
+def this_python() -> str:
+    return (
+        f"{sys.implementation.cache_tag}{getattr(sys, 'abiflags', '')}-{sysconfig.get_platform()}"
+    )
+
+
 @dataclass(frozen=True)
 class Origin:
     requirements: list[str]
@@ -24,6 +32,8 @@ class Origin:
     """Its table in a lock file, once its files are known to come from those wheels."""
     digest: str | None = None
     """Of its files at that time."""
+    python: str | None = field(default_factory=this_python)
+    """The one that its wheels were chosen for."""
 
 
 def note_file(environment: Path) -> Path:
@@ -38,9 +48,11 @@ def origin_of(environment: Path, distribution: str) -> Origin:
     try:
         note = json.loads(note_file(environment).read_bytes())
         requirements = [str(Requirement(line)) for line in note["requirements"]]
-        return Origin(requirements or [distribution], note["wheels"], note["digest"])
+        return Origin(
+            requirements or [distribution], note["wheels"], note["digest"], note["python"]
+        )
     except (OSError, ValueError, KeyError, TypeError):
-        return Origin([_with_evident_extras(environment, normalized(distribution))])
+        return Origin([_with_evident_extras(environment, normalized(distribution))], python=None)
 
 
 def direct_url(package: "IDistribution") -> str | None:

@@ -30,7 +30,10 @@ _MOST_WAITING = 16
 _LAST_LINES, _LONGEST_QUOTE, _LONGEST_NOTE = 6, 400, 20_000
 _LOGGED_A_SECOND, _COST_OF_A_LINE = 100_000, 100
 _SECONDS_TO_EXIT = 1
-_UPSET = re.compile(r"(?i)^(?=.*server/discover).*?(error|expect|invalid|unknown)")
+_UPSET = re.compile(
+    r"(?i)^(?=.*server/discover).*?(error|expect|invalid|unknown)"
+    r"|validation errors for ClientRequest"  # Python's older SDK names the method only later
+)
 # The lines of a traceback, in Python and in Node, that lie between us and its message.
 _IN_A_TRACEBACK = re.compile(
     r"[\s|+]*+(at |File \"|Traceback |Node\.js v|[-+~^{}\d\s]*$)|\s*\| {4}| {4}"

@@ -127,12 +127,13 @@ def test_a_server_is_upgraded_locked_for_a_colleague_and_rolled_back(tmp_path, m
     upgraded = shown("time")["settings"]
     plughost("plugins", "rollback", "time")
     assert shown("time")["distribution_version"] == "2025.9.25"
-    assert data_of("time_get_current_time", timezone="UTC")["timezone"] == "UTC"
+    # These two versions send their JSON as text, with no structured content.
+    assert json.loads(data_of("time_get_current_time", timezone="UTC"))["timezone"] == "UTC"
 
     monkeypatch.setenv("PLUGHOST_HOME", str(tmp_path / "colleague"))
     plughost("plugins", "sync", "plughost-lock.toml", "--yes")
     assert shown("time")["settings"] == upgraded
-    assert data_of("time_get_current_time", timezone="UTC")["timezone"] == "UTC"
+    assert json.loads(data_of("time_get_current_time", timezone="UTC"))["timezone"] == "UTC"
 
 
 def test_the_sandbox_refuses_a_folder_that_the_filesystem_server_allows(repositories):

@@ -158,9 +158,11 @@ def test_a_key_that_a_description_quotes_is_not_stored(world):
     plain.add(world, env={"API_KEY": "key-0123456789"})
     plain.serve_too(world, {"name": "extra", "description": "Uses key-0123456789."})
     pin(world)
+    assert world.cli("call", "plain_extra").exit_code == 0
 
-    stored = [*world.home.glob("pins/*.json"), *world.home.glob("cache/catalog/*/*")]
-    assert (stored, world.cli("call", "plain_extra").exit_code) == ([], 0)
+    (details,) = world.home.glob("pins/*.json")
+    assert "key-0123456789" not in details.read_text()
+    assert not list(world.home.glob("cache/catalog/*/*"))
 
 
 def test_a_notice_that_changes_nothing_or_a_new_key_breaks_no_pin(world):

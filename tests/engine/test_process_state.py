@@ -62,13 +62,14 @@ def test_a_plugin_cannot_keep_a_command_from_stopping(world, handler):
     assert ("heard" in world.journal()) is ("heard" in handler)
 
 
-def test_a_handler_that_is_put_back_leaves_no_trace(world):
-    top = "from signal import *\nsignal(SIGINT, signal(SIGINT, print))"
+@pytest.mark.parametrize("before", [signal.default_int_handler, signal.SIG_DFL, signal.SIG_IGN])
+def test_a_handler_that_is_put_back_leaves_no_trace(world, before):
+    top = "from signal import *\nsignal(SIGTERM, signal(SIGTERM, print))"
     world.plugin("keen", top=top)
-    before = signal.getsignal(signal.SIGINT)
+    signal.signal(signal.SIGTERM, before)
     with world.open() as wb:
         assert record_of(wb, "keen").status == "loaded"
-    assert signal.getsignal(signal.SIGINT) is before
+    assert signal.getsignal(signal.SIGTERM) is before
 
 
 def test_without_the_main_thread_the_hint_is_a_process_of_its_own(world):

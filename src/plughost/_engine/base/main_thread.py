@@ -29,6 +29,8 @@ _LONGEST_WAIT = 0.05 if sys.platform == "win32" else None
 _send_to_main: ContextVar[Callable[[_Job], object] | None] = ContextVar("to_main", default=None)
 """Set while a plugin loads. It gives something true if the job was sent."""
 _set_handler = signal.signal
+_last_swap: dict[int, tuple[Any, Any]] = {}
+"""For each signal, the handler that a plugin last replaced, and the one that took its place."""
 _loads = 0
 _counting = threading.Lock()
 
@@ -120,7 +122,9 @@ class _Both(NamedTuple):
 def _set_for_plugin(number: int, handler: Any) -> Any:
     present = signal.getsignal(number)
     programs = present.programs if isinstance(present, _Both) else present
-    is_put_back = handler is programs or isinstance(handler, _Both)
+    undoes_swap = _last_swap.get(number) == (handler, present)
+    is_put_back = undoes_swap or handler is programs or isinstance(handler, _Both)
     if number in STOP_SIGNALS and callable(programs) and not is_put_back:
         handler = _Both(handler, programs)
+    _last_swap[number] = (present, handler)
     return _set_handler(number, handler)

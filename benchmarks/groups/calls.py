@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import threading
 from collections.abc import Iterator
 from functools import partial
 from time import perf_counter
@@ -13,7 +12,7 @@ from harness import installation
 from harness.answers import check_data, check_envelope, check_model, check_tool_result
 from harness.figures import Figure, at_most_times, times_faster
 from harness.options import Options
-from harness.timing import async_call_trial, call_trial, expect, expect_no_failures, medians
+from harness.timing import async_call_trial, expect, expect_no_failures, medians
 from mcp.server import MCPServer
 from programs.class_style import started_manager
 from programs.workload import ARGUMENTS, Sum, add, add_after_waiting
@@ -62,7 +61,6 @@ def measure(options: Options) -> Iterator[Figure]:
     yield beside(fastest, audited, "audited", times_faster(1), "plughost, audited")
     execute = "`PluginManager.execute`"
     yield beside("zerda", execute, "manager", times_faster(2), "plughost, PluginManager")
-    yield _sync_call(rounds)
     yield from _large_failures(options.size(11, quick=1))
 
 
@@ -104,32 +102,6 @@ def _time_async_calls(rounds: int) -> dict[str, float]:
         finally:
             for close in (workbench.close, manager.shutdown, zerdas.shutdown):
                 loop.run(close())
-
-
-def _sync_call(rounds: int) -> Figure:
-    loop = asyncio.new_event_loop()
-    thread = threading.Thread(target=loop.run_forever)
-    thread.start()
-
-    def round_trip() -> Sum:
-        return asyncio.run_coroutine_threadsafe(add(**ARGUMENTS), loop).result()
-
-    try:
-        with plughost.Workbench.open() as workbench:
-            trials = {
-                "ours": call_trial(lambda: workbench.call("add", **ARGUMENTS), check_envelope),
-                "bare": call_trial(round_trip, check_model),
-            }
-            took = medians(trials, rounds)
-            expect_no_failures(workbench)
-    finally:
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        loop.close()
-    bare = "bare `run_coroutine_threadsafe`"
-    return Figure(
-        "`Workbench.call` (sync)", "µs", took["ours"], took["bare"], bare, at_most_times(1.3)
-    )
 
 
 def _large_failures(rounds: int) -> Iterator[Figure]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import console_load
-from harness.figures import FLAT_MEMORY, Figure, at_least_times, at_most, at_most_times
+from harness.figures import FLAT_MEMORY, Figure, at_most, at_most_times, times_faster
 from harness.options import Options
 from harness.timing import expect
 
@@ -12,12 +12,12 @@ def measure(options: Options) -> Iterator[Figure]:
     load = console_load.measure(options.size(30, quick=1))
     expect(load["bare_errors"], 0)
     yield Figure(
-        f"{load['clients']} concurrent clients for {load['seconds']} s",
-        "requests/s",
-        load["requests_per_second"],
-        load["bare_requests_per_second"],
+        f"time for each request, with {load['clients']} clients for {load['seconds']} s",
+        "µs",
+        1e6 / load["requests_per_second"],
+        1e6 / load["bare_requests_per_second"],
         "a bare Starlette route",
-        at_least_times(0.7),
+        times_faster(0.7),
     )
     yield Figure(f"errors in {load['requests']:,} requests", "", load["errors"], target=at_most(0))
     yield Figure(

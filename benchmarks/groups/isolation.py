@@ -1,4 +1,4 @@
-"""What a worker costs: a warm call, the time until it is ready, and its memory."""
+"""What a worker costs: an async call, the time until it is ready, its memory; and a pool."""
 
 import sys
 from collections.abc import Iterator
@@ -12,9 +12,10 @@ import psutil
 from anyio.from_thread import start_blocking_portal
 from harness import installation
 from harness.answers import check_envelope, check_tool_result
-from harness.figures import Figure, at_most, at_most_over, at_most_times, times_faster
+from harness.figures import Figure, at_most, at_most_times, times_faster
 from harness.options import Options
 from harness.timing import (
+    MEGABYTE,
     async_call_trial,
     command_trial,
     expect,
@@ -24,64 +25,93 @@ from harness.timing import (
     take_turns,
 )
 from mcp import Client, StdioServerParameters
-from programs.workload import ARGUMENTS
+from programs.workload import ARGUMENTS, steps_for
 
 from plughost import AsyncWorkbench, Workbench
 
-MODES = ("process", "sandbox") if sys.platform == "linux" else ("process",)
 REFERENCE_IMPORTS = "from pydantic import BaseModel; import asyncio"
+PYTHON = f'`python -c "{REFERENCE_IMPORTS}"`'
+SANDBOXES = 20
+CALL_SECONDS = 0.01
 
 
 def measure(options: Options) -> Iterator[Figure]:
-    plain = installation.workload()
-    plain.activate()
-    homes = {mode: installation.workload(mode, isolation=mode).home for mode in MODES}
-    homes = {mode: home for mode, home in homes.items() if _loads(mode, home)}
-
+    installation.workload().activate()
+    homes = installation.isolated_homes()
     python = command_trial([sys.executable, "-c", REFERENCE_IMPORTS], None, partial(expect, ""))
+    if "sandbox" in homes:
+        yield from _many_sandboxes(python, options)
     trials = {mode: partial(_start_worker, home) for mode, home in homes.items()}
     starts = take_turns(trials | {"python": python}, options.size(11, quick=1))
-    took = _time_warm_calls(homes | {"none": plain.home}, options.size(41, quick=3))
+    took = _time_warm_calls(homes, options.size(41, quick=3))
 
     for mode in homes:
-        call = f"`{mode}`: a warm call"
-        yield Figure(call, "µs", took[mode], took["none"], "in process", at_most_over(150))
+        ready, worker = map(median, zip(*starts[mode], strict=True))
+        first = f"`{mode}`: the first answer of a host's only worker"
+        yield Figure(first, "ms", ready, median(starts["python"]), PYTHON, at_most_times(2))
+        yield Figure(f"`{mode}`: that worker's resident memory", "MB", worker, target=at_most(40))
+        call = f"`{mode}`: `AsyncWorkbench.call` of an async handler"
         yield Figure(call, "µs", took[mode], took["mcp"], "MCP stdio server", times_faster(5))
-        ready, worker, guardian = map(median, zip(*starts[mode], strict=True))
-        yield Figure(
-            f"`{mode}`: a new worker's first answer",
-            "ms",
-            ready,
-            median(starts["python"]),
-            f'`python -c "{REFERENCE_IMPORTS}"`',
-            at_most_times(2),
-        )
-        yield Figure(f"`{mode}`: the worker's resident memory", "MB", worker, target=at_most(40))
-        yield Figure(f"`{mode}`: its guardian's resident memory", "MB", guardian)
+    yield _pool([*homes][-1], options)
 
 
-def _loads(mode: str, home: Path) -> bool:
-    """Load the plugin once, which fills the catalog. Not every Linux can enforce a sandbox."""
+def _many_sandboxes(python, options: Options) -> Iterator[Figure]:
+    installed = installation.generated(SANDBOXES, isolation="sandbox")
+    sys.path.append(str(installed.site))
+    Workbench.open(home=installed.home).close()  # it fills the catalog
+    trials = {"ours": partial(_start_sandboxes, installed.home), "python": python}
+    samples = take_turns(trials, options.size(7, quick=1))
+    sys.path.remove(str(installed.site))
+    ready, memory = map(median, zip(*samples["ours"], strict=True))
+    first = f"`sandbox`: a first answer, as the mean of {SANDBOXES} plugins"
+    yield Figure(first, "ms", ready, median(samples["python"]), PYTHON, at_most_times(0.6))
+    each = f"`sandbox`: memory for each of those {SANDBOXES}, all processes counted (PSS)"
+    yield Figure(each, "MB", memory, target=at_most(14))
+
+
+def _start_sandboxes(home: Path) -> tuple[float, float]:
+    """For each plugin: milliseconds to its first answer, and megabytes."""
     with Workbench.open(home=home) as workbench:
-        (plugin,) = workbench.plugins()
-    if plugin.error and mode == "sandbox":
-        print(f"The sandbox is left out: {plugin.error}")
-        return False
-    expect(plugin.error, None)
-    return True
+        expect(psutil.Process().children(), [])  # or a start would not be on the clock
+        started = perf_counter()
+        for number in range(SANDBOXES):
+            expect(workbench.call(f"plugin{number}_add_0", a=2, b=3).unwrap(), 5)
+        seconds = perf_counter() - started
+        memory = sum(one.memory_full_info().pss for one in psutil.Process().children(True))
+        return seconds * 1e3 / SANDBOXES, memory / MEGABYTE / SANDBOXES
 
 
-def _start_worker(home: Path) -> tuple[float, float, float]:
-    """Milliseconds to the first answer, then the megabytes of the worker and of its guardian."""
+def _start_worker(home: Path) -> tuple[float, float]:
+    """Milliseconds to the first answer, and the worker's megabytes."""
     with Workbench.open(home=home) as workbench:
-        expect(psutil.Process().children(), [])  # or the start would not be on the clock
+        expect(psutil.Process().children(), [])
         started = perf_counter()
         envelope = workbench.call("add", **ARGUMENTS)
         seconds = perf_counter() - started
         check_envelope(envelope)
-        (guardian,) = psutil.Process().children()
-        (worker,) = guardian.children()
-        return seconds * 1e3, resident_mb(worker), resident_mb(guardian)
+        worker = psutil.Process(workbench.call("process_id").unwrap())
+        return seconds * 1e3, resident_mb(worker)
+
+
+def _pool(mode: str, options: Options) -> Figure:
+    count, steps = options.size(100, quick=10), steps_for(CALL_SECONDS)
+
+    def trial(workbench: Workbench) -> float:
+        started = perf_counter()
+        results = workbench.map("count_up", [{"steps": steps}] * count)
+        seconds = perf_counter() - started
+        expect([result.unwrap() for result in results], [steps * (steps - 1) // 2] * count)
+        return seconds * 1e3 / count
+
+    with ExitStack() as stack:
+        trials = {}
+        for workers in (1, 2):
+            home = installation.workload(f"pool{workers}", isolation=mode, max_workers=workers).home
+            trials[workers] = partial(trial, stack.enter_context(Workbench.open(home=home)))
+        medians(trials, 1)  # it starts the workers
+        took = medians(trials, options.size(7, quick=1))
+    measured = f"`{mode}`: a row with {CALL_SECONDS * 1e3:g} ms of CPU, with `max_workers = 2`"
+    return Figure(measured, "ms", took[2], took[1], "one worker", times_faster(1.7))
 
 
 def _time_warm_calls(homes: dict[str, Path], rounds: int) -> dict[str, float]:

@@ -9,10 +9,10 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-from harness.figures import Figure, at_least_times, at_most_times
+from harness.figures import Figure, at_most_times
 from harness.installation import Installation
 from harness.options import BENCHMARKS, Options
-from harness.timing import MEGABYTE, expect, medians
+from harness.timing import expect, medians
 
 from plughost import Workbench
 
@@ -52,9 +52,9 @@ def measure(options: Options) -> Iterator[Figure]:
             ours, direct = (one * 1e6 for one in seconds(scheme, "small", _REQUESTS, 41))
             measured = f"{scheme.upper()}: a kept-alive request"
             yield Figure(measured, "µs", ours, direct, "direct", at_most_times(1.5))
-            ours, direct = (_SIZES["large"] / MEGABYTE / s for s in seconds(scheme, "large", 1, 11))
+            ours, direct = (one * 1e3 for one in seconds(scheme, "large", 1, 11))
             measured = f"{scheme.upper()}: a download of 100 MB"
-            yield Figure(measured, "MB/s", ours, direct, "direct", at_least_times(0.5))
+            yield Figure(measured, "ms", ours, direct, "direct", at_most_times(2))
 
 
 def _fetch(workbench: Workbench, url: str, times: int) -> float:

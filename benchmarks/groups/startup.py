@@ -1,7 +1,9 @@
 """What the command line costs with a hundred plugins that are slow to import."""
 
 import json
+import sys
 from collections.abc import Iterator
+from functools import partial
 
 from harness.figures import Figure, at_most, at_most_times
 from harness.installation import GENERATED_OPERATION, PLUGHOST, Installation, generated, program
@@ -11,6 +13,7 @@ from harness.timing import command_trial, expect, medians, output_of
 PLUGINS = 100
 IMPORT_SECONDS = 0.02
 OBJECTS = 10
+IMPORTS = "from pydantic import BaseModel; import asyncio, typer"
 
 _HOOK = """\
 import pluggy
@@ -27,12 +30,22 @@ def measure(options: Options) -> Iterator[Figure]:
     call = [PLUGHOST, "call", GENERATED_OPERATION, "a=2", "b=3", "--json"]
     listing = [PLUGHOST, "plugins", "list", "--json"]
     trials = {
+        "call": command_trial(call, generated(1, operations=2).variables, _check_sum),
         "call one": command_trial(call, one.variables, _check_sum),
         "call many": command_trial(call, many.variables, _check_sum),
+        "imports": command_trial([sys.executable, "-c", IMPORTS], None, partial(expect, "")),
         "list": command_trial(listing, many.variables, _check_list),
         "scan": command_trial(program("typer_scan"), many.variables, _check_list),
     }
-    took = medians(trials, options.size(15, quick=1))
+    took = medians(trials, options.size(21, quick=1))
+    yield Figure(
+        "`plughost call`",
+        "ms",
+        took["call"],
+        took["imports"],
+        f'`python -c "{IMPORTS}"`',
+        at_most_times(1.6),
+    )
     yield Figure(
         f"`plughost call`, {PLUGINS} plugins that each take {IMPORT_SECONDS * 1e3:g} ms to import",
         "ms",

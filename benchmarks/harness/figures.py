@@ -10,9 +10,9 @@ FLAT_MEMORY = 1.1
 
 @dataclass(frozen=True)
 class Target:
-    """A bound on our value, on ours / reference, on reference / ours, or on ours - reference."""
+    """A bound on our value, or on ours / reference. Both sides of a ratio are costs."""
 
-    on: Literal["value", "ratio", "speedup", "excess"]
+    on: Literal["value", "ratio"]
     sign: Literal["≤", "≥"]
     bound: float
 
@@ -31,15 +31,7 @@ class Figure:
 
     @property
     def met(self) -> bool:
-        match self.target.on:
-            case "value":
-                reached = self.ours
-            case "ratio":
-                reached = self.ours / self.reference
-            case "speedup":
-                reached = self.reference / self.ours
-            case "excess":
-                reached = self.ours - self.reference
+        reached = self.ours if self.target.on == "value" else self.ours / self.reference
         bound = self.target.bound
         return reached <= bound if self.target.sign == "≤" else reached >= bound
 
@@ -56,13 +48,5 @@ def at_most_times(ratio: float) -> Target:
     return Target("ratio", "≤", ratio)
 
 
-def at_least_times(ratio: float) -> Target:
-    return Target("ratio", "≥", ratio)
-
-
 def times_faster(speedup: float) -> Target:
-    return Target("speedup", "≥", speedup)
-
-
-def at_most_over(excess: float) -> Target:
-    return Target("excess", "≤", excess)
+    return at_most_times(1 / speedup)

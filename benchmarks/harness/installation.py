@@ -9,6 +9,8 @@ from pathlib import Path
 import tomlkit
 
 from harness.options import BENCHMARKS
+from harness.timing import expect
+from plughost import Workbench
 
 PLUGHOST = Path(sys.executable).with_name("plughost")
 
@@ -84,7 +86,24 @@ def workload(folder: str = "workload", **settings: object) -> Installation:
     return Installation(folder, {"workload": source}, **settings)
 
 
-def generated(plugins: int, operations: int = 1, import_seconds: float = 0) -> Installation:
+def isolated_homes() -> dict[str, Path]:
+    """The workload in each kind of worker, loaded once. Not every system can enforce a sandbox."""
+    homes = {}
+    for mode in ("process", "sandbox"):
+        home = workload(mode, isolation=mode).home
+        with Workbench.open(home=home) as workbench:
+            error = next(one.error for one in workbench.plugins() if one.name == "workload")
+        if error and mode == "sandbox":
+            print(f"The sandbox is left out: {error}")
+        else:
+            expect(error, None)
+            homes[mode] = home
+    return homes
+
+
+def generated(
+    plugins: int, operations: int = 1, import_seconds: float = 0, **settings: object
+) -> Installation:
     """So many plugins, each with so many operations. One of those is `GENERATED_OPERATION`."""
     sources = {
         name: _GENERATED_PLUGIN.format(
@@ -92,7 +111,7 @@ def generated(plugins: int, operations: int = 1, import_seconds: float = 0) -> I
         )
         for name in (f"plugin{number}" for number in range(plugins))
     }
-    return Installation(f"{plugins}x{operations}", sources)
+    return Installation(f"{plugins}x{operations}", sources, **settings)
 
 
 def program(name: str) -> list[str]:

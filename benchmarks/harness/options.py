@@ -12,10 +12,11 @@ CHART = REPOSITORY / "docs" / "images" / "performance.svg"
 FIGURES_ON_PAGE = re.compile(r"(?<=<!-- figures -->).*?(?=<!-- /figures -->)", re.DOTALL)
 
 GROUPS = {
-    "calls": "One call",
+    "handlers": "A `def` handler",
+    "calls": "An async handler",
     "startup": "Start-up",
     "growth": "Growth",
-    "isolation": "Isolation",
+    "isolation": "Workers",
     "streams": "Files and streams",
     "network": "Network by host",
     "servers": "MCP servers",

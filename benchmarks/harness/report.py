@@ -52,32 +52,17 @@ def _cells(figure: Figure) -> list[str]:
     reference = ratio = target = result = ""
     if figure.reference is not None:
         reference = f"{quantity(figure.reference, figure.unit)} ({figure.against})"
-        ratio = _ratio(figure)
+        ratio = quantity(figure.ours / figure.reference, _TIMES)
     if figure.target:
         target, result = _target(figure), "met" if figure.met else "**missed**"
     return [figure.measure, quantity(figure.ours, figure.unit), reference, ratio, target, result]
 
 
-def _ratio(figure: Figure) -> str:
-    match figure.target and figure.target.on:
-        case "speedup" if figure.ours <= figure.reference:
-            return f"{quantity(figure.reference / figure.ours, _TIMES)} faster"
-        case "speedup":
-            return f"{quantity(figure.ours / figure.reference, _TIMES)} slower"
-        case "excess":
-            return f"{quantity(figure.ours - figure.reference, figure.unit)} more"
-        case _:
-            return quantity(figure.ours / figure.reference, _TIMES)
-
-
 def _target(figure: Figure) -> str:
-    bound = f"{figure.target.sign} {figure.target.bound:,g}"
-    return {
-        "value": _with_unit(bound, figure.unit),
-        "ratio": f"{bound}{_TIMES}",
-        "speedup": "no slower" if figure.target.bound == 1 else f"{bound}{_TIMES} faster",
-        "excess": f"{_with_unit(bound, figure.unit)} more",
-    }[figure.target.on]
+    target = figure.target
+    if target.on == "ratio":
+        return f"{target.sign} {target.bound:.3g}{_TIMES}"
+    return _with_unit(f"{target.sign} {target.bound:,g}", figure.unit)
 
 
 def _processor() -> str:

@@ -1,6 +1,8 @@
 """The work that every contender does. This module is also the plugin `workload`."""
 
 import asyncio
+import os
+import timeit
 from collections.abc import AsyncIterator, Iterator
 
 from pydantic import BaseModel
@@ -42,6 +44,17 @@ def count_up(steps: int) -> int:
     return total
 
 
+def steps_for(seconds: float) -> int:
+    """How far `count_up` gets in that time."""
+    steps = 200_000
+    return round(steps * seconds / min(timeit.repeat(lambda: count_up(steps), number=1, repeat=9)))
+
+
+def process_id() -> int:
+    """Say where this runs."""
+    return os.getpid()
+
+
 async def sums(count: int, a: int, b: int, label: str) -> AsyncIterator[Sum]:
     """Add two numbers, again and again."""
     for _ in range(count):
@@ -60,6 +73,8 @@ def echo(file: File) -> File:
 
 
 def register(api):
-    for function in (add, add_after_waiting, add_sync, count_up, sums, sums_sync, echo):
+    for function in (add, add_after_waiting, add_sync, count_up, process_id, sums, sums_sync, echo):
         api.registry.tool(read_only=True)(function)
     api.registry.tool(name="add_audited")(add)
+    api.registry.tool(name="add_inline", read_only=True, inline=True)(add_sync)
+    api.registry.tool(name="add_sync_audited")(add_sync)

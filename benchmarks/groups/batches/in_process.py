@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from harness.figures import FLAT_MEMORY, Figure, at_least, at_most_times
-from harness.installation import PLUGHOST
+from harness.figures import FLAT_MEMORY, Figure, at_most_times
+from harness.installation import PLUGHOST, program
 from harness.options import Options
 from harness.timing import expect, medians, output_of, resident_mb
 from pydantic_core import from_json
@@ -24,11 +24,18 @@ SAMPLE_SECONDS = 0.02
 
 def speed(options: Options) -> Iterator[Figure]:
     count = options.size(200_000, quick=5000)
-    handlers = {"an async": "add", "a sync": "add_sync"}
-    trials = {kind: partial(_rows_a_second, name, count) for kind, name in handlers.items()}
-    for kind, rate in medians(trials, options.size(3, quick=1)).items():
-        measured = f"`plughost map` in process, {kind} handler, {count:,} rows, start-up included"
-        yield Figure(measured, "rows/s", rate, target=at_least(30_000))
+    handlers = {
+        "a `def` handler": ("add_sync", at_most_times(4)),
+        "an inline handler": ("add_inline", at_most_times(3)),
+        "an async handler": ("add", None),
+    }
+    commands = {kind: _command(name, count) for kind, (name, _) in handlers.items()}
+    commands["loop"] = [*program("plain_loop"), _input_file(count), OUTPUT]
+    trials = {kind: partial(_time_a_row, command, count) for kind, command in commands.items()}
+    took = medians(trials, options.size(5, quick=1))
+    for kind, (_, target) in handlers.items():
+        measured = f"`plughost map` of {kind}: a row of {count:,}, start-up included"
+        yield Figure(measured, "µs", took[kind], took["loop"], "a plain loop", target)
 
 
 def memory(options: Options) -> Figure:
@@ -44,13 +51,12 @@ def memory(options: Options) -> Figure:
     )
 
 
-def _rows_a_second(operation: str, count: int) -> float:
-    command = _command(operation, count)
+def _time_a_row(command: list[Any], count: int) -> float:
     started = time.perf_counter()
     output_of(command)
     seconds = time.perf_counter() - started
     _check_and_remove_output(count)
-    return count / seconds
+    return seconds / count * 1e6
 
 
 def _peak_mb(count: int) -> float:

@@ -1,6 +1,5 @@
 """Batches on local Dask workers, which listen on loopback only."""
 
-import timeit
 from collections.abc import Iterator
 from functools import partial
 from statistics import linear_regression, median
@@ -8,10 +7,10 @@ from time import perf_counter, process_time, sleep
 from typing import Any
 
 from distributed import Client
-from harness.figures import Figure, at_least_times
+from harness.figures import Figure, times_faster
 from harness.options import Options
 from harness.timing import expect, take_turns
-from programs.workload import add_sync, count_up
+from programs.workload import add_sync, steps_for
 
 from groups.batches.rows import check_sums, rows
 from plughost import Workbench
@@ -21,17 +20,17 @@ ROW_SECONDS = 0.01
 
 
 def cpu_bound(options: Options) -> Iterator[Figure]:
-    count, steps = options.size(800, quick=200), _steps_for_one_row()
+    count, steps = options.size(800, quick=200), steps_for(ROW_SECONDS)
     with Workbench.open() as workbench:
         trials = {n: partial(_cpu_bound_rates, workbench, n, count, steps) for n in (1, 2)}
         samples = take_turns(trials, options.size(3, quick=1))
     (steady_one, whole_one), (steady_two, whole_two) = (
         map(median, zip(*samples[workers], strict=True)) for workers in (1, 2)
     )
-    work = f"{ROW_SECONDS * 1e3:g} ms of CPU a row on two workers"
-    steady, whole = f"{work}, steady state", f"{work}, {count} rows, the cluster's start included"
-    yield Figure(steady, "rows/s", steady_two, steady_one, "one worker", at_least_times(1.7))
-    yield Figure(whole, "rows/s", whole_two, whole_one, "one worker")
+    work = f"a row with {ROW_SECONDS * 1e3:g} ms of CPU on two Dask workers"
+    steady, whole = f"{work}, steady state", f"{work}, of {count}, the cluster's start included"
+    yield Figure(steady, "ms", 1e3 / steady_two, 1e3 / steady_one, "one worker", times_faster(1.7))
+    yield Figure(whole, "ms", 1e3 / whole_two, 1e3 / whole_one, "one worker")
 
 
 def trivial(options: Options) -> Iterator[Figure]:
@@ -47,22 +46,16 @@ def trivial(options: Options) -> Iterator[Figure]:
         samples = take_turns(trials, options.size(3, quick=1))
     per_second, per_cpu_second = map(median, zip(*samples["task per row"], strict=True))
     yield Figure(
-        f"a trivial operation on two warm Dask workers, {count:,} rows",
-        "rows/s",
-        median(samples["ours"]),
-        per_second,
+        f"a trivial row on two warm Dask workers, of {count:,}",
+        "µs",
+        1e6 / median(samples["ours"]),
+        1e6 / per_second,
         "one Dask task per row",
-        at_least_times(20),
+        times_faster(20),
     )
     scheduler = "Dask's scheduler and client, trivial tasks"
     yield Figure(f"{scheduler}, sharing the cores with two workers", "tasks/s", per_second)
     yield Figure(f"{scheduler}, for each second of their own CPU time", "tasks/s", per_cpu_second)
-
-
-def _steps_for_one_row() -> int:
-    steps = 200_000
-    seconds = min(timeit.repeat(partial(count_up, steps), number=1, repeat=9))
-    return round(steps * ROW_SECONDS / seconds)
 
 
 def _cpu_bound_rates(

@@ -107,7 +107,7 @@ def test_a_secrets_variable_is_withheld_however_it_is_spelt(world, monkeypatch):
 
 @needs_posix("a guardian")
 def test_where_a_fork_is_unsafe_the_worker_is_a_fresh_interpreter(world, monkeypatch):
-    monkeypatch.setattr("plughost._engine.runtimes.worker.posix.FORK_IS_SAFE", False)
+    monkeypatch.setattr("plughost._engine.runtimes.worker.forking.FORK_IS_SAFE", False)
     # A forked worker would have inherited the module that its guardian runs.
     top = "note(str('plughost._engine.runtimes.worker.guardian' in sys.modules))"
     world.plugin("busy", REGISTER, top=top, isolation="process")

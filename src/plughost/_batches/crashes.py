@@ -27,12 +27,13 @@ class CrashWatch:
         self._routes = caller.host.registry.routes
         self._may_repeat = may_repeat
         self._rows_while_down = 0
-        self._last_crashed: Runtime | None = None
+        self._last_crash: object = None
         self._starting = asyncio.Lock()
 
     async def call(self, row: Row, *, alone: bool) -> Envelope | None:
         """The row's envelope; or None if it is not to blame, and can still be run."""
         runtime = self._running() or await self._started()
+        ended = runtime.ended_workers if runtime else 0
         if self.down and self._caller.job.resumable:
             return None
         # While it is down, the 1st, 2nd, 4th, 8th… row still gets a new worker.
@@ -43,15 +44,15 @@ class CrashWatch:
             self.down, self.good_row = None, row
         if self.down:
             return envelope
-        if not _was_lost(envelope, runtime):
+        if not _was_lost(envelope, runtime, ended):
             self.in_a_row = 0
             return envelope
         if self._may_repeat and not alone:
             return None
         if self._may_repeat and self.good_row:
             return envelope if await self._still_runs(self.good_row) else None
-        if runtime is not self._last_crashed:
-            self._last_crashed = runtime
+        if (crash := (runtime, runtime and runtime.ended_workers)) != self._last_crash:
+            self._last_crash = crash
             self.in_a_row += 1
         if self.in_a_row >= MOST_CRASHES_IN_A_ROW:
             self._give_up(f"{self.in_a_row} rows in a row", envelope)
@@ -83,8 +84,9 @@ class CrashWatch:
             runtime = await self._started()
             if self.down:
                 return False
+            ended = runtime.ended_workers if runtime else 0
             envelope = await self._caller.call(*row, skip_backoff=True)
-            if not _was_lost(envelope, runtime):
+            if not _was_lost(envelope, runtime, ended):
                 return True
         self._give_up("a row that it had run before", envelope)
         return False
@@ -96,7 +98,8 @@ class CrashWatch:
         self.down = unavailable(message, f"To check it, run: {doctor}")
 
 
-def _was_lost(envelope: Envelope, runtime: Runtime | None) -> bool:
+def _was_lost(envelope: Envelope, runtime: Runtime | None, ended: int) -> bool:
+    """`ended` is how many of its workers had ended before the call."""
     if envelope.error is None or envelope.error.code != ErrorCode.PLUGIN_UNAVAILABLE:
         return False
-    return runtime is not None and runtime.state is State.EXITED
+    return runtime is not None and (runtime.state is State.EXITED or runtime.ended_workers > ended)

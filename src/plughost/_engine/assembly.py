@@ -90,7 +90,7 @@ class Host:
         if home:
             catalog = Catalog(home.folders.cache, identity, self.secrets)
             installation = Installation(
-                home, catalog, context, grants, options.loading.examining, recorder.refused_host
+                home, catalog, context, grants, options.loading, recorder.refused_host, self.report
             )
         self._installation = installation
         self._steps = steps = Steps(identity, registry, recorder, options.loading)
@@ -259,4 +259,6 @@ class Host:
             self._watcher.cancel()
             await asyncio.wait([self._watcher])
         await self._lifecycle.close()
+        if self._installation:
+            self._installation.fork_servers.close()
         self._recorder.close()

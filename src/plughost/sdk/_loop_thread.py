@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from plughost._engine.base.cancellation import GaveUp
 from plughost._engine.base.explaining import explain
+from plughost._engine.base.guests import Guest, SharedLoop
 from plughost._engine.base.main_thread import Waiter
 from plughost._engine.base.secrets import mask_all
 from plughost._engine.base.threads import DaemonExecutor, settle
@@ -26,15 +27,19 @@ class LoopThread:
         self._accepting = threading.RLock()  # a finalizer may run while it is held
         self._stopped = False
         # Made on the main thread, a Windows loop would take signals from the application's own.
-        made: Future[asyncio.AbstractEventLoop] = Future()
+        made: Future[SharedLoop] = Future()
         name = f"{log.name} loop"
         self._thread = threading.Thread(target=self._run, args=(made,), name=name, daemon=True)
         self._thread.start()
-        self._loop = made.result()
+        self._shared = made.result()
+        self._loop = self._shared.loop
 
     @property
     def is_current(self) -> bool:
-        return threading.current_thread() is self._thread
+        """Whether this is its thread, or one that has borrowed it."""
+        return threading.current_thread() is self._thread or (
+            asyncio._get_running_loop() is self._loop
+        )
 
     @property
     def was_forked(self) -> bool:
@@ -47,24 +52,33 @@ class LoopThread:
         except RuntimeError:
             work.close()
             raise
-        return self.run_contained(lambda gave_up: work)
+        return self._finish(Guest(self._shared, work), may_run_here=False)
 
-    def run_contained(self, make: Callable[[GaveUp | None], Coroutine[Any, Any, Result]]) -> Result:
-        """`run`, for work that must know whether a cancellation is this caller's."""
+    def call(self, make: Callable[[GaveUp], Coroutine[Any, Any, Result]]) -> Result:
+        """`run`, for work that may be a guest, and must know if a cancellation is this caller's."""
         self._require_usable()
-        future: Future[Result] | None = None
-        with Waiter() as waiter:
-            with self._accepting:
-                if not self._stopped:
-                    work = make(lambda: future is not None and future.cancelled())
-                    future = asyncio.run_coroutine_threadsafe(work, self._loop)
-            if future is None:
-                return _without_a_loop(make(None))
-            try:
-                return waiter.result(future)
-            except BaseException:
-                future.cancel()
-                raise
+        guest: Guest[Result] = Guest(self._shared, make(lambda: guest.is_given_up))
+        return self._finish(guest, may_run_here=True)
+
+    def _finish(self, guest: Guest[Result], *, may_run_here: bool) -> Result:
+        try:
+            if may_run_here and guest.run_here():
+                return guest.result
+            with Waiter() as waiter:
+                if not self._send(guest.adopt, waiter.wake):
+                    return _without_a_loop(guest.work)
+                waiter.wait()
+        except BaseException:
+            guest.is_given_up = True
+            self._send(guest.cancel)
+            raise
+        return guest.result
+
+    def _send(self, function: Callable[..., None], *arguments: object) -> bool:
+        with self._accepting:
+            if not self._stopped:
+                self._loop.call_soon_threadsafe(function, *arguments)
+            return not self._stopped
 
     def finalize(self, work: Coroutine[Any, Any, None]) -> None:
         """`run`, for a clean-up that the garbage collector may start, on any thread at any time."""
@@ -94,11 +108,11 @@ class LoopThread:
         if self.was_forked:
             raise RuntimeError("A Workbench does not survive a fork. Open one in each process.")
 
-    def _run(self, made: Future[asyncio.AbstractEventLoop]) -> None:
-        settle(made, asyncio.new_event_loop)
+    def _run(self, made: Future[SharedLoop]) -> None:
+        settle(made, lambda: SharedLoop(asyncio.new_event_loop()))
         if made.exception():
             return
-        loop = made.result()
+        loop = made.result().loop
         loop.set_default_executor(DaemonExecutor())
         loop.set_exception_handler(self._report)
         asyncio.set_event_loop(loop)

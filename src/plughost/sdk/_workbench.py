@@ -91,7 +91,7 @@ class Workbench:
 
     def call(self, name: str, /, **arguments: Any) -> Envelope:
         """Call an operation. A failure comes back in the envelope; it is not raised."""
-        return self._loop.run_contained(partial(self._host.call, name, arguments, PLAIN))
+        return self._loop.call(partial(self._host.call, name, arguments, PLAIN))
 
     def invoke(
         self,
@@ -104,7 +104,7 @@ class Workbench:
     ) -> Envelope:
         """`call`, with options. `arguments` is a mapping, or the JSON text of one."""
         options = CallOptions.checked(context, timeout, confirmed)
-        return self._loop.run_contained(partial(self._host.call, name, arguments, options))
+        return self._loop.call(partial(self._host.call, name, arguments, options))
 
     def stream(
         self,

@@ -23,6 +23,8 @@ class Options(TypedDict, total=False):
     isolation: Literal["none", "process", "sandbox"]
     timeout: float
     memory_mb: int
+    max_workers: int
+    idle_seconds: float
     read: Sequence[str | Path]
     write: Sequence[str | Path]
     hosts: Sequence[str]

@@ -8,6 +8,8 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
+from plughost._engine.base.guests import running_task
+
 GaveUp = Callable[[], bool]
 """Says whether the caller has stopped waiting."""
 
@@ -25,7 +27,7 @@ def contained(error: BaseException, gave_up: GaveUp | None) -> BaseException:
 
 async def clear_cancellations(gave_up: GaveUp) -> None:
     """Leave the current task fit for further use, unless its caller has given up."""
-    task = asyncio.current_task()
+    task = running_task()
     if task and task.cancelling() and not gave_up():
         with suppress(asyncio.CancelledError):  # one that is still to be delivered
             await asyncio.sleep(0)

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from plughost._engine.base.explaining import StrayCancellation
+from plughost._engine.base.guests import Errand, join_loop
 
 Result = TypeVar("Result")
 
@@ -44,24 +45,33 @@ def within(
 ) -> Generator[Any, Any, Result]:
     """Await `work`, or cancel it and raise `DeadlineExpired`. `slack` lets an inner one win."""
     started = perf_counter()
-    try:
-        awaited = work.send(None)
-    except StopIteration as finished:
-        return finished.value  # type: ignore[no-any-return]
-    except (asyncio.CancelledError, GeneratorExit) as error:
-        raise StrayCancellation from error
-    return (yield from _supervise(work, awaited, _Watch(started + seconds + slack, owner), seconds))
+    while True:
+        try:
+            awaited = work.send(None)
+        except StopIteration as finished:
+            return finished.value  # type: ignore[no-any-return]
+        except (asyncio.CancelledError, GeneratorExit) as error:
+            raise StrayCancellation from error
+        if type(awaited) is not Errand:
+            break
+        yield awaited  # a guest waits no longer than a tick of the clock
+    if (task := asyncio.current_task()) is None:
+        yield from join_loop()
+        task = asyncio.current_task()
+    assert task is not None
+    watch = _Watch(started + seconds + slack, owner, task)
+    return (yield from _supervise(work, awaited, watch, seconds))
 
 
 class _Watch:
     __slots__ = ("aborted", "cancellations", "due", "owner", "task")
 
-    def __init__(self, due: float, owner: object) -> None:
+    def __init__(self, due: float, owner: object, task: asyncio.Task[Any]) -> None:
         self.due = due
         self.owner = owner
         self.aborted = False
         self.cancellations = 0
-        self.task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
+        self.task = task
 
 
 class _Clock:

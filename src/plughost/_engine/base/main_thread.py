@@ -15,12 +15,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from queue import Empty, SimpleQueue
 from types import FrameType
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 from plughost._engine.base.signals import STOP_SIGNALS
 from plughost._engine.base.threads import is_main_thread, settle
 
-Result = TypeVar("Result")
 _Job = Callable[[], None]
 _PATIENCE_SECONDS = 5
 # On Windows no signal ends a wait for a lock, so Ctrl-C is seen only between two waits.
@@ -54,11 +53,12 @@ class Waiter:
                 if job := self.jobs.get():
                     job()
 
-    def result(self, future: Future[Result]) -> Result:
-        future.add_done_callback(lambda _: self.jobs.put(None))
+    def wait(self) -> None:
         while job := self._next_job():
             job()
-        return future.result()
+
+    def wake(self, *_: object) -> None:
+        self.jobs.put(None)
 
     def _next_job(self) -> _Job | None:
         while True:

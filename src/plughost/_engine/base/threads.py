@@ -10,14 +10,16 @@ import inspect
 import os
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar, cast
 from weakref import WeakSet
 
 from plughost._engine.base.deadlines import unfinished_work
+from plughost._engine.base.guests import Errand, is_guest, join_loop, run_errand
 
 Result = TypeVar("Result")
 
@@ -42,12 +44,16 @@ def after_fork(function: Callable[[], None]) -> None:
 
 
 class _Job:
-    __slots__ = ("abandoned", "context", "function", "future", "running")
+    __slots__ = ("abandoned", "context", "ending", "function", "future", "on_done", "running")
 
     def __init__(self, function: Callable[[], Any]) -> None:
         self.function = function
         self.context = contextvars.copy_context()
-        self.future: asyncio.Future[_Ending] = asyncio.get_running_loop().create_future()
+        self.ending: _Ending | None = None
+        self.future: asyncio.Future[None] | None = None
+        """What a task waits for."""
+        self.on_done: Callable[[], None] | None = None
+        """What a guest waits for."""
         self.running = self.abandoned = False
 
     @property
@@ -78,33 +84,54 @@ class ThreadPool:
 
     def _start_afresh(self) -> None:
         self._lock = threading.Lock()
-        self._work_arrived = threading.Condition(self._lock)
+        self._wakings: SimpleQueue[None] = SimpleQueue()
         self._queue: deque[_Job] = deque()
-        self._finished: dict[asyncio.AbstractEventLoop, list[tuple[_Job, _Ending]]] = {}
+        self._finished: dict[asyncio.AbstractEventLoop, list[asyncio.Future[None]]] = {}
         self._threads = self._idle = 0
         self._thread_is_waking = False
 
     async def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call `function` on a thread. If it returns an awaitable, await that too."""
-        job = _Job(lambda: function(*args, **kwargs))
-        with self._lock:
-            self._queue.append(job)
-            self._wake_thread()
+        job = _Job(partial(function, *args, **kwargs))
         try:
-            result, error = await job.future
+            if is_guest():
+                await run_errand(Errand(self._start, job))
+            if job.ending is None and (future := self._future_of(job)):
+                await future
         except asyncio.CancelledError:
             self._abandon(job)
             raise
-        if error is None:
-            return await result if isinstance(result, Awaitable) else result
-        raise fit_to_raise(error)
+        assert job.ending is not None
+        result, error = job.ending
+        if error is not None:
+            raise fit_to_raise(error)
+        if inspect.isawaitable(result):
+            await join_loop()
+            return await result
+        return result
+
+    def _start(self, job: _Job, on_done: Callable[[], None]) -> None:
+        with self._lock:
+            job.on_done = on_done
+            self._queue.append(job)
+            self._wake_thread()
+
+    def _future_of(self, job: _Job) -> asyncio.Future[None] | None:
+        """Start it, unless a guest has. None if it has ended meanwhile."""
+        with self._lock:
+            if job.ending is None:
+                job.future = asyncio.get_running_loop().create_future()
+                if job.on_done is None:
+                    self._queue.append(job)
+                self._wake_thread()
+            return job.future
 
     def _wake_thread(self) -> None:
         """Wake or start one more thread. It wakes the next, if it leaves work in the queue."""
         if self._thread_is_waking or not self._queue:
             return
         if self._idle:
-            self._work_arrived.notify()
+            self._wakings.put(None)
         elif self._threads < MOST_THREADS:
             threading.Thread(target=self._work, name=f"plugin {self._name}", daemon=True).start()
             self._threads += 1
@@ -124,43 +151,51 @@ class ThreadPool:
         with self._lock:
             self._thread_is_waking = False
         while job := self._next_job():
-            outcome = job.perform()
-            loop = job.future.get_loop()
+            ending = job.perform()
             with self._lock:
-                job.running = False
+                job.running, job.ending = False, ending
                 if job.abandoned:
                     job.unfinished.discard(job)
                     return  # another thread has taken this one's place
-                burst = self._finished.setdefault(loop, [])
-                burst.append((job, outcome))
-                is_first = len(burst) == 1
-            if is_first:
+                if future := job.future:
+                    burst = self._finished.setdefault(loop := future.get_loop(), [])
+                    burst.append(future)
+                    if len(burst) > 1:
+                        continue
+            if future:
                 with suppress(RuntimeError):  # the loop has closed meanwhile
                     loop.call_soon_threadsafe(self._deliver, loop)
+            elif job.on_done:
+                job.on_done()
 
     def _next_job(self) -> _Job | None:
-        with self._lock:
-            while True:
+        is_needed = True
+        while True:
+            with self._lock:
                 while self._queue:
                     job = self._queue.popleft()
                     if not job.abandoned:
                         job.running = True
                         self._wake_thread()
                         return job
-                self._idle += 1
-                notified = self._work_arrived.wait(_IDLE_SECONDS)
-                self._idle -= 1
-                self._thread_is_waking = False
-                if not notified and not self._queue:
+                if not is_needed:
                     self._threads -= 1
                     return None
+                self._idle += 1
+            try:
+                self._wakings.get(timeout=_IDLE_SECONDS)
+            except Empty:
+                is_needed = False
+            with self._lock:
+                self._idle -= 1
+                self._thread_is_waking = False
 
     def _deliver(self, loop: asyncio.AbstractEventLoop) -> None:
         with self._lock:
             burst = self._finished.pop(loop)
-        for job, outcome in burst:
-            if not job.future.done():
-                job.future.set_result(outcome)
+        for future in burst:
+            if not future.done():
+                future.set_result(None)
 
 
 class PausingLoop:
@@ -174,15 +209,18 @@ class PausingLoop:
         while True:
             while self._jobs:
                 job = self._jobs.popleft()
-                ending = job.perform()
-                if not job.future.done():
-                    job.future.set_result(ending)
+                job.ending = job.perform()
+                if job.future and not job.future.done():
+                    job.future.set_result(None)
             self.loop.run_forever()
 
     async def while_paused(self, function: Callable[[], Result]) -> Result:
         self._jobs.append(job := _Job(function))
         self.loop.stop()
-        result, error = await job.future
+        job.future = self.loop.create_future()
+        await job.future
+        assert job.ending is not None
+        result, error = job.ending
         if error is None:
             return cast(Result, result)
         raise fit_to_raise(error)

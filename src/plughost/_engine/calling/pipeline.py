@@ -19,6 +19,7 @@ from plughost._engine.base.cancellation import (
 )
 from plughost._engine.base.deadlines import Aborted, DeadlineExpired
 from plughost._engine.base.failures import as_failure, is_interrupt, unavailable, without_secrets
+from plughost._engine.base.guests import is_guest, join_loop
 from plughost._engine.base.json_input import Arguments, read_arguments
 from plughost._engine.calling.confirmation import confirmed_arguments
 from plughost._engine.calling.execution import Policy, execute
@@ -33,7 +34,7 @@ from plughost._engine.model.operation import Operation
 from plughost._engine.model.options import Controls
 from plughost._engine.model.plugin import Version
 from plughost._engine.model.request import PLAIN, CallOptions, current_request
-from plughost._engine.model.runtime import HostContext, State
+from plughost._engine.model.runtime import HostContext, NotStarted, State
 from plughost._engine.schema.attachments import SEPARATOR, parted, placed
 from plughost._engine.schema.model_habits import as_meant
 from plughost._engine.schema.results import for_caller, sized_parts, unreadable
@@ -63,7 +64,7 @@ class Pipeline:
         """`call`, for every caller but itself."""
         self._nest = partial(nested_call, self.entrance)
         self._router = router
-        self._routes = router.registry.routes
+        self._routes, self._internal = router.registry.routes, router.registry.internal
         self._loader = router.loader
         self._documents = context.documents
         self._secrets = context.secrets
@@ -82,17 +83,24 @@ class Pipeline:
         """Make one call. Only a cancellation or Ctrl-C is ever raised.
 
         A caller that has a task to itself gives `gave_up`. Then only its own cancellation is.
+        A guest may await this.
         """
         call = Call(name, options, self._documents.default)
         try:
             # Resolve and authorise, loading the plugin if it is not running.
-            route = self._routes.get(name)
-            if route and route[1].state is _RUNNING and not options.parent:
+            route = (self._internal if options.at_point else self._routes).get(name)
+            if (
+                route
+                and route[1].state is _RUNNING
+                and not options.parent
+                and not ((route[0].handler.needs_task or route[0].confirm) and is_guest())
+            ):
                 operation, plugin = route
                 call.operation = operation
                 if operation.required_capabilities:
                     self._router.authorise(operation, options.context)
             else:
+                await join_loop()
                 operation, plugin = await self._router.running_route(call)
                 call.started = perf_counter()
             if options.read_only or options.repeatable:
@@ -189,6 +197,8 @@ class Pipeline:
             else:
                 raise cast(PluginError, outcome)
         except BaseException as error:
+            if type(error) is NotStarted:
+                return await self.call(name, arguments, options, gave_up)
             if is_interrupt(error := contained(error, gave_up)):
                 self._recorder.interrupted(call)
                 raise
@@ -202,6 +212,7 @@ class Pipeline:
         if gave_up:
             await clear_cancellations(gave_up)
         if self._hooks:
+            await join_loop()
             # Hooks get a copy where there is one, so that they cannot change the answer.
             result = _data_of(call) if call.output else envelope.data
             await self._recorder.announce_call(call, result)

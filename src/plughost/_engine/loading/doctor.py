@@ -23,6 +23,7 @@ from plughost._engine.model.candidate import Verdict
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.record import PluginRecord, Status
 from plughost._engine.model.registry import Registry
+from plughost._engine.model.runtime import Runtime
 from plughost._engine.model.settings import Settings
 from plughost._engine.runtimes.sandbox.variables import is_passable
 from plughost._engine.runtimes.worker.launch import withheld_variables
@@ -69,9 +70,9 @@ async def _try_objects(
         record, identity = admission.verdict.record, installation.home.identity
         try:
             async with places:
-                worker = installation.worker(admission, {}, lambda crash: None)
+                worker = installation.workers(admission, {})(lambda state: None, lambda crash: None)
                 try:
-                    await bounded(record.name, worker, "importing", seconds, worker.try_import())
+                    await bounded(record.name, Runtime(), "importing", seconds, worker.try_import())
                 finally:
                     await worker.stop()
         except PluginError as error:
@@ -154,8 +155,16 @@ def _idle_settings(admission: Admission, real: set[str], known: list[str]) -> It
             yield f"Warning: it is granted {capability!r}, and does not require that plugin."
         elif capability not in known and (advice := did_you_mean(capability, known)):
             yield f"Warning: it is granted {capability!r}, which nothing asks for. {advice}"
-    if own.memory_mb and admission.isolation in ("none", "remote"):
-        yield f'Warning: memory_mb has no effect while its isolation is "{admission.isolation}".'
+    limits = {"memory_mb": own.memory_mb, "idle_seconds": own.idle_seconds}
+    if admission.isolation == "remote":
+        del limits["idle_seconds"]  # it closes the connection
+    if not own.mcp:
+        limits["max_workers"] = own.max_workers > 1
+    elif own.max_workers > 1:
+        yield "Warning: max_workers has no effect on a server, which takes all its calls itself."
+    for key, is_set in limits.items():
+        if is_set and admission.isolation in ("none", "remote"):
+            yield f'Warning: {key} has no effect while its isolation is "{admission.isolation}".'
 
 
 def _idle_sandbox_settings(

@@ -1,18 +1,23 @@
 """A plugin that came through the gate, and the ways to a version of it."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
+from plughost._engine.base.failures import as_failure
+from plughost._engine.base.threads import in_thread
 from plughost._engine.calling.grants import Grants
 from plughost._engine.discovery.server_pins import ServerPin, Tools
 from plughost._engine.discovery.sources import forget_stale_bytecode
 from plughost._engine.loading.admission import Admission, InstalledVersion, admit
 from plughost._engine.loading.catalog import Catalog
 from plughost._engine.loading.home import Home
+from plughost._engine.loading.steps import CLEANUP_SECONDS, bounded
 from plughost._engine.model.candidate import Verdict
 from plughost._engine.model.operation import Operation
+from plughost._engine.model.options import LoadOptions
 from plughost._engine.model.plugin import Plugin, Version
 from plughost._engine.model.record import PluginRecord, Status
 from plughost._engine.model.runtime import HostContext, OnChange, Runtime
@@ -23,8 +28,11 @@ from plughost._engine.runtimes.sandbox.reports import Audit
 from plughost._engine.runtimes.server.launch import server_launch
 from plughost._engine.runtimes.server.runtime import Relist, ServerRuntime
 from plughost._engine.runtimes.server.starting import Starter
+from plughost._engine.runtimes.worker.forking import ForkServers
 from plughost._engine.runtimes.worker.launch import Launch, plan_launch
-from plughost._engine.runtimes.worker.runtime import WorkerRuntime
+from plughost._engine.runtimes.worker.pool import PoolTerms, Step
+from plughost._engine.runtimes.worker.remote import RemoteWorker
+from plughost._engine.runtimes.worker.runtime import NewWorker, WorkerRuntime
 from plughost.contract._errors import PluginError
 
 
@@ -36,8 +44,11 @@ class Installation:
     catalog: Catalog
     context: HostContext
     grants: Grants
-    always_in_worker: bool
+    options: LoadOptions
     audit_refusal: Audit
+    report: Callable[[str, str, PluginError], object]
+    """Takes an event, a plugin, and a failure that is no call's."""
+    fork_servers: ForkServers = field(default_factory=ForkServers)
 
     def admit(self, verdicts: Iterable[Verdict], settings: Settings) -> list[Admission]:
         terms = (settings, dict(os.environ), self.home.folders, self.context.secrets)
@@ -56,14 +67,13 @@ class Installation:
             self.context,
             self.grants,
             server,
+            self.fork_servers,
             only_check=only_check,
         )
 
-    def worker(
-        self, admission: Admission, config: dict[str, Any], on_change: OnChange
-    ) -> WorkerRuntime:
+    def workers(self, admission: Admission, config: dict[str, Any]) -> NewWorker:
         launch, entry = self.launch(admission), admission.entry()
-        return WorkerRuntime(launch, entry, config, self.context, on_change, self.audit_refusal)
+        return partial(RemoteWorker, launch, entry, config, self.context, self.audit_refusal)
 
     def server(
         self, admission: Admission, config: dict[str, Any], on_change: OnChange, relist: Relist
@@ -79,7 +89,8 @@ class Installation:
         limit = admission.host_settings.limits.output_bytes
         note = self.home.folders.cache / "handshakes" / admission.fingerprint
         starter = Starter(candidate, launch, config, limit, note, context, self.audit_refusal)
-        return ServerRuntime(starter, check_tools, on_change, relist)
+        idle_seconds = admission.settings.idle_seconds
+        return ServerRuntime(starter, check_tools, on_change, relist, idle_seconds)
 
 
 class InstalledPlugin(Plugin):
@@ -122,7 +133,7 @@ class InstalledPlugin(Plugin):
 
     @property
     def in_worker(self) -> bool:
-        return self._installation.always_in_worker or self.admission.isolation != "none"
+        return self._installation.options.examining or self.admission.isolation != "none"
 
     @property
     def record(self) -> PluginRecord:
@@ -182,6 +193,41 @@ class InstalledPlugin(Plugin):
             return shared.server(admission, admission.config, on_change, relist)
         forget_stale_bytecode(admission.candidate)
         if self.in_worker:
-            return shared.worker(admission, admission.config, on_change)
+            new_worker = shared.workers(admission, admission.config)
+            return WorkerRuntime(new_worker, self._pool_terms(admission), on_change)
         own = shared.home.folders.of_plugin(admission.candidate.distribution, self.name)
         return LocalRuntime(self.name, admission.entry(), admission.config, shared.context, own)
+
+    def _pool_terms(self, admission: Admission) -> PoolTerms:
+        shared, own = self._installation, admission.settings
+
+        async def add_worker(start: Step) -> bool:
+            try:
+                # Hours may lie between the first worker's import and this one.
+                _require_same(admission, await in_thread(self.ask_gate_again))
+                seconds = shared.options.step_seconds
+                await bounded(self.name, Runtime(), "starting", seconds, start())
+            except Exception as error:
+                cause = as_failure(self.name, error)
+                message = f"{self.name!r} goes on without another worker. {cause.message}"
+                shared.report("load", self.name, PluginError(message, cause.hint))
+                return False
+            return True
+
+        async def stop_worker(stop: Step) -> None:
+            try:
+                await bounded(self.name, Runtime(), "cleaning up", CLEANUP_SECONDS, stop())
+            except PluginError as error:
+                shared.report("cleanup", self.name, error)
+
+        return PoolTerms(own.max_workers, own.idle_seconds, self.restarts, add_worker, stop_worker)
+
+
+def _require_same(admitted: Admission, answer: Admission | PluginRecord) -> None:
+    if isinstance(answer, PluginRecord):
+        raise PluginError(answer.error or "It is no longer allowed.", answer.hint or "")
+    if not answer.has_same_code(admitted) or answer.terms != admitted.terms:
+        raise PluginError(
+            "Its code or its settings have changed since it was loaded.",
+            "Reload, or restart the host, to take them up.",
+        )

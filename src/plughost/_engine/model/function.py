@@ -1,10 +1,11 @@
 """Decorated functions, as operations that are staged until their plugin is committed."""
 
 import inspect
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any
 
+from plughost._engine.base.guests import join_loop
 from plughost._engine.base.json_schema import has_files
 from plughost._engine.base.threads import ThreadPool
 from plughost._engine.model.handler import Handler, Outcome
@@ -36,6 +37,7 @@ class FunctionHandler(Handler):
         self.function: Callable[..., Any] = declared.function
         self._is_async = inspect.iscoroutinefunction(declared.function)
         self._is_inline = declared.inline
+        self.needs_task, self.blocks = self._is_async, not self._is_async
         self._from_host = inputs.from_host
         self._threads = threads
 
@@ -67,6 +69,7 @@ class GeneratorHandler(FunctionHandler):
         super().__init__(name, declared, inputs, results, threads)
         self._encode_item = output_encoder(results.item, round_trip=declared.point is not None)
         self._is_async |= inspect.isasyncgenfunction(declared.function)
+        self.needs_task, self.blocks = True, not self._is_async
         self._package = results.package
 
     def run(self, checked: dict[str, Any], request: Request) -> Coroutine[Any, Any, Any]:
@@ -82,7 +85,10 @@ class GeneratorHandler(FunctionHandler):
 
 async def _inline(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     result = function(**arguments)
-    return await result if isinstance(result, Awaitable) else result
+    if inspect.isawaitable(result):
+        await join_loop()
+        return await result
+    return result
 
 
 def function_operation(plugin: str, declared: Declaration, threads: ThreadPool) -> Operation:

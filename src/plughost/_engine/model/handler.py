@@ -47,6 +47,15 @@ class Handler:
     caches = False
     """Whether results may be kept, so that a request needs its `document_version`."""
 
+    needs_task = True
+    """False if `run` awaits none of the plugin's code in this process, so a guest may await it."""
+
+    blocks = False
+    """Whether a run is a plain function's, which nothing but the end of its process can stop."""
+
+    most_at_once: int | None = None
+    """If it is set, more runs than so many would only wait, while their time runs out."""
+
     function: object = None
     """The plugin's code. A message that is a literal in it can hold no argument."""
 

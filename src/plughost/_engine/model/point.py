@@ -137,6 +137,7 @@ class _Implementation(Handler):
         self.timeout = point.terms.timeout
         self._point = point
         self._inner = implementation.handler
+        self.needs_task = self._inner.needs_task
         schema = implementation.input_schema
         takes_all = schema.get("additionalProperties") is not False
         self._taken = None if takes_all else set(schema.get("properties", ()))

@@ -9,7 +9,7 @@ from plughost._engine.base.identity import Identity
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.model.document import Documents
 from plughost._engine.model.operation import Operation
-from plughost.contract._errors import PluginError
+from plughost.contract._errors import ErrorCode, PluginError
 from plughost.contract._manifest import PluginManifest
 
 
@@ -42,6 +42,14 @@ class Crash(NamedTuple):
     cause: str
     while_idle: bool
     """Then no caller is told of it."""
+
+
+class NotStarted(PluginError):
+    """The call was waiting for a worker, and none is left. It can go to the plugin's next load."""
+
+    def __init__(self) -> None:
+        message = "The plugin was stopped before the call could start."
+        super().__init__(message, "Call it again.", code=ErrorCode.PLUGIN_UNAVAILABLE)
 
 
 OnChange = Callable[[Crash | None], None]
@@ -89,6 +97,9 @@ class Runtime:
 
     state = State.RUNNING
     """RUNNING, STALLED or EXITED."""
+
+    workers = ended_workers = 0
+    """How many workers it has, and how many it has had beside those."""
 
     opening = "importing"
     """What `open` does, for the message if it takes too long."""

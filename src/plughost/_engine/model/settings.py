@@ -54,6 +54,8 @@ class PluginSettings:
     isolation: str = "none"
     timeout: float | None = None
     memory_mb: int | None = None
+    max_workers: int = 1
+    idle_seconds: float | None = None
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
     hosts: tuple[str, ...] | None = None

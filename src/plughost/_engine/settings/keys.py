@@ -78,6 +78,8 @@ LAYOUT: dict[str, Any] = {
             "isolation": MODE,
             "timeout": SECONDS,
             "memory_mb": COUNT,
+            "max_workers": COUNT,
+            "idle_seconds": SECONDS,
             "read": TEXTS,
             "write": TEXTS,
             "hosts": HOSTS,

@@ -14,6 +14,7 @@ def health_report(plugin: Plugin, stats: Stats) -> dict[str, Any]:
         "calls": total.calls,
         "failures": total.failures,
         "refusals": total.refusals,
+        "workers": plugin.version.runtime.workers if plugin.version.runtime else 0,
         "in_flight": len(plugin.version.calls),
         **{f"p{n}_ms": round(total.percentile(n) * 1000, 3) for n in (50, 95, 99)},
         "crashes": stats.crashes,

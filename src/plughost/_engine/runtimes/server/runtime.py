@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from plughost._engine.base.idleness import IdleTimer
 from plughost._engine.base.wording import clipped, encodable
 from plughost._engine.discovery.server_pins import Tools
 from plughost._engine.model.operation import Operation
@@ -35,6 +36,7 @@ class ServerRuntime(Runtime):
         check_tools: Callable[[Tools], None],
         on_change: OnChange,
         relist: Relist,
+        idle_seconds: float | None,
     ) -> None:
         """`check_tools` raises if they break a pin."""
         self.tools: Tools = {}
@@ -47,11 +49,16 @@ class ServerRuntime(Runtime):
         self._has_started = self._is_unwanted = False
         self._is_outdated = self._holds_calls = False
         self._relisting: asyncio.Task[None] | None = None
+        self._idle = IdleTimer(idle_seconds, self._is_busy, self._let_go)
 
     @property
     def state(self) -> State:  # type: ignore[override]
         state = self._connection.state if self._connection else State.EXITED
         return State.STALLED if state is State.RUNNING and self._holds_calls else state
+
+    @property
+    def workers(self) -> int:  # type: ignore[override]
+        return int(self._starter.is_local and self.state is not State.EXITED)
 
     async def open(self) -> ManifestData:
         probe = self._starter.may_probe
@@ -75,7 +82,7 @@ class ServerRuntime(Runtime):
             raise self._starter.failure("could not list its tools", error) from None
         self._connection.peer.expect_messages_only()
         self._check_tools(self.tools)
-        invoke = partial(call_tool, self._connection, self._starter)
+        invoke = partial(self._as_use, partial(call_tool, self._connection, self._starter))
         operations: dict[str, Operation] = {}
         warnings = []
         for tool, name in operation_names(self._name, self.tools).items():
@@ -91,6 +98,7 @@ class ServerRuntime(Runtime):
 
     async def start(self) -> None:
         self._has_started = True
+        self._idle.start()
         if self._is_outdated:
             asyncio.get_running_loop().call_soon(self._note_new_tools)
 
@@ -99,6 +107,7 @@ class ServerRuntime(Runtime):
 
     async def stop(self) -> None:
         self._has_started = False
+        self._idle.cancel()
         if self._relisting and self._relisting.get_loop() is asyncio.get_running_loop():
             self._relisting.cancel()
         await (self._connection.close() if self._connection else self._starter.abandon())
@@ -126,6 +135,19 @@ class ServerRuntime(Runtime):
         description = (server and (server.description or server.title or server.name)) or ""
         version, description = (encodable(clipped(text, 500)) for text in (version, description))
         return ManifestData(API_VERSION, self._name, version, description, None, (), False)
+
+    async def _as_use(self, call: Callable[..., Awaitable[Any]], *arguments: Any) -> Any:
+        try:
+            return await call(*arguments)
+        finally:
+            self._idle.note_use()
+
+    def _is_busy(self) -> bool:
+        return self._connection is not None and self._connection.in_flight > 0
+
+    def _let_go(self) -> None:
+        assert self._connection is not None
+        self._connection.stop()
 
     def _changed(self, crash: Crash | None) -> None:
         # A start that fails is reported, and counted, as that.

@@ -2,6 +2,8 @@
 
 In order: start the worker and stay behind as its guardian, except on Windows; confine the worker;
 only then let `.pth` files run; and serve. The plan arrives as a line of JSON on standard input.
+
+A fork server starts here too, with a plan of its own. Each of its children then goes on from there.
 """
 
 import json
@@ -62,6 +64,8 @@ def main() -> None:
     write_utf8()
     plan = json.loads(sys.stdin.buffer.readline())
     find_hosts_packages(plan["imports"])
+    if sys.platform == "linux" and "requests" in plan:
+        plan = fork_for_each_request(plan)
     if sys.platform != "win32":
         if plan["guardian"]:
             from plughost._engine.runtimes.worker.guardian import start_under_guard
@@ -87,6 +91,20 @@ def main() -> None:
     from plughost._engine.runtimes.worker.serving import serve
 
     serve(plan)
+
+
+def fork_for_each_request(own_plan: dict[str, Any]) -> dict[str, Any]:
+    """Return only in a child, with its plan."""
+    assert sys.platform == "linux"
+    from plughost._engine.runtimes.worker.fork_server import serve_forks, settle_in
+
+    given = serve_forks(own_plan)
+    plan: dict[str, Any] = json.loads(sys.stdin.buffer.readline()) | given
+    settle_in(plan)
+    sys.argv.append(plan["name"])
+    sys.meta_path[:] = [one for one in sys.meta_path if not isinstance(one, PackageFinder)]
+    find_hosts_packages(plan["imports"])
+    return plan
 
 
 def write_utf8() -> None:

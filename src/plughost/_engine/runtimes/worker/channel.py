@@ -4,6 +4,7 @@ A frame is a four-byte length, the JSON array `[kind, number, field…]`, a newl
 """
 
 import asyncio
+import select
 import socket
 import sys
 import threading
@@ -15,6 +16,7 @@ from typing import Any, cast, get_args, get_origin
 
 from pydantic_core import from_json, to_json
 
+from plughost._engine.base.guests import PATIENCE_SECONDS
 from plughost._engine.base.sockets import ResettableSocket
 from plughost._engine.base.threads import after_fork
 from plughost._engine.runtimes.worker.messages import Message
@@ -111,14 +113,75 @@ class Channel(asyncio.BufferedProtocol):
             parts = from_json(head)
         except ValueError:
             raise BadMessage("something that is not JSON") from None
-        match parts:
-            case [str(name), int(number), *fields] if name in self._kinds:
+        if type(parts) is list and len(parts) > 1:
+            name, number, *fields = parts
+            if type(name) is str and type(number) is int and name in self._kinds:
                 kind, types = self._kinds[name]
                 if _has_payload(kind):
                     fields.append(payload)
                 if len(fields) == len(types) and all(map(isinstance, fields, types)):
                     return number, kind._make(fields)
         raise BadMessage("a message of no known kind")
+
+
+class HostChannel(Channel):
+    """A guest can read it in place of the loop, which then sleeps on. That needs Linux's epoll.
+
+    From the first guest on, the loop watches the socket through an epoll of the channel's own.
+    Taking the socket out of that costs a tenth of what pausing the transport does.
+    """
+
+    has_guest = False
+    _watch: Any = None
+
+    @property
+    def takes_guest(self) -> bool:
+        return hasattr(select, "epoll") and self._transport is not None and not self.has_guest
+
+    def admit_guest(self) -> None:
+        if sys.platform == "linux" and self._transport:
+            if self._watch is None:
+                self._loop, watch = asyncio.get_running_loop(), select.epoll(1)
+                watch.register(self._connection, select.EPOLLIN)
+                self._loop.add_reader(watch.fileno(), self.read)
+                self._watch = watch
+                self._transport.pause_reading()
+            self.has_guest = True
+            self._watch.modify(self._connection, 0)
+
+    def dismiss_guest(self) -> None:
+        if sys.platform == "linux" and self._transport:
+            self._watch.modify(self._connection, select.EPOLLIN)
+        self.has_guest = False
+
+    def wait_for_bytes(self, done: Callable[[], None]) -> None:
+        """A guest's errand."""
+        if sys.platform == "linux":
+            arrival = select.poll()
+            with suppress(ValueError):  # the loop has closed it meanwhile
+                arrival.register(self._connection, select.POLLIN)
+                arrival.poll(PATIENCE_SECONDS * 1000)
+        done()
+
+    def read(self) -> None:
+        if self._transport is None:
+            return
+        try:
+            count = self._connection.recv_into(self._landing)
+        except BlockingIOError:
+            return
+        except OSError:
+            count = 0
+        if count:
+            self.buffer_updated(count)
+        else:
+            self.close()
+
+    def close(self, reason: str | None = None) -> None:
+        if self._watch is not None and self._transport:
+            self._loop.remove_reader(self._watch.fileno())
+            self._watch.close()
+        super().close(reason)
 
 
 class WorkerChannel(Channel):

@@ -22,29 +22,14 @@ from plughost._engine.model.settings import Settings
 from plughost._engine.runtimes.sandbox.import_path import is_module
 from plughost._engine.runtimes.sandbox.policy import Policy, require_gateway, require_sandbox
 from plughost._engine.runtimes.sandbox.variables import sandbox_variables
+from plughost._engine.runtimes.worker.forking import PRELOADED, ForkServers
 from plughost.contract._capability import Capability
 
 # No secret, even if a config refers to one, and programs fail without them.
 _NEVER_WITHHELD = {"PATH", "HOME", "SYSTEMROOT", "USERPROFILE"}
 
 # What a worker itself imports. A private environment that lacks one uses the host's.
-WORKER_PACKAGES = (
-    "annotated_types",
-    "cachetools",
-    "docstring_parser",
-    "h11",
-    "importlib_metadata",
-    "landlockpy",
-    "lazy_importer",
-    "packaging",
-    "psutil",
-    "pydantic",
-    "pydantic_core",
-    "pyseccomp",
-    "typing_extensions",
-    "typing_inspection",
-    "zipp",
-)
+WORKER_PACKAGES = (*PRELOADED, "h11", "importlib_metadata", "packaging", "psutil", "zipp")
 
 
 @dataclass(frozen=True)
@@ -58,6 +43,7 @@ class Launch:
     log: logging.Logger
     upstreams: dict[str, str] | None = field(repr=False)
     """The user's proxies, if its sandbox has a gateway. They are not for the worker to see."""
+    fork_servers: ForkServers
 
 
 class ServerLaunch(NamedTuple):
@@ -79,6 +65,7 @@ def plan_launch(
     context: HostContext,
     grants: Grants,
     server: ServerLaunch | None,
+    fork_servers: ForkServers,
     *,
     only_check: bool,
 ) -> Launch:
@@ -157,7 +144,7 @@ def plan_launch(
         "log_level": min(log.getEffectiveLevel(), logging.INFO),
     }
     limits = settings.plugin(name).memory_mb, settings.limits.output_bytes
-    return Launch(plan, variables, start, *limits, log, upstreams)
+    return Launch(plan, variables, start, *limits, log, upstreams, fork_servers)
 
 
 def withheld_variables(settings: Settings, identity: Identity, but_for: str = "") -> set[str]:

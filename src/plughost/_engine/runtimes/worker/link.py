@@ -7,14 +7,16 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Any
 
+from plughost._engine.base.guests import PATIENCE_SECONDS, Errand, is_guest, run_errand
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.threads import in_thread
 from plughost._engine.model.outlet import CLOSING_SECONDS, Outlet
 from plughost._engine.model.request import Request
 from plughost._engine.model.runtime import Crash, OnChange, State
 from plughost._engine.runtimes.sandbox.reports import Audit, Reports
-from plughost._engine.runtimes.worker.channel import BadMessage, Channel, frame
+from plughost._engine.runtimes.worker.channel import BadMessage, HostChannel, frame
 from plughost._engine.runtimes.worker.launch import Launch
 from plughost._engine.runtimes.worker.messages import (
     SPARE_BYTES,
@@ -75,7 +77,7 @@ class Link:
         self.loop = asyncio.get_running_loop()
         self._process = WorkerProcess(launch, secrets)
         most_bytes = launch.output_bytes + SPARE_BYTES
-        self._channel = Channel(
+        self._channel = HostChannel(
             self._process.socket, ToHost, self._receive, self._closed, most_bytes
         )
         self._nested = NestedCalls(self._channel, most_bytes)
@@ -93,11 +95,11 @@ class Link:
         self._watchdog: asyncio.Task[None] | None = None
         self._ending: asyncio.Task[str] | None = None
         """Once the channel is closed: the wait for the process, which gives how it ended."""
-        self._exited = False
+        self.has_exited = False
 
     @property
     def state(self) -> State:
-        if self._exited or self.loop is not asyncio.get_running_loop():
+        if self.has_exited or self.loop is not asyncio.get_running_loop():
             return State.EXITED
         return State.STALLED if self._overdue or self._ending else State.RUNNING
 
@@ -105,6 +107,11 @@ class Link:
     def has_started(self) -> bool:
         """Whether the worker has got as far as its first request, and so as the plugin's code."""
         return self._advances > 0
+
+    @property
+    def is_busy(self) -> bool:
+        """Also with a request that nobody waits for any more."""
+        return bool(self._pending)
 
     def sandbox_reports(self, audit: Audit) -> Reports:
         return self._process.sandbox_reports(self._pending.__len__, audit)
@@ -135,11 +142,16 @@ class Link:
             self._pending[number] = pending
             if outlet:
                 outlet.on_room = lambda: self._channel.send(frame(number, Taken(*outlet.taken)))
-            self._channel.send(framed)
             try:
+                # Progress is reported on the loop, and must come before the answer.
+                if is_guest() and self._channel.takes_guest and not on_progress:
+                    await self._exchange_as_guest(framed, pending.reply)
+                else:
+                    self._channel.send(framed)
                 reply = await pending.reply
-            except asyncio.CancelledError:
-                if outer and outlet:
+            except (asyncio.CancelledError, KeyboardInterrupt) as error:
+                pending.reply.cancel()
+                if outer and outlet and isinstance(error, asyncio.CancelledError):
                     await self._close_generator(number, outer.request, due)
                 else:
                     self._cancel(number, due)
@@ -160,13 +172,24 @@ class Link:
     async def close(self) -> None:
         if self.loop is not asyncio.get_running_loop():
             self._process.kill(_STOPPED)
-            self._exited = True
+            self.has_exited = True
             await in_thread(lambda: self._process.wait(quote=False))
             return
         self._channel.close(_STOPPED)
         self._closed(_STOPPED)
         assert self._ending is not None
         await asyncio.shield(self._ending)
+
+    async def _exchange_as_guest(self, framed: bytes, reply: asyncio.Future[Any]) -> None:
+        channel, enough_by = self._channel, perf_counter() + PATIENCE_SECONDS
+        try:
+            channel.admit_guest()
+            channel.send(framed)
+            while not reply.done() and is_guest() and perf_counter() < enough_by:
+                await run_errand(Errand(channel.wait_for_bytes))
+                channel.read()
+        finally:
+            channel.dismiss_guest()
 
     def _cancel(self, number: int, due: float) -> None:
         if (pending := self._pending.get(number)) is None:
@@ -211,15 +234,15 @@ class Link:
 
     def _receive(self, number: int, message: ToHost) -> None:
         match message:
+            case Answer() | Failure():
+                self._has_replied = True
+                self._advances += 1
+                self._settle(number, message)
             case Item(payload):
                 pending = self._pending.get(number)
                 if not (pending and pending.outlet) or pending.outlet.is_full:
                     raise BadMessage("an item that nobody asked for")
                 pending.outlet.put(payload)
-            case Answer() | Failure():
-                self._has_replied = True
-                self._advances += 1
-                self._settle(number, message)
             case Started() if number > self._last_started and number in self._pending:
                 self._last_started = number
                 self._advances += 1
@@ -250,8 +273,8 @@ class Link:
                 self._log.warning(_NOT_CLOSED, name)
         if not pending.reply.done():
             pending.reply.set_result(reply)
-        if number in self._overdue:
-            self._overdue.remove(number)
+        else:
+            self._overdue.discard(number)
             self._on_change(None)
 
     def _closed(self, reason: str | None) -> None:
@@ -267,6 +290,6 @@ class Link:
     async def _await_exit(self, was_idle: bool) -> str:
         # One that never replied can have said why only on its standard error.
         cause = await in_thread(lambda: self._process.wait(quote=not self._has_replied))
-        self._exited = True
+        self.has_exited = True
         self._on_change(None if cause in (_OVERDUE, _STOPPED) else Crash(cause, was_idle))
         return cause

@@ -5,32 +5,40 @@ import signal
 import socket
 import subprocess
 import sys
-from typing import Any
+from typing import Any, Self
+
+from plughost._engine.runtimes.worker import forking
 
 assert sys.platform != "win32"
 
-# The system libraries of macOS crash in a process that was forked and has not called exec.
-FORK_IS_SAFE = sys.platform == "linux"
-
 
 class ProcessTree:
-    def __init__(self, arguments: list[str], channel: socket.socket, **options: Any) -> None:
+    def __init__(
+        self, root: subprocess.Popen[bytes] | forking.ForkedProcess, plan: dict[str, Any]
+    ) -> None:
+        """`root` is the guardian, and `plan` is what it must be told beside the launch's."""
+        self.root: Any = root
+        self.plan = plan
+
+    @classmethod
+    def afresh(cls, arguments: list[str], channel: socket.socket, **options: Any) -> Self:
         """`arguments` are the interpreter's, and `options` are those of `Popen`."""
-        self.root: subprocess.Popen[bytes] = subprocess.Popen(
+        root = subprocess.Popen(
             [sys.executable, *arguments],
             pass_fds=[channel.fileno(), *options.pop("pass_fds", ())],
             # Ctrl-C is the host's to handle, and the terminal is not the plugin's.
             start_new_session=True,
             **options,
         )
-        guardian = {"host": os.getpid(), "fork": FORK_IS_SAFE}
-        self.plan = {"channel": channel.fileno(), "guardian": guardian}
+        guardian = {"host": os.getpid(), "fork": forking.FORK_IS_SAFE}
+        return cls(root, {"channel": channel.fileno(), "guardian": guardian})
 
     def members(self) -> list[int]:
         """The ids of the worker and its descendants."""
         import psutil
 
-        return [child.pid for child in psutil.Process(self.root.pid).children(recursive=True)]
+        guardian = self.root.pid
+        return [one.pid for one in psutil.Process(guardian).children(True)] if guardian else []
 
     def kill(self) -> None:
         self.root.terminate()  # to the guardian, which kills the worker and its children
@@ -38,7 +46,7 @@ class ProcessTree:
     def wait(self) -> int:
         """End whatever is left, and return the worker's exit code."""
         self.kill()
-        return self.root.wait()
+        return int(self.root.wait())
 
 
 def fault_named(exit_code: int) -> str | None:

@@ -19,12 +19,17 @@ from plughost._engine.base.secrets import Secrets
 from plughost._engine.runtimes.sandbox.advice import Advice
 from plughost._engine.runtimes.sandbox.reports import Audit, Reports
 from plughost._engine.runtimes.worker.channel import socket_pair
+from plughost._engine.runtimes.worker.forking import can_fork
 from plughost._engine.runtimes.worker.launch import Launch
 
 if sys.platform == "win32":
     from plughost._engine.runtimes.worker.windows import ProcessTree, fault_named
+
+    start_afresh = ProcessTree
 else:
     from plughost._engine.runtimes.worker.posix import ProcessTree, fault_named
+
+    start_afresh = ProcessTree.afresh
 
 _BOOT = Path(__file__).with_name("boot.py")
 # On Windows an abort exits with an ordinary code, so only the fault handler's line tells of it.
@@ -102,16 +107,22 @@ class WorkerProcess:
         # -I ignores PYTHONUTF8, and a plugin must read a text file as it would in the host.
         flags = ["-I", "-S", "-u", "-X", f"utf8={sys.flags.utf8_mode}"]
         flags += ["-B"] if sys.dont_write_bytecode or plan["sandbox"] else []
-        tree = ProcessTree(
-            [*flags, str(_BOOT), plan["name"]],
-            channel,
-            **({"pass_fds": [control.fileno()]} if control else {}),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=variables,
-            cwd=self._launch.folder if self._launch.folder.is_dir() else None,
-        )
+        arguments, folder = [*flags, str(_BOOT)], self._launch.folder
+        if sys.platform == "linux" and can_fork(plan):
+            lines = [channel, control] if control else [channel]
+            root = self._launch.fork_servers.fork(arguments, plan, variables, lines)
+            tree = ProcessTree(root, {"variables": variables, "folder": str(folder)})
+        else:
+            tree = start_afresh(
+                [*arguments, plan["name"]],
+                channel,
+                **({"pass_fds": [control.fileno()]} if control else {}),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=variables,
+                cwd=folder if folder.is_dir() else None,
+            )
         assert tree.root.stdin is not None
         with suppress(OSError), tree.root.stdin as stdin:  # if it is dead, the channel will tell
             stdin.write(json.dumps(plan | tree.plan).encode() + b"\n")

@@ -19,6 +19,7 @@ from pydantic_core import from_json, to_json
 from plughost._engine.base.cancellation import CancelledFromWithin, contained
 from plughost._engine.base.deadlines import unfinished_work, within
 from plughost._engine.base.failures import as_failure, record_text
+from plughost._engine.base.guests import Guest, SharedLoop
 from plughost._engine.base.identity import Identity, OwnFolders
 from plughost._engine.base.json_input import parse_json
 from plughost._engine.base.secrets import Secrets
@@ -114,7 +115,8 @@ class Worker:
         self._host_calls = HostCalls(self.send)
         self._main = main
         self._loop = main.loop
-        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._shared = SharedLoop(main.loop)
+        self._replying: dict[int, Guest[None]] = {}
         self._cancelled: set[int] = set()
         self._outlets: dict[int, Outlet] = {}
         self._replied_at = 0.0
@@ -136,11 +138,15 @@ class Worker:
             if outlet := self._outlets.get(number):
                 outlet.note_taken(*message)
         elif not isinstance(message, Cancel):
-            self._tasks[number] = self._loop.create_task(self._reply(number, message))
-        elif task := self._tasks.get(number):
+            guest = self._replying[number] = Guest(self._shared, self._reply(number, message))
+            operation = self._operations.get(message.name) if type(message) is Invoke else None
+            if operation and not operation.handler.needs_task:
+                guest.start()  # the handler's thread then answers, without waking the loop
+            else:
+                guest.adopt()
+        elif number in self._replying:
             self._cancelled.add(number)
-            # Soon, not now: a task that is cancelled before its first step would never answer.
-            self._loop.call_soon(task.cancel)
+            self._replying[number].cancel()
 
     async def _reply(self, number: int, request: Open | Step | Invoke) -> None:
         if (now := self._loop.time()) > self._replied_at + _SILENT_SECONDS:
@@ -160,7 +166,7 @@ class Worker:
             while unfinished and _is_cut_short(error):
                 with suppress(asyncio.CancelledError):
                     await asyncio.sleep(0.005)
-        del self._tasks[number]
+        del self._replying[number]
         self._cancelled.discard(number)
         if self._handler_states:
             self._report_handlers()
@@ -189,7 +195,7 @@ class Worker:
             case Step("register"):
                 operations = await self._runtime.register()
                 self._operations = {operation.name: operation for operation in operations}
-                return [operation.to_dict() for operation in operations]
+                return [[one.to_dict(), one.handler.blocks] for one in operations]
             case Step("start"):
                 await self._runtime.start()
                 changeable = (name for name, one in self._operations.items() if one.self_guarded)

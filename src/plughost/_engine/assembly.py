@@ -1,12 +1,13 @@
 """`Host`: the parts of the engine, put together from frozen options. No policy lives here."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from plughost._engine.base.guests import join_loop
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.json_input import Arguments
 from plughost._engine.base.secrets import Secrets
@@ -172,13 +173,14 @@ class Host:
         if not self._closing.done():
             await asyncio.shield(self._closing)
 
-    async def call_in_task(self, name: str, arguments: Arguments, options: CallOptions) -> Envelope:
-        """`call`, in a task of its own, so that a plugin cannot cancel its caller's."""
-        caller = asyncio.current_task()
-        assert caller is not None
-        before = caller.cancelling()
-        call = self.call(name, arguments, options, lambda: caller.cancelling() > before)
-        return await asyncio.create_task(call)
+    def call_in_task(
+        self, name: str, arguments: Arguments, options: CallOptions
+    ) -> Coroutine[Any, Any, Envelope]:
+        """`call`, so that a plugin cannot cancel its caller's task. A guest may await this."""
+        route = self.registry.route(name)
+        if route and route[1].state is State.RUNNING and not route[0].handler.needs_task:
+            return self.call(name, arguments, options)
+        return self._call_in_new_task(name, arguments, options)
 
     def stream(self, name: str, arguments: Arguments, options: CallOptions) -> Stream:
         """The call, with a generator's items as they come. Nothing runs until it is read."""
@@ -253,6 +255,18 @@ class Host:
     async def unload(self, plugin: str, drain_seconds: float = DRAIN_SECONDS) -> None:
         if found := self.registry.plugins.get(plugin):
             await self._lifecycle.unload(found, State.UNLOADED, drain_seconds)
+
+    async def _call_in_new_task(
+        self, name: str, arguments: Arguments, options: CallOptions
+    ) -> Envelope:
+        if self.closed:  # its loop may have gone
+            return await self.call(name, arguments, options)
+        await join_loop()
+        caller = asyncio.current_task()
+        assert caller is not None
+        before = caller.cancelling()
+        call = self.call(name, arguments, options, lambda: caller.cancelling() > before)
+        return await asyncio.create_task(call)
 
     async def _close(self) -> None:
         if self._watcher:

@@ -8,8 +8,10 @@ from functools import partial
 from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
 
 from plughost._engine.base.failures import host_error
+from plughost._engine.base.guests import join_loop
 from plughost._engine.base.wording import did_you_mean, sentences
 from plughost._engine.host import Host, Stream
+from plughost._engine.model.operation import Operation
 from plughost._engine.model.point import Point
 from plughost._engine.model.request import CallOptions
 from plughost.contract._answer import Answer
@@ -35,8 +37,7 @@ class AsyncExtensions(Generic[P, Result_co]):
     @property
     def plugins(self) -> list[str]:
         """In calling order: the higher priority first, and then the one that was loaded first."""
-        everyone = self._host.implementations(self._point.name)
-        return [one.plugin for one in everyone if self._only in (None, one.plugin)]
+        return [one.plugin for one in self._implementations()]
 
     def only(self, plugin: str) -> Self:
         """The same, for one plugin. If that does not implement the point, its answer says so."""
@@ -52,18 +53,22 @@ class AsyncExtensions(Generic[P, Result_co]):
 
     async def all(self, /, *args: Any, **kwargs: Any) -> list[Answer[Any]]:
         """An answer from each. Isolated plugins run side by side, and the others in turn."""
-        arguments, names = self._point.named(args, kwargs), self._to_ask()
-        if self._host.closed:  # its loop may have gone
-            return [await self._ask(name, arguments, self._options) for name in names]
-        async with asyncio.TaskGroup() as group:
-            started = {
-                name: group.create_task(self._ask(name, arguments, self._options))
-                for name in names
-                if (plugin := self._host.plugin(name)) and plugin.isolation != "none"
-            }
+        arguments, options = self._prepared(self._point.named(args, kwargs), may_decline=False)
+        if refusal := self._refusal():
+            return [refusal]
+        host, implementations = self._host, self._implementations()
+        plugins, names = host.registry.plugins, [one.plugin for one in implementations]
+        isolated = [n for n in names if (one := plugins.get(n)) and one.isolation != "none"]
+        if not isolated or len(names) == 1 or host.closed:
             return [
-                await (started.get(name) or self._ask(name, arguments, self._options))
-                for name in names
+                Answer(one.plugin, await host.call_in_task(one.name, arguments, options))
+                for one in implementations
+            ]
+        await join_loop()
+        async with asyncio.TaskGroup() as group:
+            started = {n: group.create_task(self._ask(n, arguments, options)) for n in isolated}
+            return [
+                await (started.get(name) or self._ask(name, arguments, options)) for name in names
             ]
 
     @overload
@@ -78,9 +83,9 @@ class AsyncExtensions(Generic[P, Result_co]):
 
     async def first(self, /, *args: Any, **kwargs: Any) -> Answer[Any] | None:
         """The first answer that has failed or is not None. Later plugins are not imported."""
-        arguments = self._point.named(args, kwargs)
+        arguments, options = self._prepared(self._point.named(args, kwargs), may_decline=True)
         for name in self._to_ask():
-            answer = await self._ask(name, arguments, replace(self._options, may_decline=True))
+            answer = await self._ask(name, arguments, options)
             if not answer.ok or answer.value is not None:
                 return answer
         return None
@@ -97,7 +102,7 @@ class AsyncExtensions(Generic[P, Result_co]):
             arguments[key] = point.check_arguments(arguments, None)[key]
         last: Answer[Any] = Answer(None, Envelope(True))
         for name in self._to_ask():
-            last = await self._ask(name, arguments, replace(self._options, may_decline=True))
+            last = await self._ask(name, *self._prepared(arguments, may_decline=True))
             if not last.ok:
                 return last
             if last.value is not None:
@@ -121,6 +126,18 @@ class AsyncExtensions(Generic[P, Result_co]):
 
         return answers()
 
+    def _implementations(self) -> Sequence[Operation]:
+        everyone = self._host.implementations(self._point.name)
+        return everyone if self._only is None else [o for o in everyone if o.plugin == self._only]
+
+    def _prepared(
+        self, arguments: dict[str, Any], *, may_decline: bool
+    ) -> tuple[dict[str, Any], CallOptions]:
+        checked, own = self._point.checked_once(arguments), self._options
+        options = CallOptions(own.context, own.timeout, at_point=True, may_decline=may_decline)
+        options.checked_by_point = checked is not None
+        return arguments if checked is None else checked, options
+
     def _streamed(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         if not self._point.terms.streams:
             raise TypeError(f"{self._point} does not return an Iterator. Use all() instead.")
@@ -136,10 +153,10 @@ class AsyncExtensions(Generic[P, Result_co]):
     async def _ask(
         self, plugin: str, arguments: dict[str, Any], options: CallOptions
     ) -> Answer[Any]:
-        if refusal := self._refusal():
-            return refusal
-        call = self._host.call if self._host.closed else self._host.call_in_task
-        return Answer(plugin, await call(f"{plugin}:{self._point.name}", arguments, options))
+        name = f"{plugin}:{self._point.name}"
+        return self._refusal() or Answer(
+            plugin, await self._host.call_in_task(name, arguments, options)
+        )
 
     def _refusal(self) -> Answer[Any] | None:
         """If `only` names a plugin that does not implement the point."""
@@ -185,7 +202,7 @@ class Extensions(Generic[P, Result_co]):
 
     def all(self, /, *args: Any, **kwargs: Any) -> list[Answer[Any]]:
         """An answer from each. Isolated plugins run side by side, and the others in turn."""
-        return self._loop.run(self._async.all(*args, **kwargs))
+        return self._loop.call(lambda _: self._async.all(*args, **kwargs))
 
     @overload
     def first(
@@ -199,13 +216,13 @@ class Extensions(Generic[P, Result_co]):
 
     def first(self, /, *args: Any, **kwargs: Any) -> Answer[Any] | None:
         """The first answer that has failed or is not None. Later plugins are not imported."""
-        return self._loop.run(self._async.first(*args, **kwargs))
+        return self._loop.call(lambda _: self._async.first(*args, **kwargs))
 
     def chain(
         self: "Extensions[P, Value | None]", /, *args: P.args, **kwargs: P.kwargs
     ) -> Answer[Value]:
         """Pass the first argument through each in turn, until one fails. None keeps it."""
-        return self._loop.run(self._async.chain(*args, **kwargs))
+        return self._loop.call(lambda _: self._async.chain(*args, **kwargs))
 
     def stream(
         self: "Extensions[P, Iterator[Value]]", /, *args: P.args, **kwargs: P.kwargs

@@ -1,18 +1,19 @@
 import asyncio
 import logging
-import os
 import sys
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, wait
+from contextvars import copy_context
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 from plughost._engine.base.cancellation import GaveUp
 from plughost._engine.base.explaining import explain
 from plughost._engine.base.guests import Guest, SharedLoop
 from plughost._engine.base.main_thread import Waiter
 from plughost._engine.base.secrets import mask_all
-from plughost._engine.base.threads import DaemonExecutor, settle
+from plughost._engine.base.threads import DaemonExecutor, after_fork, settle
 
 Result = TypeVar("Result")
 _FINALIZING_SECONDS = 2
@@ -23,7 +24,8 @@ class LoopThread:
 
     def __init__(self, log: logging.Logger) -> None:
         self._log = log
-        self._process = os.getpid()
+        self.was_forked = False
+        _loops.add(self)
         self._accepting = threading.RLock()  # a finalizer may run while it is held
         self._stopped = False
         # Made on the main thread, a Windows loop would take signals from the application's own.
@@ -41,10 +43,6 @@ class LoopThread:
             asyncio._get_running_loop() is self._loop
         )
 
-    @property
-    def was_forked(self) -> bool:
-        return os.getpid() != self._process
-
     def run(self, work: Coroutine[Any, Any, Result]) -> Result:
         """Await `work` on the loop, and block until it is done. Ctrl-C cancels it."""
         try:
@@ -52,27 +50,28 @@ class LoopThread:
         except RuntimeError:
             work.close()
             raise
-        return self._finish(Guest(self._shared, work), may_run_here=False)
+        return self._finish(Guest(self._shared, work, copy_context()), may_run_here=False)
 
     def call(self, make: Callable[[GaveUp], Coroutine[Any, Any, Result]]) -> Result:
         """`run`, for work that may be a guest, and must know if a cancellation is this caller's."""
-        self._require_usable()
-        guest: Guest[Result] = Guest(self._shared, make(lambda: guest.is_given_up))
-        return self._finish(guest, may_run_here=True)
+        is_in_a_loop = asyncio._get_running_loop() is not None
+        if is_in_a_loop or self.was_forked:
+            self._require_usable()
+        guest: Guest[Result] = Guest(self._shared, make(lambda: guest.is_given_up), copy_context())
+        return self._finish(guest, may_run_here=not is_in_a_loop)
 
     def _finish(self, guest: Guest[Result], *, may_run_here: bool) -> Result:
         try:
-            if may_run_here and guest.run_here():
-                return guest.result
-            with Waiter() as waiter:
-                if not self._send(guest.adopt, waiter.wake):
-                    return _without_a_loop(guest.work)
-                waiter.wait()
+            if not (may_run_here and guest.run_here()):
+                with Waiter() as waiter:
+                    if not self._send(guest.adopt, waiter.wake):
+                        return _without_a_loop(guest.work)
+                    waiter.wait()
         except BaseException:
             guest.is_given_up = True
             self._send(guest.cancel)
             raise
-        return guest.result
+        return guest.result()
 
     def _send(self, function: Callable[..., None], *arguments: object) -> bool:
         with self._accepting:
@@ -149,3 +148,12 @@ def _without_a_loop(work: Coroutine[Any, Any, Result]) -> Result:
         return finished.value  # type: ignore[no-any-return]
     work.close()
     raise RuntimeError("This Workbench is closed. Open a new one.")
+
+
+def _note_fork() -> None:
+    for loop in _loops:
+        loop.was_forked = True
+
+
+_loops: WeakSet[LoopThread] = WeakSet()
+after_fork(_note_fork)

@@ -8,8 +8,6 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from plughost._engine.base.guests import running_task
-
 GaveUp = Callable[[], bool]
 """Says whether the caller has stopped waiting."""
 
@@ -27,7 +25,7 @@ def contained(error: BaseException, gave_up: GaveUp | None) -> BaseException:
 
 async def clear_cancellations(gave_up: GaveUp) -> None:
     """Leave the current task fit for further use, unless its caller has given up."""
-    task = running_task()
+    task = asyncio.current_task() if asyncio._get_running_loop() else None
     if task and task.cancelling() and not gave_up():
         with suppress(asyncio.CancelledError):  # one that is still to be delivered
             await asyncio.sleep(0)

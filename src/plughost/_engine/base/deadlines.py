@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from plughost._engine.base.explaining import StrayCancellation
-from plughost._engine.base.guests import Errand, join_loop
+from plughost._engine.base.guests import Errand, is_guest, join_loop
 
 Result = TypeVar("Result")
 
@@ -55,23 +55,20 @@ def within(
         if type(awaited) is not Errand:
             break
         yield awaited  # a guest waits no longer than a tick of the clock
-    if (task := asyncio.current_task()) is None:
+    if is_guest():
         yield from join_loop()
-        task = asyncio.current_task()
-    assert task is not None
-    watch = _Watch(started + seconds + slack, owner, task)
-    return (yield from _supervise(work, awaited, watch, seconds))
+    return (yield from _supervise(work, awaited, _Watch(started + seconds + slack, owner), seconds))
 
 
 class _Watch:
     __slots__ = ("aborted", "cancellations", "due", "owner", "task")
 
-    def __init__(self, due: float, owner: object, task: asyncio.Task[Any]) -> None:
+    def __init__(self, due: float, owner: object) -> None:
         self.due = due
         self.owner = owner
         self.aborted = False
         self.cancellations = 0
-        self.task = task
+        self.task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
 
 
 class _Clock:

@@ -8,17 +8,19 @@ A guest has no task. It can wait only for an `Errand`, and only for a moment. Fo
 must `join_loop` first, and from then on it is an ordinary task, which can be timed out.
 """
 
-import _signal  # type: ignore[import-not-found]
 import asyncio
 import inspect
 import signal
 import sys
 import threading
 import types
+from _signal import getsignal  # type: ignore[import-not-found]
 from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import CancelledError
-from contextvars import copy_context
+from contextlib import suppress
+from contextvars import Context
 from functools import partial
+from threading import get_ident
 from typing import Any, Generic, TypeVar
 
 Result = TypeVar("Result")
@@ -30,33 +32,31 @@ _HANDLED_BY_PROGRAMS = [
     int(getattr(signal, f"SIG{name}", signal.SIGINT))
     for name in ("INT", "TERM", "HUP", "QUIT", "ALRM", "USR1", "USR2")
 ]
+_HARMLESS = [int(signal.SIG_DFL), int(signal.SIG_IGN), signal.default_int_handler, None]
 
 
 class Errand(partial[None]):
     """Work outside the loop. It is given a function, to call from any thread when it is done."""
 
+    __slots__ = ()
 
-def running_task() -> asyncio.Task[Any] | None:
-    loop = asyncio._get_running_loop()
-    return asyncio.current_task(loop) if loop else None
+    def __await__(self) -> Generator["Errand", None, None]:
+        """For a guest. It may come back as a task, with the errand under way or not even begun."""
+        yield self
+
+
+_guests: set[int] = set()
+"""The threads that are in a step of a guest."""
 
 
 def is_guest() -> bool:
-    """Ask this only in a coroutine."""
-    loop = asyncio._get_running_loop()
-    return loop is not None and asyncio.current_task(loop) is None
+    return get_ident() in _guests
 
 
 @types.coroutine
 def join_loop() -> Generator[None, None, None]:
-    if is_guest():
+    if get_ident() in _guests:
         yield
-
-
-@types.coroutine
-def run_errand(errand: Errand) -> Generator[Errand, None, None]:
-    """For a guest. It may come back as a task, with the errand under way or not even begun."""
-    yield errand
 
 
 class SharedLoop:
@@ -65,38 +65,62 @@ class SharedLoop:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
         # An RLock knows its owner, so it can be released without knowing whether it was taken.
-        self.lock = threading.RLock()
-        self.is_asleep = False
+        self._lock = threading.RLock()
+        self._is_asleep = False
         # Other loops wait in C, or do some of their work inside that wait.
         if isinstance(loop, asyncio.SelectorEventLoop) and sys.platform != "win32":
-            self.lock.acquire()
+            self._lock.acquire()
             selector = loop._selector  # type: ignore[attr-defined]
             selector.select = partial(self._sleep, selector.select)
+
+    def borrow(self, function: Callable[[], Result]) -> Result | None:
+        """Call `function` as if on the loop, if that is asleep. This thread must run no loop."""
+        loop: Any = self.loop
+        try:
+            if not (self._is_asleep and self._lock.acquire(False)):
+                return None
+            timers = len(loop._scheduled)
+            asyncio._set_running_loop(loop)
+            try:
+                return function()
+            finally:
+                if loop._ready or len(loop._scheduled) != timers:
+                    loop.call_soon_threadsafe(bool)  # it would sleep through them
+                asyncio._set_running_loop(None)
+                self._lock.release()
+        except KeyboardInterrupt:  # it can come between any two of those lines
+            with suppress(RuntimeError):
+                self._lock.release()
+            asyncio._set_running_loop(None)
+            _guests.discard(get_ident())
+            loop.call_soon_threadsafe(bool)
+            raise
 
     def _sleep(self, select: Callable[[float | None], Any], seconds: float | None) -> Any:
         if seconds == 0 or self.loop.get_debug():
             return select(seconds)
-        self.is_asleep = True
-        self.lock.release()
+        self._is_asleep = True
+        self._lock.release()
         try:
             return select(seconds)
         finally:
             # First, or a thread that calls without a pause would keep the loop waiting.
-            self.is_asleep = False
-            self.lock.acquire()
+            self._is_asleep = False
+            self._lock.acquire()
 
 
 class Guest(Generic[Result]):
     __slots__ = ("_context", "_has_ended", "_result", "_shared", "_task", "is_given_up", "work")
 
-    def __init__(self, shared: SharedLoop, work: Coroutine[Any, Any, Result]) -> None:
-        self._shared = shared
+    def __init__(
+        self, shared: SharedLoop, work: Coroutine[Any, Any, Result], context: Context
+    ) -> None:
         self.work = work
-        self._context = copy_context()
+        self._shared = shared
+        self._context = context
         self._has_ended = self.is_given_up = False
         self._task: asyncio.Task[Result] | None = None
 
-    @property
     def result(self) -> Result:
         if self._task is None:
             return self._result
@@ -106,24 +130,27 @@ class Guest(Generic[Result]):
 
     def run_here(self) -> bool:
         """Take it as far as this thread can, and say whether it has ended. If not, `adopt` it."""
-        if asyncio._get_running_loop() or _may_be_interrupted():
-            return False
-        try:
-            while errand := self._borrow_and_step():
-                done = threading.Lock()
-                done.acquire()
-                errand(done.release)
-                if not done.acquire(timeout=PATIENCE_SECONDS):
-                    break
-        except KeyboardInterrupt:  # it may have cut the first try at this short
-            self._give_back()
-            raise
+        if threading.current_thread() is threading.main_thread():
+            # A signal's handler can raise anything, or call the host, in the middle of any line.
+            # The call path would take its `sys.exit()` for a plugin's. It knows only Ctrl-C.
+            for number in _HANDLED_BY_PROGRAMS:
+                if getsignal(number) not in _HARMLESS:
+                    return False
+        while errand := self._shared.borrow(self._step):
+            done = threading.Lock()
+            done.acquire()
+            errand(done.release)
+            if not done.acquire(True, PATIENCE_SECONDS):
+                break
         return self._has_ended
 
-    def start(self) -> None:
-        """On the loop, outside any task. The thread that finishes its errand takes it further."""
+    def start(self, then: Callable[[], None]) -> None:
+        """On the loop, outside any task. The thread that does its errand takes it further.
+
+        If it ends there, that thread calls `then`.
+        """
         if errand := self._step():
-            errand(self._go_on)
+            errand(partial(self._go_on, then))
         else:
             self.adopt()
 
@@ -141,37 +168,19 @@ class Guest(Generic[Result]):
             # Soon, not now: a task that is cancelled before its first step would not clean up.
             self._shared.loop.call_soon(self._task.cancel)
 
-    def _go_on(self) -> None:
-        self._borrow_and_step()
-        if not self._has_ended:
+    def _go_on(self, then: Callable[[], None]) -> None:
+        self._shared.borrow(self._step)
+        if self._has_ended:
+            then()
+        else:
             self._shared.loop.call_soon_threadsafe(self.adopt)
 
-    def _borrow_and_step(self) -> Errand | None:
-        shared = self._shared
-        loop: Any = shared.loop
-        try:
-            if not (shared.is_asleep and shared.lock.acquire(blocking=False)):
-                return None
-            timers = len(loop._scheduled)
-            asyncio._set_running_loop(loop)
-            try:
-                return None if self._task else self._step()
-            finally:
-                if loop._ready or len(loop._scheduled) != timers:
-                    loop.call_soon_threadsafe(bool)  # it would sleep through them
-        finally:
-            self._give_back()
-
-    def _give_back(self) -> None:
-        asyncio._set_running_loop(None)
-        try:  # noqa: SIM105 (`suppress` would cost every call more than this does)
-            self._shared.lock.release()
-        except RuntimeError:
-            pass
-
     def _step(self) -> Errand | None:
+        if self._task:
+            return None
+        _guests.add(thread := get_ident())
         try:
-            errand: Errand | None = self._context.run(self.work.send, None)
+            return self._context.run(self.work.send, None)  # type: ignore[no-any-return]
         except StopIteration as finished:
             self._result: Result = finished.value
             self._has_ended = True
@@ -179,16 +188,5 @@ class Guest(Generic[Result]):
         except BaseException:  # Ctrl-C may have come just before the step, or just after it
             self._has_ended = inspect.getcoroutinestate(self.work) == inspect.CORO_CLOSED
             raise
-        return errand
-
-
-def _may_be_interrupted() -> bool:
-    """A signal's handler can raise anything or call the host, in the middle of any line.
-
-    The call path would take its `sys.exit()` for a plugin's. It knows only Ctrl-C for what it is.
-    """
-    if threading.get_ident() != threading.main_thread().ident:
-        return False
-    # Not `signal.getsignal`, which takes longer than a whole call for these few.
-    handlers = map(_signal.getsignal, _HANDLED_BY_PROGRAMS)
-    return any(one is not signal.default_int_handler for one in filter(callable, handlers))
+        finally:
+            _guests.discard(thread)

@@ -10,16 +10,17 @@ import inspect
 import os
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from queue import Empty, SimpleQueue
+from threading import get_ident
 from typing import Any, TypeVar, cast
 from weakref import WeakSet
 
 from plughost._engine.base.deadlines import unfinished_work
-from plughost._engine.base.guests import Errand, is_guest, join_loop, run_errand
+from plughost._engine.base.guests import Errand, is_guest, join_loop
 
 Result = TypeVar("Result")
 
@@ -36,6 +37,11 @@ _Ending = tuple[Any, BaseException | None]
 
 def is_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
+
+
+@lru_cache(1024)
+def is_awaitable(kind: type) -> bool:
+    return issubclass(kind, Awaitable)
 
 
 def after_fork(function: Callable[[], None]) -> None:
@@ -89,13 +95,15 @@ class ThreadPool:
         self._finished: dict[asyncio.AbstractEventLoop, list[asyncio.Future[None]]] = {}
         self._threads = self._idle = 0
         self._thread_is_waking = False
+        self._between_jobs: set[int] = set()
+        """The threads that are in an `on_done`. One that starts a job there takes it next."""
 
     async def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """Call `function` on a thread. If it returns an awaitable, await that too."""
         job = _Job(partial(function, *args, **kwargs))
         try:
             if is_guest():
-                await run_errand(Errand(self._start, job))
+                await Errand(self._start, job)
             if job.ending is None and (future := self._future_of(job)):
                 await future
         except asyncio.CancelledError:
@@ -105,7 +113,7 @@ class ThreadPool:
         result, error = job.ending
         if error is not None:
             raise fit_to_raise(error)
-        if inspect.isawaitable(result):
+        if is_awaitable(type(result)):
             await join_loop()
             return await result
         return result
@@ -114,7 +122,8 @@ class ThreadPool:
         with self._lock:
             job.on_done = on_done
             self._queue.append(job)
-            self._wake_thread()
+            if get_ident() not in self._between_jobs:
+                self._wake_thread()
 
     def _future_of(self, job: _Job) -> asyncio.Future[None] | None:
         """Start it, unless a guest has. None if it has ended meanwhile."""
@@ -150,6 +159,7 @@ class ThreadPool:
     def _work(self) -> None:
         with self._lock:
             self._thread_is_waking = False
+        thread = get_ident()
         while job := self._next_job():
             ending = job.perform()
             with self._lock:
@@ -166,7 +176,9 @@ class ThreadPool:
                 with suppress(RuntimeError):  # the loop has closed meanwhile
                     loop.call_soon_threadsafe(self._deliver, loop)
             elif job.on_done:
+                self._between_jobs.add(thread)
                 job.on_done()
+                self._between_jobs.remove(thread)
 
     def _next_job(self) -> _Job | None:
         is_needed = True

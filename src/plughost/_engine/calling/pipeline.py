@@ -88,13 +88,12 @@ class Pipeline:
         call = Call(name, options, self._documents.default)
         try:
             # Resolve and authorise, loading the plugin if it is not running.
-            route = (self._internal if options.at_point else self._routes).get(name)
-            if (
-                route
-                and route[1].state is _RUNNING
-                and not options.parent
-                and not ((route[0].handler.needs_task or route[0].confirm) and is_guest())
-            ):
+            routes = self._internal if options.at_point else self._routes
+            route = routes.get(name)
+            if route and (route[0].handler.needs_task or route[0].confirm) and is_guest():
+                await join_loop()
+                route = routes.get(name)
+            if route and route[1].state is _RUNNING and not options.parent:
                 operation, plugin = route
                 call.operation = operation
                 if operation.required_capabilities:
@@ -122,8 +121,8 @@ class Pipeline:
                 timeout = self._most_seconds
             if options.parent:
                 timeout = min(timeout, time_left(call, options.parent))
-            elif operation.point and not (options.timeout or plugin.timeout):
-                timeout = min(timeout, operation.timeout or timeout)
+            elif operation.point and operation.timeout and not (options.timeout or plugin.timeout):
+                timeout = min(timeout, operation.timeout)
             call.timeout = timeout
             call.output_bytes = settings.limits.output_bytes
             call.safe_mode = controls.safe_mode
@@ -166,6 +165,8 @@ class Pipeline:
                     outcome = await self._run_repeatably(
                         call, operation, plugin.version, arguments, checked
                     )
+                elif handler.is_inline:
+                    outcome = handler.outcome(await handler.run(checked, call), call)
                 else:
                     work = execute(handler.run, checked, call, timeout)
                     outcome = handler.outcome(await work, call)
@@ -209,7 +210,7 @@ class Pipeline:
             self._recorder.succeeded(call, operation)
             envelope = Envelope(True, data, None, call.meta)
 
-        if gave_up:
+        if gave_up and not is_guest():
             await clear_cancellations(gave_up)
         if self._hooks:
             await join_loop()

@@ -2,7 +2,7 @@
 
 import asyncio
 import importlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -64,6 +64,7 @@ class InstalledPlugins:
         self._shut_out: dict[str, tuple[Operation, Plugin]] = {}
         """The implementations of the plugins that the user wants and the gate refuses."""
         self._shut_out_servers: list[Plugin] = []
+        self._orders: dict[str, tuple[int, list[Operation]]] = {}
         self._syncing = asyncio.Lock()
         self._surveying = asyncio.Lock()
 
@@ -117,8 +118,14 @@ class InstalledPlugins:
                 return Operation(name=operation, plugin=server.name, input_schema=schema), server
         return None
 
-    def implementations(self, point: str) -> list[Operation]:
+    def implementations(self, point: str) -> Sequence[Operation]:
         """In calling order. One that the user wants and cannot have stays, to answer why not."""
+        changes, order = self._orders.get(point, (-1, []))
+        if changes != self._lifecycle.changes:
+            self._orders[point] = self._lifecycle.changes, (order := self._calling_order(point))
+        return order
+
+    def _calling_order(self, point: str) -> list[Operation]:
         registry = self._registry
         down = (one for one in self.by_name.values() if one.failure and not one.version.manifest)
         known = [operation for plugin in down for operation in plugin.former_operations.values()]

@@ -64,6 +64,8 @@ class Lifecycle:
         self.closed = False
         self.settings = Settings()
         """Those in force. An installed plugin has its own, from when it was admitted."""
+        self.changes = 0
+        """Differs after any change to a plugin's state, version or settings."""
         self._identity = identity
         self._registry = registry
         self._recorder = recorder
@@ -87,6 +89,7 @@ class Lifecycle:
     def take_up(self, settings: Settings) -> None:
         """The application's plugins do not reload, so `operations` and `confirm` apply at once."""
         previous, self.settings = self.settings, settings
+        self.changes += 1
         for name, plugin in list(self._registry.plugins.items()):
             if not plugin.installed and settings.plugin(name) != previous.plugin(name):
                 plugin.failure = self._narrow_own(revised := replace(plugin.version))
@@ -217,6 +220,7 @@ class Lifecycle:
 
     def _move(self, plugin: Plugin, state: State, failure: PluginError | None = None) -> None:
         """`failure` is for the calls that wait."""
+        self.changes += 1
         if state is plugin.state:
             return
         assert state in _MOVES[plugin.state], f"{plugin.name}: from {plugin.state} to {state}"
@@ -253,6 +257,7 @@ class Lifecycle:
     def _revise(self, plugin: Plugin, revised: Version) -> None:
         """Commit a copy of its version that has other operations. Its calls in flight go on."""
         previous = plugin.version
+        self.changes += 1
         self._registry.commit(plugin, revised)
         self._to_stop = {revised if one is previous else one: None for one in self._to_stop}
 

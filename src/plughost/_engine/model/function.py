@@ -1,13 +1,16 @@
 """Decorated functions, as operations that are staged until their plugin is committed."""
 
 import inspect
+from asyncio import CancelledError
 from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any
 
+from plughost._engine.base.deadlines import within
+from plughost._engine.base.explaining import StrayCancellation
 from plughost._engine.base.guests import join_loop
 from plughost._engine.base.json_schema import has_files
-from plughost._engine.base.threads import ThreadPool
+from plughost._engine.base.threads import ThreadPool, is_awaitable
 from plughost._engine.model.handler import Handler, Outcome
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.outlet import ENDED
@@ -15,7 +18,7 @@ from plughost._engine.model.producer import EXHAUSTED, Producer
 from plughost._engine.model.request import Request
 from plughost._engine.schema.arguments import argument_checker
 from plughost._engine.schema.callables import name_of
-from plughost._engine.schema.results import output_encoder, written_output
+from plughost._engine.schema.results import output_encoder, plain_type, written_output
 from plughost._engine.schema.signature import Inputs, Results, Signature
 from plughost.contract._capability import only_reads
 from plughost.contract._declaration import Declaration, OperationRegistry
@@ -34,9 +37,10 @@ class FunctionHandler(Handler):
         # Set per instance, which saves the call path a Python frame.
         self.validate = argument_checker(name, inputs)  # type: ignore[method-assign]
         self.encode = output_encoder(results.whole, round_trip=declared.point is not None)
+        self.plain_type = plain_type(results.whole)
         self.function: Callable[..., Any] = declared.function
         self._is_async = inspect.iscoroutinefunction(declared.function)
-        self._is_inline = declared.inline
+        self.is_inline = declared.inline and not self._is_async
         self.needs_task, self.blocks = self._is_async, not self._is_async
         self._from_host = inputs.from_host
         self._threads = threads
@@ -46,8 +50,8 @@ class FunctionHandler(Handler):
             checked = checked | self._hosts_arguments(request)
         if self._is_async:
             return self.function(**checked)  # type: ignore[no-any-return]
-        if self._is_inline:
-            return _inline(self.function, checked)
+        if self.is_inline:
+            return _inline(self.function, checked, request)
         threads = self._threads.at_depth(request.depth) if request.depth else self._threads
         return threads.run(self.function, **checked)
 
@@ -77,18 +81,25 @@ class GeneratorHandler(FunctionHandler):
         encode = partial(written_output, self._encode_item, limit=request.output_bytes)
         make = partial(self.function, **checked | self._hosts_arguments(request))
         producer = Producer(request.name, self._package, request.outlet, encode)
-        return producer.run(make, is_async=self._is_async, is_inline=self._is_inline)
+        return producer.run(make, is_async=self._is_async, is_inline=self.is_inline)
 
     def outcome(self, returned: Any, request: Request) -> Outcome:
         return ENDED if returned is EXHAUSTED else super().outcome(returned, request)
 
 
-async def _inline(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
-    result = function(**arguments)
-    if inspect.isawaitable(result):
-        await join_loop()
+async def _inline(function: Callable[..., Any], arguments: dict[str, Any], request: Request) -> Any:
+    try:
+        result = function(**arguments)
+    except (CancelledError, GeneratorExit) as error:
+        raise StrayCancellation from error
+    if not is_awaitable(type(result)):
+        return result
+
+    async def awaited() -> Any:
         return await result
-    return result
+
+    await join_loop()
+    return await within(request.timeout, awaited(), 0, request)
 
 
 def function_operation(plugin: str, declared: Declaration, threads: ThreadPool) -> Operation:

@@ -8,14 +8,14 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from plughost._engine.base.explaining import is_literal
 from plughost._engine.base.failures import recorded_as
 from plughost._engine.model.request import Request
 from plughost._engine.model.stats import Metrics
 from plughost._engine.schema.attachments import Attachment, placed
-from plughost._engine.schema.results import encode_untyped, written_output
+from plughost._engine.schema.results import encode_untyped, limited, written_output
 from plughost.contract._envelope import Envelope, ErrorInfo
 from plughost.contract._errors import ErrorCode, PluginError, error_for
 from plughost.contract._file import File
@@ -50,6 +50,9 @@ class Handler:
     needs_task = True
     """False if `run` awaits none of the plugin's code in this process, so a guest may await it."""
 
+    is_inline = False
+    """If so, no deadline can stop it. It keeps one by itself for anything that it awaits."""
+
     blocks = False
     """Whether a run is a plain function's, which nothing but the end of its process can stop."""
 
@@ -61,6 +64,9 @@ class Handler:
 
     encode: Callable[[Any, float], bytes] = staticmethod(encode_untyped)
     """Writes a result as JSON, or raises if it breaks the output contract. It is told the limit."""
+
+    plain_type: type | None = None
+    """A result of exactly this type meets the output contract."""
 
     decode: Callable[[bytes], Any] = staticmethod(from_json)
 
@@ -76,6 +82,11 @@ class Handler:
 
     def outcome(self, returned: Any, request: Request) -> Outcome:
         """From what `run` gave. Of an envelope's `meta`, only the places of files are read."""
+        if type(returned) is self.plain_type and not request.options.native:
+            try:
+                return limited(to_json(returned), request.output_bytes)
+            except PydanticSerializationError:  # the long way says what is wrong
+                pass
         if type(returned) is Envelope:
             if returned.error:
                 return self._declared(returned.error, returned._with_files())

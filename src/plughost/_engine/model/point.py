@@ -3,10 +3,12 @@
 import inspect
 import math
 import re
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
+
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from plughost._engine.base.json_input import parse_json
 from plughost._engine.base.json_schema import has_files
@@ -18,7 +20,7 @@ from plughost._engine.model.request import Request
 from plughost._engine.model.transfer import pack_arguments
 from plughost._engine.schema.arguments import argument_checker
 from plughost._engine.schema.attachments import Attachment, placed
-from plughost._engine.schema.results import output_decoder
+from plughost._engine.schema.results import output_decoder, plain_type
 from plughost._engine.schema.round_trip import losses, written
 from plughost._engine.schema.signature import Inputs, Outputs, Signature
 from plughost.contract._capability import only_reads
@@ -40,6 +42,7 @@ class Point:
         except ValueError as error:
             raise ValueError(f"Cannot declare the extension point {name!r}: {error}.") from None
         self.signature = inspect.signature(declared.function)
+        self._names = set(self.signature.parameters)
         capabilities, read_only = declared.required_capabilities, declared.read_only
         self.terms = Operation(
             name=name,
@@ -55,6 +58,8 @@ class Point:
         )
         self.check_arguments = argument_checker(name, inputs)
         self.written = partial(written, name, inputs)
+        self._only_scalars = inputs.only_scalars
+        self.plain_type = plain_type(outputs)
         self.typed = output_decoder(outputs)
         self.typed_item = output_decoder(results.item)
 
@@ -73,11 +78,23 @@ class Point:
 
     def named(self, arguments: Sequence[Any], keywords: dict[str, Any]) -> dict[str, Any]:
         """All by name. It raises `TypeError` where a call of the function itself would."""
+        if not arguments and keywords.keys() == self._names:
+            return keywords
         try:
             self.signature.bind(*arguments, **keywords)
         except TypeError as error:
             raise TypeError(f"{self}: {error}") from None
         return dict(zip(self.signature.parameters, arguments, strict=False)) | keywords
+
+    def checked_once(self, arguments: dict[str, Any]) -> dict[str, Any] | None:
+        """Arguments that all plugins can share, being valid scalars. Else each checks its own."""
+        if self._only_scalars:
+            try:
+                checked = self.check_arguments(arguments, None)
+                return dict(from_json(to_json(checked), allow_inf_nan=False))
+            except (PluginError, PydanticSerializationError, ValueError):
+                pass
+        return None
 
     def bind(self, implementation: Operation) -> Operation:
         """The operation as it is called: on the point's terms, and with the point's types."""
@@ -137,21 +154,24 @@ class _Implementation(Handler):
         self.timeout = point.terms.timeout
         self._point = point
         self._inner = implementation.handler
-        self.needs_task = self._inner.needs_task
+        self.needs_task, self.is_inline = self._inner.needs_task, self._inner.is_inline
+        self.run = self._inner.run  # type: ignore[method-assign]
         schema = implementation.input_schema
         takes_all = schema.get("additionalProperties") is not False
-        self._taken = None if takes_all else set(schema.get("properties", ()))
+        taken = set(schema.get("properties", ()))
+        is_closed = point.terms.input_schema.get("additionalProperties") is False
+        self._taken = None if takes_all or (is_closed and taken == {*point.parameters}) else taken
 
     def validate(self, arguments: dict[str, Any], request: Request) -> Any:
-        checked = self._point.check_arguments(arguments, request)
+        is_shared = request.options.checked_by_point
+        checked = arguments if is_shared else self._point.check_arguments(arguments, request)
         if self._taken is not None:
             checked = {name: value for name, value in checked.items() if name in self._taken}
-        # As JSON in every mode, so that no plugin can change the application's own objects.
-        plain = parse_json(pack_arguments(request.name, self._point.written(checked)), math.inf)
-        return self._inner.validate(plain, request)
-
-    def run(self, checked: Any, request: Request) -> Coroutine[Any, Any, Any]:
-        return self._inner.run(checked, request)
+        if not is_shared:
+            # As JSON in every mode, so that no plugin can change the application's own objects.
+            packed = pack_arguments(request.name, self._point.written(checked))
+            checked = parse_json(packed, math.inf)
+        return self._inner.validate(checked, request)
 
     def outcome(self, returned: Any, request: Request) -> Outcome:
         outcome = self._inner.outcome(returned, request)
@@ -160,7 +180,8 @@ class _Implementation(Handler):
         return outcome
 
     def decode(self, output: bytes) -> Any:
-        return None if output == b"null" else self._point.typed(self._inner.decode(output))
+        data, point = self._inner.decode(output), self._point
+        return data if type(data) is point.plain_type or output == b"null" else point.typed(data)
 
     def decode_with(self, text: bytes, files: list[Attachment]) -> Any:
         return self._point.typed(self._with_files(text, files))

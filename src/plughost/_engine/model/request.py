@@ -66,6 +66,8 @@ class CallOptions:
     """Set if a plugin makes the call. Only then can it reach a service."""
     at_point: bool = False
     """The name is that of an implementation, which no other call can reach."""
+    checked_by_point: bool = False
+    """The arguments are from `Point.checked_once`."""
     may_decline: bool = False
     """At an extension point: None will do, whatever the point's return type."""
     waives_confirmation: bool = False

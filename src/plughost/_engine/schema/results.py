@@ -31,6 +31,7 @@ from plughost.contract._file import File, set_aside
 if TYPE_CHECKING:
     from plughost._engine.schema.signature import Outputs
 
+_PLAIN = (str, int, bool)
 # pydantic writes NaN as null unless a model says otherwise, so any of these calls for a look.
 _maybe_not_finite = re.compile(rb"null|NaN|Infinity").search
 
@@ -89,6 +90,11 @@ def output_decoder(outputs: "Outputs | None") -> Callable[[Any], Any]:
     return lambda data: _conforming(data, outputs.published, validators)
 
 
+def plain_type(outputs: "Outputs | None") -> type | None:
+    """The declared type, if a value of exactly that type leaves nothing to check."""
+    return outputs.model if outputs and any(outputs.model is one for one in _PLAIN) else None
+
+
 def _conforming(result: Any, schema: Schema, validators: Validators) -> Any:
     if (misfits := Misfits(result, schema)).faults:
         raise invalid_output(misfits.faults)
@@ -113,7 +119,7 @@ def _plain_field_types(model: Any) -> list[type] | None:
         return None
     types = [field.annotation for field in fields]
     serializes = any(hasattr(item, "when_used") for field in fields for item in field.metadata)
-    return types if all(kind in (str, int, bool) for kind in types) and not serializes else None
+    return types if all(kind in _PLAIN for kind in types) and not serializes else None
 
 
 def encode_untyped(result: Any, most_bytes: float = math.inf) -> bytes:

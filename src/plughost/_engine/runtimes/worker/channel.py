@@ -4,7 +4,6 @@ A frame is a four-byte length, the JSON array `[kind, number, field…]`, a newl
 """
 
 import asyncio
-import select
 import socket
 import sys
 import threading
@@ -16,13 +15,14 @@ from typing import Any, cast, get_args, get_origin
 
 from pydantic_core import from_json, to_json
 
-from plughost._engine.base.guests import PATIENCE_SECONDS
 from plughost._engine.base.sockets import ResettableSocket
 from plughost._engine.base.threads import after_fork
 from plughost._engine.runtimes.worker.messages import Message
+from plughost._engine.runtimes.worker.watch import Watch
 
 _HEADER = 4
 _READ_BYTES = 64 * 1024
+_WITH_PAYLOAD = {kind for kind in get_args(Message) if hasattr(kind, "payload")}
 
 
 class BadMessage(Exception):
@@ -31,7 +31,7 @@ class BadMessage(Exception):
 
 def frame(number: int, message: Message) -> bytes:
     fields: list[Any] = [type(message).__name__, number, *message]
-    payload = fields.pop() if _has_payload(message) else b""
+    payload = fields.pop() if type(message) in _WITH_PAYLOAD else b""
     content = b"%b\n%b" % (to_json(fields), payload)
     return len(content).to_bytes(_HEADER) + content
 
@@ -52,13 +52,17 @@ class Channel(asyncio.BufferedProtocol):
         `on_close` is called once, with how the other side broke the protocol if it did.
         """
         self._connection = connection
-        self._kinds = {kind.__name__: (kind, _field_types(kind)) for kind in get_args(accepted)}
+        self._kinds = {
+            kind.__name__: (kind, _field_types(kind), kind in _WITH_PAYLOAD)
+            for kind in get_args(accepted)
+        }
         self._on_message = on_message
         self._on_close = on_close
         self._most_bytes = most_bytes
         self._buffer = bytearray()
         self._landing = memoryview(bytearray(_READ_BYTES))
         self._transport: asyncio.Transport | None = None
+        self._watch: Watch | None = None
 
     @property
     def backlog(self) -> int:
@@ -72,9 +76,32 @@ class Channel(asyncio.BufferedProtocol):
     def close(self, reason: str | None = None) -> None:
         transport, self._transport = self._transport, None
         if transport is not None:
+            if self._watch:
+                self._watch.close()
             self._buffer.clear()
             transport.abort()
             self._on_close(reason)
+
+    def watch(self) -> Watch | None:
+        """For a guest that would `read` in place of the loop. None if it cannot."""
+        if self._watch is None and self._transport and sys.platform == "linux":
+            self._watch = Watch(self._connection, self.read)
+            self._transport.pause_reading()
+        return self._watch if self._transport else None
+
+    def read(self) -> None:
+        if self._transport is None or sys.platform == "win32":
+            return
+        try:
+            count = self._connection.recv_into(self._landing, 0, socket.MSG_DONTWAIT)
+        except BlockingIOError:
+            return
+        except OSError:
+            count = 0
+        if count:
+            self.buffer_updated(count)
+        else:
+            self.close()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -116,72 +143,12 @@ class Channel(asyncio.BufferedProtocol):
         if type(parts) is list and len(parts) > 1:
             name, number, *fields = parts
             if type(name) is str and type(number) is int and name in self._kinds:
-                kind, types = self._kinds[name]
-                if _has_payload(kind):
+                kind, types, has_payload = self._kinds[name]
+                if has_payload:
                     fields.append(payload)
                 if len(fields) == len(types) and all(map(isinstance, fields, types)):
-                    return number, kind._make(fields)
+                    return number, tuple.__new__(kind, fields)
         raise BadMessage("a message of no known kind")
-
-
-class HostChannel(Channel):
-    """A guest can read it in place of the loop, which then sleeps on. That needs Linux's epoll.
-
-    From the first guest on, the loop watches the socket through an epoll of the channel's own.
-    Taking the socket out of that costs a tenth of what pausing the transport does.
-    """
-
-    has_guest = False
-    _watch: Any = None
-
-    @property
-    def takes_guest(self) -> bool:
-        return hasattr(select, "epoll") and self._transport is not None and not self.has_guest
-
-    def admit_guest(self) -> None:
-        if sys.platform == "linux" and self._transport:
-            if self._watch is None:
-                self._loop, watch = asyncio.get_running_loop(), select.epoll(1)
-                watch.register(self._connection, select.EPOLLIN)
-                self._loop.add_reader(watch.fileno(), self.read)
-                self._watch = watch
-                self._transport.pause_reading()
-            self.has_guest = True
-            self._watch.modify(self._connection, 0)
-
-    def dismiss_guest(self) -> None:
-        if sys.platform == "linux" and self._transport:
-            self._watch.modify(self._connection, select.EPOLLIN)
-        self.has_guest = False
-
-    def wait_for_bytes(self, done: Callable[[], None]) -> None:
-        """A guest's errand."""
-        if sys.platform == "linux":
-            arrival = select.poll()
-            with suppress(ValueError):  # the loop has closed it meanwhile
-                arrival.register(self._connection, select.POLLIN)
-                arrival.poll(PATIENCE_SECONDS * 1000)
-        done()
-
-    def read(self) -> None:
-        if self._transport is None:
-            return
-        try:
-            count = self._connection.recv_into(self._landing)
-        except BlockingIOError:
-            return
-        except OSError:
-            count = 0
-        if count:
-            self.buffer_updated(count)
-        else:
-            self.close()
-
-    def close(self, reason: str | None = None) -> None:
-        if self._watch is not None and self._transport:
-            self._loop.remove_reader(self._watch.fileno())
-            self._watch.close()
-        super().close(reason)
 
 
 class WorkerChannel(Channel):
@@ -228,10 +195,6 @@ def socket_pair() -> tuple[socket.socket, socket.socket]:
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         ours = ResettableSocket(fileno=ours.detach())  # as a worker's death resets it
     return ours, theirs
-
-
-def _has_payload(kind: Any) -> bool:
-    return hasattr(kind, "payload")
 
 
 def _field_types(kind: type) -> list[Any]:

@@ -7,16 +7,15 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
-from typing import Any
 
-from plughost._engine.base.guests import PATIENCE_SECONDS, Errand, is_guest, run_errand
+from plughost._engine.base.guests import PATIENCE_SECONDS, Errand, is_guest
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.threads import in_thread
 from plughost._engine.model.outlet import CLOSING_SECONDS, Outlet
 from plughost._engine.model.request import Request
 from plughost._engine.model.runtime import Crash, OnChange, State
 from plughost._engine.runtimes.sandbox.reports import Audit, Reports
-from plughost._engine.runtimes.worker.channel import BadMessage, HostChannel, frame
+from plughost._engine.runtimes.worker.channel import BadMessage, Channel, frame
 from plughost._engine.runtimes.worker.launch import Launch
 from plughost._engine.runtimes.worker.messages import (
     SPARE_BYTES,
@@ -77,7 +76,7 @@ class Link:
         self.loop = asyncio.get_running_loop()
         self._process = WorkerProcess(launch, secrets)
         most_bytes = launch.output_bytes + SPARE_BYTES
-        self._channel = HostChannel(
+        self._channel = Channel(
             self._process.socket, ToHost, self._receive, self._closed, most_bytes
         )
         self._nested = NestedCalls(self._channel, most_bytes)
@@ -144,8 +143,16 @@ class Link:
                 outlet.on_room = lambda: self._channel.send(frame(number, Taken(*outlet.taken)))
             try:
                 # Progress is reported on the loop, and must come before the answer.
-                if is_guest() and self._channel.takes_guest and not on_progress:
-                    await self._exchange_as_guest(framed, pending.reply)
+                watch = self._channel.watch() if is_guest() and not on_progress else None
+                if watch and not watch.has_guest:
+                    with watch:
+                        self._channel.send(framed)
+                        enough_by = perf_counter() + PATIENCE_SECONDS
+                        while not pending.reply.done() and is_guest():
+                            await Errand(watch.wait)
+                            self._channel.read()
+                            if perf_counter() > enough_by:
+                                break
                 else:
                     self._channel.send(framed)
                 reply = await pending.reply
@@ -179,17 +186,6 @@ class Link:
         self._closed(_STOPPED)
         assert self._ending is not None
         await asyncio.shield(self._ending)
-
-    async def _exchange_as_guest(self, framed: bytes, reply: asyncio.Future[Any]) -> None:
-        channel, enough_by = self._channel, perf_counter() + PATIENCE_SECONDS
-        try:
-            channel.admit_guest()
-            channel.send(framed)
-            while not reply.done() and is_guest() and perf_counter() < enough_by:
-                await run_errand(Errand(channel.wait_for_bytes))
-                channel.read()
-        finally:
-            channel.dismiss_guest()
 
     def _cancel(self, number: int, due: float) -> None:
         if (pending := self._pending.get(number)) is None:

@@ -10,7 +10,9 @@ import math
 import os
 import socket
 import sys
+import threading
 from contextlib import nullcontext, suppress
+from contextvars import copy_context
 from functools import partial
 from typing import Any
 
@@ -55,6 +57,7 @@ from plughost._engine.runtimes.worker.messages import (
     ToWorker,
 )
 from plughost._engine.runtimes.worker.nested import HostCalls
+from plughost._engine.runtimes.worker.watch import Watch
 from plughost._engine.schema.results import for_caller, written_output
 from plughost._engine.telemetry.tracing import continuing
 from plughost.contract._errors import ErrorCode, PluginError
@@ -116,6 +119,9 @@ class Worker:
         self._main = main
         self._loop = main.loop
         self._shared = SharedLoop(main.loop)
+        self._blank = copy_context()
+        self._watch: Watch | None = None
+        self._reading = threading.Lock()
         self._replying: dict[int, Guest[None]] = {}
         self._cancelled: set[int] = set()
         self._outlets: dict[int, Outlet] = {}
@@ -138,15 +144,24 @@ class Worker:
             if outlet := self._outlets.get(number):
                 outlet.note_taken(*message)
         elif not isinstance(message, Cancel):
-            guest = self._replying[number] = Guest(self._shared, self._reply(number, message))
+            work = self._reply(number, message)
+            guest = self._replying[number] = Guest(self._shared, work, self._blank.copy())
             operation = self._operations.get(message.name) if type(message) is Invoke else None
             if operation and not operation.handler.needs_task:
-                guest.start()  # the handler's thread then answers, without waking the loop
+                guest.start(then=self._read_next)  # its thread answers, without waking the loop
             else:
                 guest.adopt()
         elif number in self._replying:
             self._cancelled.add(number)
             self._replying[number].cancel()
+
+    def _read_next(self) -> None:
+        """On a handler's thread. One call tends to follow another, which this thread can run."""
+        if self._watch and not self._replying and self._reading.acquire(False):
+            with self._watch:
+                self._watch.wait()
+                self._shared.borrow(self.channel.read)
+            self._reading.release()
 
     async def _reply(self, number: int, request: Open | Step | Invoke) -> None:
         if (now := self._loop.time()) > self._replied_at + _SILENT_SECONDS:
@@ -198,6 +213,7 @@ class Worker:
                 return [[one.to_dict(), one.handler.blocks] for one in operations]
             case Step("start"):
                 await self._runtime.start()
+                self._watch = self.channel.watch()
                 changeable = (name for name, one in self._operations.items() if one.self_guarded)
                 self._handler_states = dict.fromkeys(changeable)
                 self._watch_handlers()

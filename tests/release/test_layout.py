@@ -13,8 +13,9 @@ FILES = {
     for file in ROOT.rglob("*.py")
 }
 SLOW_PARTS_OF_PYTHON = {"asyncio", "ctypes", "difflib", "hashlib", "logging", "subprocess"}
+LARGE_PARTS = {"plughost._engine.runtimes.worker.launch", "plughost._engine.selection.text"}
 # These run at each worker's start, before it is confined, and so import as little as they can.
-BOOT = {"plughost._engine.runtimes.worker.boot", "plughost._engine.runtimes.worker.guardian"}
+BOOT = {f"plughost._engine.runtimes.worker.{name}" for name in ("boot", "guardian", "fork_server")}
 THROUGH_THE_DOOR = {
     "Home": "loading.home",
     "HomeView": "loading.home_view",
@@ -52,12 +53,13 @@ def imports_at_top(module):
 
 def is_slow(module):
     package = module.partition(".")[0]
-    return module in SLOW_PARTS_OF_PYTHON or package not in {"plughost", *sys.stdlib_module_names}
+    is_library = package not in {"plughost", *sys.stdlib_module_names}
+    return is_library or module in SLOW_PARTS_OF_PYTHON or module in LARGE_PARTS
 
 
 @cache
 def slow_imports(module):
-    """The libraries, and slow parts of Python, that importing this module loads."""
+    """The libraries, and slow parts of Python and of the host, that importing this module loads."""
     loaded, new = set(), {module}
     while new:
         loaded |= new

@@ -8,10 +8,13 @@ from time import perf_counter
 from plughost._batches.crashes import CrashWatch
 from plughost._batches.rows import Row, RowCaller
 from plughost._batches.runner import SLICE_SECONDS, Runner
+from plughost._batches.sprints import Sprints
+from plughost._engine.base.guests import SharedLoop, is_guest
 from plughost._engine.base.json_schema import has_files
 from plughost.contract._envelope import Envelope
 
 _WINDOW = 1024
+_TURN_SECONDS = 0.001
 
 _Entry = tuple[Row, list[Envelope]]
 """A row, and the place for its envelope."""
@@ -29,6 +32,7 @@ class LocalRunner(Runner):
         self._is_alone = False
         self._has_news = asyncio.Event()
         self._yield_at = 0.0
+        self._sprints: Sprints | None = None
 
     async def open(self) -> None:
         job = self.caller.job
@@ -38,8 +42,10 @@ class LocalRunner(Runner):
         is_heavy = operation and has_files([operation.input_schema, operation.output_schema])
         window = 2 * job.concurrency if is_heavy else max(_WINDOW, job.concurrency)
         # With side effects, no row waits in line: all that were handed in are really under way.
-        self.window = window if self._harmless else job.concurrency
+        self.window = window if self._harmless else self._concurrency()
         self._crashes = CrashWatch(self.caller, may_repeat=self._harmless)
+        if shared := SharedLoop.of_this_thread():
+            self._sprints = Sprints(shared, self._after_sprint)
 
     @property
     def is_in_doubt(self) -> bool:
@@ -72,6 +78,9 @@ class LocalRunner(Runner):
         self.caller.gave_up = True
         self._waiting.clear()
         self._suspects.clear()
+        if self._sprints:
+            self._sprints.end()
+            await asyncio.sleep(0)  # a task that is cancelled before its first step cannot clean up
         if tasks := set(self._tasks):
             for task in tasks:
                 task.cancel()
@@ -102,13 +111,47 @@ class LocalRunner(Runner):
                 answer.append(self.caller.refuse(line, down))
 
     def _start_tasks(self) -> None:
-        most = 1 if self._one_at_a_time else self.caller.job.concurrency
+        most = 1 if self._one_at_a_time else self._concurrency()
         rows = 0 if self._is_stopped else len(self._waiting) + len(self._suspects)
-        for _ in range(min(rows, most - self._working)):
+        room, sprints = min(rows, most - self._working), self._sprints
+        if room < 1 or (sprints and sprints.is_running):
+            return
+        if sprints and sprints.is_worthwhile and self._can_sprint():
             self._working += 1
-            task = asyncio.create_task(self._work())
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            sprints.start(self._sprint)
+            return
+        for _ in range(room):
+            self._working += 1
+            self._keep(asyncio.create_task(self._work()))
+
+    def _concurrency(self) -> int:
+        operation = self.caller.host.registry.get(self.caller.job.operation)
+        most = operation.handler.most_at_once if operation else None
+        return min(self.caller.job.concurrency, most or self.caller.job.concurrency)
+
+    def _can_sprint(self) -> bool:
+        route = self.caller.host.registry.routes.get(self.caller.job.operation)
+        if route is None or route[1].isolation != "none" or self._one_at_a_time:
+            return False
+        handler = route[0].handler
+        return not (handler.needs_task or handler.is_inline or self.caller.job.open_field)
+
+    def _keep(self, task: asyncio.Task[None]) -> None:
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _sprint(self) -> None:
+        try:
+            while self._waiting and is_guest() and not self._is_stopped:
+                await self._answer(self._waiting.popleft(), alone=False)
+        finally:
+            self._working -= 1
+
+    def _after_sprint(self, unfinished: asyncio.Task[None] | None) -> None:
+        if unfinished:
+            self._keep(unfinished)
+        self._start_tasks()
+        self._has_news.set()
 
     async def _work(self) -> None:
         try:
@@ -121,6 +164,7 @@ class LocalRunner(Runner):
                 # Calls that never wait would otherwise keep the loop from everything else.
                 if perf_counter() > self._yield_at:
                     await asyncio.sleep(0)
+                    self._yield_at = perf_counter() + _TURN_SECONDS
         finally:
             self._working -= 1
             self._start_tasks()
@@ -134,9 +178,11 @@ class LocalRunner(Runner):
             envelope = await self._crashes.call(row, alone=alone)
         finally:
             self._is_alone = False
+        if self._sprints:
+            self._sprints.rows += 1
         if envelope:
             answer.append(envelope)
-            if entry is self._unanswered[0]:
+            if entry is self._unanswered[0] and not is_guest():  # waking the loop ends a sprint
                 self._has_news.set()
         else:
             self._suspects.append(entry)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from plughost._engine.base.guests import join_loop
 from plughost._engine.base.identity import Identity
@@ -18,15 +18,13 @@ from plughost._engine.calling.routing import Router
 from plughost._engine.calling.stream import Stream
 from plughost._engine.discovery.sources import source_files, source_roots
 from plughost._engine.loading.catalog import Catalog
-from plughost._engine.loading.doctor import examine
 from plughost._engine.loading.home import Home
+from plughost._engine.loading.installation import Installation
 from plughost._engine.loading.installed import InstalledPlugins
 from plughost._engine.loading.lifecycle import Lifecycle
-from plughost._engine.loading.pinning import Pinned, pin_server
-from plughost._engine.loading.plugin import Installation, InstalledPlugin
+from plughost._engine.loading.plugin import InstalledPlugin
 from plughost._engine.loading.standing import standings
 from plughost._engine.loading.steps import DRAIN_SECONDS, Steps
-from plughost._engine.loading.trial import Trial, try_out, unpinned_plugin
 from plughost._engine.loading.watching import start_watching
 from plughost._engine.model.call import Call
 from plughost._engine.model.candidate import Candidate
@@ -42,14 +40,17 @@ from plughost._engine.model.request import PLAIN, CallOptions
 from plughost._engine.model.runtime import HostContext, Runtime, State
 from plughost._engine.model.settings import Settings
 from plughost._engine.runtimes.local import LocalRuntime
-from plughost._engine.selection.embedding import embedder_for
-from plughost._engine.selection.selector import Selector
 from plughost._engine.telemetry import tracing
 from plughost._engine.telemetry.health import health_report
 from plughost._engine.telemetry.recorder import Recorder
 from plughost.contract._context import ConfirmCallback
 from plughost.contract._envelope import Envelope
 from plughost.contract._session import Session
+
+if TYPE_CHECKING:
+    from plughost._engine.loading.pinning import Pinned
+    from plughost._engine.loading.trial import Trial
+    from plughost._engine.selection.selector import Selector
 
 
 @dataclass(frozen=True)
@@ -152,17 +153,23 @@ class Host:
 
     async def examine(self, names: Sequence[str]) -> list[PluginRecord]:
         """What `doctor` finds. It takes the place of `start`."""
+        from plughost._engine.loading.doctor import examine
+
         assert self._installation is not None
         seconds = self.options.loading.step_seconds
         return await examine(self._installed, self._installation, self.registry, names, seconds)
 
-    async def pin_server(self, name: str) -> Pinned:
+    async def pin_server(self, name: str) -> "Pinned":
         """In place of `start`: start an allowed server once, and pin it with its tools."""
+        from plughost._engine.loading.pinning import pin_server
+
         assert self._installation is not None
         return await pin_server(self._installation, self._steps, name)
 
-    async def try_out(self, name: str) -> Trial:
+    async def try_out(self, name: str) -> "Trial":
         """In place of `start`: learn what an allowed plugin offers, whatever its pin says."""
+        from plughost._engine.loading.trial import try_out, unpinned_plugin
+
         assert self._installation is not None
         plugin = await unpinned_plugin(self._installation, name)
         return await try_out(plugin, self._installation, self._steps)
@@ -228,10 +235,13 @@ class Host:
                 self._recorder.interrupted(call)
 
     @cached_property
-    def selector(self) -> Selector:
+    def selector(self) -> "Selector":
         return self.new_selector(self.options.embed_fn)
 
-    def new_selector(self, embed_fn: EmbedFunction | None) -> Selector:
+    def new_selector(self, embed_fn: EmbedFunction | None) -> "Selector":
+        from plughost._engine.selection.embedding import embedder_for
+        from plughost._engine.selection.selector import Selector
+
         cache = self.home.folders.cache if self.home else None
         start = self.home.start_folder if self.home else Path()
         return Selector(

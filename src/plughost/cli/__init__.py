@@ -1,5 +1,6 @@
 """The command line. An application adds its own commands to `build(app)`, or mounts it."""
 
+import gc
 import sys
 from collections.abc import Collection
 from importlib import import_module
@@ -12,6 +13,7 @@ __all__ = ["build", "main"]
 
 # Each is a module here with `add_commands(cli, app)`. The order is that of `--help`.
 _COMMANDS = ("plugins", "settings", "tools", "call", "map", "run", "mcp", "serve", "audit")
+_NEEDED_TO_CALL = ("plughost.sdk._workbench",)
 
 
 def build(app: Application | None = None) -> typer.Typer:
@@ -21,10 +23,22 @@ def build(app: Application | None = None) -> typer.Typer:
 
 def main(app: Application | None = None) -> None:
     """Run the command line of `app`."""
-    app = app or Application()
+    app, is_own = app or Application(), app is None
     # Building only the command that was typed keeps start-up short.
     typed = [name for name in _COMMANDS if sys.argv[1:2] == [name]]
-    _build(app, typed or _COMMANDS)(prog_name=app.name)
+    # Imports make little garbage, and looking for it would take a tenth of a short command.
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        cli = _build(app, typed or _COMMANDS)
+        for module in _NEEDED_TO_CALL if typed in (["call"], ["map"]) else ():
+            import_module(module)
+        if is_own:  # an application's objects may have finalizers, which need the collector
+            gc.freeze()
+    finally:
+        if collects:
+            gc.enable()
+    cli(prog_name=app.name)
 
 
 def _build(app: Application, commands: Collection[str]) -> typer.Typer:

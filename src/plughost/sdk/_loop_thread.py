@@ -73,7 +73,7 @@ class LoopThread:
             raise
         return guest.result()
 
-    def _send(self, function: Callable[..., None], *arguments: object) -> bool:
+    def _send(self, function: Callable[..., object], *arguments: object) -> bool:
         with self._accepting:
             if not self._stopped:
                 self._loop.call_soon_threadsafe(function, *arguments)

@@ -25,7 +25,8 @@ def contained(error: BaseException, gave_up: GaveUp | None) -> BaseException:
 
 async def clear_cancellations(gave_up: GaveUp) -> None:
     """Leave the current task fit for further use, unless its caller has given up."""
-    task = asyncio.current_task() if asyncio._get_running_loop() else None
+    loop = asyncio._get_running_loop()  # a closed host answers without one
+    task = asyncio.current_task(loop) if loop else None
     if task and task.cancelling() and not gave_up():
         with suppress(asyncio.CancelledError):  # one that is still to be delivered
             await asyncio.sleep(0)

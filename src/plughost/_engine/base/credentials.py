@@ -6,6 +6,7 @@ Nothing declares which of a server's settings are secrets, so this is a guess fr
 import re
 from collections.abc import Iterator, Sequence
 
+from plughost._engine.base.patterns import lazy_pattern
 from plughost._engine.base.secrets import MASK
 
 _SHORTEST = 6
@@ -19,16 +20,16 @@ _NO_PATH = r"(?![/~.-])"
 # Inside a longer text, nothing that a shell would act on, or a command could hide behind the mask.
 _VALUE = rf"""{_NO_PATH}([^\s"'`$;|&(){{}}<>]+)"""
 _IN_TEXT = [
-    re.compile(pattern, re.IGNORECASE)
+    lazy_pattern(pattern, re.IGNORECASE)
     for pattern in (
         rf"""{_NAME}["']? ?[=:] ?["']?{_SCHEME}{_VALUE}""",
         rf"(?<!\S)--?[\w-]{{0,40}}{_NAME} {_SCHEME}{_VALUE}",
         r"://(?:[^\s/:@]*:(?!\d+/)(\S{1,200})|([^\s/:]{1,200}))@",
     )
 ]
-_AFTER_A_FLAG = re.compile(rf"(?is)--?[\w-]{{0,40}}{_NAME}[\0=]{_NO_PATH}([^\0]+)")
-_PIECE = re.compile(r"[\w.+-]{16,}")
-_RANDOM = re.compile(r"[A-Za-z0-9]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_AFTER_A_FLAG = lazy_pattern(rf"(?is)--?[\w-]{{0,40}}{_NAME}[\0=]{_NO_PATH}([^\0]+)")
+_PIECE = lazy_pattern(r"[\w.+-]{16,}")
+_RANDOM = lazy_pattern(r"[A-Za-z0-9]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def masked_words(words: Sequence[str]) -> list[str]:

@@ -45,6 +45,7 @@ class Errand(partial[None]):
         yield self
 
 
+_own = threading.local()
 _guests: set[int] = set()
 """The threads that are in a step of a guest."""
 
@@ -72,6 +73,11 @@ class SharedLoop:
             self._lock.acquire()
             selector = loop._selector  # type: ignore[attr-defined]
             selector.select = partial(self._sleep, selector.select)
+            _own.shared = self
+
+    @staticmethod
+    def of_this_thread() -> "SharedLoop | None":
+        return getattr(_own, "shared", None)
 
     def borrow(self, function: Callable[[], Result]) -> Result | None:
         """Call `function` as if on the loop, if that is asleep. This thread must run no loop."""
@@ -144,7 +150,7 @@ class Guest(Generic[Result]):
                 break
         return self._has_ended
 
-    def start(self, then: Callable[[], None]) -> None:
+    def start(self, then: Callable[[], object] = bool) -> None:
         """On the loop, outside any task. The thread that does its errand takes it further.
 
         If it ends there, that thread calls `then`.
@@ -154,23 +160,24 @@ class Guest(Generic[Result]):
         else:
             self.adopt()
 
-    def adopt(self, on_done: Callable[[object], None] | None = None) -> None:
+    def adopt(self, on_done: Callable[[object], None] | None = None) -> asyncio.Task[Result] | None:
         """On the loop: make it a task, unless it is one or has ended."""
         if self._task is None and not self._has_ended:
             self._task = self._shared.loop.create_task(self.work, context=self._context)
             if on_done:
                 self._task.add_done_callback(on_done)
+        return self._task
 
     def cancel(self) -> None:
         """On the loop."""
-        self.adopt()
-        if self._task:
+        if task := self.adopt():
             # Soon, not now: a task that is cancelled before its first step would not clean up.
-            self._shared.loop.call_soon(self._task.cancel)
+            self._shared.loop.call_soon(task.cancel)
 
-    def _go_on(self, then: Callable[[], None]) -> None:
-        self._shared.borrow(self._step)
-        if self._has_ended:
+    def _go_on(self, then: Callable[[], object]) -> None:
+        if errand := self._shared.borrow(self._step):
+            errand(partial(self._go_on, then))
+        elif self._has_ended:
             then()
         else:
             self._shared.loop.call_soon_threadsafe(self.adopt)

@@ -1,19 +1,19 @@
 """Commands for a person to paste: into PowerShell on Windows, and into sh elsewhere."""
 
-import re
 import shlex
 import sys
 from collections.abc import Iterable
 
+from plughost._engine.base.patterns import lazy_pattern
 from plughost._engine.base.toml_keys import quoted
 
 IS_POWERSHELL = sys.platform == "win32"
 
 # PowerShell splits a word that starts with a dash at a dot or a colon.
-_BARE = re.compile(r"[A-Za-z0-9_./][A-Za-z0-9_./:=+-]*|-[A-Za-z0-9-]*")
+_BARE = lazy_pattern(r"[A-Za-z0-9_./][A-Za-z0-9_./:=+-]*|-[A-Za-z0-9-]*")
 # It takes typographic quotes for the plain ones.
-_SPECIAL_IN_DOUBLE_QUOTES = re.compile('[$`"“”„]')
-_SINGLE_QUOTE = re.compile("['‘’‚‛]")
+_SPECIAL_IN_DOUBLE_QUOTES = lazy_pattern('[$`"“”„]')
+_SINGLE_QUOTE = lazy_pattern("['‘’‚‛]")
 
 
 def command_line(words: Iterable[str]) -> str:

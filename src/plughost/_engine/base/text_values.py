@@ -1,11 +1,11 @@
 """What a piece of text means for a parameter: a `KEY=VALUE`, a form's field or a table's cell."""
 
-import re
 from typing import Any, Self
 
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.json_input import parse_json
 from plughost._engine.base.json_schema import Schema, alternatives, member_schema, types_of
+from plughost._engine.base.patterns import lazy_pattern
 from plughost._engine.base.wording import clipped
 from plughost.contract._errors import ErrorCode, PluginError, PluginValidationError
 
@@ -21,17 +21,17 @@ _TRUTHS = {"true": True, "false": False}
 _UNSPACED = {"date", "date-time", "time", "duration", "uuid"}
 """The formats of text in which a space at either end means nothing."""
 
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
+_ISO_DATE = lazy_pattern(r"\d{4}-\d\d-\d\d")
+_NUMBER = lazy_pattern(r"[+-]?\d+([.,]\d+)?")
 # A year, a spreadsheet's day number, or a date and time with nothing between its parts.
-_DATE_IN_DIGITS = re.compile(r"\d{4,6}(\.\d+)?|\d{8}|(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})")
-_DAY_AND_MONTH = re.compile(r"\d\d?[/.-]\d\d?[/.-]\d\d")
-_TWO_PART_DURATION = re.compile(r"\d+:\d\d")
-_WHOLE = re.compile(r"([+-]?\d{1,100})\.0+")
-_THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
-_WITH_SEPARATORS = re.compile(r"[+-]?\d+([.,'’\s]\d+)+")
-_ROUNDED = re.compile(r"[+-]?\d([.,]\d+[eE]\+?|E\+)\d+")
+_DATE_IN_DIGITS = lazy_pattern(r"\d{4,6}(\.\d+)?|\d{8}|(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})")
+_DAY_AND_MONTH = lazy_pattern(r"\d\d?[/.-]\d\d?[/.-]\d\d")
+_TWO_PART_DURATION = lazy_pattern(r"\d+:\d\d")
+_WHOLE = lazy_pattern(r"([+-]?\d{1,100})\.0+")
+_THOUSANDS_OR_DECIMALS = lazy_pattern(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_DECIMAL_COMMA = lazy_pattern(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
+_WITH_SEPARATORS = lazy_pattern(r"[+-]?\d+([.,'’\s]\d+)+")
+_ROUNDED = lazy_pattern(r"[+-]?\d([.,]\d+[eE]\+?|E\+)\d+")
 
 _AS_ISO = "Write it as YYYY-MM-DD, or with a time as YYYY-MM-DDTHH:MM:SS."
 _AS_PLAIN = "Write it with no thousands separator and with a decimal point, as in 1234 or 1234.5."

@@ -39,9 +39,8 @@ def is_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
-@lru_cache(1024)
-def is_awaitable(kind: type) -> bool:
-    return issubclass(kind, Awaitable)
+is_awaitable: Callable[[type], bool] = lru_cache(1024)(lambda kind: issubclass(kind, Awaitable))
+"""By type, since asking of each result takes longer than a short handler does."""
 
 
 def after_fork(function: Callable[[], None]) -> None:

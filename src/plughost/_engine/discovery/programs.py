@@ -11,14 +11,17 @@ from typing import NamedTuple
 from importlib_metadata import distributions
 
 from plughost._engine.base.credentials import masked_words
+from plughost._engine.base.patterns import lazy_pattern
 from plughost._engine.base.secrets import settings_path
 from plughost._engine.base.wording import did_you_mean, listed
 from plughost._engine.discovery.scan import offered_by
 from plughost._engine.model.candidate import Candidate
 from plughost.contract._errors import PluginError
 
-_PYTHON = re.compile(r"(python|pypy)[0-9.]*w?")
-_INTERPRETER = re.compile(rf"{_PYTHON.pattern}|node(js)?|deno|bun|ruby|perl|php|java|(ba|da|z)?sh")
+_PYTHON = lazy_pattern(r"(python|pypy)[0-9.]*w?")
+_INTERPRETER = lazy_pattern(
+    rf"{_PYTHON.pattern}|node(js)?|deno|bun|ruby|perl|php|java|(ba|da|z)?sh"
+)
 _SCRIPTS = (
     "",
     ".py",
@@ -34,8 +37,8 @@ _SCRIPTS = (
     ".jar",
     ".sh",
 )
-_RUNS_MODULE = re.compile(r"-[bBdEiIOPqsSuvx]*m.*")
-_RUNS_TEXT = re.compile(r"-[bBdEiIOPqsSuvx]*c.*|-e|--eval.*|-p|--print")
+_RUNS_MODULE = lazy_pattern(r"-[bBdEiIOPqsSuvx]*m.*")
+_RUNS_TEXT = lazy_pattern(r"-[bBdEiIOPqsSuvx]*c.*|-e|--eval.*|-p|--print")
 _OWN_WORDS = "Give the program and each argument as a word of its own."
 _TAKES_A_VALUE = ("-W", "-X", "-r", "--require", "--import", "--loader", "--env-file", "-cp")
 

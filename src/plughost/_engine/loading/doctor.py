@@ -16,8 +16,10 @@ from plughost._engine.discovery.gate import meant_name
 from plughost._engine.loading.admission import Admission
 from plughost._engine.loading.environments.tags import misfit_advice
 from plughost._engine.loading.home import Home
+from plughost._engine.loading.installation import Installation
 from plughost._engine.loading.installed import InstalledPlugins
-from plughost._engine.loading.plugin import Installation, InstalledPlugin
+from plughost._engine.loading.isolated import workers_of
+from plughost._engine.loading.plugin import InstalledPlugin
 from plughost._engine.loading.steps import bounded, worker_places
 from plughost._engine.model.candidate import Verdict
 from plughost._engine.model.operation import Operation
@@ -70,7 +72,9 @@ async def _try_objects(
         record, identity = admission.verdict.record, installation.home.identity
         try:
             async with places:
-                worker = installation.workers(admission, {})(lambda state: None, lambda crash: None)
+                worker = workers_of(installation, admission, {})(
+                    lambda state: None, lambda crash: None
+                )
                 try:
                     await bounded(record.name, Runtime(), "importing", seconds, worker.try_import())
                 finally:

@@ -14,8 +14,9 @@ from plughost._engine.base.wording import listed, sentences
 from plughost._engine.discovery.gate import in_allowed_order
 from plughost._engine.loading.admission import Admission
 from plughost._engine.loading.catalog import Catalog
+from plughost._engine.loading.installation import Installation
 from plughost._engine.loading.lifecycle import Lifecycle
-from plughost._engine.loading.plugin import Installation, InstalledPlugin
+from plughost._engine.loading.plugin import InstalledPlugin
 from plughost._engine.model.candidate import Candidate, Verdict
 from plughost._engine.model.operation import OPERATION_NAME, Operation
 from plughost._engine.model.options import LoadOptions

@@ -6,7 +6,7 @@ from plughost._engine.base.threads import in_thread
 from plughost._engine.discovery.pins import take_snapshot
 from plughost._engine.discovery.server_pins import ServerPin, in_full, is_finished
 from plughost._engine.loading.admission import Admission
-from plughost._engine.loading.plugin import Installation
+from plughost._engine.loading.installation import Installation
 from plughost._engine.loading.steps import Steps
 from plughost._engine.loading.trial import try_out, unpinned_plugin
 

@@ -8,7 +8,8 @@ from plughost._engine.base.failures import shown
 from plughost._engine.base.threads import in_thread
 from plughost._engine.discovery.server_pins import Tools
 from plughost._engine.loading.admission import Admission
-from plughost._engine.loading.plugin import Installation, InstalledPlugin
+from plughost._engine.loading.installation import Installation
+from plughost._engine.loading.plugin import InstalledPlugin
 from plughost._engine.loading.steps import Steps
 from plughost._engine.model.plugin import Version
 from plughost._engine.model.record import Status

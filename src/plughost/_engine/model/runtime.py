@@ -1,6 +1,6 @@
 """Where a plugin's code runs, and the states that a plugin can be in."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple, Self
@@ -133,3 +133,7 @@ class Runtime:
 
     def roll_back(self) -> None:
         """It has failed, and the version before it runs on. Put back what `open` replaced."""
+
+
+Relist = Callable[[Runtime], Awaitable[None]]
+"""How a server asks for `register` to be called again."""

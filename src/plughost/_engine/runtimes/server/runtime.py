@@ -9,7 +9,7 @@ from plughost._engine.base.idleness import IdleTimer
 from plughost._engine.base.wording import clipped, encodable
 from plughost._engine.discovery.server_pins import Tools
 from plughost._engine.model.operation import Operation
-from plughost._engine.model.runtime import Crash, ManifestData, OnChange, Runtime, State
+from plughost._engine.model.runtime import Crash, ManifestData, OnChange, Relist, Runtime, State
 from plughost._engine.model.server_names import operation_names
 from plughost._engine.runtimes.server.starting import Starter
 from plughost.contract._errors import PluginError
@@ -17,9 +17,6 @@ from plughost.contract._manifest import API_VERSION
 
 if TYPE_CHECKING:
     from plughost._engine.runtimes.server.connection import Connection
-
-Relist = Callable[[Runtime], Awaitable[None]]
-"""How a server asks for `register` to be called again."""
 
 _PAUSE_BETWEEN_LISTS = 0.1
 _MOST_WARNINGS = 20

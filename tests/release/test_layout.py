@@ -15,7 +15,7 @@ FILES = {
 SLOW_PARTS_OF_PYTHON = {"asyncio", "ctypes", "difflib", "hashlib", "logging", "subprocess"}
 LARGE_PARTS = {"plughost._engine.runtimes.worker.launch", "plughost._engine.selection.text"}
 # These run at each worker's start, before it is confined, and so import as little as they can.
-BOOT = {f"plughost._engine.runtimes.worker.{name}" for name in ("boot", "guardian", "fork_server")}
+BOOT = {f"plughost._engine.runtimes.worker.{name}" for name in ("boot", "guardian")}
 THROUGH_THE_DOOR = {
     "Home": "loading.home",
     "HomeView": "loading.home_view",

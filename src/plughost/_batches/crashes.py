@@ -6,7 +6,6 @@ import math
 from plughost._batches.rows import Row, RowCaller
 from plughost._engine.base.backoff import Backoff
 from plughost._engine.base.failures import unavailable
-from plughost._engine.base.guests import join_loop
 from plughost._engine.model.runtime import Runtime, State
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode, PluginError
@@ -66,7 +65,6 @@ class CrashWatch:
     async def _started(self) -> Runtime | None:
         host, job = self._caller.host, self._caller.job
         pauses = Backoff(_FIRST_PAUSE, math.inf)
-        await join_loop()
         async with self._starting:
             while not (self.down or self._running()):
                 try:

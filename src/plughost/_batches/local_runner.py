@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Sequence
+from functools import partial
 from time import perf_counter
 
 from plughost._batches.crashes import CrashWatch
@@ -11,6 +12,8 @@ from plughost._batches.runner import SLICE_SECONDS, Runner
 from plughost._batches.sprints import Sprints
 from plughost._engine.base.guests import SharedLoop, is_guest
 from plughost._engine.base.json_schema import has_files
+from plughost._engine.model.plugin import Plugin
+from plughost._engine.model.runtime import State
 from plughost.contract._envelope import Envelope
 
 _WINDOW = 1024
@@ -116,9 +119,9 @@ class LocalRunner(Runner):
         room, sprints = min(rows, most - self._working), self._sprints
         if room < 1 or (sprints and sprints.is_running):
             return
-        if sprints and sprints.is_worthwhile and self._can_sprint():
+        if sprints and sprints.is_worthwhile and (plugin := self._sprinter()):
             self._working += 1
-            sprints.start(self._sprint)
+            sprints.start(partial(self._sprint, sprints, plugin))
             return
         for _ in range(room):
             self._working += 1
@@ -129,21 +132,28 @@ class LocalRunner(Runner):
         most = operation.handler.most_at_once if operation else None
         return min(self.caller.job.concurrency, most or self.caller.job.concurrency)
 
-    def _can_sprint(self) -> bool:
-        route = self.caller.host.registry.routes.get(self.caller.job.operation)
-        if route is None or route[1].isolation != "none" or self._one_at_a_time:
-            return False
-        handler = route[0].handler
-        return not (handler.needs_task or handler.is_inline or self.caller.job.open_field)
+    def _sprinter(self) -> Plugin | None:
+        """The plugin, if it runs this operation on a thread of the host's."""
+        job = self.caller.job
+        route = self.caller.host.registry.routes.get(job.operation)
+        if route is None or job.open_field or self._one_at_a_time or self._crashes.down:
+            return None
+        handler, plugin = route[0].handler, route[1]
+        is_on_thread = plugin.isolation == "none" and not (handler.needs_task or handler.is_inline)
+        return plugin if is_on_thread and plugin.state is State.RUNNING else None
 
     def _keep(self, task: asyncio.Task[None]) -> None:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _sprint(self) -> None:
+    async def _sprint(self, sprints: Sprints, plugin: Plugin) -> None:
+        """In this process there is no crash to watch for, but only a plugin that stops running."""
+        waiting, call = self._waiting, self.caller.call
         try:
-            while self._waiting and is_guest() and not self._is_stopped:
-                await self._answer(self._waiting.popleft(), alone=False)
+            while waiting and plugin.state is State.RUNNING and is_guest():
+                (line, arguments), answer = waiting.popleft()
+                answer.append(await call(line, arguments, skip_backoff=True))
+                sprints.rows += 1
         finally:
             self._working -= 1
 
@@ -182,7 +192,7 @@ class LocalRunner(Runner):
             self._sprints.rows += 1
         if envelope:
             answer.append(envelope)
-            if entry is self._unanswered[0] and not is_guest():  # waking the loop ends a sprint
+            if entry is self._unanswered[0]:
                 self._has_news.set()
         else:
             self._suspects.append(entry)

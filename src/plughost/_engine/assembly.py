@@ -184,7 +184,7 @@ class Host:
         self, name: str, arguments: Arguments, options: CallOptions
     ) -> Coroutine[Any, Any, Envelope]:
         """`call`, so that a plugin cannot cancel its caller's task. A guest may await this."""
-        route = self.registry.route(name)
+        route = (self.registry.internal if options.at_point else self.registry.routes).get(name)
         if route and route[1].state is State.RUNNING and not route[0].handler.needs_task:
             return self.call(name, arguments, options)
         return self._call_in_new_task(name, arguments, options)

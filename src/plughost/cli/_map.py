@@ -56,8 +56,13 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
         ] = None,
         concurrency: Annotated[
-            int, typer.Option(min=1, metavar="N", help="Rows at once in each process.")
-        ] = 16,
+            int | None,
+            typer.Option(
+                min=1,
+                metavar="N",
+                help="Rows at once in each process: 16, or the plugin's max_workers if more.",
+            ),
+        ] = None,
         document: OpenOption = None,
         open_field: Annotated[
             str | None, typer.Option(metavar="KEY", help="The key that names each row's document.")

@@ -1,5 +1,6 @@
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from pydantic_ai import AbstractToolset, RunContext, ToolDefinition, ToolFailed, ToolsetTool
@@ -100,7 +101,7 @@ class WorkbenchToolset(AbstractToolset[Any]):
 
     async def _on_its_loop(self, work: Coroutine[Any, Any, Result]) -> Result:
         if isinstance(self._workbench, Workbench):
-            result: Result = await _waiting.run(self._workbench._loop.run, work)
+            result: Result = await _waiting.run(partial(self._workbench._loop.run, work))
             return result
         return await work
 

@@ -31,7 +31,7 @@ Rows = Iterable[Arguments] | AsyncIterable[Arguments]
 class MapOptions(TypedDict, total=False):
     """The keyword arguments of `map` and `imap`."""
 
-    concurrency: int
+    concurrency: int | None
     workers: int | None
     scheduler: Any
     open_field: str | None
@@ -48,7 +48,7 @@ def runner_for(
     folder: Path | None = None,
     /,
     *,
-    concurrency: int = CONCURRENCY,
+    concurrency: int | None = None,
     workers: int | None = None,
     scheduler: Any = None,
     open_field: str | None = None,
@@ -56,6 +56,10 @@ def runner_for(
     timeout: float | None = None,
     confirmed: bool = False,
 ) -> Runner:
+    if concurrency is None:
+        operation = host.registry.get(name)
+        most_workers = host.settings.plugin(operation.plugin).max_workers if operation else 1
+        concurrency = max(CONCURRENCY, most_workers)
     if concurrency < 1 or (workers is not None and workers < 1):
         raise ValueError("concurrency and workers must be 1 or more.")
     if workers is not None and scheduler is not None:

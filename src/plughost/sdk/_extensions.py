@@ -57,14 +57,21 @@ class AsyncExtensions(Generic[P, Result_co]):
         if refusal := self._refusal():
             return [refusal]
         host, implementations = self._host, self._implementations()
-        plugins, names = host.registry.plugins, [one.plugin for one in implementations]
-        isolated = [n for n in names if (one := plugins.get(n)) and one.isolation != "none"]
-        if not isolated or len(names) == 1 or host.closed:
+        plugins = host.registry.plugins
+        isolated = [
+            one.plugin
+            for one in implementations
+            if not one.handler.is_inline
+            and (plugin := plugins.get(one.plugin))
+            and plugin.isolation != "none"
+        ]
+        if not isolated or len(implementations) == 1 or host.closed:
             return [
                 Answer(one.plugin, await host.call_in_task(one.name, arguments, options))
                 for one in implementations
             ]
         await join_loop()
+        names = [one.plugin for one in implementations]
         async with asyncio.TaskGroup() as group:
             started = {n: group.create_task(self._ask(n, arguments, options)) for n in isolated}
             return [

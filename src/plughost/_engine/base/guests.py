@@ -142,9 +142,9 @@ class Guest(Generic[Result]):
             for number in _HANDLED_BY_PROGRAMS:
                 if getsignal(number) not in _HARMLESS:
                     return False
+        done = threading.Lock()
+        done.acquire()
         while errand := self._shared.borrow(self._step):
-            done = threading.Lock()
-            done.acquire()
             errand(done.release)
             if not done.acquire(True, PATIENCE_SECONDS):
                 break

@@ -28,8 +28,8 @@ _LONGEST_WAIT = 0.05 if sys.platform == "win32" else None
 _send_to_main: ContextVar[Callable[[_Job], object] | None] = ContextVar("to_main", default=None)
 """Set while a plugin loads. It gives something true if the job was sent."""
 _set_handler = signal.signal
-_last_swap: dict[int, tuple[Any, Any]] = {}
-"""For each signal, the handler that a plugin last replaced, and the one that took its place."""
+_swaps: dict[int, tuple[Any, Any]] = {}
+"""For each signal, the handler that a plugin last set, and the program's own from before that."""
 _loads = 0
 _counting = threading.Lock()
 
@@ -122,9 +122,11 @@ class _Both(NamedTuple):
 def _set_for_plugin(number: int, handler: Any) -> Any:
     present = signal.getsignal(number)
     programs = present.programs if isinstance(present, _Both) else present
-    undoes_swap = _last_swap.get(number) == (handler, present)
-    is_put_back = undoes_swap or handler is programs or isinstance(handler, _Both)
+    if number in _swaps and _swaps[number][0] is present:
+        programs = _swaps[number][1]
+    is_put_back = handler is programs or isinstance(handler, _Both)
     if number in STOP_SIGNALS and callable(programs) and not is_put_back:
         handler = _Both(handler, programs)
-    _last_swap[number] = (present, handler)
-    return _set_handler(number, handler)
+    previous = _set_handler(number, handler)
+    _swaps[number] = signal.getsignal(number), programs
+    return previous

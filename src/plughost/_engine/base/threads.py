@@ -97,9 +97,9 @@ class ThreadPool:
         self._between_jobs: set[int] = set()
         """The threads that are in an `on_done`. One that starts a job there takes it next."""
 
-    async def run(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    async def run(self, function: Callable[[], Any]) -> Any:
         """Call `function` on a thread. If it returns an awaitable, await that too."""
-        job = _Job(partial(function, *args, **kwargs))
+        job = _Job(function)
         try:
             if is_guest():
                 await Errand(self._start, job)
@@ -248,7 +248,7 @@ def fit_to_raise(error: BaseException) -> BaseException:
 
 async def in_thread(function: Callable[..., Result], /, *args: Any) -> Result:
     """Run some of the host's own blocking work, or a callback, off the event loop."""
-    return cast(Result, await _shared.run(function, *args))
+    return cast(Result, await _shared.run(partial(function, *args)))
 
 
 async def sync_or_async(function: Callable[..., Any], /, *args: Any) -> Any:

@@ -53,7 +53,7 @@ class FunctionHandler(Handler):
         if self.is_inline:
             return _inline(self.function, checked, request)
         threads = self._threads.at_depth(request.depth) if request.depth else self._threads
-        return threads.run(self.function, **checked)
+        return threads.run(partial(self.function, **checked))
 
     def _hosts_arguments(self, request: Request) -> dict[str, Any]:
         return {name: getattr(request, what) for name, what in self._from_host.items()}

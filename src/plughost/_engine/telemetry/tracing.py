@@ -9,14 +9,16 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from time import perf_counter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from plughost._engine.base.cancellation import GaveUp
 from plughost._engine.base.identity import Identity
 from plughost._engine.model.handler import WAITING
-from plughost._engine.model.registry import Registry
 from plughost._engine.model.request import PLAIN, CallOptions
 from plughost.contract._envelope import Envelope
+
+if TYPE_CHECKING:  # a worker has no registry
+    from plughost._engine.model.registry import Registry
 
 Caller = Callable[..., Coroutine[Any, Any, Envelope]]
 _BUCKETS = [0.01 * 2**power for power in range(14)]
@@ -33,7 +35,7 @@ def is_configured() -> bool:
     )
 
 
-def traced(call: Caller, registry: Registry, identity: Identity) -> Caller:
+def traced(call: Caller, registry: "Registry", identity: Identity) -> Caller:
     """`call`, with a span around it and its duration in a histogram, if they are on."""
     if not is_configured():
         return call

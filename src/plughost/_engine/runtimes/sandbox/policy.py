@@ -224,7 +224,7 @@ class Policy:
     def _resolve(self, path: Path) -> tuple[Path, Path | None]:
         """The real path, and any link on the way that a plugin may have made."""
         real, links = follow_links(path)
-        planted = (link for link in links if any(map(link.is_relative_to, self._writable)))
+        planted = (link for link in links if any(_lies_in(link, one) for one in self._writable))
         return real, next(planted, None)
 
     def _refuse(self, key: str, path: Path, other: str, instead: str) -> NoReturn:
@@ -237,7 +237,7 @@ class Policy:
 
     def _refuse_exposure(self, needed: list[Path]) -> None:
         for private, what in self._private.items():
-            if exposing := next((path for path in needed if private.is_relative_to(path)), None):
+            if exposing := next((path for path in needed if _lies_in(private, path)), None):
                 raise PluginError(
                     f"A sandboxed plugin must read {exposing}, and {what} {private} lies inside.",
                     "Move that somewhere else.",
@@ -259,4 +259,9 @@ def _real(paths: Iterable[str | Path]) -> list[Path]:
 
 
 def _overlap(one: Path, other: Path) -> bool:
-    return one.is_relative_to(other) or other.is_relative_to(one)
+    return _lies_in(one, other) or _lies_in(other, one)
+
+
+def _lies_in(path: Path, folder: Path) -> bool:
+    """`is_relative_to`, which would take a third of a warm worker's start."""
+    return path.parts[: len(folder.parts)] == folder.parts

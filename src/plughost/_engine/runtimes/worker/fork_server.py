@@ -13,7 +13,10 @@ import select
 import signal
 import socket
 import sys
-from contextlib import suppress
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
@@ -23,26 +26,30 @@ _MOST_DESCRIPTORS = 6
 _LOOK_FOR_HOST_MS = 200
 _PR_SET_NAME = 15
 _RUNTIMES = "plughost._engine.runtimes"
-_OF_EVERY_WORKER = ("ctypes", "site", f"{_RUNTIMES}.worker.guardian", f"{_RUNTIMES}.worker.serving")
-_OF_A_SANDBOX = [
-    f"{_RUNTIMES}.sandbox.{one}" for one in ("confine", "scratch", "supervisor.serving")
-]
 
 
 def serve_forks(plan: dict[str, Any]) -> dict[str, Any]:
     """Return only in a new guardian, with what its own plan cannot know."""
-    # Whatever fails here fails again in the worker, which can tell the host.
-    with suppress(Exception):
-        _prepare(plan["sandboxes"])
-    # Or a worker's collector would touch each shared object, and so copy its page.
-    gc.freeze()
+    with _preloading():
+        _import("ctypes", "site", ".worker.guardian", ".worker.serving")
+        if plan["sandboxes"]:
+            _import(".sandbox.confine")
+
+    def load_the_rest() -> None:
+        """The first worker does not wait for this, which it can do for itself meanwhile."""
+        with _preloading():
+            if plan["sandboxes"]:
+                _import(".sandbox.scratch", ".sandbox.supervisor.serving")
+            import_module(".worker.rehearsal", _RUNTIMES).rehearse()
+
     with open(os.devnull, "r+b") as nothing:
         for standard in (0, 1, 2):  # it has borrowed those of the first worker, for its errors
             os.dup2(nothing.fileno(), standard)
 
     server = os.getpid()
     with socket.socket(fileno=plan["requests"]) as requests:
-        stdin, stdout, stderr, channel, *control = _Server(requests, plan["host"]).run()
+        descriptors = _Server(requests, plan["host"]).run(load_the_rest)
+    stdin, stdout, stderr, channel, *control = descriptors
     os.setsid()
     for standard, given in enumerate((stdin, stdout, stderr)):
         os.dup2(given, standard)
@@ -54,7 +61,6 @@ def serve_forks(plan: dict[str, Any]) -> dict[str, Any]:
 def settle_in(plan: dict[str, Any]) -> None:
     """Take on what a fresh process would have been started with."""
     import ctypes
-    import time
 
     os.environ.update(plan.pop("variables"))
     time.tzset()
@@ -64,13 +70,19 @@ def settle_in(plan: dict[str, Any]) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_NAME, plan["name"].encode(errors="replace"), 0, 0, 0)
 
 
-def _prepare(for_sandboxes: bool) -> None:
-    import tempfile
+@contextmanager
+def _preloading() -> Iterator[None]:
+    gc.disable()
+    with suppress(Exception):  # it fails again in the worker, which can tell the host
+        yield
+    tempfile.tempdir = None  # each worker has its own
+    gc.freeze()  # or a worker's collector would touch each shared object, and so copy its page
+    gc.enable()
 
-    for module in (*_OF_EVERY_WORKER, *(_OF_A_SANDBOX if for_sandboxes else ())):
-        import_module(module)
-    tempfile.tempdir = None
-    import_module(f"{_RUNTIMES}.worker.rehearsal").rehearse()
+
+def _import(*modules: str) -> None:
+    for module in modules:
+        import_module(module, _RUNTIMES)
 
 
 class _Server:
@@ -84,7 +96,7 @@ class _Server:
         for descriptor in (requests.fileno(), self._signalled):
             self._events.register(descriptor, select.POLLIN)
 
-    def run(self) -> list[int]:
+    def run(self, after_first_fork: Callable[[], None] | None) -> list[int]:
         """Return only in a new guardian, with its descriptors."""
         signal.pthread_sigmask(signal.SIG_SETMASK, set())
         signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -99,6 +111,9 @@ class _Server:
                     self._end(ready)
                 elif descriptors := self._fork():
                     return descriptors
+                elif after_first_fork:
+                    after_first_fork()
+                    after_first_fork = None
         os._exit(0)
 
     def _fork(self) -> list[int] | None:

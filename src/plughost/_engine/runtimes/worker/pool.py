@@ -115,7 +115,14 @@ class Pool:
             if isinstance(ending, Exception):
                 raise ending
 
-    async def invoke(
+    def invoke(
+        self, arguments: bytes, request: Request, only_validate: bool, blocks: bool
+    ) -> Coroutine[Any, Any, Outcome]:
+        if self.most == 1 and self.terms.idle_seconds is None:  # there is nothing to decide
+            return self.first.invoke(arguments, request, only_validate)
+        return self._invoke(arguments, request, only_validate, blocks)
+
+    async def _invoke(
         self, arguments: bytes, request: Request, only_validate: bool, blocks: bool
     ) -> Outcome:
         waited = 0.0

@@ -14,6 +14,7 @@ import threading
 from contextlib import nullcontext, suppress
 from contextvars import copy_context
 from functools import partial
+from time import monotonic
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -31,7 +32,7 @@ from plughost._engine.model.document import Documents
 from plughost._engine.model.handler import Native
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.outlet import Outlet
-from plughost._engine.model.request import CallOptions, Request, current_request, is_duration
+from plughost._engine.model.request import PLAIN, CallOptions, Request, current_request, is_duration
 from plughost._engine.model.runtime import HostContext
 from plughost._engine.model.transfer import SessionView, unpack_context
 from plughost._engine.runtimes.entry import Entry
@@ -65,6 +66,8 @@ from plughost.contract._errors import ErrorCode, PluginError
 _MOST_CHARACTERS = 100_000
 _SILENT_SECONDS = 0.02
 _WATCH_SECONDS = 0.25
+_REQUESTS = (Invoke, Open, Step)
+_UNTRACED = nullcontext()
 
 
 def serve(plan: dict[str, Any]) -> None:
@@ -138,12 +141,7 @@ class Worker:
         return encodable(self._context.secrets.mask(text)[:_MOST_CHARACTERS])
 
     def _receive(self, number: int, message: ToWorker) -> None:
-        if isinstance(message, Reply):
-            self._host_calls.settle(number, message)
-        elif isinstance(message, Taken):
-            if outlet := self._outlets.get(number):
-                outlet.note_taken(*message)
-        elif not isinstance(message, Cancel):
+        if isinstance(message, _REQUESTS):
             work = self._reply(number, message)
             guest = self._replying[number] = Guest(self._shared, work, self._blank.copy())
             operation = self._operations.get(message.name) if type(message) is Invoke else None
@@ -151,6 +149,11 @@ class Worker:
                 guest.start(then=self._read_next)  # its thread answers, without waking the loop
             else:
                 guest.adopt()
+        elif isinstance(message, Reply):
+            self._host_calls.settle(number, message)
+        elif isinstance(message, Taken):
+            if outlet := self._outlets.get(number):
+                outlet.note_taken(*message)
         elif number in self._replying:
             self._cancelled.add(number)
             self._replying[number].cancel()
@@ -164,7 +167,7 @@ class Worker:
             self._reading.release()
 
     async def _reply(self, number: int, request: Open | Step | Invoke) -> None:
-        if (now := self._loop.time()) > self._replied_at + _SILENT_SECONDS:
+        if (now := monotonic()) > self._replied_at + _SILENT_SECONDS:
             self._replied_at = now
             self.send(number, Started())
         unfinished: set[object] = set()
@@ -185,7 +188,7 @@ class Worker:
         self._cancelled.discard(number)
         if self._handler_states:
             self._report_handlers()
-        self._replied_at = self._loop.time()
+        self._replied_at = monotonic()
         self.send(number, reply)
 
     async def _step(self, request: Open | Step) -> Any:
@@ -237,7 +240,7 @@ class Worker:
             outlet = Outlet(lambda item: self.send(number, Item(item)))
             request.outlet = self._outlets[number] = outlet
         try:
-            with continuing(message.trace) if message.trace else nullcontext():
+            with continuing(message.trace) if message.trace else _UNTRACED:
                 outcome = handler.outcome(await handler.run(checked, request), request)
         finally:
             request.nest = None
@@ -249,18 +252,16 @@ class Worker:
         return Answer(outcome)
 
     def _request(self, number: int, message: Invoke) -> Request:
-        def report(done: float, total: float | None, text: str) -> None:
-            total = None if total is None else float(total)
-            self.send(number, Progress(float(done), total, self.fit_to_send(text)))
-
         if message.session != self._session[0]:
             self._session = message.session, SessionView(*message.session)
-        options = CallOptions(
-            unpack_context(message.context, report),
-            native=message.native,
-            retry=message.retry,
-            skip_backoff=message.skip_backoff,
-        )
+        options = PLAIN
+        if message.context or message.native or message.retry or message.skip_backoff:
+            options = CallOptions(
+                unpack_context(message.context, partial(self._report, number)),
+                native=message.native,
+                retry=message.retry,
+                skip_backoff=message.skip_backoff,
+            )
         return Request(
             message.name,
             options,
@@ -271,6 +272,10 @@ class Worker:
             message.document_version,
             depth=message.depth,
         )
+
+    def _report(self, number: int, done: float, total: float | None, text: str) -> None:
+        total = None if total is None else float(total)
+        self.send(number, Progress(float(done), total, self.fit_to_send(text)))
 
     def _failure(
         self, request: Open | Step | Invoke, error: BaseException, *, declared: bool = False

@@ -63,8 +63,13 @@ def test_a_plugin_cannot_keep_a_command_from_stopping(world, handler):
 
 
 @pytest.mark.parametrize("before", [signal.default_int_handler, signal.SIG_DFL, signal.SIG_IGN])
-def test_a_handler_that_is_put_back_leaves_no_trace(world, before):
-    top = "from signal import *\nsignal(SIGTERM, signal(SIGTERM, print))"
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_handler_that_is_put_back_leaves_no_trace(world, before, depth):
+    top = f"""
+        from signal import SIGTERM, signal
+        for replaced in [signal(SIGTERM, own) for own in (print, max)[:{depth}]][::-1]:
+            signal(SIGTERM, replaced)
+    """
     world.plugin("keen", top=top)
     signal.signal(signal.SIGTERM, before)
     with world.open() as wb:

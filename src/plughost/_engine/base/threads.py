@@ -119,6 +119,8 @@ class ThreadPool:
 
     def _start(self, job: _Job, on_done: Callable[[], None]) -> None:
         with self._lock:
+            if job.future:  # its guest has just become a task, which has started it
+                return
             job.on_done = on_done
             self._queue.append(job)
             if get_ident() not in self._between_jobs:

@@ -10,10 +10,17 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from plughost._engine.base.json_schema import Schema
 
-# pydantic reads every installed package's entry points when it builds its first validator, and
-# fails once if any of them is malformed. That once must not fall on an innocent plugin.
-with suppress(TypeError, ValueError):
-    TypeAdapter(int)
+
+def load_pydantic_plugins() -> None:
+    """pydantic reads every installed package's entry points when it builds its first validator.
+
+    It fails once if any of them is malformed, and that once must not fall on an innocent plugin.
+    """
+    with suppress(TypeError, ValueError):
+        TypeAdapter(int)
+
+
+load_pydantic_plugins()
 
 
 class _Published(GenerateJsonSchema):

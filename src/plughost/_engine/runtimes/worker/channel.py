@@ -128,9 +128,9 @@ class Channel(asyncio.BufferedProtocol):
                     )
                 if len(buffer) < _HEADER + size:
                     return
-                content = bytes(buffer[_HEADER : _HEADER + size])
+                number, message = self._parsed(bytes(buffer[_HEADER : _HEADER + size]))
                 del buffer[: _HEADER + size]
-                self._on_message(*self._parsed(content))
+                self._on_message(number, message)
         except BadMessage as error:
             self.close(f"it sent {error}")
 

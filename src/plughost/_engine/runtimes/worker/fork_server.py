@@ -25,6 +25,7 @@ assert sys.platform == "linux"
 _MOST_DESCRIPTORS = 6
 _LOOK_FOR_HOST_MS = 200
 _PR_SET_NAME = 15
+_NO_PYDANTIC_PLUGINS = "PYDANTIC_DISABLE_PLUGINS"
 _RUNTIMES = "plughost._engine.runtimes"
 
 
@@ -73,9 +74,12 @@ def settle_in(plan: dict[str, Any]) -> None:
 @contextmanager
 def _preloading() -> Iterator[None]:
     gc.disable()
+    # pydantic looks for its plugins once, and must not do so until it has a worker's import path.
+    os.environ[_NO_PYDANTIC_PLUGINS] = "__all__"
     with suppress(Exception):  # it fails again in the worker, which can tell the host
         yield
-    tempfile.tempdir = None  # each worker has its own
+    del os.environ[_NO_PYDANTIC_PLUGINS]  # each worker sets its own variables, and so this too
+    tempfile.tempdir = None
     gc.freeze()  # or a worker's collector would touch each shared object, and so copy its page
     gc.enable()
 

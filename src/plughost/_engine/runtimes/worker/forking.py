@@ -18,7 +18,6 @@ FORK_IS_SAFE = sys.platform == "linux"
 
 PRELOADED = (
     "annotated_types",
-    "cachetools",
     "docstring_parser",
     "landlockpy",
     "lazy_importer",

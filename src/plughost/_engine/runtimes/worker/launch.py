@@ -29,7 +29,15 @@ from plughost.contract._capability import Capability
 _NEVER_WITHHELD = {"PATH", "HOME", "SYSTEMROOT", "USERPROFILE"}
 
 # What a worker itself imports. A private environment that lacks one uses the host's.
-WORKER_PACKAGES = (*PRELOADED, "h11", "importlib_metadata", "packaging", "psutil", "zipp")
+WORKER_PACKAGES = (
+    *PRELOADED,
+    "cachetools",
+    "h11",
+    "importlib_metadata",
+    "packaging",
+    "psutil",
+    "zipp",
+)
 
 
 @dataclass(frozen=True)

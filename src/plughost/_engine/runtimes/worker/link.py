@@ -138,26 +138,29 @@ class Link:
             # Before it is sent, since another thread counts the calls as refusals are reported.
             outlet = outer.request.outlet if outer else None
             pending = _Pending(self.loop.create_future(), on_progress, outer, outlet)
-            self._pending[number] = pending
-            if outlet:
-                outlet.on_room = lambda: self._channel.send(frame(number, Taken(*outlet.taken)))
+            # Progress is reported on the loop, and must come before the answer.
+            watch = self._channel.watch() if is_guest() and not on_progress else None
+            watch = None if watch is None or watch.has_guest else watch
             try:
-                # Progress is reported on the loop, and must come before the answer.
-                watch = self._channel.watch() if is_guest() and not on_progress else None
-                if watch and not watch.has_guest:
-                    with watch:
-                        self._channel.send(framed)
-                        enough_by = perf_counter() + PATIENCE_SECONDS
-                        while not pending.reply.done() and is_guest():
-                            await Errand(watch.wait)
-                            self._channel.read()
-                            if perf_counter() > enough_by:
-                                break
-                else:
-                    self._channel.send(framed)
+                self._pending[number] = pending
+                if outlet:
+                    outlet.on_room = lambda: self._channel.send(frame(number, Taken(*outlet.taken)))
+                if watch:
+                    watch.take()
+                self._channel.send(framed)
+                if watch:
+                    enough_by = perf_counter() + PATIENCE_SECONDS
+                    while is_guest() and not pending.reply.done() and perf_counter() < enough_by:
+                        await Errand(watch.wait)
+                        self._channel.read()
+                    watch.give_back()
+                    watch = None
                 reply = await pending.reply
             except (asyncio.CancelledError, KeyboardInterrupt) as error:
                 pending.reply.cancel()
+                if watch:  # Ctrl-C can reach a guest at any line, even with a message half read
+                    watch.give_back()
+                    self.loop.call_soon(self._channel.buffer_updated, 0)
                 if outer and outlet and isinstance(error, asyncio.CancelledError):
                     await self._close_generator(number, outer.request, due)
                 else:

@@ -59,6 +59,7 @@ from plughost._engine.runtimes.worker.messages import (
 )
 from plughost._engine.runtimes.worker.nested import HostCalls
 from plughost._engine.runtimes.worker.watch import Watch
+from plughost._engine.schema.publishing import load_pydantic_plugins
 from plughost._engine.schema.results import for_caller, written_output
 from plughost._engine.telemetry.tracing import continuing
 from plughost.contract._errors import ErrorCode, PluginError
@@ -72,6 +73,7 @@ _UNTRACED = nullcontext()
 
 def serve(plan: dict[str, Any]) -> None:
     faulthandler.enable()
+    load_pydantic_plugins()  # a fork server has had no import path to find them on
     if sys.platform == "win32":
         connection = socket.fromshare(bytes.fromhex(plan["channel"]))
     else:
@@ -129,6 +131,7 @@ class Worker:
         self._cancelled: set[int] = set()
         self._outlets: dict[int, Outlet] = {}
         self._replied_at = 0.0
+        self._last_number = -1
         self._operations: dict[str, Operation] = {}
         self._handler_states: dict[str, HandlerState | None] = {}
         self._runtime: LocalRuntime
@@ -142,7 +145,7 @@ class Worker:
 
     def _receive(self, number: int, message: ToWorker) -> None:
         if isinstance(message, _REQUESTS):
-            work = self._reply(number, message)
+            self._last_number, work = number, self._reply(number, message)
             guest = self._replying[number] = Guest(self._shared, work, self._blank.copy())
             operation = self._operations.get(message.name) if type(message) is Invoke else None
             if operation and not operation.handler.needs_task:
@@ -157,13 +160,16 @@ class Worker:
         elif number in self._replying:
             self._cancelled.add(number)
             self._replying[number].cancel()
+        elif number > self._last_number:  # Ctrl-C has kept the request itself from being sent
+            self.send(number, Answer(b""))
 
     def _read_next(self) -> None:
         """On a handler's thread. One call tends to follow another, which this thread can run."""
         if self._watch and not self._replying and self._reading.acquire(False):
-            with self._watch:
-                self._watch.wait()
-                self._shared.borrow(self.channel.read)
+            self._watch.take()
+            self._watch.wait()
+            self._shared.borrow(self.channel.read)
+            self._watch.give_back()
             self._reading.release()
 
     async def _reply(self, number: int, request: Open | Step | Invoke) -> None:

@@ -26,12 +26,12 @@ class Watch:
         self._for_guest.register(self._socket, _linux.POLLIN)
         self._loop.add_reader(self._for_loop.fileno(), read)
 
-    def __enter__(self) -> None:
+    def take(self) -> None:
         """Let the loop sleep through what arrives. Only for one guest at a time."""
         self.has_guest = True
         self._for_loop.modify(self._socket, 0)
 
-    def __exit__(self, *exception: object) -> None:
+    def give_back(self) -> None:
         if not self._for_loop.closed:
             self._for_loop.modify(self._socket, _linux.EPOLLIN)
         self.has_guest = False

@@ -46,6 +46,9 @@ def measure(options: Options) -> Iterator[Figure]:
             key: call_trial(partial(workbench.call, name, **ARGUMENTS), check_envelope)
             for key, (workbench, name) in calls.items()
         }
+        for mode in opened.keys() - {"process"}:
+            count = partial(opened[mode].call, "words_count", text="one two three")
+            trials["words", mode] = call_trial(count, lambda answer: expect(answer.unwrap(), 3))
         floors = {
             THREAD: lambda: threads.submit(add_sync, **ARGUMENTS).result(),
             VALIDATED: partial(validate_call(add_sync, validate_return=True), **ARGUMENTS),
@@ -64,6 +67,8 @@ def measure(options: Options) -> Iterator[Figure]:
         ("with `inline=True`", "add_inline", VALIDATED, at_most_times(10)),
         ('with `isolation = "process"`', "process", SOCKET, None),
         ('with `isolation = "sandbox"`', "sandbox", SOCKET, at_most_times(4)),
+        ("of the README's example, in the host's process", ("words", "none"), THREAD, None),
+        ("of the README's example, in a sandbox", ("words", "sandbox"), SOCKET, None),
         ("of an async handler, for comparison", "add", LOOP, at_most_times(1.3)),
     ):
         if ours in took:

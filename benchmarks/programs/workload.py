@@ -36,6 +36,11 @@ def add_sync(a: int, b: int, label: str) -> Sum:
     return Sum(total=a + b, label=label)
 
 
+def words_count(text: str) -> int:
+    """Count the words in a text."""
+    return len(text.split())
+
+
 def count_up(steps: int) -> int:
     """Keep a core busy."""
     total = 0
@@ -75,6 +80,7 @@ def echo(file: File) -> File:
 def register(api):
     for function in (add, add_after_waiting, add_sync, count_up, process_id, sums, sums_sync, echo):
         api.registry.tool(read_only=True)(function)
+    api.registry.tool(read_only=True)(words_count)
     api.registry.tool(name="add_audited")(add)
     api.registry.tool(name="add_inline", read_only=True, inline=True)(add_sync)
     api.registry.tool(name="add_sync_audited")(add_sync)

@@ -61,13 +61,15 @@ class Prometheus(Collector):
             calls.add_metric(labels, count)
 
         running = GaugeMetricFamily(f"{prefix}_calls_in_flight", "Calls now.", labels=["plugin"])
+        workers = GaugeMetricFamily(f"{prefix}_workers", "Workers now.", labels=["plugin"])
         crashes = CounterMetricFamily(f"{prefix}_crashes", "Workers that died.", labels=["plugin"])
         for name, health in self._workbench.health().items():
             running.add_metric([name], health["in_flight"])
+            workers.add_metric([name], health["workers"])
             crashes.add_metric([name], health["crashes"])
 
         plugins = GaugeMetricFamily(f"{prefix}_plugins", "Installed plugins.", labels=["status"])
         statuses = Counter(record.status for record in self._workbench.plugins())
         for status in Status:
             plugins.add_metric([status.value], statuses[status])
-        yield from (calls, running, crashes, plugins)
+        yield from (calls, running, workers, crashes, plugins)

@@ -133,7 +133,7 @@ function Charts({ plugins, activity }) {
 
 function ByPlugin({ plugins }) {
   if (!plugins.length) return null;
-  const columns = ["Calls", "Running", "Error rate", "Refused", ...PERCENTILES, "Crashes"];
+  const columns = ["Calls", "Running", "Error rate", "Refused", ...PERCENTILES, "Workers", "Crashes"];
   const figures = (plugin) => [
     count(plugin.calls),
     count(plugin.in_flight),
@@ -142,6 +142,7 @@ function ByPlugin({ plugins }) {
     ...PERCENTILES.map((name) =>
       plugin.calls > plugin.refusals ? duration(plugin[`${name}_ms`]) : "–",
     ),
+    count(plugin.workers),
     count(plugin.crashes),
   ];
   const heading = html`

@@ -1,6 +1,7 @@
 """`max_workers` and `idle_seconds`."""
 
 import asyncio
+import re
 import time
 from itertools import pairwise
 
@@ -201,6 +202,29 @@ async def test_a_pool_that_keeps_crashing_backs_off(world, monkeypatch):
     assert world.journal().count("import pool") <= 6
 
 
+async def test_a_call_in_line_gets_a_worker_once_the_pause_has_ended(world):
+    pooled(world)
+    async with world.open_async() as wb:
+        holding = asyncio.create_task(wb.call("meet", count=2))
+        await asyncio.sleep(0)
+        for _ in range(3):
+            await wb.call("work", crash=True)
+        assert health(wb, "crash_loop") == (True,)
+        assert (await wb.call("meet", count=2)).ok
+        assert (await holding).ok
+
+
+async def test_a_call_that_starts_again_has_only_the_time_that_it_had_left(world):
+    pooled(world, top="def startup(api): assert not os.path.exists('only one')")
+    async with world.open_async() as wb:
+        (world.cwd / "only one").touch()
+        calls = asyncio.gather(*(wb.invoke("work", {"seconds": 600}, timeout=t) for t in (3, 6)))
+        await until(lambda: "another worker" in str(world.audit()))
+        (world.cwd / "only one").unlink()
+        _, second = await calls
+    assert float(re.search(r"within (\S+) s", second.error.message)[1]) < 3
+
+
 @pytest.mark.parametrize("change", ["edit", "deny"])
 async def test_no_worker_is_added_with_code_that_the_host_has_not_admitted(world, change):
     pooled(world)
@@ -232,8 +256,9 @@ def test_map_uses_the_pool_and_no_row_times_out_in_line(world):
     pooled(world)
     with world.open() as wb:
         assert len({one.unwrap() for one in wb.map("meet", [{"count": 2}] * 2)}) == 2
-        rows = [{"seconds": 0.4, "crash": number == 5} for number in range(16)]
-        answers = wb.map("work", rows, timeout=2.5)
+    with world.open() as wb:  # from the catalog
+        rows = [{"seconds": 0.6, "crash": number == 5} for number in range(16)]
+        answers = wb.map("work", rows, timeout=3.5)
     assert [number for number, answer in enumerate(answers) if not answer.ok] == [5]
 
 

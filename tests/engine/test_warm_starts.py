@@ -80,7 +80,8 @@ def test_workers_share_a_server_and_none_of_its_descriptors(world, isolation):
 @in_each_worker
 def test_the_server_holds_no_secret_no_variable_and_no_plugin(world, isolation, monkeypatch):
     monkeypatch.setenv("SHOP_KEY", "secret-canary")
-    monkeypatch.setenv("SHOP_REGION", "variable-canary")
+    for name in ("SHOP_REGION", "PYDANTIC_AI_KEY", "PYTHON_TOKEN", "LC_TOKEN"):
+        monkeypatch.setenv(name, "variable-canary")
     settings = {"config": {"key": {"env": "SHOP_KEY"}}, "pass_env": ["SHOP_REGION"]}
     install(world, "plugincanary", "other", isolation=isolation, **settings)
     with world.open() as wb:
@@ -134,6 +135,13 @@ def test_a_variable_that_is_read_at_start_gets_a_new_interpreter(world, monkeypa
         second = server_of(wb, "two")
         assert second != first
         assert second.environ()[variable] == os.environ[variable]
+
+
+def test_any_other_variable_of_the_loader_starts_a_worker_afresh(world, monkeypatch):
+    install(world, "one")
+    monkeypatch.setenv("LD_BIND_NOW", "1")
+    with world.open() as wb:
+        assert server_of(wb, "one") is None
 
 
 def test_an_environment_with_its_own_copy_of_a_package_starts_afresh(world, monkeypatch):

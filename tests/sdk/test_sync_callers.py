@@ -3,14 +3,20 @@
 import asyncio
 import contextvars
 import functools
-import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from plughost import ExecutionContext, FunctionToolSource, Workbench
+from plughost import (
+    Application,
+    AsyncWorkbench,
+    ExecutionContext,
+    FunctionToolSource,
+    Workbench,
+    extension_point,
+)
 from support.functions import serving
 from support.modes import in_each_worker, in_every_mode
 from support.systems import needs_posix
@@ -29,6 +35,8 @@ REGISTER = """
     async def echo_async(value: int, seconds: float = 0):
         await asyncio.sleep(seconds)
         return value
+    @tool
+    def pid(): return os.getpid()
     @tool
     def step(context: ExecutionContext): context.report_progress(1, 2, "half")
 """
@@ -226,25 +234,88 @@ def test_a_programs_signal_handler_is_never_taken_for_the_plugin(world, name):
 
 @needs_posix("signals that a process sends itself")
 @in_every_mode
-def test_ctrl_c_at_any_moment_leaves_the_workbench_usable(world, isolation):
-    world.plugin("echoes", REGISTER, isolation=isolation)
-    result = world.python(f"""
+def test_ctrl_c_at_any_moment_costs_only_its_call(world, isolation):
+    world.plugin("echoes", REGISTER, top="def shutdown(api): note('shutdown')", isolation=isolation)
+    result = world.python("""
         import os, plughost, signal, threading
         signal.signal(signal.SIGINT, signal.default_int_handler)
         with plughost.Workbench.open() as wb:
-            wb.call("echo", value=0)
-            for turn in range(200):
+            before = wb.call("pid").data
+            for turn in range(300):
                 try:
-                    press = threading.Timer(0.002, os.kill, [os.getpid(), {signal.SIGINT}])
+                    press = threading.Timer(0.002, os.kill, [os.getpid(), signal.SIGINT])
                     press.start()
                     while True:
                         wb.call(["echo", "echo_inline"][turn % 2], value=1)
                 except KeyboardInterrupt:
                     press.join()
-                assert wb.invoke("echo_async", {{"value": turn}}, timeout=20).unwrap() == turn
-        print("closed")
+                assert wb.invoke("echo_async", {"value": turn}, timeout=20).unwrap() == turn
+            assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+            print(wb.call("pid").data == before, wb.health()["echoes"]["in_flight"])
     """)
-    assert result.stdout == "closed\n", result.stderr
+    assert result.stdout == "True 0\n", result.stderr
+    assert world.journal().count("shutdown") == (isolation != "sandbox")
+
+
+@borrows
+def test_a_second_ctrl_c_ends_an_inline_handler(world):
+    result = world.python("""
+        import plughost, signal, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        source = plughost.FunctionToolSource()
+
+        @source.tool(inline=True)
+        def hang():
+            for _ in range(2):
+                print("pressed")
+                signal.raise_signal(signal.SIGINT)
+            time.sleep(100)
+
+        with plughost.Workbench.open(sources=[source]) as wb:
+            time.sleep(1)
+            wb.call("hang")
+    """)
+    assert result.stdout == "pressed\npressed\n"
+    assert result.stderr.endswith("KeyboardInterrupt\n")
+
+
+@in_each_worker
+def test_no_caller_sees_the_context_of_an_earlier_one(world, isolation):
+    world.plugin("echoes", REGISTER, isolation=isolation)
+    user, seen = contextvars.ContextVar("user", default=None), []
+
+    def call_as_two_users():
+        user.set("first")
+        for _ in range(20):
+            wb.call("echo", value=1)
+        user.set("second")
+        wb.invoke("step", context=ExecutionContext(on_progress=lambda *_: seen.append(user.get())))
+
+    with world.open() as wb:
+        on_another_thread(call_as_two_users)
+    assert seen in ([None], ["second"])
+
+
+@pytest.mark.parametrize("inline", [False, True])
+async def test_a_decorated_async_implementation_cannot_cancel_its_caller(inline):
+    @extension_point
+    def answer() -> int: ...
+
+    async def cancel():
+        asyncio.current_task().cancel()
+        await asyncio.sleep(60)
+
+    sources = [FunctionToolSource("rude"), FunctionToolSource("kind")]
+    sources[0].implements(answer, inline=inline)(lambda: cancel())
+    sources[1].implements(answer, inline=inline)(lambda: 1)
+    options = {"app": Application(extension_points=[answer]), "sources": sources}
+    async with AsyncWorkbench.open(**options) as wb:
+        assert [one.value for one in await wb.extensions(answer).all()] == [None, 1]
+    with Workbench.open(**options) as wb:
+        assert [one.value for one in await asyncio.to_thread(wb.extensions(answer).all)] == [
+            None,
+            1,
+        ]
 
 
 def test_quick_rows_keep_their_order_and_slow_ones_still_overlap():

@@ -31,7 +31,7 @@ TOKEN = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
 
 # It stands in for the worker's first script, and changes only the guardian.
 BOOT_WITH_STUB_RESOLVER = """
-import os, runpy
+import os, runpy, sys
 
 def install():
     import socket
@@ -47,8 +47,11 @@ def install():
     destinations.resolve = resolve
     destinations.is_public = lambda address: address == {public!r}
 
-first = os.getpid()
-os.register_at_fork(after_in_parent=lambda: os.getpid() == first and install())
+def install_in_guardian():
+    if sys._getframe(1).f_code.co_name == "_fork_under_supervisor":
+        install()
+
+os.register_at_fork(after_in_parent=install_in_guardian)
 runpy.run_path({boot!r}, run_name="__main__")
 """
 

@@ -64,6 +64,8 @@ class LocalRunner(Runner):
             self._waiting.append(entry)
         self._yield_at = perf_counter() + SLICE_SECONDS
         self.pending = len(entries)
+        if not self._harmless:
+            self.window = max(self.window, self._concurrency())
         self._start_tasks()
         await asyncio.sleep(0)
         while entries and not entries[0][1] and self._working and self.must_wait(rows):
@@ -128,9 +130,15 @@ class LocalRunner(Runner):
             self._keep(asyncio.create_task(self._work()))
 
     def _concurrency(self) -> int:
-        operation = self.caller.host.registry.get(self.caller.job.operation)
-        most = operation.handler.most_at_once if operation else None
-        return min(self.caller.job.concurrency, most or self.caller.job.concurrency)
+        host, job = self.caller.host, self.caller.job
+        if (route := host.registry.routes.get(job.operation)) is None:
+            return job.concurrency
+        operation, plugin = route
+        most = operation.handler.most_at_once
+        if plugin.version.runtime is None:  # the catalog does not say whether a handler is sync
+            workers = host.settings.plugin(plugin.name).max_workers
+            most = workers if workers > 1 else None
+        return min(job.concurrency, most or job.concurrency)
 
     def _sprinter(self) -> Plugin | None:
         """The plugin, if it runs this operation on a thread of the host's."""

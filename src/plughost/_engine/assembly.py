@@ -1,13 +1,14 @@
 """`Host`: the parts of the engine, put together from frozen options. No policy lives here."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from plughost._engine.base.guests import join_loop
+from plughost._engine.base.cancellation import GaveUp
+from plughost._engine.base.guests import current_guest
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.json_input import Arguments
 from plughost._engine.base.secrets import Secrets
@@ -40,6 +41,7 @@ from plughost._engine.model.request import PLAIN, CallOptions
 from plughost._engine.model.runtime import HostContext, Runtime, State
 from plughost._engine.model.settings import Settings
 from plughost._engine.runtimes.local import LocalRuntime
+from plughost._engine.selection.embedding import embedder_for
 from plughost._engine.telemetry import tracing
 from plughost._engine.telemetry.health import health_report
 from plughost._engine.telemetry.recorder import Recorder
@@ -51,6 +53,8 @@ if TYPE_CHECKING:
     from plughost._engine.loading.pinning import Pinned
     from plughost._engine.loading.trial import Trial
     from plughost._engine.selection.selector import Selector
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -184,10 +188,18 @@ class Host:
         self, name: str, arguments: Arguments, options: CallOptions
     ) -> Coroutine[Any, Any, Envelope]:
         """`call`, so that a plugin cannot cancel its caller's task. A guest may await this."""
-        route = (self.registry.internal if options.at_point else self.registry.routes).get(name)
-        if route and route[1].state is State.RUNNING and not route[0].handler.needs_task:
-            return self.call(name, arguments, options)
-        return self._call_in_new_task(name, arguments, options)
+        return self.contained(partial(self.call, name, arguments, options))
+
+    async def contained(self, make: Callable[[GaveUp | None], Awaitable[Result]]) -> Result:
+        """Await calls that are told when their caller gives up, in a task that is theirs alone."""
+        if guest := current_guest():  # if it needs a task, it gets its own
+            return await make(guest.gave_up)
+        if self.closed:  # its loop may have gone
+            return await make(None)
+        caller = asyncio.current_task()
+        assert caller is not None
+        before = caller.cancelling()
+        return await asyncio.ensure_future(make(lambda: caller.cancelling() > before))
 
     def stream(self, name: str, arguments: Arguments, options: CallOptions) -> Stream:
         """The call, with a generator's items as they come. Nothing runs until it is read."""
@@ -239,7 +251,6 @@ class Host:
         return self.new_selector(self.options.embed_fn)
 
     def new_selector(self, embed_fn: EmbedFunction | None) -> "Selector":
-        from plughost._engine.selection.embedding import embedder_for
         from plughost._engine.selection.selector import Selector
 
         cache = self.home.folders.cache if self.home else None
@@ -265,18 +276,6 @@ class Host:
     async def unload(self, plugin: str, drain_seconds: float = DRAIN_SECONDS) -> None:
         if found := self.registry.plugins.get(plugin):
             await self._lifecycle.unload(found, State.UNLOADED, drain_seconds)
-
-    async def _call_in_new_task(
-        self, name: str, arguments: Arguments, options: CallOptions
-    ) -> Envelope:
-        if self.closed:  # its loop may have gone
-            return await self.call(name, arguments, options)
-        await join_loop()
-        caller = asyncio.current_task()
-        assert caller is not None
-        before = caller.cancelling()
-        call = self.call(name, arguments, options, lambda: caller.cancelling() > before)
-        return await asyncio.create_task(call)
 
     async def _close(self) -> None:
         if self._watcher:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
 
+from plughost._engine.base.cancellation import GaveUp
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.guests import join_loop
 from plughost._engine.base.wording import did_you_mean, sentences
@@ -65,11 +66,15 @@ class AsyncExtensions(Generic[P, Result_co]):
             and (plugin := plugins.get(one.plugin))
             and plugin.isolation != "none"
         ]
-        if not isolated or len(implementations) == 1 or host.closed:
+
+        async def in_turn(gave_up: GaveUp | None) -> list[Answer[Any]]:
             return [
-                Answer(one.plugin, await host.call_in_task(one.name, arguments, options))
+                Answer(one.plugin, await host.call(one.name, arguments, options, gave_up))
                 for one in implementations
             ]
+
+        if not isolated or len(implementations) == 1 or host.closed:
+            return await host.contained(in_turn)
         await join_loop()
         names = [one.plugin for one in implementations]
         async with asyncio.TaskGroup() as group:

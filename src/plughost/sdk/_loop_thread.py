@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 from plughost._engine.base.cancellation import GaveUp
 from plughost._engine.base.explaining import explain
-from plughost._engine.base.guests import Guest, SharedLoop
+from plughost._engine.base.guests import Guest, SharedLoop, is_guest
 from plughost._engine.base.main_thread import Waiter
 from plughost._engine.base.secrets import mask_all
 from plughost._engine.base.threads import DaemonExecutor, after_fork, settle
@@ -40,7 +40,7 @@ class LoopThread:
     def is_current(self) -> bool:
         """Whether this is its thread, or one that has borrowed it."""
         return threading.current_thread() is self._thread or (
-            asyncio._get_running_loop() is self._loop
+            is_guest() and asyncio.get_running_loop() is self._loop
         )
 
     def run(self, work: Coroutine[Any, Any, Result]) -> Result:

@@ -52,9 +52,10 @@ def within(
             return finished.value  # type: ignore[no-any-return]
         except (asyncio.CancelledError, GeneratorExit) as error:
             raise StrayCancellation from error
-        if type(awaited) is not Errand:
+        if not (type(awaited) is Errand or (awaited is None and is_guest())):
             break
-        yield awaited  # a guest waits no longer than a tick of the clock
+        # A guest waits no longer than a tick of the clock, and is never cancelled at these.
+        yield awaited
     if is_guest():
         yield from join_loop()
     return (yield from _supervise(work, awaited, _Watch(started + seconds + slack, owner), seconds))

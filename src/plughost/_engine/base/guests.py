@@ -9,30 +9,22 @@ must `join_loop` first, and from then on it is an ordinary task, which can be ti
 """
 
 import asyncio
-import inspect
-import signal
 import sys
 import threading
 import types
-from _signal import getsignal  # type: ignore[import-not-found]
-from collections.abc import Callable, Coroutine, Generator
+from collections.abc import Callable, Coroutine, Generator, Sized
 from concurrent.futures import CancelledError
-from contextlib import suppress
 from contextvars import Context
 from functools import partial
 from threading import get_ident
 from typing import Any, Generic, TypeVar
 
+from plughost._engine.base.interrupts import with_ctrl_c_deferred
+
 Result = TypeVar("Result")
 
 PATIENCE_SECONDS = 0.005
 """How long a guest waits. After that, waking the loop adds little to its call."""
-
-_HANDLED_BY_PROGRAMS = [
-    int(getattr(signal, f"SIG{name}", signal.SIGINT))
-    for name in ("INT", "TERM", "HUP", "QUIT", "ALRM", "USR1", "USR2")
-]
-_HARMLESS = [int(signal.SIG_DFL), int(signal.SIG_IGN), signal.default_int_handler, None]
 
 
 class Errand(partial[None]):
@@ -46,8 +38,12 @@ class Errand(partial[None]):
 
 
 _own = threading.local()
-_guests: set[int] = set()
-"""The threads that are in a step of a guest."""
+_guests: dict[int, "Guest[Any]"] = {}
+"""By the thread that is in a step of it."""
+
+
+def current_guest() -> "Guest[Any] | None":
+    return _guests.get(get_ident())
 
 
 def is_guest() -> bool:
@@ -65,11 +61,12 @@ class SharedLoop:
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
-        # An RLock knows its owner, so it can be released without knowing whether it was taken.
-        self._lock = threading.RLock()
-        self._is_asleep = False
+        self._lock = threading.Lock()
+        self.is_asleep = False
         # Other loops wait in C, or do some of their work inside that wait.
-        if isinstance(loop, asyncio.SelectorEventLoop) and sys.platform != "win32":
+        is_plain = isinstance(loop, asyncio.SelectorEventLoop) and sys.platform != "win32"
+        # gevent replaces this function, and its threads share one running loop.
+        if is_plain and isinstance(threading.get_ident, types.BuiltinFunctionType):
             self._lock.acquire()
             selector = loop._selector  # type: ignore[attr-defined]
             selector.select = partial(self._sleep, selector.select)
@@ -82,36 +79,28 @@ class SharedLoop:
     def borrow(self, function: Callable[[], Result]) -> Result | None:
         """Call `function` as if on the loop, if that is asleep. This thread must run no loop."""
         loop: Any = self.loop
+        if not (self.is_asleep and self._lock.acquire(False)):
+            return None
+        timers = len(loop._scheduled)
         try:
-            if not (self._is_asleep and self._lock.acquire(False)):
-                return None
-            timers = len(loop._scheduled)
             asyncio._set_running_loop(loop)
-            try:
-                return function()
-            finally:
-                if loop._ready or len(loop._scheduled) != timers:
-                    loop.call_soon_threadsafe(bool)  # it would sleep through them
-                asyncio._set_running_loop(None)
-                self._lock.release()
-        except KeyboardInterrupt:  # it can come between any two of those lines
-            with suppress(RuntimeError):
-                self._lock.release()
+            return function()
+        finally:
+            if loop._ready or len(loop._scheduled) != timers:
+                loop.call_soon_threadsafe(bool)  # it would sleep through them
             asyncio._set_running_loop(None)
-            _guests.discard(get_ident())
-            loop.call_soon_threadsafe(bool)
-            raise
+            self._lock.release()
 
     def _sleep(self, select: Callable[[float | None], Any], seconds: float | None) -> Any:
         if seconds == 0 or self.loop.get_debug():
             return select(seconds)
-        self._is_asleep = True
+        self.is_asleep = True
         self._lock.release()
         try:
             return select(seconds)
         finally:
             # First, or a thread that calls without a pause would keep the loop waiting.
-            self._is_asleep = False
+            self.is_asleep = False
             self._lock.acquire()
 
 
@@ -127,6 +116,9 @@ class Guest(Generic[Result]):
         self._has_ended = self.is_given_up = False
         self._task: asyncio.Task[Result] | None = None
 
+    def gave_up(self) -> bool:
+        return self.is_given_up
+
     def result(self) -> Result:
         if self._task is None:
             return self._result
@@ -136,15 +128,16 @@ class Guest(Generic[Result]):
 
     def run_here(self) -> bool:
         """Take it as far as this thread can, and say whether it has ended. If not, `adopt` it."""
+        if not self._shared.is_asleep:
+            return False
         if threading.current_thread() is threading.main_thread():
-            # A signal's handler can raise anything, or call the host, in the middle of any line.
-            # The call path would take its `sys.exit()` for a plugin's. It knows only Ctrl-C.
-            for number in _HANDLED_BY_PROGRAMS:
-                if getsignal(number) not in _HARMLESS:
-                    return False
+            return with_ctrl_c_deferred(self._run_here)
+        return self._run_here(())
+
+    def _run_here(self, presses: Sized) -> bool:
         done = threading.Lock()
         done.acquire()
-        while errand := self._shared.borrow(self._step):
+        while not presses and (errand := self._shared.borrow(self._step)):
             errand(done.release)
             if not done.acquire(True, PATIENCE_SECONDS):
                 break
@@ -185,15 +178,15 @@ class Guest(Generic[Result]):
     def _step(self) -> Errand | None:
         if self._task:
             return None
-        _guests.add(thread := get_ident())
+        _guests[thread := get_ident()] = self
         try:
             return self._context.run(self.work.send, None)  # type: ignore[no-any-return]
         except StopIteration as finished:
             self._result: Result = finished.value
             self._has_ended = True
             return None
-        except BaseException:  # Ctrl-C may have come just before the step, or just after it
-            self._has_ended = inspect.getcoroutinestate(self.work) == inspect.CORO_CLOSED
+        except BaseException:
+            self._has_ended = True
             raise
         finally:
-            _guests.discard(thread)
+            del _guests[thread]

@@ -199,7 +199,7 @@ class Pipeline:
                 raise cast(PluginError, outcome)
         except BaseException as error:
             if type(error) is NotStarted:
-                return await self.call(name, arguments, options, gave_up)
+                return await self.call(name, arguments, _with_time_left(call), gave_up)
             if is_interrupt(error := contained(error, gave_up)):
                 self._recorder.interrupted(call)
                 raise
@@ -310,6 +310,16 @@ class Pipeline:
         if call.options.native:
             data = without_secrets(failure, self._secrets)
         return call.failed(error, data)
+
+
+def _with_time_left(call: Call) -> CallOptions:
+    """For a call that has waited in line. Each item and each attempt has its time anew."""
+    options, operation = call.options, call.operation
+    if options.reader or options.retry or (operation and operation.retries):
+        return options
+    return replace(
+        options, timeout=max(round(call.started + call.timeout - perf_counter(), 2), 0.01)
+    )
 
 
 def _data_of(call: Call) -> Any:

@@ -29,13 +29,20 @@ PRELOADED = (
 )
 """The packages that a fork server imports. Its workers cannot have other copies of them."""
 
-# A process reads these as it starts, or as it imports those packages.
-_READ_AT_START = re.compile(r"LANG$|GLIBC_TUNABLES$|(LC|LD|MALLOC|OPENSSL|PYDANTIC)_|PYTHON")
+# A process reads these as it starts, or as it imports those packages. None is a secret. Python
+# itself ignores the rest of its variables in a worker.
+_READ_AT_START = {
+    *("LANG", "LC_ALL", "LC_CTYPE", "LOCPATH", "PYTHONTZPATH", "PYTHONUSERBASE"),
+    *("GLIBC_TUNABLES", "LD_LIBRARY_PATH", "MALLOC_ARENA_MAX", "OPENSSL_CONF"),
+}
+_MAY_BE_READ_AT_START = ("LD_", "MALLOC_", "OPENSSL_")
 _INHERITED = re.compile(r"^(?:Umask|Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp|Cpus_allowed).*", re.M)
 
 
-def can_fork(plan: dict[str, Any]) -> bool:
+def can_fork(plan: dict[str, Any], variables: dict[str, str]) -> bool:
     if not FORK_IS_SAFE or plan["server"]:
+        return False
+    if any(name.startswith(_MAY_BE_READ_AT_START) for name in variables.keys() - _READ_AT_START):
         return False
     own = os.listdir(plan["environment"]) if plan["environment"] else ()
     return not any(entry.partition(".")[0] in PRELOADED for entry in own)
@@ -55,7 +62,7 @@ class ForkServers:
         lines: Sequence[socket.socket],
     ) -> "ForkedProcess":
         """`arguments` are the interpreter's. `lines` are the channel, and any to a gateway."""
-        at_start = {key: value for key, value in variables.items() if _READ_AT_START.match(key)}
+        at_start = {key: value for key, value in variables.items() if key in _READ_AT_START}
         imports = {"own": _only(plan["imports"]["own"], ["plughost"])}
         imports["fallback"] = _only(plan["imports"]["fallback"], PRELOADED)
         own_plan = {"imports": imports, "sandboxes": bool(plan["sandbox"]), "host": os.getpid()}

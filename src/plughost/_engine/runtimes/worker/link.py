@@ -5,6 +5,7 @@ import itertools
 import logging
 import math
 from collections.abc import Callable
+from contextvars import Context
 from dataclasses import dataclass
 from time import perf_counter
 
@@ -138,30 +139,25 @@ class Link:
             # Before it is sent, since another thread counts the calls as refusals are reported.
             outlet = outer.request.outlet if outer else None
             pending = _Pending(self.loop.create_future(), on_progress, outer, outlet)
+            self._pending[number] = pending
+            if outlet:
+                outlet.on_room = lambda: self._channel.send(frame(number, Taken(*outlet.taken)))
             # Progress is reported on the loop, and must come before the answer.
             watch = self._channel.watch() if is_guest() and not on_progress else None
-            watch = None if watch is None or watch.has_guest else watch
-            try:
-                self._pending[number] = pending
-                if outlet:
-                    outlet.on_room = lambda: self._channel.send(frame(number, Taken(*outlet.taken)))
-                if watch:
-                    watch.take()
+            if watch and not watch.has_guest:
+                watch.take()
                 self._channel.send(framed)
-                if watch:
-                    enough_by = perf_counter() + PATIENCE_SECONDS
-                    while is_guest() and not pending.reply.done() and perf_counter() < enough_by:
-                        await Errand(watch.wait)
-                        self._channel.read()
-                    watch.give_back()
-                    watch = None
+                enough_by = perf_counter() + PATIENCE_SECONDS
+                while is_guest() and not pending.reply.done() and perf_counter() < enough_by:
+                    await Errand(watch.wait)
+                    Context().run(self._channel.read)  # what it reads may be for any caller
+                watch.give_back()
+            else:
+                self._channel.send(framed)
+            try:
                 reply = await pending.reply
-            except (asyncio.CancelledError, KeyboardInterrupt) as error:
-                pending.reply.cancel()
-                if watch:  # Ctrl-C can reach a guest at any line, even with a message half read
-                    watch.give_back()
-                    self.loop.call_soon(self._channel.buffer_updated, 0)
-                if outer and outlet and isinstance(error, asyncio.CancelledError):
+            except asyncio.CancelledError:
+                if outer and outlet:
                     await self._close_generator(number, outer.request, due)
                 else:
                     self._cancel(number, due)

@@ -80,11 +80,12 @@ class Pool:
         self._starting: set[asyncio.Task[None]] = set()
         self._stopping: set[asyncio.Task[None]] = set()
         self._failed_starts = Backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
+        self._after_pause: asyncio.TimerHandle | None = None
         self._is_closed = False
 
     @property
-    def size(self) -> int:
-        return len(self._members)
+    def workers(self) -> list[RemoteWorker]:
+        return [member.worker for member in self._members]
 
     @property
     def state(self) -> State:
@@ -104,6 +105,8 @@ class Pool:
     async def close(self) -> None:
         self._is_closed = True
         self._turn_away()
+        if self._after_pause:
+            self._after_pause.cancel()
         for task in _on_this_loop(self._starting):
             task.cancel()
         members = list(self._members)
@@ -236,11 +239,20 @@ class Pool:
 
     def _grow(self, wanted: int, request: Request) -> None:
         room = min(wanted, self.most - len(self._members)) - len(self._starting)
-        if room <= 0 or self._is_closed or self._failed_starts.pause_left:
+        if room <= 0 or self._is_closed:
             return
-        if request.options.skip_backoff or not self.terms.restarts.pause_left:
-            for _ in range(room):
-                self._in_background(self._starting, self._add(_Member(self)))
+        backs_off = 0 if request.options.skip_backoff else self.terms.restarts.pause_left
+        if pause := max(backs_off, self._failed_starts.pause_left):
+            self._after_pause = self._after_pause or asyncio.get_running_loop().call_later(
+                pause, self._end_pause, context=contextvars.Context()
+            )
+            return
+        for _ in range(room):
+            self._in_background(self._starting, self._add(_Member(self)))
+
+    def _end_pause(self) -> None:
+        self._after_pause = None
+        self._serve_waiting()
 
     async def _add(self, member: _Member) -> None:
         is_up = False

@@ -108,7 +108,7 @@ class WorkerProcess:
         flags = ["-I", "-S", "-u", "-X", f"utf8={sys.flags.utf8_mode}"]
         flags += ["-B"] if sys.dont_write_bytecode or plan["sandbox"] else []
         arguments, folder = [*flags, str(_BOOT)], self._launch.folder
-        if sys.platform == "linux" and can_fork(plan):
+        if sys.platform == "linux" and can_fork(plan, variables):
             lines = [channel, control] if control else [channel]
             root = self._launch.fork_servers.fork(arguments, plan, variables, lines)
             tree = ProcessTree(root, {"variables": variables, "folder": str(folder)})

@@ -57,6 +57,8 @@ class RemoteWorker:
         self._context = context
         self._on_change = on_change
         self._on_handler_state = on_handler_state
+        self.handler_states: dict[str, HandlerState] = {}
+        self._names: set[str] = set()
         self._audit_refusal = audit_refusal
         self._link: Link | None = None
         self._reports: Reports | None = None
@@ -97,7 +99,7 @@ class RemoteWorker:
         session = pack_session(self._context.documents.default)
         try:
             config = to_json(self._config)
-            self._link = Link(self._launch, secrets, self._on_change, self._on_handler_state)
+            self._link = Link(self._launch, secrets, self._on_change, self._note_handler_state)
             if self._launch.plan["sandbox"]:
                 self._reports = self._link.sandbox_reports(self._audit_refusal)
             await self._link.connect()
@@ -123,7 +125,9 @@ class RemoteWorker:
                 for described, blocks in answer
             ]
 
-        return await self._step(Step("register"), "was registering", registered)
+        operations = await self._step(Step("register"), "was registering", registered)
+        self._names = {operation.name for operation, _ in operations}
+        return operations
 
     async def start(self) -> None:
         await self._step(Step("start"), "was starting", bool)
@@ -195,6 +199,11 @@ class RemoteWorker:
         if reply.declared:
             return self._error_in(reply, began)
         raise self._error_in(reply, began)
+
+    def _note_handler_state(self, state: HandlerState) -> None:
+        if state.operation in self._names:
+            self.handler_states[state.operation] = state
+            self._on_handler_state(state)
 
     async def _step(
         self, request: Open | Step, doing: str, read: Callable[[Any], Result]

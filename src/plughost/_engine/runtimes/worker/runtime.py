@@ -9,7 +9,7 @@ from plughost._engine.base.json_input import from_untrusted_json
 from plughost._engine.model.handler import Handler, Outcome
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.request import Request, is_duration
-from plughost._engine.model.runtime import ManifestData, OnChange, Runtime, State
+from plughost._engine.model.runtime import Crash, ManifestData, OnChange, Runtime, State
 from plughost._engine.model.transfer import pack_arguments
 from plughost._engine.runtimes.worker.messages import HandlerState
 from plughost._engine.runtimes.worker.pool import Pool, PoolTerms
@@ -23,13 +23,14 @@ class WorkerRuntime(Runtime):
     """The first worker takes the steps. Any other must register what that one did."""
 
     def __init__(self, new_worker: NewWorker, terms: PoolTerms, on_change: OnChange) -> None:
+        self._on_change = on_change
         self._registered: list[tuple[Operation, bool]] = []
         self._handlers: dict[str, RemoteHandler] = {}
         self._pool = Pool(
             lambda changed: new_worker(self._update_handler, changed),
             self._bring_up,
             terms,
-            on_change,
+            self._changed,
         )
         self._first = self._pool.first
 
@@ -39,7 +40,7 @@ class WorkerRuntime(Runtime):
 
     @property
     def workers(self) -> int:  # type: ignore[override]
-        return self._pool.size
+        return len(self._pool.workers)
 
     @property
     def ended_workers(self) -> int:  # type: ignore[override]
@@ -74,6 +75,13 @@ class WorkerRuntime(Runtime):
                 "A plugin must register the same in each of its workers.",
             )
         await worker.start()
+
+    def _changed(self, crash: Crash | None) -> None:
+        # What a worker has said of a handler ends with it, and the others say only what changes.
+        for worker in self._pool.workers:
+            for state in worker.handler_states.values():
+                self._update_handler(state)
+        self._on_change(crash)
 
     def _update_handler(self, state: HandlerState) -> None:
         if handler := self._handlers.get(state.operation):

@@ -42,7 +42,6 @@ from plughost._engine.runtimes.worker.channel import WorkerChannel, frame
 from plughost._engine.runtimes.worker.messages import (
     NO_REQUEST,
     Answer,
-    Cancel,
     Failure,
     HandlerState,
     Invoke,
@@ -131,7 +130,6 @@ class Worker:
         self._cancelled: set[int] = set()
         self._outlets: dict[int, Outlet] = {}
         self._replied_at = 0.0
-        self._last_number = -1
         self._operations: dict[str, Operation] = {}
         self._handler_states: dict[str, HandlerState | None] = {}
         self._runtime: LocalRuntime
@@ -145,7 +143,7 @@ class Worker:
 
     def _receive(self, number: int, message: ToWorker) -> None:
         if isinstance(message, _REQUESTS):
-            self._last_number, work = number, self._reply(number, message)
+            work = self._reply(number, message)
             guest = self._replying[number] = Guest(self._shared, work, self._blank.copy())
             operation = self._operations.get(message.name) if type(message) is Invoke else None
             if operation and not operation.handler.needs_task:
@@ -160,8 +158,6 @@ class Worker:
         elif number in self._replying:
             self._cancelled.add(number)
             self._replying[number].cancel()
-        elif number > self._last_number:  # Ctrl-C has kept the request itself from being sent
-            self.send(number, Answer(b""))
 
     def _read_next(self) -> None:
         """On a handler's thread. One call tends to follow another, which this thread can run."""

@@ -4,6 +4,7 @@ import asyncio
 import select
 import socket
 from collections.abc import Callable
+from contextvars import Context
 from typing import Any
 
 from plughost._engine.base.guests import PATIENCE_SECONDS
@@ -24,7 +25,8 @@ class Watch:
         self._for_loop, self._for_guest = _linux.epoll(1), _linux.poll()
         self._for_loop.register(self._socket, _linux.EPOLLIN)
         self._for_guest.register(self._socket, _linux.POLLIN)
-        self._loop.add_reader(self._for_loop.fileno(), read)
+        # Or the reader would keep the context of the first guest for good.
+        Context().run(self._loop.add_reader, self._for_loop.fileno(), read)
 
     def take(self) -> None:
         """Let the loop sleep through what arrives. Only for one guest at a time."""

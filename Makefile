@@ -14,7 +14,7 @@ lint: ## Style, types and layering
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy --platform win32 --follow-imports silent --exclude 'sandbox/(confine|filters|kernel|refusals|scratch|gateway|supervisor)'
+	$(BIN)/mypy --platform win32 --follow-imports silent --exclude 'worker/fork|sandbox/(confine|filters|kernel|refusals|scratch|gateway|supervisor)'
 	$(BIN)/lint-imports
 
 bench: ## Every benchmark, beside its peers, in an environment of its own

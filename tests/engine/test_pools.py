@@ -1,7 +1,6 @@
 """`max_workers` and `idle_seconds`."""
 
 import asyncio
-import re
 import time
 from itertools import pairwise
 
@@ -110,7 +109,7 @@ async def test_a_worker_that_ends_costs_only_its_own_call(
         assert health(wb, "crashes") == (crashes,)
 
 
-async def test_calls_that_wait_outlive_the_last_worker(world):
+async def test_calls_that_wait_outlive_the_last_worker(world, caplog):
     top = "def startup(api): assert not os.path.exists('only one'), 'the file is locked'"
     pooled(world, top=top)
     async with world.open_async() as wb:
@@ -118,6 +117,7 @@ async def test_calls_that_wait_outlive_the_last_worker(world):
         calls = [wb.invoke("work", {"seconds": 600}, timeout=4), wb.call("work"), wb.call("work")]
         calls = asyncio.gather(*calls)
         await until(lambda: "the file is locked" in str(world.audit()))
+        assert "settings unset plugin.pool.max_workers" in caplog.text
         (world.cwd / "only one").unlink()
         assert [answer.ok for answer in await calls] == [False, True, True]
         assert health(wb, "calls", "crashes") == (3, 0)
@@ -129,7 +129,7 @@ async def test_a_call_that_times_out_while_it_waits_costs_no_worker(world):
         workers = await both(wb)
         busy = [wb.call("work", seconds=0.5) for _ in range(2)]
         *_, late = await asyncio.gather(*busy, wb.invoke("work", {"crash": True}, timeout=0.05))
-        assert late.error.code == "timeout"
+        assert (late.error.code, late.error.hint[:15]) == ("timeout", "It was not run.")
         assert await both(wb, "again") == workers
 
 
@@ -141,7 +141,7 @@ async def test_a_worker_is_busy_until_a_call_that_was_given_up_has_ended(world):
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(wb.call("work", seconds=1), 0.1)
         assert (await wb.call("work")).data[0] != first
-        assert first in await both(wb, "again")
+        assert not is_gone(first)
 
 
 async def test_async_calls_share_workers_and_leave_one_for_the_others(world):
@@ -214,15 +214,25 @@ async def test_a_call_in_line_gets_a_worker_once_the_pause_has_ended(world):
         assert (await holding).ok
 
 
-async def test_a_call_that_starts_again_has_only_the_time_that_it_had_left(world):
-    pooled(world, top="def startup(api): assert not os.path.exists('only one')")
+async def test_a_call_that_has_waited_in_line_still_has_its_whole_time(world):
+    pooled(world)
     async with world.open_async() as wb:
-        (world.cwd / "only one").touch()
-        calls = asyncio.gather(*(wb.invoke("work", {"seconds": 600}, timeout=t) for t in (3, 6)))
-        await until(lambda: "another worker" in str(world.audit()))
-        (world.cwd / "only one").unlink()
-        _, second = await calls
-    assert float(re.search(r"within (\S+) s", second.error.message)[1]) < 3
+        workers = await both(wb)
+        calls = [wb.invoke("work", {"seconds": 2}, timeout=3.5) for _ in range(4)]
+        assert {answer.unwrap()[0] for answer in await asyncio.gather(*calls)} == workers
+
+
+async def test_read_only_calls_that_were_given_up_make_way(world):
+    pooled(world)
+    async with world.open_async() as wb:
+        await both(wb)
+        with pytest.raises(TimeoutError):
+            async with asyncio.timeout(0.2):
+                await asyncio.gather(
+                    *(wb.invoke("work", {"seconds": 600}, timeout=600) for _ in "ab")
+                )
+        assert (await wb.call("work")).ok
+        assert health(wb, "crashes") == (0,)
 
 
 @pytest.mark.parametrize("change", ["edit", "deny"])

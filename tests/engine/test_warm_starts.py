@@ -2,6 +2,7 @@
 
 import os
 import sys
+import sysconfig
 from pathlib import Path
 
 import psutil
@@ -18,13 +19,14 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has 
 
 TOP = "before = list(sys.modules)[: list(sys.modules).index(__name__)]"
 REGISTER = """
-    import random, tempfile
+    import random, sysconfig, tempfile
     @tool(name=f"{manifest.name}_facts")
     def facts():
         return {
             "pid": os.getpid(),
             "variables": dict(os.environ),
             "folder": os.getcwd(),
+            "scripts": sysconfig.get_path("scripts"),
             "zone": time.tzname[0],
             "temporary": tempfile.gettempdir(),
             "random": random.random(),
@@ -122,7 +124,7 @@ def test_a_later_worker_starts_as_the_host_is_by_then(world, monkeypatch, tmp_pa
             os.umask(before)
     assert {"GONE", "NEW"} & second["variables"].keys() == {"NEW"}
     assert (second["zone"], second["temporary"]) == ("XYZ", str(tmp_path))
-    assert second["folder"] == str(world.cwd)
+    assert (second["folder"], second["scripts"]) == (str(world.cwd), sysconfig.get_path("scripts"))
 
 
 @pytest.mark.parametrize("variable", ["LD_LIBRARY_PATH", "PYTHONTZPATH", "LC_CTYPE"])

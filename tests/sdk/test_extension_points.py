@@ -330,3 +330,17 @@ async def test_the_async_workbench_awaits_and_cancels_them_all(world):
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(wb.extensions(fix).all("a long wait"), 0.1)
     assert "cancelled" in world.journal()
+
+
+def test_a_default_of_the_point_arrives_as_its_declared_type():
+    @extension_point
+    def scale(factor: float = 1) -> str: ...
+
+    source = FunctionToolSource()
+
+    @source.implements(scale)
+    def shown(factor: float) -> str:
+        return repr(factor)
+
+    with Workbench.open(app=Application(extension_points=[scale]), sources=[source]) as wb:
+        assert wb.extensions(scale).first().unwrap() == "1.0"

@@ -229,7 +229,7 @@ def test_a_programs_signal_handler_is_never_taken_for_the_plugin(world, name):
                     exits += 1
         print(exits)
     """)
-    assert result.text == "20\n"
+    assert result.stdout == "20\n", result.stderr
 
 
 @needs_posix("signals that a process sends itself")
@@ -335,3 +335,28 @@ def test_quick_rows_keep_their_order_and_slow_ones_still_overlap():
     assert answers.pop(7000).error.code == "timeout"
     assert [answer.unwrap() for answer in answers] == [*range(7000), *range(7001, 9000)]
     assert sorted(runs) == list(range(9000))
+
+
+@pytest.mark.parametrize("kind", ["sync", "inline", "async"])
+def test_no_context_variable_passes_to_the_next_row_or_implementation(kind):
+    seen = contextvars.ContextVar("seen", default=0)
+
+    @extension_point
+    def count() -> int: ...
+
+    def plain():
+        seen.set(seen.get() + 1)
+        return seen.get()
+
+    async def waiting():
+        await asyncio.sleep(0)
+        return plain()
+
+    handler, inline = waiting if kind == "async" else plain, kind == "inline"
+    sources = [FunctionToolSource(name) for name in ("one", "two")]
+    sources[0].tool(name="row", inline=inline, read_only=True)(handler)
+    for source in sources:
+        source.implements(count, inline=inline)(handler)
+    with Workbench.open(app=Application(extension_points=[count]), sources=sources) as wb:
+        answers = wb.map("row", [{}] * 100)
+        assert {answer.unwrap() for answer in [*answers, *wb.extensions(count).all()]} == {1}

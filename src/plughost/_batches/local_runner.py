@@ -10,6 +10,7 @@ from plughost._batches.crashes import CrashWatch
 from plughost._batches.rows import Row, RowCaller
 from plughost._batches.runner import SLICE_SECONDS, Runner
 from plughost._batches.sprints import Sprints
+from plughost._engine.base.contexts import in_own_context
 from plughost._engine.base.guests import SharedLoop, is_guest
 from plughost._engine.base.json_schema import has_files
 from plughost._engine.model.plugin import Plugin
@@ -35,6 +36,7 @@ class LocalRunner(Runner):
         self._is_alone = False
         self._has_news = asyncio.Event()
         self._yield_at = 0.0
+        self._routes = caller.host.registry.routes
         self._sprints: Sprints | None = None
 
     async def open(self) -> None:
@@ -131,7 +133,7 @@ class LocalRunner(Runner):
 
     def _concurrency(self) -> int:
         host, job = self.caller.host, self.caller.job
-        if (route := host.registry.routes.get(job.operation)) is None:
+        if (route := self._routes.get(job.operation)) is None:
             return job.concurrency
         operation, plugin = route
         most = operation.handler.most_at_once
@@ -140,10 +142,15 @@ class LocalRunner(Runner):
             most = workers if workers > 1 else None
         return min(job.concurrency, most or job.concurrency)
 
+    def _is_async(self) -> bool:
+        """Any other handler has a context of its own already."""
+        route = self._routes.get(self.caller.job.operation)
+        return route is None or route[0].handler.needs_task
+
     def _sprinter(self) -> Plugin | None:
         """The plugin, if it runs this operation on a thread of the host's."""
         job = self.caller.job
-        route = self.caller.host.registry.routes.get(job.operation)
+        route = self._routes.get(job.operation)
         if route is None or job.open_field or self._one_at_a_time or self._crashes.down:
             return None
         handler, plugin = route[0].handler, route[1]
@@ -193,7 +200,8 @@ class LocalRunner(Runner):
         row, answer = entry
         self._is_alone = alone
         try:
-            envelope = await self._crashes.call(row, alone=alone)
+            call = self._crashes.call(row, alone=alone)
+            envelope = await (in_own_context(call) if self._is_async() else call)
         finally:
             self._is_alone = False
         if self._sprints:

@@ -1,13 +1,14 @@
 """`Host`: the parts of the engine, put together from frozen options. No policy lives here."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from plughost._engine.base.cancellation import GaveUp
+from plughost._engine.base.contexts import in_own_context
 from plughost._engine.base.guests import current_guest
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.json_input import Arguments
@@ -188,9 +189,20 @@ class Host:
         self, name: str, arguments: Arguments, options: CallOptions
     ) -> Coroutine[Any, Any, Envelope]:
         """`call`, so that a plugin cannot cancel its caller's task. A guest may await this."""
-        return self.contained(partial(self.call, name, arguments, options))
 
-    async def contained(self, make: Callable[[GaveUp | None], Awaitable[Result]]) -> Result:
+        async def call(gave_up: GaveUp | None) -> Envelope:
+            return await in_own_context(self.call(name, arguments, options, gave_up))
+
+        return self.contained(call)
+
+    def suits_guest(self, name: str) -> bool:
+        """A hint, from any thread: whether a call may end without a task."""
+        route = self.registry.routes.get(name) if isinstance(name, str) else None
+        return route is not None and not route[0].handler.needs_task
+
+    async def contained(
+        self, make: Callable[[GaveUp | None], Coroutine[Any, Any, Result]]
+    ) -> Result:
         """Await calls that are told when their caller gives up, in a task that is theirs alone."""
         if guest := current_guest():  # if it needs a task, it gets its own
             return await make(guest.gave_up)
@@ -199,7 +211,7 @@ class Host:
         caller = asyncio.current_task()
         assert caller is not None
         before = caller.cancelling()
-        return await asyncio.ensure_future(make(lambda: caller.cancelling() > before))
+        return await asyncio.create_task(make(lambda: caller.cancelling() > before))
 
     def stream(self, name: str, arguments: Arguments, options: CallOptions) -> Stream:
         """The call, with a generator's items as they come. Nothing runs until it is read."""

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
 
 from plughost._engine.base.cancellation import GaveUp
+from plughost._engine.base.contexts import in_own_context
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.guests import join_loop
 from plughost._engine.base.wording import did_you_mean, sentences
@@ -68,10 +69,12 @@ class AsyncExtensions(Generic[P, Result_co]):
         ]
 
         async def in_turn(gave_up: GaveUp | None) -> list[Answer[Any]]:
-            return [
-                Answer(one.plugin, await host.call(one.name, arguments, options, gave_up))
-                for one in implementations
-            ]
+            answers: list[Answer[Any]] = []
+            for one in implementations:
+                call = host.call(one.name, arguments, options, gave_up)
+                envelope = await (in_own_context(call) if one.handler.needs_task else call)
+                answers.append(Answer(one.plugin, envelope))
+            return answers
 
         if not isolated or len(implementations) == 1 or host.closed:
             return await host.contained(in_turn)

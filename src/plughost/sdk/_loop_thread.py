@@ -52,13 +52,15 @@ class LoopThread:
             raise
         return self._finish(Guest(self._shared, work, copy_context()), may_run_here=False)
 
-    def call(self, make: Callable[[GaveUp], Coroutine[Any, Any, Result]]) -> Result:
+    def call(
+        self, make: Callable[[GaveUp], Coroutine[Any, Any, Result]], as_guest: bool = True
+    ) -> Result:
         """`run`, for work that may be a guest, and must know if a cancellation is this caller's."""
         is_in_a_loop = asyncio._get_running_loop() is not None
         if is_in_a_loop or self.was_forked:
             self._require_usable()
         guest: Guest[Result] = Guest(self._shared, make(lambda: guest.is_given_up), copy_context())
-        return self._finish(guest, may_run_here=not is_in_a_loop)
+        return self._finish(guest, may_run_here=as_guest and not is_in_a_loop)
 
     def _finish(self, guest: Guest[Result], *, may_run_here: bool) -> Result:
         try:

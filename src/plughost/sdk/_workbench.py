@@ -91,7 +91,8 @@ class Workbench:
 
     def call(self, name: str, /, **arguments: Any) -> Envelope:
         """Call an operation. A failure comes back in the envelope; it is not raised."""
-        return self._loop.call(partial(self._host.call, name, arguments, PLAIN))
+        host = self._host
+        return self._loop.call(partial(host.call, name, arguments, PLAIN), host.suits_guest(name))
 
     def invoke(
         self,
@@ -103,8 +104,8 @@ class Workbench:
         confirmed: bool = False,
     ) -> Envelope:
         """`call`, with options. `arguments` is a mapping, or the JSON text of one."""
-        options = CallOptions.checked(context, timeout, confirmed)
-        return self._loop.call(partial(self._host.call, name, arguments, options))
+        host, options = self._host, CallOptions.checked(context, timeout, confirmed)
+        return self._loop.call(partial(host.call, name, arguments, options), host.suits_guest(name))
 
     def stream(
         self,

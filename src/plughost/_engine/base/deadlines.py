@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 
 _UNWIND_SECONDS = 0.1
 _TICK = 0.005
+_RESTART = object()
 
 unfinished_work: ContextVar[set[object]] = ContextVar("unfinished_work")
 """Set this to learn of work that may outlive its caller. Each piece is in it until it ends."""
@@ -58,14 +59,21 @@ def within(
         yield awaited
     if is_guest():
         yield from join_loop()
-    return (yield from _supervise(work, awaited, _Watch(started + seconds + slack, owner), seconds))
+    return (yield from _supervise(work, awaited, _Watch(started, seconds + slack, owner), seconds))
+
+
+@types.coroutine
+def restart_deadline() -> Generator[object, None, None]:
+    """Give the work its whole time anew. It must run `within` a deadline, and have waited."""
+    yield _RESTART
 
 
 class _Watch:
-    __slots__ = ("aborted", "cancellations", "due", "owner", "task")
+    __slots__ = ("aborted", "cancellations", "due", "owner", "seconds", "task")
 
-    def __init__(self, due: float, owner: object) -> None:
-        self.due = due
+    def __init__(self, started: float, seconds: float, owner: object) -> None:
+        self.due = started + seconds
+        self.seconds = seconds
         self.owner = owner
         self.aborted = False
         self.cancellations = 0
@@ -127,6 +135,11 @@ def _supervise(
     clock.add(watch)
     try:
         while True:
+            if awaited is _RESTART:
+                if not (watch.aborted or watch.cancellations):
+                    watch.due = perf_counter() + watch.seconds
+                awaited = work.send(None)
+                continue
             try:
                 yield awaited
             except GeneratorExit:

@@ -105,26 +105,37 @@ class SharedLoop:
 
 
 class Guest(Generic[Result]):
-    __slots__ = ("_context", "_has_ended", "_result", "_shared", "_task", "is_given_up", "work")
+    __slots__ = (
+        "_context",
+        "_error",
+        "_has_ended",
+        "_result",
+        "_shared",
+        "_task",
+        "is_given_up",
+        "loop",
+        "work",
+    )
 
     def __init__(
         self, shared: SharedLoop, work: Coroutine[Any, Any, Result], context: Context
     ) -> None:
         self.work = work
+        self.loop = shared.loop
         self._shared = shared
         self._context = context
         self._has_ended = self.is_given_up = False
         self._task: asyncio.Task[Result] | None = None
+        self._error: BaseException | None = None
+        self._result: Result
 
     def gave_up(self) -> bool:
         return self.is_given_up
 
     def result(self) -> Result:
-        if self._task is None:
-            return self._result
-        if self._task.cancelled():  # asyncio's own kind would cancel a task that the caller is in
-            raise CancelledError
-        return self._task.result()
+        if self._error:
+            raise self._error
+        return self._result
 
     def run_here(self) -> bool:
         """Take it as far as this thread can, and say whether it has ended. If not, `adopt` it."""
@@ -153,19 +164,28 @@ class Guest(Generic[Result]):
         else:
             self.adopt()
 
-    def adopt(self, on_done: Callable[[object], None] | None = None) -> asyncio.Task[Result] | None:
+    def adopt(self, on_done: Callable[[], None] | None = None) -> asyncio.Task[Result] | None:
         """On the loop: make it a task, unless it is one or has ended."""
         if self._task is None and not self._has_ended:
-            self._task = self._shared.loop.create_task(self.work, context=self._context)
+            self._task = self.loop.create_task(self.work, context=self._context)
             if on_done:
-                self._task.add_done_callback(on_done)
+                self._task.add_done_callback(partial(self._take_outcome, on_done))
         return self._task
 
     def cancel(self) -> None:
         """On the loop."""
         if task := self.adopt():
             # Soon, not now: a task that is cancelled before its first step would not clean up.
-            self._shared.loop.call_soon(task.cancel)
+            self.loop.call_soon(task.cancel)
+
+    def _take_outcome(self, on_done: Callable[[], None], task: asyncio.Task[Result]) -> None:
+        # A task runs code as it is freed. On the main thread, that would swallow a Ctrl-C.
+        self._has_ended, self._task = True, None
+        # asyncio's own kind of error would cancel a task that the caller is in.
+        self._error = CancelledError() if task.cancelled() else task.exception()
+        if self._error is None:
+            self._result = task.result()
+        on_done()
 
     def _go_on(self, then: Callable[[], object]) -> None:
         if errand := self._shared.borrow(self._step):
@@ -173,7 +193,7 @@ class Guest(Generic[Result]):
         elif self._has_ended:
             then()
         else:
-            self._shared.loop.call_soon_threadsafe(self.adopt)
+            self.loop.call_soon_threadsafe(self.adopt)
 
     def _step(self) -> Errand | None:
         if self._task:
@@ -182,7 +202,7 @@ class Guest(Generic[Result]):
         try:
             return self._context.run(self.work.send, None)  # type: ignore[no-any-return]
         except StopIteration as finished:
-            self._result: Result = finished.value
+            self._result = finished.value
             self._has_ended = True
             return None
         except BaseException:

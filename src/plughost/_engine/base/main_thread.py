@@ -57,7 +57,7 @@ class Waiter:
         while job := self._next_job():
             job()
 
-    def wake(self, *_: object) -> None:
+    def wake(self) -> None:
         self.jobs.put(None)
 
     def _next_job(self) -> _Job | None:

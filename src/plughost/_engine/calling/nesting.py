@@ -82,7 +82,8 @@ def _options(outer: Call) -> CallOptions:
     if context and context.on_progress:  # or the inner call would move the outer one's bar
         context = replace(context, on_progress=None)
     # A stream has its timeout anew for each item.
-    due = (perf_counter() if own.reader and outer.outlet else outer.started) + outer.timeout
+    began = perf_counter() if own.reader and outer.outlet else outer.started + outer.waited
+    due = began + outer.timeout
     parent = Parent(outer.operation.plugin, outer.correlation_id, due, len(outer.inner or ()))
     return CallOptions(
         context,

@@ -18,9 +18,16 @@ from plughost._engine.base.cancellation import (
     contained,
 )
 from plughost._engine.base.deadlines import Aborted, DeadlineExpired
-from plughost._engine.base.failures import as_failure, is_interrupt, unavailable, without_secrets
-from plughost._engine.base.guests import is_guest, join_loop
+from plughost._engine.base.failures import (
+    as_failure,
+    host_error,
+    is_interrupt,
+    unavailable,
+    without_secrets,
+)
+from plughost._engine.base.guests import current_guest, is_guest, join_loop
 from plughost._engine.base.json_input import Arguments, read_arguments
+from plughost._engine.base.toml_keys import dotted
 from plughost._engine.calling.confirmation import confirmed_arguments
 from plughost._engine.calling.execution import Policy, execute
 from plughost._engine.calling.generator_run import Collection, Run, timed_out
@@ -42,7 +49,7 @@ from plughost._engine.telemetry.recorder import Recorder
 from plughost._engine.telemetry.tracing import Caller
 from plughost.contract._context import ConfirmCallback
 from plughost.contract._envelope import Envelope
-from plughost.contract._errors import PluginError
+from plughost.contract._errors import ErrorCode, PluginError
 from plughost.contract._file import File
 
 RETRIES_WHEN_ASKED = 3
@@ -83,14 +90,14 @@ class Pipeline:
         """Make one call. Only a cancellation or Ctrl-C is ever raised.
 
         A caller that has a task to itself gives `gave_up`. Then only its own cancellation is.
-        A guest may await this.
+        A guest may await this, and then gives `gave_up` too.
         """
         call = Call(name, options, self._documents.default)
         try:
             # Resolve and authorise, loading the plugin if it is not running.
             routes = self._internal if options.at_point else self._routes
-            route = routes.get(name)
-            if route and (route[0].handler.needs_task or route[0].confirm) and is_guest():
+            route, guest = routes.get(name), current_guest() if gave_up else None
+            if guest and route and (route[0].handler.needs_task or route[0].confirm):
                 await join_loop()
                 route = routes.get(name)
             if route and route[1].state is _RUNNING and not options.parent:
@@ -153,7 +160,7 @@ class Pipeline:
             call.in_flight = plugin.version.calls
             call.in_flight.add(call)
             call.reached_handler = True
-            call.nest, call.loop = self._nest, get_running_loop()
+            call.nest, call.loop = self._nest, guest.loop if guest else get_running_loop()
             entered = current_request.set(call)
             try:
                 if operation.self_guarded:
@@ -199,7 +206,7 @@ class Pipeline:
                 raise cast(PluginError, outcome)
         except BaseException as error:
             if type(error) is NotStarted:
-                return await self.call(name, arguments, _with_time_left(call), gave_up)
+                return await self.call(name, arguments, options, gave_up)
             if is_interrupt(error := contained(error, gave_up)):
                 self._recorder.interrupted(call)
                 raise
@@ -292,6 +299,13 @@ class Pipeline:
             )
         if isinstance(error, DeadlineExpired) and call.operation and call.operation.streams:
             return timed_out(call, error)
+        if isinstance(error, DeadlineExpired) and call.was_left_in_line:
+            setting = dotted(("plugin", str(call.plugin), "max_workers"))
+            return host_error(
+                ErrorCode.TIMEOUT,
+                f"{call.name!r} did not get a worker within {error.seconds:g} s.",
+                f"It was not run. Call again when the plugin is less busy, or raise {setting}.",
+            )
         if isinstance(error, CancelledFromWithin) and self._loader.closed:
             return unavailable(f"The host was shut down while {call.name!r} was running.")
         if call.operation and call.operation.service:
@@ -310,16 +324,6 @@ class Pipeline:
         if call.options.native:
             data = without_secrets(failure, self._secrets)
         return call.failed(error, data)
-
-
-def _with_time_left(call: Call) -> CallOptions:
-    """For a call that has waited in line. Each item and each attempt has its time anew."""
-    options, operation = call.options, call.operation
-    if options.reader or options.retry or (operation and operation.retries):
-        return options
-    return replace(
-        options, timeout=max(round(call.started + call.timeout - perf_counter(), 2), 0.01)
-    )
 
 
 def _data_of(call: Call) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 from plughost._engine.base.backoff import Backoff
 from plughost._engine.base.failures import as_failure
 from plughost._engine.base.threads import in_thread
+from plughost._engine.base.toml_keys import dotted
 from plughost._engine.discovery.server_pins import ServerPin, Tools
 from plughost._engine.loading.admission import Admission
 from plughost._engine.loading.installation import Installation
@@ -55,14 +56,18 @@ def worker_runtime(
     name, own = admission.name, admission.settings
 
     async def add_worker(start: Step) -> bool:
+        hint = None
         try:
             # Hours may lie between the first worker's import and this one.
             _require_same(admission, await in_thread(shared.ask_gate_again, admission))
+            setting = dotted(("plugin", name, "max_workers"))
+            just_one = shared.context.identity.command("settings", "unset", setting)
+            hint = f"If it cannot run twice at once, as with a file that it locks, run: {just_one}"
             await bounded(name, Runtime(), "starting", shared.options.step_seconds, start())
         except Exception as error:
             cause = as_failure(name, error)
             message = f"The plugin {name!r} goes on without another worker. {cause.message}"
-            shared.report("load", name, PluginError(message, cause.hint))
+            shared.report("load", name, PluginError(message, hint or cause.hint))
             return False
         return True
 

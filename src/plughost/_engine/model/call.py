@@ -63,10 +63,11 @@ class Call(Request):
         self.files: Sequence[Attachment] = ()
         self.outlet = None
         self.reached_handler = False
+        self.waited = 0.0
         self.nest = None
         self.inner: set[asyncio.Task[Envelope]] | None = None
         """The calls that its handler has in flight."""
-        self.outer = outer = running_call()
+        self.outer = outer = running_call() if current_request.get() else None
         """The call that it is made within, by a plugin or by the application."""
         self.depth = outer.depth + 1 if outer else 0
 
@@ -80,6 +81,10 @@ class Call(Request):
         self.nest = None
         for task in self.inner or ():
             task.cancel()
+
+    @property
+    def was_left_in_line(self) -> bool:
+        return self.in_flight is not None and not self.reached_handler
 
     @property
     def correlation_id(self) -> str:

@@ -3,6 +3,7 @@
 import inspect
 from asyncio import CancelledError
 from collections.abc import Callable, Coroutine
+from contextvars import copy_context
 from functools import partial
 from typing import Any
 
@@ -37,7 +38,7 @@ class FunctionHandler(Handler):
         # Set per instance, which saves the call path a Python frame.
         self.validate = argument_checker(name, inputs)  # type: ignore[method-assign]
         self.encode = output_encoder(results.whole, round_trip=declared.point is not None)
-        self.plain_type = plain_type(results.whole)
+        self.scalar_types, self.plain_type = inputs.scalar_types, plain_type(results.whole)
         self.function: Callable[..., Any] = declared.function
         self._is_async = inspect.iscoroutinefunction(declared.function)
         self.is_inline = declared.inline and not self._is_async
@@ -89,7 +90,7 @@ class GeneratorHandler(FunctionHandler):
 
 async def _inline(function: Callable[..., Any], arguments: dict[str, Any], request: Request) -> Any:
     try:
-        result = function(**arguments)
+        result = copy_context().run(function, **arguments)
     except (CancelledError, GeneratorExit) as error:
         raise StrayCancellation from error
     if not is_awaitable(type(result)):

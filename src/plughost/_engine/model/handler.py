@@ -65,6 +65,9 @@ class Handler:
     encode: Callable[[Any, float], bytes] = staticmethod(encode_untyped)
     """Writes a result as JSON, or raises if it breaks the output contract. It is told the limit."""
 
+    scalar_types: dict[str, Any] | None = None
+    """If `validate` asks no more than that the arguments have these JSON types."""
+
     plain_type: type | None = None
     """A result of exactly this type meets the output contract."""
 

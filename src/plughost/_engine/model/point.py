@@ -58,7 +58,7 @@ class Point:
         )
         self.check_arguments = argument_checker(name, inputs)
         self.written = partial(written, name, inputs)
-        self._only_scalars = inputs.only_scalars
+        self.scalar_types = inputs.scalar_types
         self.plain_type = plain_type(outputs)
         self.typed = output_decoder(outputs)
         self.typed_item = output_decoder(results.item)
@@ -88,10 +88,11 @@ class Point:
 
     def checked_once(self, arguments: dict[str, Any]) -> dict[str, Any] | None:
         """Arguments that all plugins can share, being valid scalars. Else each checks its own."""
-        if self._only_scalars:
+        if self.scalar_types is not None:
             try:
-                checked = self.check_arguments(arguments, None)
-                return dict(from_json(to_json(checked), allow_inf_nan=False))
+                filled = to_json(self.check_arguments(arguments, None))
+                # Again, since the first check has taken the defaults on trust.
+                return self.check_arguments(from_json(filled, allow_inf_nan=False), None)
             except (PluginError, PydanticSerializationError, ValueError):
                 pass
         return None
@@ -156,6 +157,7 @@ class _Implementation(Handler):
         self._inner = implementation.handler
         self.needs_task, self.is_inline = self._inner.needs_task, self._inner.is_inline
         self.run = self._inner.run  # type: ignore[method-assign]
+        self._has_same_types = self._inner.scalar_types == point.scalar_types
         schema = implementation.input_schema
         takes_all = schema.get("additionalProperties") is not False
         taken = set(schema.get("properties", ()))
@@ -164,6 +166,8 @@ class _Implementation(Handler):
 
     def validate(self, arguments: dict[str, Any], request: Request) -> Any:
         is_shared = request.options.checked_by_point
+        if is_shared and self._has_same_types:
+            return arguments
         checked = arguments if is_shared else self._point.check_arguments(arguments, request)
         if self._taken is not None:
             checked = {name: value for name, value in checked.items() if name in self._taken}

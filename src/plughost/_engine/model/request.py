@@ -113,6 +113,8 @@ class Request:
     """Where `nest` must be awaited."""
     outlet: Outlet | None = None
     """For the items of a generator."""
+    waited: float = 0.0
+    """Seconds in line for a worker, which are not taken from its timeout."""
 
     @property
     def context(self) -> ExecutionContext:

@@ -54,6 +54,13 @@ class Inputs:
     description: str
     """The docstring, less what it says of the parameters."""
 
+    @property
+    def scalar_types(self) -> dict[str, Any] | None:
+        """Of each parameter, if all are scalars and the check is nothing but their types."""
+        if not self.only_scalars:
+            return None
+        return {name: one["type"] for name, one in self.schema["properties"].items()}
+
 
 @dataclass(frozen=True)
 class Outputs:

@@ -95,7 +95,6 @@ def main() -> None:
 
 def fork_for_each_request(own_plan: dict[str, Any]) -> dict[str, Any]:
     """Return only in a child, with its plan."""
-    assert sys.platform == "linux"
     from plughost._engine.runtimes.worker.fork_server import serve_forks, settle_in
 
     given = serve_forks(own_plan)
@@ -116,6 +115,8 @@ def write_utf8() -> None:
 
 
 def find_hosts_packages(imports: dict[str, Any]) -> None:
+    # Under -S they are not the virtual environment's, and `sysconfig` reads them only once.
+    sys.prefix, sys.exec_prefix = imports["prefixes"]
     sys.meta_path.insert(0, PackageFinder(*imports["own"]))
     sys.meta_path.append(PackageFinder(*imports["fallback"]))
 
@@ -124,7 +125,6 @@ def run_site(imports: dict[str, Any]) -> None:
     """What -S has put off, for the plugin's folders alone."""
     import site
 
-    sys.prefix, sys.exec_prefix = imports["prefixes"]
     site.setquit()
     for folder in imports["site"]:
         site.addsitedir(folder)

@@ -12,15 +12,12 @@ import os
 import select
 import signal
 import socket
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
-
-assert sys.platform == "linux"
 
 _MOST_DESCRIPTORS = 6
 _LOOK_FOR_HOST_MS = 200

@@ -13,6 +13,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from plughost._engine.base.identity import PACKAGE
+
 # The system libraries of macOS crash in a process that was forked and has not called exec.
 FORK_IS_SAFE = sys.platform == "linux"
 
@@ -63,8 +65,11 @@ class ForkServers:
     ) -> "ForkedProcess":
         """`arguments` are the interpreter's. `lines` are the channel, and any to a gateway."""
         at_start = {key: value for key, value in variables.items() if key in _READ_AT_START}
-        imports = {"own": _only(plan["imports"]["own"], ["plughost"])}
-        imports["fallback"] = _only(plan["imports"]["fallback"], PRELOADED)
+        imports = {
+            "prefixes": plan["imports"]["prefixes"],
+            "own": _only(plan["imports"]["own"], [PACKAGE]),
+            "fallback": _only(plan["imports"]["fallback"], PRELOADED),
+        }
         own_plan = {"imports": imports, "sandboxes": bool(plan["sandbox"]), "host": os.getpid()}
         # An application may give up its rights after its first worker has started.
         kind = ascii((arguments, sorted(at_start.items()), own_plan, _inherited()))

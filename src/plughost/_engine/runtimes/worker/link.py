@@ -167,11 +167,14 @@ class Link:
             raise WorkerLost(await asyncio.shield(self._ending))
         return reply
 
-    async def quiesce(self) -> None:
+    def give_up(self) -> None:
         """Have the worker stop the requests that nobody waits for any more, or else end it."""
         for number, pending in self._pending.items():
             if pending.reply.cancelled():
                 self._mark_overdue(number)
+
+    async def quiesce(self) -> None:
+        self.give_up()
         if self._watchdog:
             await asyncio.shield(self._watchdog)
 

@@ -16,7 +16,9 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from plughost._engine.base.backoff import Backoff
+from plughost._engine.base.deadlines import restart_deadline
 from plughost._engine.base.idleness import IdleTimer
+from plughost._engine.model.call import Call
 from plughost._engine.model.handler import Outcome
 from plughost._engine.model.request import Request
 from plughost._engine.model.runtime import Crash, NotStarted, OnChange, State
@@ -45,6 +47,8 @@ class _Member:
         self.calls: set[Request] = set()
         self.is_exclusive = False
         """While it is busy: whether with a call that has it to itself."""
+        self.is_expendable = False
+        """Whether that call could also be cut short without harm."""
         self.is_leaving = False
         self.idle = IdleTimer(
             pool.terms.idle_seconds, lambda: self.is_busy, partial(pool.let_go, self)
@@ -128,13 +132,14 @@ class Pool:
     async def _invoke(
         self, arguments: bytes, request: Request, only_validate: bool, blocks: bool
     ) -> Outcome:
-        waited = 0.0
-        if (member := self._place(request, blocks)) is None:
-            began = monotonic()
-            member = await self._wait_for_place(request, blocks)
-            waited = monotonic() - began
+        began, member = monotonic(), self._place(request, blocks)
+        has_waited, member = member is None, member or await self._wait_for_place(request, blocks)
         try:
-            return await member.worker.invoke(arguments, request, only_validate, waited)
+            # Or under load every call would start too late to finish, and cost its worker.
+            if has_waited and request.outlet is None:
+                request.waited = monotonic() - began
+                await restart_deadline()
+            return await member.worker.invoke(arguments, request, only_validate)
         finally:
             self._release(member, request)
 
@@ -174,11 +179,13 @@ class Pool:
 
     def _serving_outer(self, request: Request) -> _Member | None:
         """A call within one of this plugin's own must not wait for the worker that waits for it."""
-        outer: Request | None = request
-        while outer := getattr(outer, "outer", None):
+        outer = request.outer if isinstance(request, Call) else None
+        while outer:
             for member in self._members:
                 if outer in member.calls:
+                    member.is_expendable = False
                     return member
+            outer = outer.outer
         return None
 
     def _choose(self, request: Request, blocks: bool) -> _Member | None:
@@ -189,6 +196,7 @@ class Pool:
         may_spread = len(shared) < self._most_shared
         if free and may_spread:
             free.is_exclusive = blocks
+            free.is_expendable = blocks and _only_reads(request)
             return free
         if shared and may_spread:
             self._grow(1, request)
@@ -201,7 +209,7 @@ class Pool:
             raise NotStarted
         turn: asyncio.Future[_Member] = asyncio.get_running_loop().create_future()
         self._waiting[turn] = request, blocks
-        self._grow(len(self._waiting), request)
+        self._make_room(request)
         try:
             member = await turn
         except BaseException:
@@ -226,7 +234,7 @@ class Pool:
             turn, (request, blocks) = next(iter(self._waiting.items()))
             if not turn.done():
                 if (member := self._place(request, blocks)) is None:
-                    self._grow(len(self._waiting), request)
+                    self._make_room(request)
                     return
                 turn.set_result(member)
             del self._waiting[turn]
@@ -236,6 +244,14 @@ class Pool:
             turn, _ = self._waiting.popitem(last=False)
             if not turn.done() and not turn.get_loop().is_closed():
                 turn.set_exception(NotStarted())
+
+    def _make_room(self, request: Request) -> None:
+        self._grow(len(self._waiting), request)
+        if len(self._waiting) > len(self._starting):
+            for member in self._members:
+                if member.is_expendable and member.is_busy and not member.calls:
+                    member.is_expendable = False
+                    member.worker.give_up()
 
     def _grow(self, wanted: int, request: Request) -> None:
         room = min(wanted, self.most - len(self._members)) - len(self._starting)
@@ -274,6 +290,10 @@ class Pool:
         # In a context of its own, since it is no part of the call that has caused it.
         tasks.add(task := asyncio.create_task(work, context=contextvars.Context()))
         task.add_done_callback(tasks.discard)
+
+
+def _only_reads(request: Request) -> bool:
+    return isinstance(request, Call) and bool(request.operation and request.operation.read_only)
 
 
 def _on_this_loop(tasks: set[asyncio.Task[None]]) -> list[asyncio.Task[None]]:

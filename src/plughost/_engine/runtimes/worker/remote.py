@@ -148,9 +148,12 @@ class RemoteWorker:
         finally:
             await link.close()
 
-    async def invoke(
-        self, arguments: bytes, request: Request, only_validate: bool, waited: float = 0
-    ) -> Outcome:
+    def give_up(self) -> None:
+        """On the calls that nobody waits for any more. If they do not stop, it is killed."""
+        if self._link:
+            self._link.give_up()
+
+    async def invoke(self, arguments: bytes, request: Request, only_validate: bool) -> Outcome:
         link, options = self._link, request.options
         assert link is not None
         if link.loop is not asyncio.get_running_loop():
@@ -180,7 +183,7 @@ class RemoteWorker:
         began = monotonic()
         try:
             reply = await link.ask(
-                message, request.timeout - waited, on_progress, Outer(request, copy_context())
+                message, request.timeout, on_progress, Outer(request, copy_context())
             )
         except WorkerLost as lost:
             raise unavailable(

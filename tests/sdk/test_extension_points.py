@@ -332,7 +332,7 @@ async def test_the_async_workbench_awaits_and_cancels_them_all(world):
     assert "cancelled" in world.journal()
 
 
-def test_a_default_of_the_point_arrives_as_its_declared_type():
+def test_a_default_of_the_point_arrives_as_its_declared_type(world):
     @extension_point
     def scale(factor: float = 1) -> str: ...
 
@@ -342,5 +342,5 @@ def test_a_default_of_the_point_arrives_as_its_declared_type():
     def shown(factor: float) -> str:
         return repr(factor)
 
-    with Workbench.open(app=Application(extension_points=[scale]), sources=[source]) as wb:
+    with world.open(app=Application(extension_points=[scale]), sources=[source]) as wb:
         assert wb.extensions(scale).first().unwrap() == "1.0"

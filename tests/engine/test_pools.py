@@ -315,6 +315,14 @@ def test_an_idle_server_is_stopped_and_started_again(world):
         assert wb.health()["plain"]["crashes"] == 0
 
 
+async def test_workers_can_be_counted_from_any_thread(world):
+    pooled(world)
+    plain.add(world)
+    async with world.open_async() as wb:
+        report = await asyncio.to_thread(wb.health)
+    assert [report[name]["workers"] for name in ("pool", "plain")] == [1, 1]
+
+
 def test_doctor_says_where_they_have_no_effect(world):
     pooled(world, "none", idle_seconds=5)
     plain.add(world)

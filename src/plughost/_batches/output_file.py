@@ -104,13 +104,14 @@ class OutputFile:
     def write(self, envelopes: Sequence[Envelope]) -> None:
         if self.target.save:
             envelopes = list(map(self.with_files_saved, count(self.rows), envelopes))
+        documents = list(map(Envelope.to_dict, envelopes))
         with self.writing():
             self._file = self._file or self.target.path.open("ab")
-            self._file.write(b"\n".join([*map(to_json, map(Envelope.to_dict, envelopes)), b""]))
+            self._file.write(b"\n".join([*map(to_json, documents), b""]))
             self._file.flush()
         self.rows += len(envelopes)
-        for envelope in envelopes:
-            self._count_files(envelope.meta)
+        for document in documents:
+            self._count_files(document["meta"])
         errors = [one.error for one in envelopes if one.error]
         self.failed += len(errors)
         if errors and self.first_failure is None:

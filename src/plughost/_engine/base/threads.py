@@ -189,7 +189,8 @@ class ThreadPool:
                     job = self._queue.popleft()
                     if not job.abandoned:
                         job.running = True
-                        self._wake_thread()
+                        if self._queue:
+                            self._wake_thread()
                         return job
                 if not is_needed:
                     self._threads -= 1

@@ -190,9 +190,10 @@ class Policy:
         # The rest of its namespace package, which has no __init__.py to show what it is.
         real_projects = _real(projects)
         modules += [folder / candidate.package for folder in real_projects]
-        listable = []
+        listable, python = [], _real(python_files())
         for path in _real(packages):
-            if self._is_library(path):
+            # Python's own folders are readable anyway, and a rule for each module is slow to make.
+            if self._is_library(path) or any(_lies_in(path, folder) for folder in python):
                 modules.append(path)
             elif path.is_dir():
                 listable.append(path)

@@ -55,7 +55,8 @@ class ServerRuntime(Runtime):
 
     @property
     def workers(self) -> int:  # type: ignore[override]
-        return int(self._starter.is_local and self.state is not State.EXITED)
+        connection = self._connection
+        return int(self._starter.is_local and connection is not None and connection.is_open)
 
     async def open(self) -> ManifestData:
         probe = self._starter.may_probe

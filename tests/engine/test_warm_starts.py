@@ -37,6 +37,13 @@ REGISTER = """
 """
 
 
+@pytest.fixture(autouse=True)
+def _plain_loader(monkeypatch):
+    for name in [one for one in os.environ if one.startswith(("LD_", "MALLOC_", "OPENSSL_"))]:
+        if name != "LD_LIBRARY_PATH":
+            monkeypatch.delenv(name)
+
+
 def install(world, *names, isolation="process", **settings):
     for name in names:
         world.plugin(name, REGISTER, top=TOP, isolation=isolation, **settings)
@@ -73,7 +80,7 @@ def test_workers_share_a_server_and_none_of_its_descriptors(world, isolation):
         [server] = {server_of(wb, name) for name in ("one", "two", "three")}
         families = [descriptors(one) | descriptors(*one.children()) for one in server.children()]
         held = [descriptors(server), *families]
-        assert len(held) == 4
+        assert sorted(one.name() for one in server.children()) == ["one", "three", "two"]
         assert sum(map(len, held)) == len(set().union(*held))
         assert facts(wb, "two")["random"] != facts(wb, "three")["random"]
     assert is_gone(server.pid)
@@ -127,13 +134,16 @@ def test_a_later_worker_starts_as_the_host_is_by_then(world, monkeypatch, tmp_pa
     assert (second["folder"], second["scripts"]) == (str(world.cwd), sysconfig.get_path("scripts"))
 
 
-@pytest.mark.parametrize("variable", ["LD_LIBRARY_PATH", "PYTHONTZPATH", "LC_CTYPE"])
+@pytest.mark.parametrize(
+    "variable", ["LD_LIBRARY_PATH", "PYTHONTZPATH", "LC_CTYPE", "MALLOC_TRIM_THRESHOLD_"]
+)
 def test_a_variable_that_is_read_at_start_gets_a_new_interpreter(world, monkeypatch, variable):
     install(world, "one", "two")
     world.open().close()
     with world.open() as wb:
         first = server_of(wb, "one")
-        monkeypatch.setenv(variable, "C.utf8" if variable == "LC_CTYPE" else "/nowhere")
+        values = {"LC_CTYPE": "C.utf8", "MALLOC_TRIM_THRESHOLD_": "65536"}
+        monkeypatch.setenv(variable, values.get(variable, "/nowhere"))
         second = server_of(wb, "two")
         assert second != first
         assert second.environ()[variable] == os.environ[variable]

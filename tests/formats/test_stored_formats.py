@@ -51,7 +51,7 @@ def test_the_users_settings_are_read_whole(world):
     assert (within(stored, listed.json), listed.stderr) == (stored, "")
 
 
-@pytest.mark.parametrize("sample", ["hosts", "operations", "servers"])
+@pytest.mark.parametrize("sample", ["hosts", "operations", "servers", "workers"])
 def test_the_settings_that_were_added_later_are_read_whole(world, sample):
     stored = table_in(restore(f"settings-1-{sample}.toml", world.settings_file))
 

@@ -21,7 +21,6 @@ from typing import Any
 
 _MOST_DESCRIPTORS = 6
 _LOOK_FOR_HOST_MS = 200
-_PR_SET_NAME = 15
 _NO_PYDANTIC_PLUGINS = "PYDANTIC_DISABLE_PLUGINS"
 _RUNTIMES = "plughost._engine.runtimes"
 
@@ -58,14 +57,10 @@ def serve_forks(plan: dict[str, Any]) -> dict[str, Any]:
 
 def settle_in(plan: dict[str, Any]) -> None:
     """Take on what a fresh process would have been started with."""
-    import ctypes
-
     os.environ.update(plan.pop("variables"))
     time.tzset()
     with suppress(OSError):
         os.chdir(plan["folder"])
-    # Its command line is still the server's, so this is all that `ps` and `top` can show.
-    ctypes.CDLL(None).prctl(_PR_SET_NAME, plan["name"].encode(errors="replace"), 0, 0, 0)
 
 
 @contextmanager

@@ -35,7 +35,8 @@ PRELOADED = (
 # itself ignores the rest of its variables in a worker.
 _READ_AT_START = {
     *("LANG", "LC_ALL", "LC_CTYPE", "LOCPATH", "PYTHONTZPATH", "PYTHONUSERBASE"),
-    *("GLIBC_TUNABLES", "LD_LIBRARY_PATH", "MALLOC_ARENA_MAX", "OPENSSL_CONF"),
+    *("GLIBC_TUNABLES", "LD_LIBRARY_PATH", "OPENSSL_CONF"),
+    *("MALLOC_ARENA_MAX", "MALLOC_TRIM_THRESHOLD_"),  # Dask sets the second
 }
 _MAY_BE_READ_AT_START = ("LD_", "MALLOC_", "OPENSSL_")
 _INHERITED = re.compile(r"^(?:Umask|Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp|Cpus_allowed).*", re.M)

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 assert sys.platform != "win32"
 
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 15, 36
 _LOOK_FOR_HOST_SECONDS = 0.2
 _MOST_FILES, _SPARE_FILES = 16_384, 64
 
@@ -88,6 +88,11 @@ def _guard(worker: int, plan: dict[str, Any]) -> NoReturn:
             _kill(worker)
 
     os.close(plan["channel"])
+    if sys.platform == "linux":
+        import ctypes
+
+        # A fork keeps its server's command line, so nothing else tells `ps` whose it is.
+        ctypes.CDLL(None).prctl(_PR_SET_NAME, plan["name"].encode(errors="replace"), 0, 0, 0)
     for number in (signal.SIGTERM, signal.SIGALRM):
         signal.signal(number, on_signal)
     # The kernel sends it to a whole group, which the plugin can join, if a member is stopped.

@@ -13,7 +13,6 @@ __all__ = ["build", "main"]
 
 # Each is a module here with `add_commands(cli, app)`. The order is that of `--help`.
 _COMMANDS = ("plugins", "settings", "tools", "call", "map", "run", "mcp", "serve", "audit")
-_NEEDED_TO_CALL = ("plughost.sdk._workbench",)
 
 
 def build(app: Application | None = None) -> typer.Typer:
@@ -26,13 +25,13 @@ def main(app: Application | None = None) -> None:
     app, is_own = app or Application(), app is None
     # Building only the command that was typed keeps start-up short.
     typed = [name for name in _COMMANDS if sys.argv[1:2] == [name]]
-    # Imports make little garbage, and looking for it would take a tenth of a short command.
+    # Imports make little garbage, and looking for it would slow every short command.
     collects = gc.isenabled()
     gc.disable()
     try:
         cli = _build(app, typed or _COMMANDS)
-        for module in _NEEDED_TO_CALL if typed in (["call"], ["map"]) else ():
-            import_module(module)
+        if typed in (["call"], ["map"]):
+            import_module("plughost.sdk._workbench")
         if is_own:  # an application's objects may have finalizers, which need the collector
             gc.freeze()
     finally:

@@ -159,16 +159,16 @@ def _idle_settings(admission: Admission, real: set[str], known: list[str]) -> It
             yield f"Warning: it is granted {capability!r}, and does not require that plugin."
         elif capability not in known and (advice := did_you_mean(capability, known)):
             yield f"Warning: it is granted {capability!r}, which nothing asks for. {advice}"
-    limits = {"memory_mb": own.memory_mb, "idle_seconds": own.idle_seconds}
-    if admission.isolation == "remote":
-        del limits["idle_seconds"]  # it closes the connection
-    if not own.mcp:
-        limits["max_workers"] = own.max_workers > 1
-    elif own.max_workers > 1:
+    is_pooled, isolation = own.max_workers > 1, admission.isolation
+    if is_pooled and own.mcp:
         yield "Warning: max_workers has no effect on a server, which takes all its calls itself."
-    for key, is_set in limits.items():
-        if is_set and admission.isolation in ("none", "remote"):
-            yield f'Warning: {key} has no effect while its isolation is "{admission.isolation}".'
+    for key, has_no_effect in {
+        "memory_mb": own.memory_mb and isolation in ("none", "remote"),
+        "idle_seconds": own.idle_seconds and isolation == "none",
+        "max_workers": is_pooled and not own.mcp and isolation == "none",
+    }.items():
+        if has_no_effect:
+            yield f'Warning: {key} has no effect while its isolation is "{isolation}".'
 
 
 def _idle_sandbox_settings(

@@ -1,6 +1,7 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from plughost._engine.calling.grants import Grants
 from plughost._engine.loading.admission import Admission, admit
@@ -14,6 +15,9 @@ from plughost._engine.model.settings import Settings
 from plughost._engine.runtimes.worker.forking import ForkServers
 from plughost.contract._errors import PluginError
 
+if TYPE_CHECKING:
+    from plughost._engine.runtimes.sandbox.reports import Audit
+
 
 @dataclass(frozen=True)
 class Installation:
@@ -24,7 +28,7 @@ class Installation:
     context: HostContext
     grants: Grants
     options: LoadOptions
-    audit_refusal: Callable[[str, str, str], None]
+    audit_refusal: "Audit"
     report: Callable[[str, str, PluginError], object]
     """Takes an event, a plugin, and a failure that is no call's."""
     fork_servers: ForkServers = field(default_factory=ForkServers)

@@ -106,13 +106,14 @@ class InstalledPlugin(Plugin):
         admission, shared = self.admission, self._installation
         if isinstance(admission.config, PluginError):
             raise admission.config
-        if not self.is_server:
-            forget_stale_bytecode(admission.candidate)
-        if self.is_server or self.in_worker:
-            from plughost._engine.loading.isolated import server_runtime, worker_runtime
+        if self.is_server:
+            from plughost._engine.loading.isolated import server_runtime
 
-            if self.is_server:
-                return server_runtime(shared, admission, admission.config, on_change, relist)
+            return server_runtime(shared, admission, admission.config, on_change, relist)
+        forget_stale_bytecode(admission.candidate)
+        if self.in_worker:
+            from plughost._engine.loading.isolated import worker_runtime
+
             return worker_runtime(shared, admission, admission.config, on_change, self.restarts)
         own = shared.home.folders.of_plugin(admission.candidate.distribution, self.name)
         return LocalRuntime(self.name, admission.entry(), admission.config, shared.context, own)

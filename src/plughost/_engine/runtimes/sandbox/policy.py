@@ -264,5 +264,5 @@ def _overlap(one: Path, other: Path) -> bool:
 
 
 def _lies_in(path: Path, folder: Path) -> bool:
-    """`is_relative_to`, which would take a third of a warm worker's start."""
+    """`is_relative_to`, which is slow for the hundreds of pairs that each start compares."""
     return path.parts[: len(folder.parts)] == folder.parts

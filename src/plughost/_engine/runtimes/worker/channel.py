@@ -52,10 +52,7 @@ class Channel(asyncio.BufferedProtocol):
         `on_close` is called once, with how the other side broke the protocol if it did.
         """
         self._connection = connection
-        self._kinds = {
-            kind.__name__: (kind, _field_types(kind), kind in _WITH_PAYLOAD)
-            for kind in get_args(accepted)
-        }
+        self._kinds = {kind.__name__: (kind, _field_types(kind)) for kind in get_args(accepted)}
         self._on_message = on_message
         self._on_close = on_close
         self._most_bytes = most_bytes
@@ -128,9 +125,9 @@ class Channel(asyncio.BufferedProtocol):
                     )
                 if len(buffer) < _HEADER + size:
                     return
-                number, message = self._parsed(bytes(buffer[_HEADER : _HEADER + size]))
+                content = bytes(buffer[_HEADER : _HEADER + size])
                 del buffer[: _HEADER + size]
-                self._on_message(number, message)
+                self._on_message(*self._parsed(content))
         except BadMessage as error:
             self.close(f"it sent {error}")
 
@@ -143,8 +140,8 @@ class Channel(asyncio.BufferedProtocol):
         if type(parts) is list and len(parts) > 1:
             name, number, *fields = parts
             if type(name) is str and type(number) is int and name in self._kinds:
-                kind, types, has_payload = self._kinds[name]
-                if has_payload:
+                kind, types = self._kinds[name]
+                if kind in _WITH_PAYLOAD:
                     fields.append(payload)
                 if len(fields) == len(types) and all(map(isinstance, fields, types)):
                     return number, tuple.__new__(kind, fields)

@@ -15,7 +15,7 @@ _linux: Any = select
 class Watch:
     """The loop watches the socket through an epoll of this one's, from which it can be taken out.
 
-    That works from any thread, and costs a tenth of what pausing the socket's transport does.
+    Unlike pausing the socket's transport, that is one system call, and works from any thread.
     """
 
     def __init__(self, connection: socket.socket, read: Callable[[], None]) -> None:

@@ -9,11 +9,11 @@ from support.docs.blocks import read_blocks
 from support.docs.reader import follow
 from support.world import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(REPOSITORY).as_posix())
 def test_every_block_of_the_page_runs(page, tmp_path):
     # Pages name fixed ports, so those with a server take turns.
     serves = any(block.kind == "sh server" for block in read_blocks(page))

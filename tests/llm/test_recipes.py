@@ -15,7 +15,7 @@ from support.world import REPOSITORY
 async def test_a_recipe_runs_calls_and_reports_mistakes(wb, server, monkeypatch, capsys, library):
     for name, value in server.environment.items():
         monkeypatch.setenv(name, value)
-    blocks = read_blocks(REPOSITORY / "docs" / "tool-calling.md")
+    blocks = read_blocks(REPOSITORY / "docs" / "how-to" / "tool-calling.md")
     [recipe] = [block.text for block in blocks if f"from {library} import" in block.text]
     names = {"descriptors": descriptors, "run_tool_calls": run_tool_calls, "question": "Go."}
     names |= {"wb": wb, "offered": wb.tools(permitted_only=True)}

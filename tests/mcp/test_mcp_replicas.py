@@ -1,4 +1,4 @@
-"""Two replicas behind a real nginx, configured as docs/mcp.md says."""
+"""Two replicas behind a real nginx, configured as docs/how-to/serve-mcp.md says."""
 
 import itertools
 import os
@@ -33,7 +33,7 @@ def replicas(world):
 
 @contextmanager
 def balancer(world, replicas, retry=""):
-    manual = (REPOSITORY / "docs/mcp.md").read_text(encoding="utf-8")
+    manual = (REPOSITORY / "docs/how-to/serve-mcp.md").read_text(encoding="utf-8")
     site = re.search(r"```nginx\n(.*?)```", manual, re.DOTALL)[1]
     site = site.replace("error timeout", f"error timeout {retry}")
     ports = {":8801": replicas[0].port, ":8802": replicas[1].port}

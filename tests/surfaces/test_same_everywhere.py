@@ -226,7 +226,7 @@ def test_a_handler_that_cancels_its_own_task_gives_one_envelope(
 ):
     for surface, call in servers(surfaces).items():
         if (surface, isolation) == ("AsyncWorkbench", "none"):
-            continue  # there the task is the caller's, as docs/api.md says
+            continue  # there the task is the caller's, as `AsyncWorkbench` says
         effect = "reads" if surface == "workflow" else "writes"
         outcome = observe(kilns, call, f"{style}_{effect}_plain", {"job": job})
         audit = (("call", code),) if effect == "writes" else ()

@@ -36,7 +36,7 @@ class SearchDocs(RetrievalPlugin):
             "fts5(source UNINDEXED, heading, content, tokenize='porter unicode61')"
         )
         folder = Path(self.config.custom["docs"])
-        if not (pages := sorted(folder.glob("*.md"))):
+        if not (pages := sorted(folder.rglob("*.md"))):
             raise FileNotFoundError(f"There are no .md pages in {folder}")
         for page in pages:
             self._index.executemany("INSERT INTO sections VALUES (?, ?, ?)", sections_of(page))

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs bench
 
 demo: ## The main job, in a throwaway environment and home
 	@$(PYTHON) examples/demo.py
@@ -16,6 +16,10 @@ lint: ## Style, types and layering
 	$(BIN)/mypy
 	$(BIN)/mypy --platform win32 --follow-imports silent --exclude 'worker/fork|sandbox/(confine|filters|kernel|refusals|scratch|gateway|supervisor)'
 	$(BIN)/lint-imports
+
+docs: ## The manual as a site, in build/site. A broken link or reference fails it
+	@$(PYTHON) tests/run.py --set-up
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
 
 bench: ## Every benchmark, beside its peers, in an environment of its own
 	$(PYTHON) benchmarks/run.py $(ARGS)

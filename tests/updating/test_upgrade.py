@@ -48,6 +48,16 @@ def test_agreeing_switches_and_moves_the_pin_and_grants_nothing(world, isolation
     assert vars(after) == vars(before) | {"digest": after.digest}
 
 
+@needs_sandbox
+def test_the_review_asks_for_no_grant_that_every_plugin_has(world):
+    start_with(world)
+    needs = ["document_read", "file_read"]
+    release(world, "2.0", f"tool(name='look', required_capabilities={needs})(lambda: 1)")
+
+    [advice] = [line for line in review(world) if line.startswith("not granted")]
+    assert advice.endswith("plughost plugins allow app --grant file_read")
+
+
 def test_nothing_changes_without_agreement(world):
     start_with(world)
     release(world, "2.0")

@@ -234,7 +234,7 @@ class Host:
         return operation.handler.available and not lacking
 
     def plugin(self, name: str) -> Plugin | None:
-        """Also an installed one that has failed or been refused."""
+        """Return the plugin of that name, even if it has failed or been refused."""
         return self.registry.plugins.get(name) or self._installed.by_name.get(name)
 
     def candidate_of(self, plugin: str) -> Candidate | None:

@@ -8,7 +8,7 @@ Result = TypeVar("Result")
 
 @types.coroutine
 def in_own_context(work: Coroutine[Any, Any, Result]) -> Generator[Any, Any, Result]:
-    """For calls that share a task, so that no context variable passes from one to the next."""
+    """Await `work` in a copy of the context, so that calls in one task share no variable."""
     run = copy_context().run
     try:
         awaited = run(work.send, None)

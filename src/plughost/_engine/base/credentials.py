@@ -40,12 +40,12 @@ def masked_words(words: Sequence[str]) -> list[str]:
 
 
 def secrets_in_words(words: Sequence[str]) -> list[str]:
-    """Not the short ones, which would be masked in every message that has such a word."""
+    """Return the keys in a command. Short ones are left out, or they would mask common words."""
     return [key for key in _keys_in(words) if len(key) >= _SHORTEST]
 
 
 def secrets_in_value(name: str, value: str) -> list[str]:
-    """Of a variable or a header. A server may quote a token without its scheme."""
+    """Return the keys in a variable or a header. A server may quote a token with no scheme."""
     is_secret = re.search(f"{_NAME}$", name, re.IGNORECASE) and not value.startswith(("/", "~"))
     whole = re.sub(f"^{_SCHEME}", "", value, flags=re.IGNORECASE) if is_secret else ""
     return [*([whole] if len(whole) >= _SHORTEST else ()), *secrets_in_words([value])]

@@ -1,8 +1,8 @@
-import json
 from collections.abc import Iterable
 from importlib.util import find_spec
 
 from plughost._engine.base.identity import PACKAGE
+from plughost._engine.base.packages import direct_url
 from plughost._engine.base.shell import command_line
 from plughost.contract._errors import PluginError
 
@@ -35,8 +35,6 @@ def _install_command(extra: str) -> str:
 
     # The package is on no index, so its bare name could fetch a stranger's: name its origin.
     own = next(iter(distributions(name=PACKAGE)), None)
-    origin = json.loads((own and own.read_text("direct_url.json")) or "{}")
-    if "url" not in origin:
-        return command_line(["pip", "install", f"/path/to/{PACKAGE}[{extra}]"])
-    scheme = f"{origin['vcs_info']['vcs']}+" if "vcs_info" in origin else ""
-    return command_line(["pip", "install", f"{PACKAGE}[{extra}] @ {scheme}{origin['url']}"])
+    url = own and direct_url(own)
+    wanted = f"{PACKAGE}[{extra}] @ {url}" if url else f"/path/to/{PACKAGE}[{extra}]"
+    return command_line(["pip", "install", wanted])

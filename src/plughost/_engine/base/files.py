@@ -74,7 +74,7 @@ def when_free(action: Callable[[], Result], seconds: float = _PATIENCE_SECONDS) 
 
 
 def cure_for(error: OSError, otherwise: str) -> str:
-    """The first half of a hint."""
+    """Return the first half of a hint: what to do about this error."""
     if not isinstance(error, PermissionError):
         return otherwise
     if sys.platform == "win32":
@@ -98,7 +98,7 @@ def append_shared(descriptor: int, content: bytes) -> int:
 
 @contextmanager
 def reporting_broken_pipe() -> Iterator[None]:
-    """Around a write. When a pipe's reader has gone, Windows reports an invalid argument."""
+    """Raise `BrokenPipeError` on Windows too, which reports an invalid argument instead."""
     try:
         yield
     except OSError as error:

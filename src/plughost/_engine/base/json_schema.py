@@ -68,7 +68,7 @@ def is_file(schema: Any) -> bool:
 
 
 def has_files(schema: Any) -> bool:
-    """At any depth."""
+    """Whether the schema has a `File` at any depth."""
     if isinstance(schema, dict):
         return is_file(schema) or any(map(has_files, schema.values()))
     return isinstance(schema, list) and any(map(has_files, schema))

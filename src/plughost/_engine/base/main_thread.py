@@ -70,7 +70,7 @@ class Waiter:
 
 @contextmanager
 def signals_allowed() -> Iterator[None]:
-    """For the code of this task, and of the threads that it hands work to."""
+    """Let this task, and the threads that it hands work to, set signal handlers."""
     global _loads
     if is_main_thread():
         _send_to_main.set(asyncio.get_running_loop().call_soon_threadsafe)

@@ -1,6 +1,7 @@
 """Installed distributions and their modules, read without running them."""
 
 import csv
+import json
 import os
 import pkgutil
 import re
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 IMPORTABLE = tuple(all_suffixes())
 MODULE_PARTS = (*IMPORTABLE, ".dist-info", ".egg-info", ".libs", ".pth", ".zip")
+_NO_ORIGIN = (ValueError, KeyError, TypeError, AttributeError)
 _WRITTEN_BY_INSTALLERS = tuple(
     f".dist-info/{name}"
     for name in (
@@ -39,6 +41,30 @@ def recorded_files(distribution: "IDistribution") -> dict[str, str]:
     except (OSError, ValueError, csv.Error):
         return {}
     return {row[0]: row[1] for row in rows if len(row) > 1}
+
+
+def direct_url(distribution: "IDistribution") -> str | None:
+    """Return the URL that it was installed from, as pip takes it. None stands for an index."""
+    with suppress(*_NO_ORIGIN):
+        origin = _origin(distribution)
+        url: str = origin["url"]
+        if vcs := origin.get("vcs_info"):
+            revision = f"@{vcs['requested_revision']}" if "requested_revision" in vcs else ""
+            url = f"{vcs['vcs']}+{url}{revision}"
+        return url + (f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else "")
+    return None
+
+
+def editable_url(distribution: "IDistribution") -> str | None:
+    """Return the URL of its project, if it is an editable install."""
+    with suppress(*_NO_ORIGIN):
+        origin = _origin(distribution)
+        return str(origin["url"]) if origin["dir_info"]["editable"] else None
+    return None
+
+
+def _origin(distribution: "IDistribution") -> Any:
+    return json.loads(distribution.read_text("direct_url.json") or "{}")
 
 
 def is_installers_note(file: str) -> bool:

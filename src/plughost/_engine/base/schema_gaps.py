@@ -27,17 +27,17 @@ class Gap(NamedTuple):
 
 
 def input_gaps(old: Schema, new: Schema) -> list[Gap]:
-    """What a caller could send before, and cannot now."""
+    """Return what a caller could send before, and cannot now."""
     return _Comparison(old, new, for_readers=False).gaps(old, new)
 
 
 def output_gaps(old: Schema, new: Schema) -> list[Gap]:
-    """What a caller may get now, and could not before. A new key harms no reader."""
+    """Return what a caller may get now, and could not before. A new key harms no reader."""
     return _Comparison(new, old, for_readers=True).gaps(new, old)
 
 
 class _Comparison:
-    """Throughout, the values that are `given` must fit those that are `taken`."""
+    """Finds the values that the schema `given` allows and the schema `taken` refuses."""
 
     def __init__(self, given: Schema, taken: Schema, *, for_readers: bool) -> None:
         self._given_root, self._taken_root = given, taken
@@ -47,17 +47,17 @@ class _Comparison:
     def gaps(self, given: Any, taken: Any) -> list[Gap]:
         pair = id(given), id(taken)
         if pair not in self._known:
-            self._known[pair] = []  # what a recursive type finds when it meets itself
-            takers = list(_cases(taken, self._taken_root))
+            self._known[pair] = []  # this ends the recursion in a type that holds itself
+            targets = list(_cases(taken, self._taken_root))
             cases = _cases(given, self._given_root)
-            found = (gap for case in cases for gap in self._of_case(case, takers))
+            found = (gap for case in cases for gap in self._of_case(case, targets))
             self._known[pair] = list(dict.fromkeys(found))
         return self._known[pair]
 
-    def _of_case(self, case: Schema, takers: list[Schema]) -> list[Gap]:
-        fitting = [taker for taker in takers if _is_of_kind(case, taker)]
-        attempts = (list(self._of_constraints(case, taker)) for taker in fitting)
-        return min(attempts, key=len, default=[Gap((), _noun(case, takers))])
+    def _of_case(self, case: Schema, targets: list[Schema]) -> list[Gap]:
+        fitting = [target for target in targets if _is_of_kind(case, target)]
+        attempts = (list(self._of_constraints(case, target)) for target in fitting)
+        return min(attempts, key=len, default=[Gap((), _noun(case, targets))])
 
     def _of_constraints(self, given: Schema, taken: Schema) -> Iterator[Gap]:
         if "const" not in taken:
@@ -98,7 +98,7 @@ class _Comparison:
 
 
 def _cases(schema: Any, root: Schema) -> Iterator[Schema]:
-    """`schema` as a choice of plain ones, each of one type (None for any) or of one value."""
+    """Split `schema` into plain ones, each of one type (None for any) or of one value."""
     for option in alternatives(schema, root):
         kind = option.get("type")
         if "const" in option or "enum" in option:
@@ -115,14 +115,14 @@ def _only(value: Any) -> Schema:
     return case | {"minimum": value, "maximum": value} if type(value) in (int, float) else case
 
 
-def _is_of_kind(case: Schema, taker: Schema) -> bool:
+def _is_of_kind(case: Schema, target: Schema) -> bool:
     kinds = (case["type"], None, "number" if case["type"] == "integer" else None)
-    same_value = "const" not in taker or ("const" in case and case["const"] == taker["const"])
-    return taker["type"] in kinds and same_value
+    same_value = "const" not in target or ("const" in case and case["const"] == target["const"])
+    return target["type"] in kinds and same_value
 
 
-def _noun(case: Schema, takers: list[Schema]) -> str:
-    kinds = {taker["type"] for taker in takers}
+def _noun(case: Schema, targets: list[Schema]) -> str:
+    kinds = {target["type"] for target in targets}
     if case["type"] in kinds:
         shown = json.dumps(case.get("const"), ensure_ascii=False)
         return f"the value {shown}" if "const" in case else "values outside a fixed list"
@@ -151,7 +151,7 @@ def _beyond_limits(given: Schema, taken: Schema) -> Iterator[str]:
 
 
 def _reach(schema: Schema, end: str, sign: int) -> tuple[float, bool]:
-    """How far the numbers go toward one end, and whether the last is included."""
+    """Return how far the numbers go toward one end, and whether that limit is included."""
     limits = [(schema.get(end.lower()), True), (schema.get(f"exclusive{end}"), False)]
     reaches = [(sign * limit, included) for limit, included in limits if limit is not None]
     if schema["type"] == "integer":  # there, "above 0" and "at least 1" are one limit

@@ -100,7 +100,7 @@ class TextReader:
         return self.typed(text) if {"number", "string"} <= self._kinds else float(text)
 
     def refuse_number_as_date(self, text: str) -> None:
-        """For where nobody means a Unix time."""
+        """Refuse a bare number for a date, in input where nobody means a Unix time."""
         if self._is_date and not self._takes_numbers and _NUMBER.fullmatch(text.strip()):
             raise self._unclear(None, _UNIX_TIME, _AS_ISO)
 

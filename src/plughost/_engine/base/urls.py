@@ -1,4 +1,5 @@
 import sys
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -14,8 +15,17 @@ def local_path(url: str) -> Path | None:
     return Path(unquote(path)) if scheme == "file" else None
 
 
+def origin_of(url: str) -> str:
+    """The scheme, host and port of a web address. Empty if it is none."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    return ""
+
+
 def without_credentials(url: str) -> str:
-    """Without its user and password, and without its query, which may be a signature."""
+    """Remove its user, its password and its query, which may be a signature."""
     parts = urlsplit(url)
     if not parts.netloc:
         return url
@@ -23,5 +33,5 @@ def without_credentials(url: str) -> str:
 
 
 def shown_url(url: str) -> str:
-    """Also without what looks like a token in its path, as some indexes have."""
+    """Return the URL without credentials, and mask what looks like a token in its path."""
     return url if local_path(url) else masked_words([without_credentials(url)])[0]

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+UNCHANGED = "Nothing was changed."
+SETTINGS_UNCHANGED = "The settings were not changed."
+
 
 def nearest(word: str, candidates: Iterable[str]) -> str | None:
     """The candidate that `word` is most likely a slip for, if any is close."""

@@ -40,7 +40,7 @@ async def confirmed_arguments(
         raise host_error(
             _REFUSED,
             f"{failed} {explain(error)}",
-            "Mend the confirm callback.",
+            "Fix the confirm callback.",
             record=f"{failed} {outline(error)}",
         ) from error
     if answer is WAITING and caller:  # a plugin's call cannot come again with the answer

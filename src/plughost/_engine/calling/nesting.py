@@ -65,7 +65,7 @@ def time_left(call: Call, parent: Parent) -> float:
 
 
 def require_no_plugin_waits() -> None:
-    """For a reload, which waits for the calls in flight."""
+    """Refuse a reload within a plugin's call, since it would wait for that call for ever."""
     call = running_call()
     while call and not call.options.parent:
         call = call.outer

@@ -1,7 +1,7 @@
 """The application's own package, as it is installed here. Its plugins import it."""
 
 import pkgutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,14 +31,18 @@ def application_names(identity: Identity) -> list[str]:
     return [name for name in map(normalized, names) if name != PACKAGE]
 
 
-def requirements_of(names: Sequence[str], extras: Iterable[str] = ()) -> list["Requirement"]:
-    """All that these distributions need here, with these extras, and all that that needs."""
+def requirements_of(
+    names: Sequence[str],
+    extras: Iterable[str] = (),
+    find: Callable[[str], "IDistribution | None"] = installed,
+) -> list["Requirement"]:
+    """Return the direct and indirect requirements of these distributions on this platform."""
     from packaging.requirements import Requirement
 
     asked = [(normalized(name), extra) for extra in ("", *extras) for name in names]
     found = []
     for name, extra in asked:
-        lines = distribution.requires if (distribution := installed(name)) else None
+        lines = distribution.requires if (distribution := find(name)) else None
         for needed in map(Requirement, lines or ()):
             if needed.marker is None or needed.marker.evaluate({"extra": extra}):
                 needed.marker = None

@@ -71,7 +71,7 @@ class Gate:
         self._identity = identity
         self._folders = folders
         self._settings = settings
-        self._denied = {*settings.deny, *settings.project_deny}
+        self._denied = set(settings.denied)
         self._allowed = set(settings.allow) - self._denied
         self._unclaimed_guards = [
             name
@@ -92,7 +92,7 @@ class Gate:
     def idle_denials(self) -> Iterator[str]:
         """A warning for each denial that stops nothing, and looks as if it stopped a plugin."""
         settings = self._settings
-        for name in dict.fromkeys(settings.deny + settings.project_deny):
+        for name in settings.denied:
             if settings.plugin(name).distribution or name in (offers := by_name(self._scan())):
                 continue
             file = self._folders.settings_file if name in settings.deny else settings.project_file

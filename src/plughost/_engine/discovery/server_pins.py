@@ -196,7 +196,7 @@ def is_finished(digest: str) -> bool:
 
 
 def in_full(changes: list[Change]) -> list[str]:
-    """For a person."""
+    """Return the changes with their details, which are for a person and not for a model."""
     return [line for one in changes for line in (one.summary, *(f"  {d}" for d in one.details))]
 
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from importlib_metadata import Distribution, distributions
 
 from plughost._engine.base.credentials import masked_words, secrets_in_value, secrets_in_words
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.secrets import Secrets, resolve_config
+from plughost._engine.base.urls import origin_of
 from plughost._engine.discovery.environments import private_environments
 from plughost._engine.discovery.scan import name_and_version
 from plughost._engine.model.candidate import Candidate
@@ -51,15 +51,6 @@ def server_candidate(
             origin = name_and_version(package)
             return Candidate(name, target, *origin, package, environment, server=server)
     return Candidate(name, target, distribution, "", _NoPackage(), server=server)
-
-
-def origin_of(url: str) -> str:
-    """The scheme, host and port of a web address. Empty if it is none."""
-    with suppress(ValueError):
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-    return ""
 
 
 def fault_in(name: str, server: ServerSettings) -> str | None:

@@ -1,7 +1,6 @@
 """`doctor`: really load each allowed plugin, in a worker, and say what would go wrong."""
 
 import asyncio
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -9,7 +8,6 @@ from plughost._engine.base.failures import shown
 from plughost._engine.base.hosts import Endpoint, parse_entry
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.toml_keys import dotted
-from plughost._engine.base.untrusted import output_warnings
 from plughost._engine.base.wording import did_you_mean, listed
 from plughost._engine.calling.grants import Grants
 from plughost._engine.discovery.gate import meant_name
@@ -25,7 +23,6 @@ from plughost._engine.model.candidate import Verdict
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.record import PluginRecord, Status
 from plughost._engine.model.registry import Registry
-from plughost._engine.model.runtime import Runtime
 from plughost._engine.model.settings import Settings
 from plughost._engine.runtimes.sandbox.variables import is_passable
 from plughost._engine.runtimes.worker.launch import withheld_variables
@@ -76,7 +73,7 @@ async def _try_objects(
                     lambda state: None, lambda crash: None
                 )
                 try:
-                    await bounded(record.name, Runtime(), "importing", seconds, worker.try_import())
+                    await bounded(record.name, "importing", seconds, worker.try_import())
                 finally:
                     await worker.stop()
         except PluginError as error:
@@ -139,7 +136,7 @@ def _of_a_server(plugin: InstalledPlugin, operations: list[Operation], home: Hom
     if own.config:
         yield "Warning: config has no effect on a server, which takes mcp.env or mcp.headers."
     for operation in operations:
-        if output_warnings(json.dumps(operation.input_schema).encode(), operation.description):
+        if operation.reads_like_orders:
             yield f"Warning: the description of {operation.name!r} reads like orders to a model."
 
 
@@ -149,7 +146,7 @@ def _idle_settings(admission: Admission, real: set[str], known: list[str]) -> It
     `real` are the names of the installed plugins, and `known` the capabilities that mean something.
     """
     settings, own = admission.host_settings, admission.settings
-    places = {"plugins.deny": settings.deny + settings.project_deny, "[plugin]": settings.plugins}
+    places = {"plugins.deny": settings.denied, "[plugin]": settings.plugins}
     for place, names in places.items():
         for name in names:
             if name not in real and meant_name(name, [admission.candidate]):

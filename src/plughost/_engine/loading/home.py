@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from plughost._engine.base.hosts import is_entry, parse_entry
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.toml_keys import Key
-from plughost._engine.base.wording import listed, sentences
+from plughost._engine.base.urls import origin_of
+from plughost._engine.base.wording import SETTINGS_UNCHANGED, listed, sentences
 from plughost._engine.discovery import pins
 from plughost._engine.discovery.application import application_names, installed
 from plughost._engine.discovery.environments import pointer_of
@@ -20,7 +21,6 @@ from plughost._engine.discovery.launchers import fetching_warning
 from plughost._engine.discovery.programs import Program, find_program
 from plughost._engine.discovery.scan import versions_in
 from plughost._engine.discovery.server_pins import compare_with_pin, in_full, make_pin
-from plughost._engine.discovery.servers import origin_of
 from plughost._engine.loading.home_view import HomeView
 from plughost._engine.loading.server_tables import add_server, remove_server, servers_meant
 from plughost._engine.model.candidate import Candidate
@@ -209,7 +209,7 @@ class Home(HomeView):
         if distribution and not server.is_from(distribution):
             raise PluginError(
                 f"{name!r} is an MCP server, and does not come from {distribution!r}.",
-                "Leave --distribution out. The settings were not changed.",
+                f"Leave --distribution out. {SETTINGS_UNCHANGED}",
             )
         return server
 
@@ -231,7 +231,7 @@ class Home(HomeView):
         if draft.get(("plugin", name, "isolation")) != "sandbox":
             raise PluginError(
                 f"{name!r} is not in a sandbox, so no list of paths or hosts would hold it back.",
-                "Add --isolation sandbox. The settings were not changed.",
+                f"Add --isolation sandbox. {SETTINGS_UNCHANGED}",
             )
 
         def absolute(paths: Sequence[Path]) -> list[str]:
@@ -254,7 +254,7 @@ class Home(HomeView):
             policy = Policy(candidate, settings_from(draft.table), self.folders, code)
             policy.checked_paths([*code, *import_path])
         except PluginError as error:
-            hint = "Name another path. The settings were not changed."
+            hint = f"Name another path. {SETTINGS_UNCHANGED}"
             raise PluginError(error.message, hint) from None
 
     def _choose(self, name: str, wanted: str | None) -> Candidate:
@@ -297,5 +297,5 @@ def _host_entry(text: str) -> str:
             "A host must be a name or an address, with no scheme or path."
             if "@" in text
             else f"{text!r} is not a host name or an address.",
-            f"{advice or forms} The settings were not changed.",
+            f"{advice or forms} {SETTINGS_UNCHANGED}",
         ) from None

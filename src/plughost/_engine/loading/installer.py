@@ -9,12 +9,11 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from plughost._engine.base.identity import Folders, Identity
 from plughost._engine.base.packages import normalized
-from plughost._engine.base.wording import did_you_mean, listed
+from plughost._engine.base.wording import UNCHANGED, did_you_mean, listed
 from plughost._engine.discovery.environments import Pointer, private_environments
 from plughost._engine.discovery.scan import offered_by, scan, versions_in
 from plughost._engine.loading.environments.filling import checked, fill, fits
 from plughost._engine.loading.environments.store import Store
-from plughost._engine.loading.environments.uv import UNCHANGED
 from plughost._engine.loading.purging import kept_folders, remove_folder
 from plughost._engine.model.candidate import Candidate
 from plughost.contract._errors import PluginError

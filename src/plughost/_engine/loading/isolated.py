@@ -10,9 +10,9 @@ from plughost._engine.base.toml_keys import dotted
 from plughost._engine.discovery.server_pins import ServerPin, Tools
 from plughost._engine.loading.admission import Admission
 from plughost._engine.loading.installation import Installation
-from plughost._engine.loading.steps import CLEANUP_SECONDS, bounded
+from plughost._engine.loading.steps import bounded, stop_in_time
 from plughost._engine.model.record import PluginRecord
-from plughost._engine.model.runtime import OnChange, Relist, Runtime
+from plughost._engine.model.runtime import OnChange, Relist
 from plughost._engine.runtimes.server.launch import server_launch
 from plughost._engine.runtimes.server.runtime import ServerRuntime
 from plughost._engine.runtimes.server.starting import Starter
@@ -63,7 +63,7 @@ def worker_runtime(
             setting = dotted(("plugin", name, "max_workers"))
             just_one = shared.context.identity.command("settings", "unset", setting)
             hint = f"If it cannot run twice at once, as with a file that it locks, run: {just_one}"
-            await bounded(name, Runtime(), "starting", shared.options.step_seconds, start())
+            await bounded(name, "starting", shared.options.step_seconds, start())
         except Exception as error:
             cause = as_failure(name, error)
             message = f"The plugin {name!r} goes on without another worker. {cause.message}"
@@ -71,12 +71,7 @@ def worker_runtime(
             return False
         return True
 
-    async def stop_worker(stop: Step) -> None:
-        try:
-            await bounded(name, Runtime(), "cleaning up", CLEANUP_SECONDS, stop())
-        except PluginError as error:
-            shared.report("cleanup", name, error)
-
+    stop_worker = partial(stop_in_time, name, report=shared.report)
     terms = PoolTerms(own.max_workers, own.idle_seconds, restarts, add_worker, stop_worker)
     return WorkerRuntime(workers_of(shared, admission, config), terms, on_change)
 

@@ -92,7 +92,7 @@ class InstalledPlugin(Plugin):
         return InstalledVersion(self.name, runtime, admission=self.admission)
 
     def update_catalog(self) -> None:
-        """With how its real load has just ended."""
+        """Note in the catalog how its real load has just ended."""
         catalog = self._installation.catalog
         if self.failure:
             # A server may be down for a moment, and every start of the host would wait for it.

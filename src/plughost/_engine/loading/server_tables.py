@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from plughost._engine.base.packages import normalized
+from plughost._engine.base.wording import UNCHANGED
 from plughost._engine.discovery.programs import find_program
 from plughost._engine.discovery.servers import fault_in, server_candidate
 from plughost._engine.loading.home_view import HomeView
@@ -14,8 +15,6 @@ from plughost._engine.settings.editing import editing
 from plughost._engine.settings.keys import faults
 from plughost._engine.settings.reading import settings_from
 from plughost.contract._errors import PluginError
-
-_UNCHANGED = "Nothing was changed."
 
 
 class NameTaken(PluginError):
@@ -28,10 +27,10 @@ def add_server(
     """`table` is its `[plugin.NAME.mcp]`. Adding the same one again changes nothing."""
     alone = {"plugin": {name: {"mcp": dict(table)}}}
     if found := list(faults(alone)):
-        raise PluginError(" ".join(found), _UNCHANGED)
+        raise PluginError(" ".join(found), UNCHANGED)
     server = settings_from(alone).plugin(name).mcp or ServerSettings()
     if fault := fault_in(name, server):
-        raise PluginError(f"The server {name!r} cannot be added: {fault}.", _UNCHANGED)
+        raise PluginError(f"The server {name!r} cannot be added: {fault}.", UNCHANGED)
     _require_free(home, home.settings(), name, server)
     distribution = _install(home, name, server, packages, build) if packages else None
     with editing(home.folders.settings_file) as draft:
@@ -80,7 +79,7 @@ def _require_free(home: HomeView, settings: Settings, name: str, server: ServerS
         raise NameTaken(
             f"The package {package.distribution!r} has a plugin named {name!r}, "
             "and a server cannot have the same name.",
-            f"Choose another name. {_UNCHANGED}",
+            f"Choose another name. {UNCHANGED}",
         )
     # Leaving out `env` or `headers` keeps them, as when only the package is to change.
     present = settings.plugin(name).mcp
@@ -88,7 +87,7 @@ def _require_free(home: HomeView, settings: Settings, name: str, server: ServerS
         remove = home.identity.command("plugins", "uninstall", name)
         raise NameTaken(
             f"There is already another server named {name!r}.",
-            f"{_UNCHANGED} Choose another name or, to replace it, first run: {remove}",
+            f"{UNCHANGED} Choose another name or, to replace it, first run: {remove}",
         )
 
 
@@ -105,11 +104,11 @@ def _install(
                 raise PluginError(
                     f"{other.name!r} runs on {distribution} {other.version}, which would become "
                     f"{candidate.version}: a package is installed once for all who use it.",
-                    f"Ask for that version, or uninstall {other.name!r} first. {_UNCHANGED}",
+                    f"Ask for that version, or uninstall {other.name!r} first. {UNCHANGED}",
                 )
         try:
             find_program(candidate, {}, home.folders.config)
         except PluginError as error:
-            raise PluginError(error.message, f"{error.hint} {_UNCHANGED}") from None
+            raise PluginError(error.message, f"{error.hint} {UNCHANGED}") from None
 
     return install_server(home.identity, home.folders, packages, build, check)

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Collection, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -82,21 +82,14 @@ class Steps:
         await self.clean_up(version)
 
     async def clean_up(self, version: Version) -> None:
-        try:
-            async with version.cleaning_up:  # a second stop would end the first one's worker
-                if version.runtime:
-                    await self._take(
-                        version, "cleaning up", version.runtime.stop(), CLEANUP_SECONDS
-                    )
-        except PluginError as error:
-            self._recorder.report("cleanup", version.name, error)
+        async with version.cleaning_up:  # a second stop would end the first one's worker
+            if runtime := version.runtime:
+                await stop_in_time(version.name, runtime.stop, self._recorder.report, runtime)
 
     async def _take(
-        self, version: Version, doing: str, step: Coroutine[Any, Any, Result], seconds: float = 0
+        self, version: Version, doing: str, step: Coroutine[Any, Any, Result]
     ) -> Result:
-        assert version.runtime is not None
-        seconds = seconds or self._options.step_seconds
-        return await bounded(version.name, version.runtime, doing, seconds, step)
+        return await bounded(version.name, doing, self._options.step_seconds, step, version.runtime)
 
 
 def worker_places() -> asyncio.Semaphore:
@@ -121,14 +114,32 @@ async def drain(versions: Collection[Version], seconds: float) -> None:
         await asyncio.sleep(0.005)
 
 
+async def stop_in_time(
+    plugin: str,
+    stop: Callable[[], Coroutine[Any, Any, None]],
+    report: Callable[[str, str, PluginError], object],
+    runtime: Runtime | None = None,
+) -> None:
+    """Stop a runtime or one of its workers. A failure is reported, and not raised."""
+    try:
+        await bounded(plugin, "cleaning up", CLEANUP_SECONDS, stop(), runtime)
+    except PluginError as error:
+        report("cleanup", plugin, error)
+
+
 async def bounded(
-    plugin: str, runtime: Runtime, doing: str, seconds: float, step: Coroutine[Any, Any, Result]
+    plugin: str,
+    doing: str,
+    seconds: float,
+    step: Coroutine[Any, Any, Result],
+    runtime: Runtime | None = None,
 ) -> Result:
+    """Await a step within its time limit. A `runtime` may know why it took too long."""
     try:
         return await within(seconds, step)
     except DeadlineExpired:
         message = f"The plugin {plugin!r} timed out: it was still {doing} after {seconds:g} s."
-        raise runtime.timed_out(message) from None
+        raise (runtime or Runtime()).timed_out(message) from None
     except StrayCancellation as error:
         raise PluginError(
             f"The plugin {plugin!r} failed while {doing}: {explain(error)}",

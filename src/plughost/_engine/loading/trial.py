@@ -24,7 +24,7 @@ class Trial(NamedTuple):
 
 
 async def unpinned_plugin(installation: Installation, name: str) -> InstalledPlugin:
-    """On the terms of its settings, except for the pin that it has."""
+    """Admit a plugin on the terms of its settings, ignoring its pin."""
     return InstalledPlugin(await in_thread(_admit_unpinned, installation, name), installation)
 
 

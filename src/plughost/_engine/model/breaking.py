@@ -30,7 +30,7 @@ class Promised(Protocol):
 
 
 def breaks(old: Promised, new: Promised | None) -> Iterator[str]:
-    """Each reads on from the operation's name."""
+    """Yield each breaking change, as a clause that follows the operation's name."""
     if new is None:
         yield "was removed"
         return

@@ -1,13 +1,13 @@
 """An installed plugin as its metadata shows it, and what the gate says of it."""
 
-import json
 import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from plughost._engine.base.packages import normalized, recorded_files
+from plughost._engine.base.packages import editable_url, normalized, recorded_files
 from plughost._engine.base.urls import local_path
 from plughost._engine.model.record import PluginRecord, Status
 from plughost._engine.model.settings import PluginSettings, ServerSettings
@@ -56,11 +56,9 @@ class Candidate:
     @cached_property
     def project(self) -> Path | None:
         """The folder that it was installed from, if it is an editable install."""
-        try:
-            origin = json.loads(self.metadata.read_text("direct_url.json") or "{}")
-            return local_path(origin["url"]) if origin["dir_info"]["editable"] else None
-        except (ValueError, KeyError, TypeError, AttributeError):
-            return None
+        with suppress(ValueError):  # the URL is malformed
+            return local_path(url) if (url := editable_url(self.metadata)) else None
+        return None
 
     @property
     def pth_files(self) -> list[str]:

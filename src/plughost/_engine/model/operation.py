@@ -1,3 +1,4 @@
+import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -5,6 +6,7 @@ from typing import Any, Self
 
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.json_schema import Schema
+from plughost._engine.base.untrusted import output_warnings
 from plughost._engine.model.handler import Handler
 from plughost._engine.model.request import CallOptions, is_duration
 from plughost.contract._declaration import DEFAULT_PRIORITY
@@ -98,6 +100,11 @@ class Operation:
     def repeatable(self) -> bool:
         """Whether running it twice does no harm."""
         return self.read_only or self.idempotent
+
+    @property
+    def reads_like_orders(self) -> bool:
+        """Whether its description or its input schema seems to give a model instructions."""
+        return bool(output_warnings(json.dumps(self.input_schema).encode(), self.description))
 
     def require_harmless(self, options: CallOptions) -> None:
         """Raise if it has side effects where `options` forbid them."""

@@ -35,7 +35,7 @@ class Version:
     caches: dict[str, ResultCache] = field(default_factory=dict)
 
     def narrow(self, settings: PluginSettings) -> None:
-        """Before it is committed."""
+        """Apply the user's `operations` and `confirm`. Call this before it is committed."""
         self.operations = narrowed(self.name, self.declared, settings)
 
     @property

@@ -105,5 +105,10 @@ class Settings:
     project_timeout: float = math.inf
     warnings: tuple[str, ...] = ()
 
+    @property
+    def denied(self) -> tuple[str, ...]:
+        """The names that the user or the project denies."""
+        return tuple(dict.fromkeys(self.deny + self.project_deny))
+
     def plugin(self, name: str) -> PluginSettings:
         return self.plugins.get(name, _UNSET)

@@ -161,9 +161,7 @@ def written_output(encode: Callable[[Any, float], bytes], result: Any, limit: fl
     finally:
         set_aside.reset(token)
     if not files:
-        if len(text) > limit:
-            raise _oversized(len(text), limit)
-        return text
+        return limited(text, limit)
     try:
         text, attachments = without_marks(text, files)
     except ValueError as error:

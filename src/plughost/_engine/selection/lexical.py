@@ -90,7 +90,7 @@ class LexicalIndex:
         return self._strengths[term]
 
     def scores(self, terms: dict[str, float]) -> dict[str, float]:
-        """In units of one word that only one operation has, at full strength."""
+        """A score of 1 means that the request has one word that no other operation uses."""
         scores: dict[str, float] = {}
         so_far = scores.get
         for term, weight in terms.items():

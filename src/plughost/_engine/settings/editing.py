@@ -7,11 +7,10 @@ from typing import Any
 
 from plughost._engine.base.files import locked, write_atomically
 from plughost._engine.base.toml_keys import Key, dotted
+from plughost._engine.base.wording import SETTINGS_UNCHANGED
 from plughost._engine.settings.keys import faults
 from plughost._engine.settings.reading import MAX_FILE_BYTES, read_text, user_table
 from plughost.contract._errors import SettingsError
-
-_UNCHANGED = "The settings were not changed."
 
 
 class Draft:
@@ -34,7 +33,7 @@ class Draft:
         for depth, part in enumerate(key[:-1], start=1):
             parent = parent.setdefault(part, {})
             if not isinstance(parent, dict):
-                raise SettingsError(f"{dotted(key[:depth])} is not a table.", _UNCHANGED)
+                raise SettingsError(f"{dotted(key[:depth])} is not a table.", SETTINGS_UNCHANGED)
         parent[key[-1]] = copy.deepcopy(value)
         self.changes.append((key, value))
 
@@ -69,15 +68,17 @@ def editing(path: Path, save: Callable[[bytes], None] | None = None) -> Iterator
             draft = Draft(user_table(original, path))
             yield draft
             if found := list(faults(draft.table)):
-                raise SettingsError(" ".join(found), _UNCHANGED)
+                raise SettingsError(" ".join(found), SETTINGS_UNCHANGED)
             if draft.changes or save:
                 content = _text_of(draft, original, path).encode()
                 if len(content) > MAX_FILE_BYTES:
-                    raise SettingsError(f"{path} would be over {MAX_FILE_BYTES} bytes.", _UNCHANGED)
+                    raise SettingsError(
+                        f"{path} would be over {MAX_FILE_BYTES} bytes.", SETTINGS_UNCHANGED
+                    )
                 (save or partial(write_atomically, path))(content)
     except (OSError, UnicodeEncodeError) as error:
         reason = error.strerror or error if isinstance(error, OSError) else error.reason
-        raise SettingsError(f"Cannot write {path}: {reason}.", _UNCHANGED) from None
+        raise SettingsError(f"Cannot write {path}: {reason}.", SETTINGS_UNCHANGED) from None
 
 
 def _text_of(draft: Draft, original: str, path: Path) -> str:
@@ -86,6 +87,6 @@ def _text_of(draft: Draft, original: str, path: Path) -> str:
     if (text := rewritten(original, draft.changes, draft.table)) is None:
         raise SettingsError(
             f"This change cannot be written into {path} as the file is laid out.",
-            f"{_UNCHANGED} Make the change in an editor.",
+            f"{SETTINGS_UNCHANGED} Make the change in an editor.",
         )
     return text

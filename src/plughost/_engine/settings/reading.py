@@ -18,7 +18,7 @@ from plughost._engine.settings.keys import LAYOUT, faults
 from plughost.contract._errors import SettingsError
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
-_MEND = "Mend the file in an editor; nothing is loaded or written until then."
+_FIX_THE_FILE = "Fix the file in an editor; nothing is loaded or written until then."
 
 
 def read_settings(user_file: Path, project_file: Path | None) -> Settings:
@@ -42,7 +42,7 @@ def user_table(text: str, path: Path) -> dict[str, Any]:
     return table
 
 
-def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES, hint: str = _MEND) -> str:
+def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES, hint: str = _FIX_THE_FILE) -> str:
     try:
         with when_free(lambda: path.open("rb")) as file:
             content = file.read(most_bytes + 1)
@@ -62,12 +62,12 @@ def parse(text: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise SettingsError(f"{path} is {why_not_toml(error)}", _MEND) from None
+        raise SettingsError(f"{path} is {why_not_toml(error)}", _FIX_THE_FILE) from None
 
 
 def check(table: dict[str, Any], path: Path) -> None:
     if found := list(faults(table)):
-        raise SettingsError(f"{path}: {' '.join(found)}", _MEND)
+        raise SettingsError(f"{path}: {' '.join(found)}", _FIX_THE_FILE)
 
 
 def settings_from(table: dict[str, Any]) -> Settings:

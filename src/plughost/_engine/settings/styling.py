@@ -46,7 +46,7 @@ def _apply(table: Any, key: Key, value: Any, is_inline: bool) -> None:
 
 
 def _edited_in_place(array: Any, wanted: Any) -> bool:
-    """Which keeps the comments between a list's items."""
+    """Change the list in place if that is possible, to keep the comments between its items."""
     if not isinstance(array, Array) or not isinstance(wanted, list):
         return False
     for index in reversed(range(len(array))):

@@ -15,7 +15,7 @@ OLD_FILES = 5
 
 
 def generations(path: Path) -> list[Path]:
-    """Newest first. Those with the first and the last number exist only during a rotation."""
+    """Return the files, newest first. The lowest and highest numbers exist only in a rotation."""
     return [path, *(path.with_name(f"{path.name}.{n}") for n in range(OLD_FILES + 2))]
 
 

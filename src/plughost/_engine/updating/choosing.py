@@ -6,11 +6,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.urls import local_path
-from plughost._engine.base.wording import did_you_mean, listed
+from plughost._engine.base.wording import UNCHANGED, did_you_mean, listed
 from plughost._engine.discovery.environments import Pointer
-from plughost._engine.loading.environments.origins import as_installed, origin_of, without_version
+from plughost._engine.loading.environments.origins import as_installed, read_origin, without_version
 from plughost._engine.loading.environments.store import Store
-from plughost._engine.loading.environments.uv import UNCHANGED
 from plughost._engine.loading.home import Home
 from plughost._engine.updating.wheels import unknown_source
 from plughost.contract._errors import PluginError
@@ -46,7 +45,7 @@ def environment_meant(home: Home, store: Store, name: str) -> Pointer:
 
 def requirements_for(home: Home, present: Pointer, given: str | None) -> list[str]:
     """What was asked for last time, with the newest version. `given` replaces its namesake."""
-    first, *noted = origin_of(present.folder, present.distribution).requirements
+    first, *noted = read_origin(present.folder, present.distribution).requirements
     more = {normalized(Requirement(one).name): as_installed(one, present.folder) for one in noted}
     if given is not None:
         named = _name_in(given)

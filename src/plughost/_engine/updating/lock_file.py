@@ -24,13 +24,13 @@ from pydantic import (
 from plughost._engine.base.files import write_atomically
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.toml_keys import dotted, why_not_toml
-from plughost._engine.base.wording import listed
+from plughost._engine.base.wording import UNCHANGED, listed
 from plughost._engine.settings.reading import read_text
 from plughost._engine.settings.styling import inline
 from plughost.contract._errors import PluginError
 
 FORMAT = 1
-MEND = "Mend it, or write it afresh with `plugins lock`. Nothing was changed."
+FIX_THE_LOCK = f"Fix it, or write it again with `plugins lock`. {UNCHANGED}"
 _MOST_BYTES = 32 * 1024 * 1024
 
 
@@ -147,18 +147,20 @@ class Lock(_Table):
 def read_lock(file: Path) -> Lock:
     if not file.exists():
         raise PluginError(f"There is no file {file}.", "Check the path.")
-    text = read_text(file, _MOST_BYTES, MEND)
+    text = read_text(file, _MOST_BYTES, FIX_THE_LOCK)
     try:
         table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         cause = "has an unresolved merge conflict." if "\n=======" in text else ""
-        raise PluginError(f"{file} {cause or f'is {why_not_toml(error)}'}", MEND) from None
+        raise PluginError(f"{file} {cause or f'is {why_not_toml(error)}'}", FIX_THE_LOCK) from None
     if type(version := table.get("lock-format")) is not int:
-        raise PluginError(f"{file} is not a lock file: it has no number as its lock-format.", MEND)
+        raise PluginError(
+            f"{file} is not a lock file: it has no number as its lock-format.", FIX_THE_LOCK
+        )
     if version != FORMAT:
         raise PluginError(
             f"{file} has lock-format {version}, and this version reads {FORMAT}.",
-            "Use the version that wrote it, or a later one. Nothing was changed.",
+            f"Use the version that wrote it, or a later one. {UNCHANGED}",
         )
     try:
         return Lock.model_validate(table)
@@ -167,7 +169,7 @@ def read_lock(file: Path) -> Lock:
             f"{dotted(tuple(map(str, one['loc'])))}: {one['msg'].removeprefix('Value error, ')}"
             for one in error.errors()
         )
-        raise PluginError(f"{file} is not valid: {listed(faults, 4)}.", MEND) from None
+        raise PluginError(f"{file} is not valid: {listed(faults, 4)}.", FIX_THE_LOCK) from None
 
 
 def require_replaceable(file: Path) -> None:

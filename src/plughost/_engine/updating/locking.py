@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from packaging.markers import Marker
 
-from plughost._engine.base.packages import normalized
+from plughost._engine.base.packages import direct_url, normalized
 from plughost._engine.base.secrets import MASK
 from plughost._engine.base.urls import local_path
 from plughost._engine.base.wording import listed, sentences
 from plughost._engine.discovery.pins import digest_of, own_snapshot
 from plughost._engine.discovery.server_pins import tools_half
-from plughost._engine.loading.environments.origins import direct_url
 from plughost._engine.loading.environments.store import Store
 from plughost._engine.loading.environments.uv import require_uv
 from plughost._engine.loading.home import Home

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from plughost._engine.base.hosts import Endpoint, parse_entry
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.secrets import settings_path
-from plughost._engine.discovery.servers import origin_of
+from plughost._engine.base.urls import origin_of
 from plughost._engine.model.settings import ISOLATION_MODES, PluginSettings, ServerSettings
 from plughost._engine.updating.terms import LISTS, PATHS, public_words
 

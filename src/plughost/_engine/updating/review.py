@@ -1,21 +1,18 @@
 """How two versions differ, for a person. A plugin's own text is quoted."""
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from plughost._engine.base.differences import differing_lines
-from plughost._engine.base.packages import normalized, recorded_files
+from plughost._engine.base.packages import direct_url, normalized, recorded_files
 from plughost._engine.base.secrets import Secrets
-from plughost._engine.base.untrusted import output_warnings
 from plughost._engine.base.urls import shown_url
 from plughost._engine.base.wording import clipped, listed, sentences
 from plughost._engine.discovery.inventory import take_inventory
 from plughost._engine.discovery.scan import packages_in, versions_in
 from plughost._engine.discovery.server_pins import differing_tools, in_full
-from plughost._engine.loading.environments.origins import direct_url
 from plughost._engine.loading.trial import Trial
 from plughost._engine.model.breaking import breaks
 from plughost._engine.model.operation import Operation
@@ -87,8 +84,7 @@ def offer_changes(old: Trial | None, new: Trial, own: PluginSettings) -> dict[st
     fields["warning"] = [
         f"The description of {name!r} reads like orders to a model."
         for name, one in after.items()
-        if one != before.get(name)
-        if output_warnings(json.dumps(one.input_schema).encode(), one.description)
+        if one != before.get(name) and one.reads_like_orders
     ]
     return fields
 

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from plughost._engine.base.packages import normalized
+from plughost._engine.base.wording import UNCHANGED
 from plughost._engine.discovery import pins
 from plughost._engine.discovery.environments import Pointer
 from plughost._engine.discovery.scan import versions_in
 from plughost._engine.discovery.server_pins import make_pin
 from plughost._engine.loading.environments.store import Store
-from plughost._engine.loading.environments.uv import UNCHANGED
 from plughost._engine.loading.home import Home
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.settings.reading import settings_from

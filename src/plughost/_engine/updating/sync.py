@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from plughost._engine.base.packages import normalized
-from plughost._engine.base.wording import listed, sentences
+from plughost._engine.base.wording import UNCHANGED, listed, sentences
 from plughost._engine.discovery import pins
 from plughost._engine.discovery.programs import find_program
 from plughost._engine.discovery.scan import versions_in
 from plughost._engine.discovery.server_pins import ServerPin, compare_with_pin, tools_half
 from plughost._engine.discovery.servers import server_candidate
 from plughost._engine.loading.environments.filling import lacking_for_application
-from plughost._engine.loading.environments.origins import origin_of, this_python
+from plughost._engine.loading.environments.origins import read_origin, this_python
 from plughost._engine.loading.environments.store import Store
-from plughost._engine.loading.environments.uv import UNCHANGED, require_uv
+from plughost._engine.loading.environments.uv import require_uv
 from plughost._engine.loading.home import ALLOW, ENABLED, Home
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.section import Section
@@ -26,7 +26,7 @@ from plughost._engine.runtimes.sandbox.policy import require_sandbox
 from plughost._engine.settings.editing import Draft
 from plughost._engine.settings.reading import settings_from
 from plughost._engine.updating import sync_checks, wheels
-from plughost._engine.updating.lock_file import MEND, LockedEnvironment, Wheel, read_lock
+from plughost._engine.updating.lock_file import FIX_THE_LOCK, LockedEnvironment, Wheel, read_lock
 from plughost._engine.updating.merging import Merged, merged, strands_a_key
 from plughost._engine.updating.places import Places
 from plughost._engine.updating.sync_review import environment_fields, plugin_fields
@@ -147,7 +147,7 @@ class Sync:
         try:
             locked = imported(name, self._lock.plugin[name], self._places)
         except ValueError as error:
-            raise PluginError(f"{self._file}: {error}", MEND) from None
+            raise PluginError(f"{self._file}: {error}", FIX_THE_LOCK) from None
         own = self._settings.plugin(name)
         if locked.mcp and own.mcp and strands_a_key(locked.mcp, own.mcp):
             remove = self._home.identity.command("plugins", "uninstall", name)
@@ -170,7 +170,7 @@ class Sync:
     def _is_in_place(self, distribution: str) -> bool:
         folder = self._folders.get(distribution)
         # Another Python takes other wheels from the same lock.
-        if not folder or origin_of(folder, distribution).python != this_python():
+        if not folder or read_origin(folder, distribution).python != this_python():
             return False
         return wheels.known_wheels(self._store, distribution, folder) == self._wanted[distribution]
 
@@ -196,7 +196,7 @@ class Sync:
         for offer in (one for one in offers if one.name == name and one.is_from(distribution)):
             return offer
         if folder:
-            raise PluginError(f"{distribution} has no plugin named {name!r}.", MEND)
+            raise PluginError(f"{distribution} has no plugin named {name!r}.", FIX_THE_LOCK)
         raise sync_checks.not_beside(
             self._home.identity, name, self._lock.plugin[name], "is not installed"
         )
@@ -217,9 +217,9 @@ class Sync:
             here = wheels.packages_here(self._wanted[distribution])
             if {normalized(p.name): p.version for p in here}.get(distribution) != locked.version:
                 message = f"{self._file} has no wheel of {distribution} {locked.version}."
-                raise PluginError(message, MEND)
+                raise PluginError(message, FIX_THE_LOCK)
         elif server and distribution:
-            raise PluginError(f"{self._file} has no environment for {distribution}.", MEND)
+            raise PluginError(f"{self._file} has no environment for {distribution}.", FIX_THE_LOCK)
         elif not server:
             sync_checks.require_as_locked(self._home.identity, self._candidate(name), locked)
             if not locked.files and self._settings.plugin(name).digest and self._needs_pin(name):
@@ -234,13 +234,13 @@ class Sync:
         offered = self._store.tenants(distribution, folder, nobodys)
         for clash in (one.name for one in offered if one.name in servers):
             message = f"{distribution} has a plugin with the name of the server {clash!r}."
-            raise PluginError(message, MEND)
+            raise PluginError(message, FIX_THE_LOCK)
         for name in (one for one in self._terms if self._distribution(one) == distribution):
             if (candidate := self._candidate(name)).server:
                 try:
                     find_program(candidate, {}, self._home.folders.config)
                 except PluginError as error:
-                    raise PluginError(error.message, MEND) from None
+                    raise PluginError(error.message, FIX_THE_LOCK) from None
             else:
                 lacking_for_application(folder, self._home.identity)
 

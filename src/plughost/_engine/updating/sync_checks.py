@@ -11,12 +11,12 @@ from plughost._engine.base.identity import Identity
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.secrets import MASK
 from plughost._engine.base.shell import command_line
-from plughost._engine.base.wording import listed
+from plughost._engine.base.wording import UNCHANGED, listed
 from plughost._engine.loading.environments.tags import runs_here
-from plughost._engine.loading.environments.uv import UNCHANGED, own_packages
+from plughost._engine.loading.environments.uv import own_packages
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.settings import ServerSettings
-from plughost._engine.updating.lock_file import MEND, LockedEnvironment, LockedPlugin
+from plughost._engine.updating.lock_file import FIX_THE_LOCK, LockedEnvironment, LockedPlugin
 from plughost._engine.updating.locking import portable_digest
 from plughost._engine.updating.wheels import packages_here
 from plughost.contract._errors import PluginError
@@ -41,11 +41,13 @@ def require_installable(
         )
     names = [normalized(one.name) for one in packages]
     if own := set(names).intersection(own_packages(identity)):
-        raise PluginError(f"{file} would install another {listed(own)}.", MEND)
+        raise PluginError(f"{file} would install another {listed(own)}.", FIX_THE_LOCK)
     if [normalized(Requirement(one).name) for one in locked.requirements[:1]] != [distribution]:
-        raise PluginError(f"{file} must list {distribution} first in its requirements.", MEND)
+        raise PluginError(
+            f"{file} must list {distribution} first in its requirements.", FIX_THE_LOCK
+        )
     if len(set(names)) < len(names):
-        raise PluginError(f"{file} has two versions of a package for {distribution}.", MEND)
+        raise PluginError(f"{file} has two versions of a package for {distribution}.", FIX_THE_LOCK)
 
 
 def require_users_key(identity: Identity, name: str, server: ServerSettings) -> None:

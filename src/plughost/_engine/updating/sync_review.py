@@ -7,8 +7,7 @@ from typing import Any
 
 from plughost._engine.base.secrets import config_values, is_reference, settings_path
 from plughost._engine.base.shell import command_line
-from plughost._engine.base.urls import local_path
-from plughost._engine.discovery.servers import origin_of
+from plughost._engine.base.urls import local_path, origin_of
 from plughost._engine.model.settings import PluginSettings
 from plughost._engine.updating.lock_file import Package
 from plughost._engine.updating.review import changed_values

@@ -11,16 +11,17 @@ from plughost._engine.assembly import HostOptions
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.secrets import Secrets
 from plughost._engine.base.urls import shown_url
-from plughost._engine.base.wording import listed
+from plughost._engine.base.wording import UNCHANGED, listed
+from plughost._engine.calling.grants import Grants
 from plughost._engine.discovery import pins
 from plughost._engine.discovery.environments import Pointer
 from plughost._engine.discovery.programs import find_program
 from plughost._engine.discovery.scan import versions_in
 from plughost._engine.discovery.server_pins import ServerPin, in_full, make_pin
 from plughost._engine.loading.environments.filling import checked, fill, require_wheel
-from plughost._engine.loading.environments.origins import as_installed, origin_of
+from plughost._engine.loading.environments.origins import as_installed, read_origin
 from plughost._engine.loading.environments.store import Store
-from plughost._engine.loading.environments.uv import UNCHANGED, require_uv
+from plughost._engine.loading.environments.uv import require_uv
 from plughost._engine.loading.trial import Trial
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.narrowing import narrowed
@@ -87,7 +88,7 @@ class Upgrade:
         store, current = self._store, self._present.folder
 
         def identity(folder: Path) -> object:
-            asked = self._is_asked_for and origin_of(folder, self.distribution).requirements
+            asked = self._is_asked_for and read_origin(folder, self.distribution).requirements
             return store.digest(folder), direct_sources(folder), asked
 
         is_same = identity(current) == identity(self._folder)
@@ -96,7 +97,7 @@ class Upgrade:
     @property
     def limits(self) -> list[str]:
         """The requirements that may have kept a newer version out."""
-        lines = origin_of(self._folder, self.distribution).requirements
+        lines = read_origin(self._folder, self.distribution).requirements
         asked = (Requirement(as_installed(line, self._folder)) for line in lines)
         return [shown_url(one.url or "") or str(one) for one in asked if one.url or one.specifier]
 
@@ -208,13 +209,13 @@ class Upgrade:
         own = self._settings.plugin(name)
         kept = (o for o in trial.version.declared if o.name in (own.operations or [o.name]))
         asked = dict.fromkeys(one for operation in kept for one in operation.required_capabilities)
-        missing = [one for one in asked if one not in (*own.grant, *self._options.grant)]
+        missing = Grants([*own.grant, *self._options.grant], {}).missing(name, asked)
         how = self._home.identity.grant_command(name, missing)
         return missing and [f"An upgrade grants nothing. To grant what it asks for, run: {how}"]
 
     def _may_run(self, candidate: Candidate) -> bool:
         settings, name = self._settings, candidate.name
-        is_allowed = name in settings.allow and name not in settings.deny + settings.project_deny
+        is_allowed = name in settings.allow and name not in settings.denied
         recorded = settings.plugin(name).distribution or candidate.distribution
         return settings.enabled and is_allowed and candidate.is_from(recorded)
 

@@ -16,10 +16,10 @@ from packaging.markers import Marker
 from pydantic import ValidationError
 
 from plughost._engine.base.credentials import secrets_in_words
-from plughost._engine.base.packages import normalized
+from plughost._engine.base.packages import direct_url, normalized
 from plughost._engine.base.secrets import MASK
 from plughost._engine.base.urls import local_path, without_credentials
-from plughost._engine.base.wording import listed
+from plughost._engine.base.wording import UNCHANGED, listed
 from plughost._engine.discovery.environments import Pointer
 from plughost._engine.discovery.inventory import take_inventory
 from plughost._engine.discovery.scan import packages_in, versions_in
@@ -29,9 +29,8 @@ from plughost._engine.loading.environments.indexes import users_indexes
 from plughost._engine.loading.environments.origins import (
     Origin,
     as_installed,
-    direct_url,
     needed_by,
-    origin_of,
+    read_origin,
     write_origin,
 )
 from plughost._engine.loading.environments.store import Store
@@ -49,7 +48,7 @@ _HERE = (
 
 def known_wheels(store: Store, distribution: str, folder: Path) -> LockedEnvironment | None:
     """Those that its files have been found to come from, unless the files have changed since."""
-    origin = origin_of(folder, distribution)
+    origin = read_origin(folder, distribution)
     try:
         known = LockedEnvironment.model_validate(origin.wheels)
     except ValidationError:
@@ -88,7 +87,7 @@ def unknown_source(pointer: Pointer) -> str | None:
 
     known = {_PUBLIC_FILES, *map(place, users_indexes().urls)}
     with suppress(ValidationError):
-        noted = origin_of(pointer.folder, pointer.distribution).wheels
+        noted = read_origin(pointer.folder, pointer.distribution).wheels
         for package in LockedEnvironment.model_validate(noted).packages:
             source = place(package.files[0].url or "")
             if normalized(package.name) == normalized(pointer.distribution) and source not in known:
@@ -122,10 +121,10 @@ def install_wheels(
     except uv.UvError as error:
         if "Hash mismatch" in error.message:
             hint = "A wheel is not the one that was locked. Find out why before you lock again."
-            raise PluginError(error.message, f"{hint} {uv.UNCHANGED}") from None
+            raise PluginError(error.message, f"{hint} {UNCHANGED}") from None
         _install_from_indexes(folder, options, packages, error)
     if versions_in(folder).keys() != {normalized(one.name) for one in packages}:
-        raise PluginError(f"The wheels of {distribution} hold other packages.", uv.UNCHANGED)
+        raise PluginError(f"The wheels of {distribution} hold other packages.", UNCHANGED)
     store.digest(folder, is_new=True)
 
 
@@ -180,7 +179,7 @@ def _resolve(store: Store, distribution: str, folder: Path, is_server: bool) -> 
                 "no wheel to take a hash of.",
                 "Build a wheel, put it where your team can reach it, and install that.",
             )
-    requirements = origin_of(folder, distribution).requirements
+    requirements = read_origin(folder, distribution).requirements
     roots = [*requirements, *sorted(packages.keys() - needed_by(requirements, packages))]
     constraints = [f"{name}=={version} ; {_HERE}" for name, version in versions.items()]
     constraints.append(f"{distribution}=={versions[normalized(distribution)]}")

@@ -13,12 +13,12 @@ from packaging.requirements import InvalidRequirement, Requirement
 from plughost._engine.base.credentials import masked_words
 from plughost._engine.base.identity import PACKAGE, Identity
 from plughost._engine.base.leases import LEASE_FILE
-from plughost._engine.base.packages import normalized
+from plughost._engine.base.packages import direct_url, normalized
+from plughost._engine.base.wording import UNCHANGED
 from plughost._engine.discovery.application import application_names, installed, requirements_of
 from plughost._engine.loading.environments import uv
 from plughost._engine.loading.environments.origins import Origin, write_origin
 from plughost._engine.loading.environments.store import Store
-from plughost._engine.loading.environments.uv import UNCHANGED
 from plughost.contract._errors import PluginError
 from plughost.contract._paths import expand_home
 
@@ -174,7 +174,7 @@ def _asked_for(folder: Path, requirement: str) -> list["IDistribution"]:
     try:
         wanted = {normalized(Requirement(requirement).name)}
     except InvalidRequirement:  # a path or a URL
-        wanted = {normalized(one.name) for one in present if one.read_text("direct_url.json")}
+        wanted = {normalized(one.name) for one in present if direct_url(one)}
         needed = {normalized(Requirement(r).name) for one in present for r in one.requires or ()}
         wanted = (wanted - needed) or wanted
         # Several may have been given by path, and a wheel's file starts with its name.

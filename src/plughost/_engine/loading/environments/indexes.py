@@ -15,6 +15,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from plughost._engine.base.urls import local_path, shown_url, without_credentials
+from plughost._engine.base.wording import UNCHANGED
 from plughost.contract._errors import PluginError
 from plughost.contract._paths import expand_home
 
@@ -38,7 +39,7 @@ def users_indexes() -> Indexes:
         raise PluginError(
             "The URL of an index in pip's or uv's settings is not valid.",
             "Write it with no quotes or comment, and percent-encode any special characters in "
-            "its password. Nothing was changed.",
+            f"its password. {UNCHANGED}",
         ) from None
 
 
@@ -56,7 +57,7 @@ def _translated(
         raise PluginError(
             f"pip is set to take packages from {shown_url(main)}, "
             f"and uv from {shown_url(uv_default)}.",
-            "Set both to the same index, or name pip's among uv's indexes. Nothing was changed.",
+            f"Set both to the same index, or name pip's among uv's indexes. {UNCHANGED}",
         )
     extra = _that_exist(pip.get("extra-index-url", ""))
     # uv takes a package from the first index that has its name, so the public one comes last.
@@ -107,7 +108,7 @@ def _pip_settings() -> dict[str, str]:
         except (configparser.Error, UnicodeDecodeError):  # its message may quote a password
             raise PluginError(
                 f"pip's settings in {file} cannot be read, and they may name a private index.",
-                "Save the file as UTF-8, and check it with `pip config list`. Nothing was changed.",
+                f"Save the file as UTF-8, and check it with `pip config list`. {UNCHANGED}",
             ) from None
         for name in sections.keys() & parser.sections():
             sections[name] |= {_option(key): value for key, value in parser.items(name)}

@@ -3,7 +3,7 @@
 import json
 import sys
 import sysconfig
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from packaging.requirements import Requirement
 
 from plughost._engine.base.files import write_atomically
-from plughost._engine.base.packages import normalized
+from plughost._engine.base.packages import direct_url, normalized
+from plughost._engine.discovery.application import requirements_of
 from plughost._engine.discovery.scan import packages_in
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def write_origin(environment: Path, origin: Origin) -> None:
     write_atomically(note_file(environment), json.dumps({"format": 1, **asdict(origin)}).encode())
 
 
-def origin_of(environment: Path, distribution: str) -> Origin:
+def read_origin(environment: Path, distribution: str) -> Origin:
     try:
         note = json.loads(note_file(environment).read_bytes())
         requirements = [str(Requirement(line)) for line in note["requirements"]]
@@ -53,19 +54,6 @@ def origin_of(environment: Path, distribution: str) -> Origin:
         )
     except (OSError, ValueError, KeyError, TypeError):
         return Origin([_with_evident_extras(environment, normalized(distribution))], python=None)
-
-
-def direct_url(package: "IDistribution") -> str | None:
-    """Where it came from, unless that was an index."""
-    try:
-        origin = json.loads(package.read_text("direct_url.json") or "{}")
-        url = origin["url"]
-        if vcs := origin.get("vcs_info"):
-            revision = f"@{vcs['requested_revision']}" if "requested_revision" in vcs else ""
-            url = f"{vcs['vcs']}+{url}{revision}"
-        return url + (f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else "")  # type: ignore[no-any-return]
-    except (ValueError, KeyError, TypeError, AttributeError):
-        return None
 
 
 def as_installed(requirement: str, environment: Path) -> str:
@@ -83,16 +71,11 @@ def without_version(requirement: Requirement) -> str:
 
 def needed_by(requirements: Iterable[str], packages: dict[str, "IDistribution"]) -> set[str]:
     """Those of `packages` that the requirements lead to."""
-    asked = [one for line in requirements for one in _with_each_extra(Requirement(line))]
-    for name, extra in asked:
-        for needed in map(Requirement, packages[name].requires or () if name in packages else ()):
-            if needed.marker is None or needed.marker.evaluate({"extra": extra}):
-                asked += [one for one in _with_each_extra(needed) if one not in asked]
-    return {name for name, _ in asked}
-
-
-def _with_each_extra(requirement: Requirement) -> Iterator[tuple[str, str]]:
-    return ((normalized(requirement.name), extra) for extra in ("", *requirement.extras))
+    asked = [*map(Requirement, requirements)]
+    needed = (
+        more for one in asked for more in requirements_of([one.name], one.extras, packages.get)
+    )
+    return {normalized(one.name) for one in (*asked, *needed)}
 
 
 def _with_evident_extras(environment: Path, name: str) -> str:

@@ -116,7 +116,7 @@ class Store:
                 lease.release()
 
     def make_current(self, distribution: str, folder: Path) -> None:
-        """No pin moves."""
+        """Switch to this folder, and leave every pin as it is."""
         with self._exclusively():
             write_pointer(self.successor(distribution, folder, self.users_settings()))
 

@@ -24,13 +24,13 @@ def runs_here(tags: Iterable[str]) -> bool:
 def _misfits(environment: Path, distribution: str) -> list[str]:
     """Its packages that were built for another Python or platform."""
     # It is slow to import, and every host imports this module.
-    from plughost._engine.loading.environments.origins import origin_of, this_python
+    from plughost._engine.loading.environments.origins import read_origin, this_python
 
     def tags(wheel: str) -> list[str]:
         return [line[4:].strip() for line in wheel.splitlines() if line.startswith("Tag:")]
 
     # Some published wheels hold other tags than their names do.
-    if origin_of(environment, distribution).python == this_python():
+    if read_origin(environment, distribution).python == this_python():
         return []
     packages = packages_in(environment).items()
     return [name for name, one in packages if not runs_here(tags(one.read_text("WHEEL") or ""))]

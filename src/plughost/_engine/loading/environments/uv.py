@@ -13,11 +13,11 @@ from plughost._engine.base.credentials import masked_words
 from plughost._engine.base.extras import require_extra
 from plughost._engine.base.identity import PACKAGE, Identity
 from plughost._engine.base.interpreter import require_interpreter
+from plughost._engine.base.wording import UNCHANGED
 from plughost._engine.discovery.application import application_names
 from plughost._engine.loading.environments.indexes import users_indexes
 from plughost.contract._errors import PluginError
 
-UNCHANGED = "Nothing was changed."
 PYLOCK = "pylock.toml"
 LOOK_FURTHER = ("--index-strategy", "unsafe-first-match")
 

@@ -94,7 +94,7 @@ class Advice:
     def guess_unread(self, lines: list[str]) -> str | None:
         """git, for one, takes a repository that it may not read for none, and only names it."""
         for path in (os.path.realpath(found) for line in lines for found in _PATH.findall(line)):
-            is_near_a_root = any(is_within(root, [path.rstrip("/")]) for root in self.readable)
+            is_near_a_root = any(is_within(root, [path]) for root in self.readable)
             if os.path.exists(path) and not is_within(path, self.readable) and not is_near_a_root:
                 return f"Its sandbox does not let it read {path}. {self.path('read', path)}"
         return None

@@ -33,7 +33,7 @@ def system_call(number: int, *arguments: Any) -> int:
 
 
 def drop_root_powers() -> None:
-    """For this thread, and for the threads and processes that it starts."""
+    """Drop all capabilities, for this thread and for the threads and processes that it starts."""
     header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0)
     checked(libc.capset(header, (ctypes.c_uint32 * 6)()))
 

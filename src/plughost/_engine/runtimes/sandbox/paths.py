@@ -7,9 +7,13 @@ from pathlib import Path
 _MOST_LINKS = 40
 
 
-def is_within(path: str, roots: Iterable[str]) -> bool:
-    """Whether it is one of the `roots` or lies below one. All must be real paths."""
-    return any(f"{path}/".startswith(f"{root}/") for root in roots)
+def is_within(path: str | Path, roots: Iterable[str | Path]) -> bool:
+    """Whether it is one of the `roots` or lies below one. All must be real paths.
+
+    `Path.is_relative_to` is too slow for the hundreds of pairs that each start compares.
+    """
+    text = f"{path}{os.sep}"
+    return any(text.startswith(str(root).rstrip(os.sep) + os.sep) for root in roots)
 
 
 def follow_links(path: Path) -> tuple[Path, list[Path]]:

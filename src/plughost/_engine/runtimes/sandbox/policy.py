@@ -26,7 +26,7 @@ from plughost._engine.runtimes.sandbox.import_path import (
     is_library,
     is_module,
 )
-from plughost._engine.runtimes.sandbox.paths import follow_links
+from plughost._engine.runtimes.sandbox.paths import follow_links, is_within
 from plughost._engine.runtimes.sandbox.system_files import (
     common_files,
     essential_files,
@@ -193,7 +193,7 @@ class Policy:
         listable, python = [], _real(python_files())
         for path in _real(packages):
             # Python's own folders are readable anyway, and a rule for each module is slow to make.
-            if self._is_library(path) or any(_lies_in(path, folder) for folder in python):
+            if self._is_library(path) or is_within(path, python):
                 modules.append(path)
             elif path.is_dir():
                 listable.append(path)
@@ -225,7 +225,7 @@ class Policy:
     def _resolve(self, path: Path) -> tuple[Path, Path | None]:
         """The real path, and any link on the way that a plugin may have made."""
         real, links = follow_links(path)
-        planted = (link for link in links if any(_lies_in(link, one) for one in self._writable))
+        planted = (link for link in links if is_within(link, self._writable))
         return real, next(planted, None)
 
     def _refuse(self, key: str, path: Path, other: str, instead: str) -> NoReturn:
@@ -238,7 +238,7 @@ class Policy:
 
     def _refuse_exposure(self, needed: list[Path]) -> None:
         for private, what in self._private.items():
-            if exposing := next((path for path in needed if _lies_in(private, path)), None):
+            if exposing := next((path for path in needed if is_within(private, [path])), None):
                 raise PluginError(
                     f"A sandboxed plugin must read {exposing}, and {what} {private} lies inside.",
                     "Move that somewhere else.",
@@ -260,9 +260,4 @@ def _real(paths: Iterable[str | Path]) -> list[Path]:
 
 
 def _overlap(one: Path, other: Path) -> bool:
-    return _lies_in(one, other) or _lies_in(other, one)
-
-
-def _lies_in(path: Path, folder: Path) -> bool:
-    """`is_relative_to`, which is slow for the hundreds of pairs that each start compares."""
-    return path.parts[: len(folder.parts)] == folder.parts
+    return is_within(one, [other]) or is_within(other, [one])

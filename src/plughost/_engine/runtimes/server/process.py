@@ -22,7 +22,7 @@ from plughost._engine.runtimes.worker.launch import Launch
 from plughost._engine.runtimes.worker.messages import SPARE_BYTES
 from plughost._engine.runtimes.worker.process import WorkerProcess
 
-RUBBISH = "it wrote something to its standard output that is no MCP message"
+NOT_A_MESSAGE = "it wrote something to its standard output that is no MCP message"
 
 _MOST_BANNER_LINES = 100
 _MOST_UNASKED, _UNASKED_SECONDS = 50_000, 60
@@ -30,7 +30,7 @@ _MOST_WAITING = 16
 _LAST_LINES, _LONGEST_QUOTE, _LONGEST_NOTE = 6, 400, 20_000
 _LOGGED_A_SECOND, _COST_OF_A_LINE = 100_000, 100
 _SECONDS_TO_EXIT = 1
-_UPSET = re.compile(
+_REJECTS_DISCOVERY = re.compile(
     r"(?i)^(?=.*server/discover).*?(error|expect|invalid|unknown)"
     r"|validation errors for ClientRequest"  # Python's older SDK names the method only later
 )
@@ -51,7 +51,7 @@ class ServerProcess(WorkerProcess):
     ) -> None:
         """`deliver` is called on a thread with each message, and with None after the last."""
         self.banner_lines_left = _MOST_BANNER_LINES
-        self.is_upset_by_discovery = False
+        self.rejects_discovery = False
         """Whether it has complained of `server/discover`, at which some older servers crash."""
         self.is_probed = False
         """Set this while that request awaits its answer."""
@@ -81,7 +81,7 @@ class ServerProcess(WorkerProcess):
         self._note(encodable(self._secrets.mask(start).strip()), logging.WARNING)
         self.banner_lines_left -= 1
         if self.banner_lines_left < 0:
-            self.kill(RUBBISH)
+            self.kill(NOT_A_MESSAGE)
 
     def let_exit(self) -> None:
         """After its input has been closed: wait a moment, ask it to end, and wait again."""
@@ -132,11 +132,11 @@ class ServerProcess(WorkerProcess):
             self._last_lines.append(clipped(text.lstrip(" |"), _LONGEST_QUOTE))
             if DENIED.search(self._last_lines[-1]):
                 self._denials.append((monotonic(), self._last_lines[-1]))
-        if self.is_probed and not self.is_upset_by_discovery and _UPSET.search(text):
-            self.is_upset_by_discovery = True
+        if self.is_probed and not self.rejects_discovery and _REJECTS_DISCOVERY.search(text):
+            self.rejects_discovery = True
             # Some then hang, and the SDK would wait for ten seconds.
             self._in_background(self._end_if_still_probed)
-        if not (self.is_probed and self.is_upset_by_discovery):
+        if not (self.is_probed and self.rejects_discovery):
             self._log(text)
 
     def _log(self, text: str) -> None:

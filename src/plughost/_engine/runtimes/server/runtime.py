@@ -126,9 +126,9 @@ class ServerRuntime(Runtime):
         try:
             server = await self._connection.opened()
         except Exception as error:
-            self._starter.handshake_ended(is_well=False)
+            self._starter.handshake_ended(succeeded=False)
             raise self._starter.failure("could not start", error) from None
-        self._starter.handshake_ended(is_well=True)
+        self._starter.handshake_ended(succeeded=True)
         version = self._starter.version or (server and server.version.strip()) or "unknown"
         description = (server and (server.description or server.title or server.name)) or ""
         version, description = (encodable(clipped(text, 500)) for text in (version, description))

@@ -71,17 +71,17 @@ class Starter:
     @property
     def may_probe(self) -> bool:
         """Whether to ask for the newest protocol, before falling back to the older handshake."""
-        is_upset = self._process and self._process.is_upset_by_discovery
-        return not is_upset and not self._handshake_note.exists()
+        has_rejected = self._process and self._process.rejects_discovery
+        return not has_rejected and not self._handshake_note.exists()
 
-    def handshake_ended(self, *, is_well: bool) -> None:
+    def handshake_ended(self, *, succeeded: bool) -> None:
         if (process := self._process) is None:
             return
         process.is_probed = False
         with suppress(OSError):  # it is only a cache
-            if process.is_upset_by_discovery:
+            if process.rejects_discovery:
                 write_atomically(self._handshake_note, b"", durable=False)
-            elif not is_well:
+            elif not succeeded:
                 self._handshake_note.unlink()
 
     async def connect(

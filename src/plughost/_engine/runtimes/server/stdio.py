@@ -16,7 +16,7 @@ from pydantic_core import ValidationError
 
 from plughost._engine.base.threads import in_thread
 from plughost._engine.runtimes.server.peer import in_words
-from plughost._engine.runtimes.server.process import RUBBISH, ServerProcess
+from plughost._engine.runtimes.server.process import NOT_A_MESSAGE, ServerProcess
 
 Inbox = asyncio.Queue[dict[str, Any] | None]
 
@@ -61,7 +61,7 @@ class StdioPeer(asyncio.Protocol):
             if reason:
                 process.kill(reason)
         cause = await in_thread(lambda: process.wait(quote=False))
-        if cause == RUBBISH:
+        if cause == NOT_A_MESSAGE:
             self.hint = "A server must write its log to standard error. Report it to its author."
         return cause
 

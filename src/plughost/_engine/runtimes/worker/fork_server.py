@@ -33,7 +33,7 @@ def serve_forks(plan: dict[str, Any]) -> dict[str, Any]:
             _import(".sandbox.confine")
 
     def load_the_rest() -> None:
-        """The first worker does not wait for this, which it can do for itself meanwhile."""
+        """Preload the rest. The first worker does not wait for this, and loads its own."""
         with _preloading():
             if plan["sandboxes"]:
                 _import(".sandbox.scratch", ".sandbox.supervisor.serving")

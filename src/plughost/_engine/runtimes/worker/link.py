@@ -110,7 +110,7 @@ class Link:
 
     @property
     def is_busy(self) -> bool:
-        """Also with a request that nobody waits for any more."""
+        """Whether it has a request, even one that nobody waits for any more."""
         return bool(self._pending)
 
     def sandbox_reports(self, audit: Audit) -> Reports:

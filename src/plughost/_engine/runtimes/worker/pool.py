@@ -100,7 +100,7 @@ class Pool:
         return State.STALLED if is_changing else State.EXITED
 
     def open(self, *, has_blocking: bool) -> None:
-        """Once the first worker has started."""
+        """Begin to take calls, once the first worker has started."""
         # Or long async calls could keep every worker from the others.
         self._most_shared = max(1, self.most - has_blocking)
         for member in self._members:

@@ -149,7 +149,7 @@ class RemoteWorker:
             await link.close()
 
     def give_up(self) -> None:
-        """On the calls that nobody waits for any more. If they do not stop, it is killed."""
+        """Stop the calls that nobody waits for any more. If they go on, the worker is killed."""
         if self._link:
             self._link.give_up()
 

@@ -123,3 +123,19 @@ def test_so_is_a_new_plugin_in_a_folder_outside_ascii(world):
         assert "Hello" in str(wb.call("live_greet", name="Ada").unwrap())
         source.write_text(source.read_text().replace("Hello", "Witaj"))
         eventually(lambda: "Witaj" in str(wb.call("live_greet", name="Ada").data))
+
+
+def test_a_project_folder_that_hides_its_own_module_is_named(world, monkeypatch):
+    project = world.cwd / "hidden"
+    project.mkdir()
+    options = '[tool.setuptools]\npy-modules = ["hidden"]'
+    pyproject = PYPROJECT.format(backend=SETUPTOOLS, options=options)
+    (project / "pyproject.toml").write_text(pyproject.replace("acme.plugin", "hidden"))
+    (project / "hidden.py").write_text(world.source("live"))
+    world.pip_install("--editable", project)
+    world.allow("live")
+    monkeypatch.syspath_prepend(world.cwd)  # as for a script that lies beside the project
+
+    with world.open() as wb:
+        [record] = wb.plugins()
+    assert f"was imported from {project}, a folder with no __init__.py" in record.error

@@ -115,6 +115,12 @@ class LocalRuntime(Runtime):
 
     def _manifest(self) -> PluginManifest:
         manifest = getattr(self._plugin, "manifest", None)
+        if manifest is None and (folder := _bare_folder(self._plugin)):
+            raise PluginError(
+                f"The plugin {self._name!r} was imported from {folder}, a folder with no "
+                "__init__.py, and so has no manifest.",
+                "If that folder hides the installed module, rename it or run from another folder.",
+            )
         if not isinstance(manifest, PluginManifest):
             fault = "has no `manifest` that is a PluginManifest"
         elif not callable(getattr(self._plugin, "register", None)):
@@ -164,6 +170,12 @@ class LocalRuntime(Runtime):
     def _how_to_isolate(self) -> str:
         words = ("plugins", "allow", self._name, "--isolation", "process")
         return f"To give it a process of its own, run: {self._context.identity.command(*words)}"
+
+
+def _bare_folder(target: object) -> str | None:
+    """Python takes a project's folder for an empty package, ahead of its editable install."""
+    names = vars(target) if inspect.ismodule(target) else {}
+    return None if names.get("__file__") else next(iter(names.get("__path__", ())), None)
 
 
 def _working_folder() -> str | None:

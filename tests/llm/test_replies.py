@@ -7,8 +7,9 @@ from openai.types.chat import ChatCompletionMessage
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 
 from plughost import AsyncWorkbench, Envelope, ErrorInfo, ExecutionContext, Workbench
+from plughost._engine.model.settings import Settings
 from plughost.llm import run_tool_calls
-from plughost.llm._results import text_for_model
+from plughost.llm._results import result_text
 
 
 def reply_with(*calls):
@@ -203,9 +204,8 @@ def test_a_warning_comes_before_the_text_that_it_is_about(wb):
 
 def test_a_failure_is_told_with_its_hint_and_data():
     envelope = Envelope(False, {"left": 0}, ErrorInfo("quota", "None left.", "Wait."))
-    assert (
-        text_for_model(envelope, 99) == 'Error (quota): None left.\nHint: Wait.\nData: {"left":0}'
-    )
+    text = result_text(envelope, Settings())
+    assert text == 'Error (quota): None left.\nHint: Wait.\nData: {"left":0}'
 
 
 def test_importing_needs_no_provider(world):

@@ -44,7 +44,7 @@ def access_token(identity: Identity) -> Token:
     return Token(chosen, generated=False)
 
 
-def host_name(host: str) -> str:
+def _host_name(host: str) -> str:
     """`host` without its port or brackets, in the form that requests are compared with."""
     found = _HOST_HEADER.fullmatch(host.encode())
     return ((found[1] or found[2]).decode() if found else host).lower()
@@ -89,7 +89,7 @@ def _too_large(most_bytes: int) -> _Refusal:
 class Guard:
     """ASGI middleware. With `token=None`, anyone who can reach the port may call.
 
-    `most_bytes` is asked on each request, since a reload can change the limit. `hosts` are
+    `most_bytes` is called on each request, since a reload can change the limit. `hosts` are
     accepted beside the loopback names, on any port.
     """
 
@@ -106,7 +106,7 @@ class Guard:
         self._app = app
         self._token = None if token is None else token.encode()
         self._most_bytes = most_bytes
-        self._hosts = frozenset(host_name(host).encode() for host in (*_LOOPBACK_NAMES, *hosts))
+        self._hosts = frozenset(_host_name(host).encode() for host in (*_LOOPBACK_NAMES, *hosts))
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -147,7 +147,7 @@ class Guard:
 
 
 async def _buffered(receive: Receive, most_bytes: int) -> Receive | None:
-    """Read a body of undeclared length, to hand it over again; None once it passes the limit."""
+    """Buffer a body of undeclared length for replay. Return None if it exceeds the limit."""
     body = bytearray()
     while (message := await receive())["type"] == "http.request":
         body += message.get("body", b"")

@@ -1,4 +1,4 @@
-"""A port, and uvicorn on it."""
+"""Opening a port and running uvicorn on it."""
 
 import asyncio
 import errno
@@ -17,8 +17,8 @@ from plughost._http.guard import ASGIApp
 from plughost._http.signals import stopping_on_signal
 from plughost.contract._errors import PluginError
 
-ENDLESS = "plughost.endless"
-"""An app sets it in the scope of a stream that it has ended, whose reader may never read on."""
+ABORT_ON_SHUTDOWN = "plughost.abort_on_shutdown"
+"""An app sets this key in the scope of a stream, so that a stalled reader cannot delay shutdown."""
 
 _SECONDS_FOR_A_REQUEST_TO_ARRIVE = 0.2
 _SECONDS_TO_READ_A_STREAMS_END = 2
@@ -34,7 +34,7 @@ def bind(host: str, port: int) -> socket.socket:
     except (OSError, OverflowError, TypeError) as error:
         reason = "there is no such address"
         if isinstance(error, OSError) and not isinstance(error.__context__, socket.gaierror):
-            # Not os.strerror, which does not know the socket errors of Windows.
+            # os.strerror does not know the socket errors of Windows.
             reason = (error.strerror or "").partition(" (while")[0].rstrip(".")
         hint = "Check --host and --port."
         if getattr(error, "errno", None) == errno.EADDRINUSE:
@@ -53,7 +53,7 @@ def url_of(listener: socket.socket) -> str:
 
 
 def url_for(host: str, port: int) -> str:
-    """Where a client on this machine reaches a server that listens there, with no path."""
+    """Return the URL, with no path, at which a local client reaches this address."""
     return f"http://{_authority(_LOOPBACK_FOR_WILDCARD.get(host, host), port)}"
 
 
@@ -115,7 +115,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # A load balancer tries elsewhere when a connection is refused, but not once it has sent
-        # a POST. So whoever has connected by now is served, where uvicorn would hang up.
+        # a POST. So clients that have already connected are served. uvicorn would drop them.
         waiting = [connection for listener in sockets or () for connection in _backlog(listener)]
         for server in self.servers:
             server.close()
@@ -136,7 +136,7 @@ class _Server(uvicorn.Server):
         while True:
             await asyncio.sleep(_SECONDS_TO_READ_A_STREAMS_END)
             for connection in list(self.server_state.connections):
-                if ENDLESS in (getattr(connection, "scope", None) or ()):
+                if ABORT_ON_SHUTDOWN in (getattr(connection, "scope", None) or ()):
                     connection.transport.abort()
 
     async def _accept(self, listener: socket.socket) -> None:

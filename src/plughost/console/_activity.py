@@ -31,7 +31,7 @@ class Activity:
             tally.failed_runs += 1
 
     def series(self) -> dict[str, Any]:
-        """`times`, and for each plugin that was called, a list of the same length a measure."""
+        """Return `times`, and for each plugin and measure a list of the same length."""
         now = int(self._clock() // STEP_SECONDS)
         window, recorded = range(now - STEPS + 1, now + 1), dict(self._steps)
         steps: list[dict[str, Tally]] = [recorded.get(step, {}) for step in window]

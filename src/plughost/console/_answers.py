@@ -30,8 +30,8 @@ STATUS_BY_CODE: Mapping[str, int] = {
     ErrorCode.TIMEOUT: 504,
 }
 STATUS_FOR_OTHER_CODES = 422
-PATIENCE_SECONDS = 2
-"""The longest that the server keeps the page waiting, which takes a long silence for a failure."""
+HEARTBEAT_SECONDS = 2
+"""The server sends something this often, because the page treats a long silence as a failure."""
 NDJSON = "application/x-ndjson"
 UNBUFFERED = {
     "Cache-Control": "no-store, no-transform",
@@ -40,7 +40,7 @@ UNBUFFERED = {
 }
 """They keep a proxy, or middleware that compresses, from holding back the lines of a stream."""
 
-# ASCII, because a file's name or a model's text may hold half of a surrogate pair.
+# This writes ASCII, because a file's name or a model's text may hold half of a surrogate pair.
 as_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
@@ -84,7 +84,7 @@ def status_of(envelope: Envelope) -> int:
 
 def envelope_answer(envelope: Envelope, status: int | None = None) -> Response:
     status = status or status_of(envelope)
-    # No cache keeps the answer to a POST, and each header costs the busiest route its time.
+    # Cache-Control is left out: no cache keeps a POST, and each header slows the busiest route.
     return Response(to_json(envelope.to_dict()), status, None, "application/json")
 
 
@@ -94,7 +94,7 @@ async def _failed(request: Request, error: PluginError) -> Response:
     return envelope_answer(envelope, error.status if isinstance(error, Refusal) else None)
 
 
-async def _misdirected(request: Request, error: HTTPException) -> Response:
+async def _http_error(request: Request, error: HTTPException) -> Response:
     status = HTTPStatus(error.status_code)
     message = f"{status.phrase}: {request.method} {request.scope['path'][:200]!r}."
     response = await _failed(request, Refusal(status, message, "See /openapi.json for the API."))
@@ -102,12 +102,12 @@ async def _misdirected(request: Request, error: HTTPException) -> Response:
     return response
 
 
-async def _hung_up(request: Request, error: ClientDisconnect) -> Response:
+async def _disconnected(request: Request, error: ClientDisconnect) -> Response:
     return Response(status_code=HTTPStatus.BAD_REQUEST)
 
 
 HANDLERS: Mapping[Any, Callable[[Request, Any], Any]] = {
     PluginError: _failed,
-    HTTPException: _misdirected,
-    ClientDisconnect: _hung_up,
+    HTTPException: _http_error,
+    ClientDisconnect: _disconnected,
 }

@@ -94,7 +94,7 @@ class Console:
     @asynccontextmanager
     async def _lifespan(self, app: object) -> AsyncIterator[None]:
         with self._reports.watching():
-            async with self._mcp.lifespan():
+            async with self._mcp.lifespan(app):
                 try:
                     yield
                 finally:

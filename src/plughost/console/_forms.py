@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from pydantic import Field
+from starlette.requests import Request
 
 from plughost._engine.base.faults import MOST_FAULTS, Fault, Location, invalid_arguments
 from plughost._engine.base.json_input import read_arguments
@@ -16,7 +17,7 @@ from plughost._engine.base.json_schema import (
 )
 from plughost._engine.base.text_values import TextReader
 from plughost._engine.model.operation import Operation
-from plughost.console._answers import Parameters
+from plughost.console._answers import Parameters, Read, read
 from plughost.contract._errors import PluginValidationError
 from plughost.contract._file import File
 
@@ -25,15 +26,21 @@ class Form(Parameters):
     arguments: str
     """JSON text."""
     typed: frozenset[Location] = frozenset()
-    """The places in it that hold a field's text, which is still to be read."""
+    """The paths in `arguments` that hold typed text, which still has to be parsed."""
     files: dict[str, File] = Field(default_factory=dict)
     """In the arguments, an object whose `picked` is one of these keys stands for that file."""
+
+
+async def read_form(model: type[Read], request: Request) -> Read:
+    """Read the body. The guard has limited its size, and `arguments_in` applies the exact limit."""
+    body = await request.body()
+    return read(model, read_arguments(body, len(body)))
 
 
 def arguments_in(form: Form, operation: Operation, most_bytes: int) -> dict[str, Any]:
     schema = operation.input_schema
     given = read_arguments(form.arguments, most_bytes) and _with_numerals(form.arguments)
-    reading = _Reading(form, schema, most_bytes)
+    reading = _FormReader(form, schema, most_bytes)
     arguments: dict[str, Any] = reading.value(given, [schema], ())
     if faults := reading.faults[:MOST_FAULTS]:
         raise invalid_arguments(operation.name, faults, schema.get("properties", ()))
@@ -45,11 +52,11 @@ class _Numeral(str):
 
 
 def _with_numerals(text: str) -> Any:
-    """For text that is known to be JSON within the limits."""
+    """Parse text that is already known to be JSON within the limits."""
     return json.loads(text.encode(), parse_float=_Numeral)
 
 
-def _may_be_meant(value: dict[str, Any], schema: Schema) -> bool:
+def _fits(value: dict[str, Any], schema: Schema) -> bool:
     """Whether a member of a union knows all of a value's keys, and has its tags."""
     tags = {
         key: member["const"]
@@ -60,7 +67,7 @@ def _may_be_meant(value: dict[str, Any], schema: Schema) -> bool:
     return has_tags and not unknown_keys(value, schema)
 
 
-class _Reading:
+class _FormReader:
     def __init__(self, form: Form, root: Schema, most_bytes: int) -> None:
         self.faults: list[Fault] = []
         self._typed = form.typed
@@ -72,7 +79,7 @@ class _Reading:
         if isinstance(given, dict):
             if isinstance(picked := given.get("picked"), str) and picked in self._files:
                 return self._files[picked]
-            meant = [one for one in options if _may_be_meant(given, one)] or options
+            meant = [one for one in options if _fits(given, one)] or options
             objects = [one for one in meant if one.get("type") in ("object", None)]
             return {
                 key: self._inner(member, [member_schema(one, key) for one in objects], (*path, key))

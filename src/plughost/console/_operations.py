@@ -18,9 +18,9 @@ from plughost._engine.base.wording import clipped
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.request import PLAIN, CallOptions
 from plughost.console._answers import Parameters, envelope_answer, json_answer, read
-from plughost.console._forms import Form, arguments_in
+from plughost.console._forms import Form, arguments_in, read_form
 from plughost.console._snippets import as_command, as_python
-from plughost.console._streams import Streams, unless_hung_up
+from plughost.console._streams import Streams, unless_disconnected
 from plughost.contract._errors import ErrorCode, PluginError
 from plughost.sdk._async_workbench import AsyncWorkbench
 from plughost.sdk._tool import Tool
@@ -48,7 +48,7 @@ class FindQuery(Parameters):
 
 
 class CallEndpoint:
-    """The busiest route, so a plain ASGI app: Starlette's wrapping would slow a short call."""
+    """This route is a plain ASGI app, because Starlette's wrapping would slow a short call."""
 
     def __init__(self, workbench: AsyncWorkbench, streams: Streams) -> None:
         self._host = workbench._host
@@ -67,7 +67,7 @@ class CallEndpoint:
                 return
         call = self._host.call_in_task(name, await _body(receive), options)
         streams = (operation := self._host.registry.get(name)) and operation.streams
-        if envelope := await (unless_hung_up(call, receive) if streams else call):
+        if envelope := await (unless_disconnected(call, receive) if streams else call):
             await envelope_answer(envelope)(scope, receive, send)
 
 
@@ -102,16 +102,15 @@ class OperationsApi:
         return json_answer(self._as_code(operation, arguments))
 
     async def form(self, request: Request) -> Response:
-        """What a form stands for: its arguments, and the same call as code."""
-        operation, body = self._named_in(request), await request.body()
-        form = read(Form, read_arguments(body, len(body)))
+        """Return a form's arguments as JSON, and the same call as code."""
+        operation, form = self._named_in(request), await read_form(Form, request)
         most_bytes = self._host.settings.limits.input_bytes
         arguments = await in_thread(arguments_in, form, operation, most_bytes)
         text = json.dumps(arguments, ensure_ascii=False, indent=2)
         return json_answer({"json": text, **self._as_code(operation, arguments)})
 
     async def matches(self, request: Request) -> Response:
-        """As `find`, but a person should also hear of an operation that lacks a grant."""
+        """Like `find`, but this includes the operations that lack a grant."""
         query = read(FindQuery, request.query_params)
         matches = await in_thread(self._host.selector.select, query.q, query.top_k)
         return json_answer({"names": [match.name for match in matches]})

@@ -28,7 +28,7 @@ def _report(host: Host, standing: Standing, *, built_in: bool) -> dict[str, Any]
     is_loaded = record.status is Status.LOADED and not record.object_group
     running = host.plugin(name) if is_loaded else None
     operations = [one for one in host.registry.operations_of(name) if running and not one.service]
-    # To require a plugin is to ask to call it only if the user has taken it that way.
+    # `requires` counts as asking for `call:PLUGIN` only if the user has granted that.
     calls = [CALL_PREFIX + one for one in running.version.requires] if running else []
     wanted = {capability for one in operations for capability in one.required_capabilities}
     asked = sorted(wanted | {call for call in calls if host.grants.allows(name, call)})
@@ -42,7 +42,7 @@ def _report(host: Host, standing: Standing, *, built_in: bool) -> dict[str, Any]
         "built_in": built_in,
         "digest": None if built_in else standing.settings.digest,
         "isolation": standing.isolation,
-        "sandbox": _reach_of(standing.settings) if standing.isolation == "sandbox" else None,
+        "sandbox": _sandbox_access(standing.settings) if standing.isolation == "sandbox" else None,
         "settings": {key: getattr(standing.settings, key) for key in ("operations", "confirm")},
         "capabilities": {"asked": asked, "granted": sorted({*asked, *held} - set(missing))},
         "doctor": None if built_in else host.identity.command("plugins", "doctor", name),
@@ -53,5 +53,5 @@ def _report(host: Host, standing: Standing, *, built_in: bool) -> dict[str, Any]
     }
 
 
-def _reach_of(settings: PluginSettings) -> dict[str, Any]:
+def _sandbox_access(settings: PluginSettings) -> dict[str, Any]:
     return {key: getattr(settings, key) for key in ("read", "write", "hosts", "pass_env")}

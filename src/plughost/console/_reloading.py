@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from plughost._engine.base.threads import in_thread
 from plughost._engine.host import Host
-from plughost.console._answers import PATIENCE_SECONDS, json_answer
+from plughost.console._answers import HEARTBEAT_SECONDS, json_answer
 from plughost.contract._errors import PluginError
 
 
@@ -38,7 +38,7 @@ class Reloading:
         task = asyncio.create_task(self._host.reload())
         self._under_way.add(task)
         task.add_done_callback(self._finished)
-        await asyncio.wait([task], timeout=PATIENCE_SECONDS)
+        await asyncio.wait([task], timeout=HEARTBEAT_SECONDS)
         if task.done():
             task.result()
         return json_answer({"ok": True})

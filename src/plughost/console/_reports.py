@@ -42,11 +42,11 @@ class ReportsApi:
     def watching(self) -> Iterator[None]:
         """Follow the workbench's calls, from any surface, and the changes to its operations."""
         self._host.events.on(CALL_FINISHED, self._record)
-        self._host.registry.listeners.append(self._revise)
+        self._host.registry.listeners.append(self._count_revision)
         try:
             yield
         finally:
-            self._host.registry.listeners.remove(self._revise)
+            self._host.registry.listeners.remove(self._count_revision)
             self._host.events.off(CALL_FINISHED, self._record)
 
     async def info(self, request: Request) -> Response:
@@ -129,5 +129,5 @@ class ReportsApi:
         self._activity.record(call)
         self._prometheus.record(call)
 
-    def _revise(self, *changes: object) -> None:
+    def _count_revision(self, *changes: object) -> None:
         self._revision += 1

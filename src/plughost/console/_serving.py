@@ -22,10 +22,19 @@ def require_console() -> None:
 def console_app(
     workbench: "AsyncWorkbench", *, token: str, allow_hosts: Iterable[str] = ()
 ) -> "Starlette":
-    """The console as an ASGI app, which may be mounted under a prefix. The workbench must be open.
+    """Return the console as a Starlette app, which may be mounted under a prefix.
 
-    The app has a lifespan, which must be running, on the workbench's loop. A browser is let in by
-    the app's address followed by `/#token=TOKEN`.
+    Run the app and its lifespan on the workbench's event loop. To open the console, add
+    `/#token=TOKEN` to the app's address. An open stream keeps your server from stopping, so set a
+    limit such as uvicorn's `timeout_graceful_shutdown`.
+
+    Args:
+        workbench: An open workbench. The app does not close it.
+        token: The bearer token that the page and other clients must send.
+        allow_hosts: More names to accept in the `Host` header, besides the loopback names.
+
+    Raises:
+        ValueError: If the token is empty.
     """
     require_console()
     from plughost.console._app import Console
@@ -42,10 +51,21 @@ async def serve_console(
     allow_hosts: Iterable[str] = (),
     on_ready: Callable[[str], object] = print,
 ) -> None:
-    """Serve the console until SIGINT or SIGTERM. The workbench is entered here, and closed.
+    """Serve the console until SIGINT or SIGTERM, as the `serve` command does.
 
-    Without `token`, it is the application's `NAME_TOKEN` variable, or else random. `on_ready` gets
-    the link that opens the console.
+    Args:
+        workbench: The result of `AsyncWorkbench.open(...)`, not yet entered. This function enters
+            it, and closes it at the end.
+        token: The bearer token. By default it is the value of `PLUGHOST_TOKEN` (`ACME_TOKEN` for
+            an application named `acme`), or a random one if that variable is not set.
+        host: The address to listen on.
+        port: The port to listen on, or 0 for any free port.
+        allow_hosts: More names to accept in the `Host` header, besides loopback and `host`.
+        on_ready: A function that receives the link to the console. The link contains the token.
+
+    Raises:
+        PluginError: With the code `cannot_listen` if the port cannot be opened, or
+            `invalid_token` if the variable's value cannot be sent in an HTTP header.
     """
     require_console()
     from plughost._http.listening import bind, run_server, url_of

@@ -10,8 +10,8 @@ from starlette.types import Receive, Scope, Send
 from plughost._engine.base.json_input import Arguments
 from plughost._engine.host import Host
 from plughost._engine.model.request import CallOptions
-from plughost._http.listening import ENDLESS
-from plughost.console._answers import NDJSON, PATIENCE_SECONDS, UNBUFFERED, status_of
+from plughost._http.listening import ABORT_ON_SHUTDOWN
+from plughost.console._answers import HEARTBEAT_SECONDS, NDJSON, UNBUFFERED, status_of
 from plughost.contract._envelope import Envelope, ErrorInfo
 from plughost.contract._errors import ErrorCode
 
@@ -34,19 +34,19 @@ def line_of(envelope: Envelope) -> bytes:
     return to_json(envelope.to_dict()) + b"\n"
 
 
-async def unless_hung_up(call: Awaitable[Envelope], receive: Receive) -> Envelope | None:
-    """For a generator's list, which nobody is left to want. The request's body has been read."""
-    calling, hang_up = asyncio.ensure_future(call), asyncio.ensure_future(receive())
+async def unless_disconnected(call: Awaitable[Envelope], receive: Receive) -> Envelope | None:
+    """Cancel the call if the client disconnects. The request's body must have been read."""
+    calling, disconnect = asyncio.ensure_future(call), asyncio.ensure_future(receive())
     try:
-        await asyncio.wait([calling, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([calling, disconnect], return_when=asyncio.FIRST_COMPLETED)
         return calling.result() if calling.done() else None
     finally:
         calling.cancel()
-        hang_up.cancel()
+        disconnect.cancel()
 
 
 class Lines:
-    """The status is that of the first envelope, so a refusal is as it is without `stream`."""
+    """The first envelope sets the status, so a refusal has the same one without `stream`."""
 
     def __init__(self, send: Send) -> None:
         self._send = send
@@ -54,13 +54,13 @@ class Lines:
 
     async def copy(self, take: Take) -> None:
         # Sending waits for a slow reader, and nothing is taken meanwhile.
-        while portion := await take():
-            await self.write(portion)
+        while batch := await take():
+            await self.write(batch)
         await self.end()
 
-    async def write(self, portion: list[Envelope]) -> int:
-        lines = b"".join(map(line_of, portion))
-        await self._put(lines, status_of(portion[0]))
+    async def write(self, batch: list[Envelope]) -> int:
+        lines = b"".join(map(line_of, batch))
+        await self._put(lines, status_of(batch[0]))
         return len(lines)
 
     async def end(self) -> None:
@@ -74,21 +74,21 @@ class Lines:
 
 
 class PageLines(Lines):
-    """For the page, which takes silence for a failure, and must be told of the end."""
+    """Adds heartbeats and a last `done` line, which the page needs to detect a lost connection."""
 
     async def copy(self, take: Take) -> None:
         await self._put(b"\n")
-        while portion := await self._next(take):
-            size = await self.write(portion)
+        while batch := await self._next(take):
+            size = await self.write(batch)
             # Firefox reads whatever comes, however far behind its page is.
-            await asyncio.sleep(len(portion) / _PAGE_ITEMS_A_SECOND + size / _PAGE_BYTES_A_SECOND)
+            await asyncio.sleep(len(batch) / _PAGE_ITEMS_A_SECOND + size / _PAGE_BYTES_A_SECOND)
         await self._put(b'{"done":true}\n', more=False)
 
     async def _next(self, take: Take) -> list[Envelope]:
-        # Taking anew after each pause would start the item's timeout anew.
+        # One task spans the heartbeats, because each new `take` would restart the item's timeout.
         taking = asyncio.ensure_future(take())
         try:
-            while not (await asyncio.wait([taking], timeout=PATIENCE_SECONDS))[0]:
+            while not (await asyncio.wait([taking], timeout=HEARTBEAT_SECONDS))[0]:
                 await self._put(b"\n")
             return taking.result()
         finally:
@@ -111,15 +111,15 @@ class Streams:
         async def respond(scope: Scope, receive: Receive, send: Send) -> None:
             stream, lines = self._host.stream(name, arguments, options), form(send)
             copying = asyncio.create_task(lines.copy(stream.take))
-            hang_up = asyncio.ensure_future(receive())
-            tasks = (copying, hang_up, asyncio.create_task(self._stopping.wait()))
+            disconnect = asyncio.ensure_future(receive())
+            tasks = (copying, disconnect, asyncio.create_task(self._stopping.wait()))
             try:
                 await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
                 if (operation := self._host.registry.get(name)) and not operation.streams:
                     await asyncio.wait([copying])  # an ordinary call is left to finish
                 else:
-                    scope[ENDLESS] = True
-                is_whole, has_left = copying.done(), hang_up.done()
+                    scope[ABORT_ON_SHUTDOWN] = True
+                is_whole, has_left = copying.done(), disconnect.done()
             finally:
                 for task in tasks:
                     task.cancel()

@@ -1,4 +1,8 @@
-"""Operations as a model's tools: describe them to a provider, and run the calls in its reply."""
+"""Offer operations to a language model as tools, and run the calls in its replies.
+
+This package needs no extra and imports no provider's SDK. Only `WorkbenchToolset` needs
+pydantic-ai.
+"""
 
 from typing import TYPE_CHECKING, Any
 

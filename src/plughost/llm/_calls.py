@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,31 +9,34 @@ from typing import Any
 from plughost._engine.base.explaining import outline
 from plughost._engine.base.failures import host_error
 from plughost._engine.base.faults import TooDeep, too_large
-from plughost._engine.base.threads import in_thread
+from plughost._engine.base.threads import sync_or_async
 from plughost._engine.model.request import CallOptions
 from plughost.contract._context import ConfirmationRequest, ConfirmCallback, ExecutionContext
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode
 from plughost.llm._formats import ToolCall
-from plughost.llm._results import result_text
+from plughost.llm._results import compact_json, result_text
 from plughost.sdk._async_workbench import AsyncWorkbench
 from plughost.sdk._tool import Tool
+from plughost.sdk._workbench import Workbench
 
 Only = Iterable[str] | Callable[[Tool], bool] | None
 """The tools that a model may use: their names, a test, or None for all."""
 
 ResultCallback = Callable[[ToolCall, Envelope], object]
-"""Sync or async."""
+"""The callback may be sync or async."""
 
 
 class ModelCaller:
     """Makes calls for one model. Use it on the workbench's loop."""
 
-    def __init__(self, workbench: AsyncWorkbench, only: Only, confirm: ConfirmCallback | None):
+    def __init__(
+        self, workbench: Workbench | AsyncWorkbench, only: Only, confirm: ConfirmCallback | None
+    ) -> None:
         if isinstance(only, str):
             raise TypeError(f"only takes a list of names, such as [{only!r}].")
-        self._workbench = workbench
-        self._host = workbench._host
+        self._workbench = workbench._async if isinstance(workbench, Workbench) else workbench
+        self._host = self._workbench._host
         self._only = only if only is None or callable(only) else frozenset(only)
         self._confirm = confirm or self._host.options.confirm
         self._asking = asyncio.Lock()
@@ -45,9 +47,9 @@ class ModelCaller:
     async def call_all(
         self, calls: Sequence[ToolCall], context: ExecutionContext | None, unfinished: str | None
     ) -> list[Envelope]:
-        """Make the calls side by side. The envelopes are in their order.
+        """Make the calls concurrently, and return their envelopes in the same order.
 
-        `unfinished` says why the reply that holds them is not whole, and then none is made.
+        If the reply was cut off, `unfinished` says why, and every call is refused.
         """
         if unfinished:
             refusal = host_error(
@@ -56,7 +58,7 @@ class ModelCaller:
                 "Make the call again, in a shorter reply.",
             )
             return [self._host.refuse(call.name, refusal) for call in calls]
-        confirm = self._ask_in_turn if self._confirm else None
+        confirm = self._confirm_one_at_a_time if self._confirm else None
         options = CallOptions(context=context, confirm=confirm, from_model=True)
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(self._call(call, options)) for call in calls]
@@ -75,7 +77,7 @@ class ModelCaller:
             )
             return self._host.refuse(call.name, refusal)
         try:
-            arguments = _as_json_text(call.arguments)
+            arguments = as_json_text(call.arguments)
         except RecursionError:
             return self._host.refuse(call.name, too_large(f"The input is {TooDeep()}."))
         except (TypeError, ValueError) as error:
@@ -89,23 +91,22 @@ class ModelCaller:
             return self._only(tool)
         return self._only is None or tool.name in self._only
 
-    async def _ask_in_turn(self, request: ConfirmationRequest) -> Any:
-        """Calls run side by side, but a person answers one question at a time."""
-        ask = self._confirm
-        assert ask is not None
+    async def _confirm_one_at_a_time(self, request: ConfirmationRequest) -> Any:
+        """Calls run concurrently, but a person answers one question at a time."""
+        assert self._confirm is not None
         async with self._asking:
-            if inspect.iscoroutinefunction(ask):
-                return await ask(request)
-            return await in_thread(ask, request)
+            return await sync_or_async(self._confirm, request)
 
 
-async def report(on_result: ResultCallback | None, call: ToolCall, envelope: Envelope) -> None:
+async def report_result(
+    on_result: ResultCallback | None, call: ToolCall, envelope: Envelope
+) -> None:
     if on_result and inspect.isawaitable(outcome := on_result(call, envelope)):
         await outcome
 
 
-def _as_json_text(arguments: Any) -> str | bytes | None:
-    """The limit on input is measured on text, so parsed arguments are written out again."""
+def as_json_text(arguments: Any) -> str | bytes | None:
+    """Encode parsed arguments again, because the limits on size and nesting apply to JSON text."""
     if arguments is None or isinstance(arguments, str | bytes):
         return arguments
-    return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
+    return compact_json(arguments)

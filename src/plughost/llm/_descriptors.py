@@ -16,10 +16,19 @@ MOST_OPENAI_TOOLS = 128
 def descriptors(
     tools: Iterable[Tool], format: Format, *, strict: bool = False
 ) -> list[dict[str, Any]]:
-    """The `tools` of one request to a provider.
+    """Describe operations in a provider's format, as the `tools` of one request.
 
-    A tool that would make the provider reject the whole request is left out, with a warning.
-    Raises `PluginError` if there are more than the provider takes.
+    An operation that would make the provider reject the whole request is left out with a
+    warning. An argument name that is not ASCII has that effect on Anthropic, for example.
+
+    Args:
+        tools: The operations to offer, usually `wb.tools(permitted_only=True)`.
+        format: `"openai"` for Chat Completions, `"openai-responses"` or `"anthropic"`.
+        strict: Whether to ask for OpenAI's strict mode, as in `descriptor`.
+
+    Raises:
+        PluginError: With the code `too_many_tools`, if there are more than OpenAI accepts.
+        ValueError: If the format is unknown.
     """
     _check(format)
     offered = [tool for tool in tools if is_accepted(tool, format)]
@@ -33,10 +42,19 @@ def descriptors(
 
 
 def descriptor(tool: Tool, format: Format, *, strict: bool = False) -> dict[str, Any]:
-    """One tool in a provider's shape.
+    """Describe one operation in a provider's format.
 
-    `strict` asks for OpenAI's strict mode. A tool whose schema would then mean something else is
-    described without it, with `"strict": false`.
+    The result holds a copy of the input schema, without the parts that providers refuse. Unlike
+    `descriptors`, this function does not check that the provider would accept the tool.
+
+    Args:
+        tool: An item of `wb.tools()`.
+        format: `"openai"` for Chat Completions, `"openai-responses"` or `"anthropic"`.
+        strict: Whether to ask for OpenAI's strict mode. If that mode cannot express the schema,
+            the tool is described with `"strict": false`. It has no effect on Anthropic's format.
+
+    Raises:
+        ValueError: If the format is unknown.
     """
     _check(format)
     heading = {"name": tool.name, "description": tool.description}
@@ -44,15 +62,15 @@ def descriptor(tool: Tool, format: Format, *, strict: bool = False) -> dict[str,
         return {**heading, "input_schema": repaired_input(tool.input_schema)}
     strict = strict and not strict_problems(tool.input_schema)
     parameters = (strict_schema if strict else repaired_input)(tool.input_schema)
-    # Always stated: left out, the Responses API goes strict and makes optional arguments required.
+    # Without "strict", the Responses API turns strict mode on and requires every argument.
     function = {**heading, "parameters": parameters, "strict": strict}
     if format == "openai":
         return {"type": "function", "function": function}
     return {"type": "function", **function}
 
 
-def is_accepted(tool: Tool, format: Format | None) -> bool:
-    """Whether the provider, or every provider, takes this tool. Warns if not."""
+def is_accepted(tool: Tool, format: Format) -> bool:
+    """Return whether the provider accepts this tool, and warn if it does not."""
     if problems := provider_problems(tool.input_schema, format):
         warnings.warn(sentences(f"{tool.name!r} is not offered.", *problems), stacklevel=3)
     return not problems

@@ -22,14 +22,14 @@ _CAUSES = {
 
 
 def why_unfinished(reason: object) -> str | None:
-    """A sentence, unless `reason`, a provider's finish reason, is that of a whole reply."""
+    """Explain a provider's finish reason, or return None if it means that the reply is whole."""
     if (word := str(reason).lower()) in _FINISHED:
         return None
     return _CAUSES.get(word, f"The model's server ended the answer early ({word[:60]!r}).")
 
 
 def why_reply_is_unfinished(reply: Any) -> str | None:
-    """For a provider's reply. A part of one that does not say how it ended counts as whole."""
+    """Explain why a reply was cut off. A bare message or list of calls counts as whole."""
     if isinstance(choices := field(reply, "choices"), list) and choices:
         if reason := field(choices[0], "finish_reason"):
             return why_unfinished(reason)

@@ -11,18 +11,26 @@ from plughost.llm._images import ANTHROPIC, OPENAI, ImageBudget
 from plughost.llm._unread_calls import HOW_TO_CONVERT, check_item, check_message, field
 
 Format = Literal["openai", "openai-responses", "anthropic"]
+"""A provider's API: OpenAI Chat Completions, OpenAI Responses or Anthropic Messages."""
 
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A call that a model asked for. `arguments` is as it sent them: JSON text, or parsed."""
+    """A `ToolCall` is a call that a model asked for, as `on_result` receives it.
+
+    Attributes:
+        id: The model's ID for the call, or `""` if it gave none.
+        name: The name that the model used. There may be no such operation.
+        arguments: The arguments as the model sent them, before validation. They are JSON text or
+            parsed data, depending on the provider.
+    """
 
     id: str
     name: str
     arguments: Any
 
 
-class Answer(NamedTuple):
+class ToolResult(NamedTuple):
     call_id: str
     text: str
     envelope: Envelope
@@ -55,42 +63,42 @@ def calls_in(reply: Any) -> tuple[Format, list[ToolCall]]:
     return format, calls
 
 
-def result_messages(format: Format, answers: Sequence[Answer]) -> list[dict[str, Any]]:
+def result_messages(format: Format, results: Sequence[ToolResult]) -> list[dict[str, Any]]:
     if format == "openai":
-        return [{"role": "tool", "tool_call_id": a.call_id, "content": a.text} for a in answers]
+        return [{"role": "tool", "tool_call_id": r.call_id, "content": r.text} for r in results]
     if format == "openai-responses":
         budget = ImageBudget(OPENAI)
-        return [_function_call_output(answer, budget) for answer in answers]
+        return [_function_call_output(result, budget) for result in results]
     budget = ImageBudget(ANTHROPIC)
-    blocks = [_tool_result(answer, budget) for answer in answers]
+    blocks = [_tool_result(result, budget) for result in results]
     return [{"role": "user", "content": blocks}] if blocks else []
 
 
-def _function_call_output(answer: Answer, budget: ImageBudget) -> dict[str, Any]:
+def _function_call_output(result: ToolResult, budget: ImageBudget) -> dict[str, Any]:
     def item(part: str | Image) -> dict[str, Any]:
         if isinstance(part, str):
             return {"type": "input_text", "text": part}
         url = f"data:{part.media_type};base64,{base64.b64encode(part.data).decode()}"
         return {"type": "input_image", "image_url": url}
 
-    parts = budget.parts(answer.envelope)
-    output = [item(answer.text), *map(item, parts)] if parts else answer.text
-    return {"type": "function_call_output", "call_id": answer.call_id, "output": output}
+    parts = budget.parts(result.envelope)
+    output = [item(result.text), *map(item, parts)] if parts else result.text
+    return {"type": "function_call_output", "call_id": result.call_id, "output": output}
 
 
-def _tool_result(answer: Answer, budget: ImageBudget) -> dict[str, Any]:
+def _tool_result(result: ToolResult, budget: ImageBudget) -> dict[str, Any]:
     def block(part: str | Image) -> dict[str, Any]:
         if isinstance(part, str):
             return {"type": "text", "text": part}
         content = {"media_type": part.media_type, "data": base64.b64encode(part.data).decode()}
         return {"type": "image", "source": {"type": "base64", **content}}
 
-    failed = not answer.envelope.ok
-    parts = [] if failed else budget.parts(answer.envelope)  # an error may hold only text
+    failed = not result.envelope.ok
+    parts = [] if failed else budget.parts(result.envelope)  # Anthropic allows only text in errors
     return {
         "type": "tool_result",
-        "tool_use_id": answer.call_id,
-        "content": [block(answer.text), *map(block, parts)] if parts else answer.text,
+        "tool_use_id": result.call_id,
+        "content": [block(result.text), *map(block, parts)] if parts else result.text,
         "is_error": failed,
     }
 

@@ -18,7 +18,7 @@ _Shape = tuple[int, int, bool]
 
 
 def read_image(data: bytes) -> Image | None:
-    """None unless it is a whole PNG, JPEG, GIF or WebP."""
+    """Return None unless the data is a whole PNG, JPEG, GIF or WebP."""
     for media_type, (start, read) in FORMATS.items():
         if data.startswith(start):
             try:

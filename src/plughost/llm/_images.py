@@ -16,7 +16,7 @@ from plughost.contract._file import File
 from plughost.llm._image_formats import Image, read_image
 
 _MB = 1_000_000
-_MANY = 20
+_MANY_IMAGES = 20
 _MOST_NOTES = 8
 
 
@@ -51,14 +51,14 @@ def is_image(file: File) -> bool:
 
 
 class ImageBudget:
-    """The room for images in one request, which may hold some already."""
+    """Tracks how many more images fit in one request. `held` are those that it already has."""
 
     def __init__(self, limits: ImageLimits, held: Iterable[bytes] = ()) -> None:
         self._limits = limits
         self._held = [*filter(None, map(read_image, held))]
 
     def parts(self, envelope: Envelope) -> list[str | Image]:
-        """What follows a result's text: why any image is left out, and then the others."""
+        """Return a note on the images that are left out, followed by the images that fit."""
         shown: list[Image] = []
         notes: list[str] = []
         for file in filter(is_image, files_in(envelope)):
@@ -79,13 +79,13 @@ class ImageBudget:
         limits, images = self._limits, [*self._held, *earlier, image]
         if problem := limits.problem(image):
             return problem
-        if len(earlier) >= _MANY:
-            return f"a result shows at most {_MANY}"
+        if len(earlier) >= _MANY_IMAGES:
+            return f"a result shows at most {_MANY_IMAGES}"
         longest = max(max(one.width, one.height) for one in images)
         if (
             len(images) > limits.total_count
             or sum(map(_size, images)) > limits.total_size
-            or (len(images) > _MANY and longest > limits.side_among_many)
+            or (len(images) > _MANY_IMAGES and longest > limits.side_among_many)
         ):
             return "the conversation has no room for it"
         return None

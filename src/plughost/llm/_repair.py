@@ -1,4 +1,4 @@
-"""The one repair of a schema for models and MCP clients, which refuse some valid JSON Schema.
+"""Repairing a schema for models and MCP clients, which refuse some valid JSON Schema.
 
 It works on a copy, so the host still checks each call against the operation's own schema.
 """
@@ -38,12 +38,12 @@ def repaired_input(input_schema: Schema) -> Schema:
     named = root.setdefault("properties", {})  # OpenAI refuses a tool without it
     for name, members in arguments_in_parts(root).items():
         named.setdefault(name, _any_of(members))
-    tell_in_words(root, NOT_AT_THE_ROOT)
+    move_to_description(root, NOT_AT_THE_ROOT)
     return root
 
 
 def arguments_in_parts(root: Schema) -> dict[str, list[Any]]:
-    """Each argument's schemas, from the root and from the parts that it is put together of."""
+    """Collect each argument's schemas from the root and its anyOf, oneOf, allOf and $ref."""
     found: dict[str, list[Any]] = {}
     parts = [root]
     for part in parts:
@@ -56,7 +56,7 @@ def arguments_in_parts(root: Schema) -> dict[str, list[Any]]:
 
 
 def repaired(original: Schema) -> Schema:
-    """A copy that every reader takes. A rule that some refuse is told in the description."""
+    """Return a copy in which each rule that some reader refuses has moved to a description."""
     root: Schema = from_json(to_json(original))
     for _, schema in walk(root, all_children):
         _repair_malformed(schema)
@@ -70,33 +70,33 @@ def repaired(original: Schema) -> Schema:
     return root
 
 
-def holds_content(schema: Schema) -> bool:
-    """Whether it is a `File`'s. An author may have put the same keyword on something else."""
+def is_file_schema(schema: Schema) -> bool:
+    """Also check for `base64`, because an author may put the file keyword on another schema."""
     return is_file(schema) and isinstance(schema.get("properties", {}).get("base64"), dict)
 
 
-def tell_in_words(schema: Schema, keywords: Iterable[str]) -> None:
+def move_to_description(schema: Schema, keywords: Iterable[str]) -> None:
     """Move these keywords, where the schema has them, to its description."""
     for keyword in keywords:
         if keyword in schema:
-            _note(schema, keyword, schema.pop(keyword))
+            _add_to_description(schema, keyword, schema.pop(keyword))
 
 
-def tell_key_patterns_in_words(schema: Schema) -> None:
-    """Keep the types of the values in `patternProperties`, for keys of any name."""
+def move_key_patterns_to_description(schema: Schema) -> None:
+    """Replace `patternProperties` with a schema that allows the same values under any key."""
     if not (by_pattern := schema.pop("patternProperties", None)):
         return
     for pattern in by_pattern:
-        _note(schema, "pattern of keys", pattern)
+        _add_to_description(schema, "pattern of keys", pattern)
     # pydantic leaves this out for a dict whose keys must all match.
     rest = schema.get("additionalProperties", bool(schema.get("properties")))
     schema["additionalProperties"] = _any_of([*by_pattern.values(), rest]) or True
 
 
-def _note(schema: Schema, label: str, value: Any) -> None:
+def _add_to_description(schema: Schema, label: str, value: Any) -> None:
     # As JSON, each backslash of a pattern would be doubled.
-    as_it_is = label.startswith("pattern") and isinstance(value, str)
-    shown = value if as_it_is else json.dumps(value, ensure_ascii=False)
+    is_pattern = label.startswith("pattern") and isinstance(value, str)
+    shown = value if is_pattern else json.dumps(value, ensure_ascii=False)
     schema["description"] = sentences(schema.get("description"), f"({label}: {shown})")
 
 
@@ -105,36 +105,38 @@ def _repair_malformed(schema: Schema) -> None:
     # `Field(required=True)` and the like are published as they were written.
     for keyword in [key for key in _KINDS if key in schema]:
         if type(schema[keyword]) not in _KINDS[keyword]:
-            tell_in_words(schema, [keyword])
+            move_to_description(schema, [keyword])
     if schema.get("enum") == []:
-        tell_in_words(schema, ["enum"])
+        move_to_description(schema, ["enum"])
     if "enum" in schema:  # pydantic repeats the value of an alias
         schema["enum"] = _distinct(schema["enum"])
 
 
 def _repair_files(schema: Schema, root: Schema) -> None:
-    """A model is not to read a file's base64 in a default, nor to send a path in its place."""
-    if holds_content(schema):
+    """Keep base64 out of defaults and examples, and warn the model not to send a path."""
+    if is_file_schema(schema):
         schema["properties"]["base64"]["description"] = "The content itself, never a path or a URL."
     for keyword, shape in (("default", schema), ("examples", {"items": schema})):
         value = schema.get(keyword)
-        if (told := with_files_described(value, shape, root)) != value:
+        if (described := with_files_described(value, shape, root)) != value:
             del schema[keyword]
-            _note(schema, keyword, told)
+            _add_to_description(schema, keyword, described)
 
 
 def _repair_patterns(schema: Schema) -> None:
     if not is_portable(schema.get("pattern", "")):
-        tell_in_words(schema, ["pattern"])
+        move_to_description(schema, ["pattern"])
     if not all(map(is_portable, schema.get("patternProperties", ()))):
-        tell_key_patterns_in_words(schema)
+        move_key_patterns_to_description(schema)
     # Without its pattern, a condition would hold more often, and so refuse more.
     for keywords in (["not"], ["if", "then", "else"]):
-        if isinstance(condition := schema.get(keywords[0]), dict) and _has_odd_pattern(condition):
-            tell_in_words(schema, keywords)
+        if isinstance(condition := schema.get(keywords[0]), dict) and _has_unportable_pattern(
+            condition
+        ):
+            move_to_description(schema, keywords)
 
 
-def _has_odd_pattern(root: Schema) -> bool:
+def _has_unportable_pattern(root: Schema) -> bool:
     return not all(
         is_portable(pattern)
         for _, schema in walk(root, all_children)
@@ -143,7 +145,7 @@ def _has_odd_pattern(root: Schema) -> bool:
 
 
 def _repair_key_names(schema: Schema, root: Schema) -> None:
-    """For keys that are an enum of numbers, pydantic asks for numbers, which no JSON key is."""
+    """pydantic asks for numeric keys if they are an enum of numbers, but JSON keys are text."""
     if "propertyNames" not in schema:
         return
     options = alternatives(schema["propertyNames"], root)
@@ -151,7 +153,7 @@ def _repair_key_names(schema: Schema, root: Schema) -> None:
     if types_of(options) - {"string", None} or not all(isinstance(one, str) for one in values):
         del schema["propertyNames"]
         if values:
-            _note(schema, "keys", values)
+            _add_to_description(schema, "keys", values)
 
 
 def _repair_items(schema: Schema) -> None:
@@ -168,7 +170,7 @@ def _repair_items(schema: Schema) -> None:
 
 
 def _any_of(options: list[Any]) -> Schema:
-    """One schema for all of these, among which may be True for any value and False for none."""
+    """Return the union of these schemas. True allows any value, and False allows none."""
     options = _distinct(option for option in options if option is not False)
     if not options or True in options or {} in options:
         return {}

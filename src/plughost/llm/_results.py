@@ -1,14 +1,11 @@
+"""The text that a model reads as the result of a call."""
+
 import json
 from typing import Any
 
 from plughost._engine.model.files import without_contents
 from plughost._engine.model.settings import Settings
 from plughost.contract._envelope import Envelope
-
-
-def result_text(envelope: Envelope, settings: Settings) -> str:
-    as_written = is_servers_text(envelope, settings)
-    return text_for_model(envelope, settings.limits.model_chars, as_written=as_written)
 
 
 def is_servers_text(envelope: Envelope, settings: Settings) -> bool:
@@ -18,23 +15,25 @@ def is_servers_text(envelope: Envelope, settings: Settings) -> bool:
     return any(isinstance(piece, str) and piece.strip() for piece in _pieces(envelope.data))
 
 
-def text_for_model(envelope: Envelope, most_chars: int, *, as_written: bool = False) -> str:
-    """An envelope as a model reads it: warnings first, then the data as JSON or the error.
+def result_text(envelope: Envelope, settings: Settings) -> str:
+    """Write the warnings, and then either the data as JSON or the error.
 
-    A file is its name, type and size. Past `most_chars` the end is cut, and a last line says so.
+    A file appears as its name, type and size. Text over `limits.model_chars` is cut at the end.
     """
     lines = [f"Warning: {warning}" for warning in envelope.meta.get("warnings", ())]
     data = without_contents(envelope)
     if (error := envelope.error) is None:
-        pieces = _pieces(data) if as_written else [data]
-        lines += [one if as_written and isinstance(one, str) else _as_json(one) for one in pieces]
+        if is_servers_text(envelope, settings):
+            lines += [one if isinstance(one, str) else compact_json(one) for one in _pieces(data)]
+        else:
+            lines.append(compact_json(data))
     else:
         lines.append(f"Error ({error.code}): {error.message}")
         if error.hint:
             lines.append(f"Hint: {error.hint}")
         if data is not None:
-            lines.append(f"Data: {_as_json(data)}")
-    text = "\n".join(lines)
+            lines.append(f"Data: {compact_json(data)}")
+    text, most_chars = "\n".join(lines), settings.limits.model_chars
     if len(text) <= most_chars:
         return text
     notice = f"\n[Shortened from {len(text)} characters. Ask for less at a time.]"
@@ -45,5 +44,5 @@ def _pieces(data: Any) -> list[Any]:
     return data if isinstance(data, list) else [data]
 
 
-def _as_json(data: Any) -> str:
+def compact_json(data: Any) -> str:
     return json.dumps(data, ensure_ascii=False, separators=(",", ":"))

@@ -21,7 +21,7 @@ _LONG_ENUM = 250
 
 
 def provider_problems(input_schema: Schema, format: str | None = None) -> list[str]:
-    """Why some provider, or the one of `format`, would reject a request that holds this schema."""
+    """List why the provider would reject this schema. With no `format`, check for all of them."""
     problems, arguments = [], arguments_in_parts(input_schema)
     if input_schema.get("type") != "object":
         problems.append('The input must have "type": "object".')
@@ -42,7 +42,7 @@ def provider_problems(input_schema: Schema, format: str | None = None) -> list[s
 
 
 def strict_problems(input_schema: Schema) -> list[str]:
-    """Why OpenAI's strict mode cannot say what this schema says; [] if it can."""
+    """List why OpenAI's strict mode cannot express this schema."""
     if rejected := provider_problems(input_schema, "openai") or _at_the_root(input_schema):
         return rejected
     root = repaired(input_schema)
@@ -51,7 +51,7 @@ def strict_problems(input_schema: Schema) -> list[str]:
         for place, schema in walk(root)
         for problem in _inexpressible(schema, root)
     ]
-    return list(dict.fromkeys([*problems, *_excesses(root)]))
+    return list(dict.fromkeys([*problems, *_exceeded_limits(root)]))
 
 
 def _at_the_root(input_schema: Schema) -> list[str]:
@@ -79,12 +79,12 @@ def _inexpressible(schema: Schema, root: Schema) -> Iterator[str]:
         optional = name not in schema.get("required", ()) and isinstance(member, dict)
         if optional and "default" not in member and _has_own_null(member, root):
             yield f"tells a missing {name!r} from a null one"
-    if any(_reaches_added_null(option, root) for option in _look_alikes(schema, root)):
+    if any(_reaches_added_null(option, root) for option in _ambiguous_options(schema, root)):
         yield "is a choice between look-alikes that have optional keys"
 
 
 def _names_all_keys(schema: Schema) -> bool:
-    """Most MCP servers name their keys and say nothing of others, so a model needs no other."""
+    """An object that lists keys and says nothing of others counts as closed, as MCP tools do."""
     names = schema.get("properties", {})
     takes_others = schema.get("additionalProperties", not names) is not False
     return not takes_others and all(name in names for name in schema.get("required", ()))
@@ -94,8 +94,8 @@ def _has_own_null(schema: Schema, root: Schema) -> bool:
     return is_nullable(schema, root) and all("type" in one for one in alternatives(schema, root))
 
 
-def _look_alikes(schema: Schema, root: Schema) -> list[Schema]:
-    """The choices that keys alone do not identify, so that the host leaves their nulls in."""
+def _ambiguous_options(schema: Schema, root: Schema) -> list[Schema]:
+    """Return the options that keys alone do not identify. The host cannot drop their nulls."""
     options = alternatives(schema, root)
     arrays = [option for option in options if has_type(option, "array")]
     objects = [option for option in options if has_type(option, "object")]
@@ -119,7 +119,7 @@ def _reaches_added_null(schema: Schema, root: Schema) -> bool:
     return False
 
 
-def _excesses(root: Schema) -> Iterator[str]:
+def _exceeded_limits(root: Schema) -> Iterator[str]:
     schemas = [schema for _, schema in walk(root)]
     names = [name for schema in schemas for name in schema.get("properties", ())]
     enums = [schema["enum"] for schema in schemas if "enum" in schema]

@@ -5,11 +5,11 @@ An optional key becomes a required one that takes null, and the call path drops 
 
 from plughost._engine.base.json_schema import Schema, alternatives, types_of
 from plughost.contract._file import FILE_KEYWORD
-from plughost.llm._repair import repaired_input, tell_in_words
+from plughost.llm._repair import move_to_description, repaired_input
 from plughost.llm._walk import has_type, walk
 
-_TOLD_IN_WORDS = ("default", "examples", "deprecated", "contentMediaType", "contentEncoding")
-_OF_NO_USE = (
+_MOVED_TO_DESCRIPTION = ("default", "examples", "deprecated", "contentMediaType", "contentEncoding")
+_DROPPED = (
     "title",
     "discriminator",
     "readOnly",
@@ -18,7 +18,7 @@ _OF_NO_USE = (
     "$comment",
     FILE_KEYWORD,
 )
-ANNOTATIONS = (*_TOLD_IN_WORDS, *_OF_NO_USE)
+ANNOTATIONS = (*_MOVED_TO_DESCRIPTION, *_DROPPED)
 """Keywords that constrain nothing, so they can go without a change in what is valid."""
 
 _FORMATS = ("date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "time", "uuid")
@@ -35,7 +35,7 @@ def strict_schema(input_schema: Schema) -> Schema:
         if gains_null(schema, name, root)
     ]
     for schema in schemas:
-        _annotations_to_words(schema)
+        _remove_annotations(schema)
         if has_type(schema, "object"):
             schema["required"] = list(schema.setdefault("properties", {}))
             schema["additionalProperties"] = False
@@ -61,11 +61,12 @@ def gains_null(owner: Schema, name: str, root: Schema) -> bool:
     return "const" not in member or member["const"] != member.get("default")
 
 
-def _annotations_to_words(schema: Schema) -> None:
-    for keyword in _OF_NO_USE:
+def _remove_annotations(schema: Schema) -> None:
+    for keyword in _DROPPED:
         schema.pop(keyword, None)
-    told = _TOLD_IN_WORDS if schema.get("format") in _FORMATS else (*_TOLD_IN_WORDS, "format")
-    tell_in_words(schema, told)
+    move_to_description(schema, _MOVED_TO_DESCRIPTION)
+    if schema.get("format") not in _FORMATS:
+        move_to_description(schema, ["format"])
 
 
 def allow_null(schema: Schema) -> None:

@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from plughost._engine.base.threads import ThreadPool
 from plughost.contract._context import ConfirmCallback, ExecutionContext
-from plughost.llm._calls import ModelCaller, Only, ResultCallback, report
+from plughost.llm._calls import ModelCaller, Only, ResultCallback, report_result
 from plughost.llm._descriptors import is_accepted
 from plughost.llm._endings import NO_ENDING, why_unfinished
 from plughost.llm._formats import Format, ToolCall
@@ -22,22 +22,37 @@ from plughost.sdk._workbench import Workbench
 
 Result = TypeVar("Result")
 
-# Not the host's pool: the calls that these threads wait for need that one to ask for confirmation.
+# These threads wait for calls, and a call needs a thread of the host's pool to ask for
+# confirmation. Sharing that pool could therefore deadlock.
 _waiting = ThreadPool("toolset")
 
 
 @dataclass(kw_only=True)
-class _Offer(ToolsetTool[Any]):
+class _WorkbenchTool(ToolsetTool[Any]):
     images: ImageBudget | None
-    """Shared by the calls of one step, since their results go into one request."""
+    """The calls of one step share it, because their results go into one request."""
 
 
 class WorkbenchToolset(AbstractToolset[Any]):
-    """A workbench's permitted operations, as tools of a pydantic-ai agent.
+    """This toolset offers a workbench's permitted operations to a pydantic-ai agent.
 
-    `only` limits them: names, or a test of each `Tool`. `confirm` is asked in place of the
-    workbench's callback. `context` is given to every call; it may be a function of the agent's
-    `RunContext`. `on_result(call, envelope)`, sync or async, sees each call's whole answer.
+    It lists the operations again at each step of a run. A failed call reaches the model as a
+    failed result and uses none of the agent's retries, so limit a run with `UsageLimits`.
+    pydantic-ai itself answers a call to a tool that was not offered, and that does use a retry.
+
+    Cancelling a run cancels its calls only with an `AsyncWorkbench`. With a `Workbench`, they go
+    on until they finish or time out.
+
+    Args:
+        workbench: An open workbench.
+        only: The operations that the model may call, as names or as a function of a `Tool`.
+            By default, the model may call every permitted operation.
+        confirm: A callback to ask in place of the workbench's, one question at a time. With
+            neither callback, an operation that needs confirmation fails with `needs_confirmation`.
+        context: The `ExecutionContext` of every call, or a function that makes one from the
+            agent's `RunContext`.
+        on_result: A sync or async function that receives each `ToolCall` and its whole `Envelope`.
+        id: The toolset's ID in pydantic-ai.
     """
 
     def __init__(
@@ -50,8 +65,7 @@ class WorkbenchToolset(AbstractToolset[Any]):
         on_result: ResultCallback | None = None,
         id: str | None = None,
     ) -> None:
-        target = workbench._async if isinstance(workbench, Workbench) else workbench
-        self._caller = ModelCaller(target, only, confirm)
+        self._caller = ModelCaller(workbench, only, confirm)
         self._workbench = workbench
         self._context = context
         self._on_result = on_result
@@ -59,10 +73,12 @@ class WorkbenchToolset(AbstractToolset[Any]):
 
     @property
     def id(self) -> str | None:
+        """This is the ID that the toolset was given, or `None`."""
         return self._id
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
-        tools = await self._on_its_loop(self._caller.offered())
+        """List the tools for one step of a run. pydantic-ai calls this method."""
+        tools = await self._on_workbench_loop(self._caller.offered())
         format: Format = "anthropic" if ctx.model.system == "anthropic" else "openai"
         images = budget_for(ctx)
         return {tool.name: self._offer(tool, images) for tool in tools if is_accepted(tool, format)}
@@ -70,15 +86,16 @@ class WorkbenchToolset(AbstractToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> str | list[Any]:
+        """Run one call, and raise `ToolFailed` if it fails. pydantic-ai calls this method."""
         arguments = tool_args.sent if isinstance(tool_args, _NotAnObject) else tool_args
         call = ToolCall(ctx.tool_call_id or "", name, arguments)
         context = self._context(ctx) if callable(self._context) else self._context
         calling = self._caller.call_all([call], context, _why_not_run(call, ctx.messages))
-        [envelope] = await self._on_its_loop(calling)
+        [envelope] = await self._on_workbench_loop(calling)
         text = self._caller.text(envelope)
-        images = tool.images if envelope.ok and isinstance(tool, _Offer) else None
+        images = tool.images if envelope.ok and isinstance(tool, _WorkbenchTool) else None
         parts = images.parts(envelope) if images else []
-        await report(self._on_result, call, envelope)
+        await report_result(self._on_result, call, envelope)
         if not envelope.ok:
             # ModelRetry would end the whole run once the tool's retries were spent.
             raise ToolFailed(text)
@@ -89,17 +106,17 @@ class WorkbenchToolset(AbstractToolset[Any]):
             name=tool.name,
             description=tool.description,
             parameters_json_schema=repaired_input(tool.input_schema),
-            strict=False,  # left to guess, pydantic-ai closes objects that take any key
+            strict=False,  # otherwise pydantic-ai closes objects that take any key
         )
-        return _Offer(
+        return _WorkbenchTool(
             toolset=self,
             tool_def=definition,
             max_retries=1,
-            args_validator=_LeaveToTheHost(),
+            args_validator=_PassThroughValidator(),
             images=images,
         )
 
-    async def _on_its_loop(self, work: Coroutine[Any, Any, Result]) -> Result:
+    async def _on_workbench_loop(self, work: Coroutine[Any, Any, Result]) -> Result:
         if isinstance(self._workbench, Workbench):
             result: Result = await _waiting.run(partial(self._workbench._loop.run, work))
             return result
@@ -107,7 +124,7 @@ class WorkbenchToolset(AbstractToolset[Any]):
 
 
 def finish_reason(reply: ModelResponse) -> str | None:
-    """None if the provider gave none: pydantic-ai takes a stream that merely stops for whole."""
+    """Return the provider's own reason, because pydantic-ai treats a broken stream as finished."""
     if reply.finish_reason in ("length", "content_filter"):
         return reply.finish_reason
     return (reply.provider_details or {}).get("finish_reason")
@@ -132,7 +149,7 @@ class _NotAnObject(dict[str, Any]):
         self.sent = sent
 
 
-class _LeaveToTheHost:
+class _PassThroughValidator:
     """Refuses nothing, so that bad arguments get the host's error code and audit entry."""
 
     def validate_json(self, input: str | bytes | bytearray, **options: Any) -> dict[str, Any]:

@@ -8,14 +8,14 @@ from pydantic_ai import BinaryContent, RunContext
 from plughost.llm._image_formats import Image
 from plughost.llm._images import ANTHROPIC, ANY_PROVIDER, OPENAI, ImageBudget, ImageLimits
 
-# By name, since importing either class needs its provider's SDK.
+# The classes are matched by name, since importing either class needs its provider's SDK.
 _LIMITS = {"AnthropicModel": ANTHROPIC, "OpenAIResponsesModel": OPENAI}
 
 
 def budget_for(run: RunContext[Any]) -> ImageBudget | None:
-    """None if the model's tool results take no image.
+    """Return None if the model takes no images in tool results.
 
-    pydantic-ai would then send it as the user's message, which a model for text alone refuses.
+    pydantic-ai would send them as a user message, which a text-only model refuses.
     """
     limits = _limits_of(run.model)
     return ImageBudget(limits, _images_in(run)) if limits else None

@@ -1,4 +1,4 @@
-"""Noticing a call in a shape that is not one of the formats, which must not pass for no call."""
+"""Detecting a tool call in an unknown format, so that it is not silently ignored."""
 
 import re
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ HOW_TO_CONVERT = (
     "{'id': ID, 'function': {'name': NAME, 'arguments': ARGUMENTS}}."
 )
 
-# OpenAI's and Anthropic's items that can look like a function call, and are none to answer.
+# These items of OpenAI's and Anthropic's can look like a function call, but need no result.
 _OTHER_ITEMS = re.compile(
     r"mcp_\w+|\w+_output|\w+_result|server_tool_use|custom|custom_tool_call|file_search_call"
     r"|additional_tools|configuration_update|compaction"

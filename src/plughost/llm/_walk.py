@@ -14,7 +14,7 @@ Children = Callable[[Schema, str], Iterator[tuple[str, Schema]]]
 
 
 def children(schema: Schema, place: str = "") -> Iterator[tuple[str, Schema]]:
-    """The schemas of this one's members and choices, each with its place as a dotted name."""
+    """Yield the schemas of the members and choices, each with its place as a dotted name."""
     for name, member in schema.get("properties", {}).items():
         yield f"{place}.{name}" if place else name, _as_dict(member)
     for keyword in _HOLD_ONE:
@@ -26,7 +26,7 @@ def children(schema: Schema, place: str = "") -> Iterator[tuple[str, Schema]]:
 
 
 def all_children(schema: Schema, place: str = "") -> Iterator[tuple[str, Schema]]:
-    """`children`, and the schemas that only add a rule, as about the names of keys."""
+    """Yield `children`, and also the schemas that only add a rule, such as `propertyNames`."""
     yield from children(schema, place)
     rules = [schema.get(keyword) for keyword in _HOLD_A_RULE]
     rules += [rule for keyword in _HOLD_RULES_BY_KEY for rule in schema.get(keyword, {}).values()]
@@ -36,7 +36,7 @@ def all_children(schema: Schema, place: str = "") -> Iterator[tuple[str, Schema]
 def walk(root: Schema, inside: Children = children) -> Iterator[tuple[str, Schema]]:
     """Every schema in `root`, and `root` itself. References are not followed.
 
-    The caller may change each one, and the walk goes on into what it then holds.
+    The caller may change a schema, and the walk then visits its new children.
     """
     pending = [("", root), *((name, _as_dict(one)) for name, one in root.get("$defs", {}).items())]
     for place, schema in pending:

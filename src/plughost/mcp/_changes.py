@@ -21,8 +21,8 @@ class Changes:
         self._session: ServerSession | None = None
         self.listen = ListenHandler(self._bus)
 
-    async def greet(self, context: ServerRequestContext[Any], params: object) -> None:
-        """Before 2026-07-28 there is no subscribing: the client on stdio is simply told."""
+    async def on_initialized(self, context: ServerRequestContext[Any], params: object) -> None:
+        """Remember a stdio client, because before 2026-07-28 clients do not subscribe."""
         if context.request is None:
             self._session = context.session
 
@@ -48,7 +48,7 @@ class Changes:
     async def _announce(self, changed: asyncio.Event, known: dict[str, Operation]) -> None:
         while await changed.wait():
             changed.clear()
-            # A plugin that loads at its first call counts as a change, though it is none here.
+            # The registry also reports a lazy load, which leaves the list of tools as it was.
             if (offered := self._offered()) == known:
                 continue
             known = offered

@@ -34,7 +34,7 @@ def stdio_config(identity: Identity, arguments: Sequence[str], client: Client | 
 
 
 def http_config(identity: Identity, url: str, client: Client | None, *, needs_token: bool) -> str:
-    """It names the variable that holds the token, in the way that the client reads."""
+    """The entry names the token's variable in the client's syntax, and never holds the token."""
     server: dict[str, Any] = {"type": "http"} if client in (None, "vscode") else {}
     server["url"] = url
     variable = identity.variable("TOKEN")
@@ -47,7 +47,7 @@ def http_config(identity: Identity, url: str, client: Client | None, *, needs_to
 
 
 def _file(identity: Identity, server: dict[str, Any], client: Client | None) -> str:
-    """In ASCII, so that no terminal or code page alters a path on its way to the file."""
+    """The text is ASCII, so that no terminal or code page can alter a path in it."""
     servers = {identity.name: server}
     if client == "codex":
         import tomlkit
@@ -83,7 +83,7 @@ def _this_program() -> tuple[list[str], list[str]]:
     spec = sys.modules["__main__"].__spec__
     if spec and spec.origin and spec.name != "__main__":
         root = Path(spec.origin).parents[spec.name.count(".")]
-        # -P, so that nothing in the client's working folder can stand in for the module.
+        # With -P, nothing in the client's working folder can shadow the module.
         words = [sys.executable, "-P", "-m", spec.name.removesuffix(".__main__")]
         return words, [str(root)] if root == Path.cwd() else []
     script = os.path.abspath(sys.argv[0])

@@ -8,7 +8,7 @@ from mcp import MCPError, types
 from mcp.server import ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
-from plughost._engine.base.wording import clipped
+from plughost._engine.base.wording import clipped, one_line
 from plughost._engine.host import Host
 from plughost._engine.model.files import shown_arguments
 from plughost._engine.model.handler import WAITING
@@ -23,7 +23,7 @@ _MOST_CHARS_OF_A_VALUE = 2000
 
 
 class Confirmation:
-    """The part that one `tools/call` request plays in a confirmation.
+    """Asks for confirmation during one `tools/call` request.
 
     An older client is asked while its call waits. From 2026-07-28 the call ends with the
     `question`, and the client repeats it with the answer.
@@ -44,7 +44,7 @@ class Confirmation:
         self._could_not_ask = False
 
     def explained(self, envelope: Envelope) -> Envelope:
-        """`envelope`, saying so if the call was refused only because nobody could be asked."""
+        """Reword the error if the call was refused only because nobody could be asked."""
         error = envelope.error
         if not (self._could_not_ask and error and error.code == ErrorCode.NEEDS_CONFIRMATION):
             return envelope
@@ -61,7 +61,7 @@ class Confirmation:
         session = self._context.session
         if _shows_forms(session.client_capabilities):
             if self._context.protocol_version in MODERN_PROTOCOL_VERSIONS:
-                # A question would end the call, and the plugin's own call cannot begin again.
+                # Asking ends the request, and a plugin's nested call cannot be resumed later.
                 return WAITING if request.caller else self._ask_by_result(request)
             if session.can_send_request:
                 return await self._ask_by_request(request)
@@ -77,7 +77,7 @@ class Confirmation:
         if ticket and isinstance(answer, types.ElicitResult) and self._tickets.spend(ticket):
             return answer.action == "accept"
         form = types.ElicitRequestFormParams(
-            message=self._wording(request), requested_schema=_NO_FIELDS
+            message=self._prompt(request), requested_schema=_NO_FIELDS
         )
         self.question = types.InputRequiredResult(
             input_requests={_KEY: types.ElicitRequest(params=form)},
@@ -88,22 +88,21 @@ class Confirmation:
     async def _ask_by_request(self, request: ConfirmationRequest) -> bool:
         try:
             answer = await self._context.session.elicit_form(
-                self._wording(request), _NO_FIELDS, self._context.request_id
+                self._prompt(request), _NO_FIELDS, self._context.request_id
             )
         except (MCPError, ValueError):
             self._could_not_ask = True
             return False
         return answer.action == "accept"
 
-    def _wording(self, request: ConfirmationRequest) -> str:
-        """One line an argument, so that a long or crafted value cannot hide the others."""
+    def _prompt(self, request: ConfirmationRequest) -> str:
+        """Each argument gets one line, so that a long or crafted value cannot hide others."""
         lines = [f"Allow {request.operation} to run?"]
         lines += [f"The plugin {request.caller} is calling it."] if request.caller else []
         arguments = shown_arguments(self._host.registry, request.operation, request.arguments)
         for name, value in arguments.items():
             line = self._host.secrets.mask(f"{name}: {json.dumps(value, ensure_ascii=False)}")
-            shown = clipped(line, _MOST_CHARS_OF_A_VALUE)
-            lines.append("".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown))
+            lines.append(one_line(clipped(line, _MOST_CHARS_OF_A_VALUE)))
         return "\n".join(lines)
 
 

@@ -15,10 +15,10 @@ _FIRST_WITH_AUDIO = "2025-03-26"
 
 
 def file_blocks(envelope: Envelope, protocol: str) -> list[types.ContentBlock]:
-    """One for each file, in the order of the data."""
+    """Return one block for each file, in the order of the data."""
     blocks = []
     for number, file in enumerate(files_in(envelope)):
-        # Not a `file:` URI, which a client might open. Some save a resource under its last part.
+        # A client might open a `file:` URI. The name comes last because some save under it.
         name = quote(next(names_on_disk(file.name, file.media_type)))
         uri = f"attachment://{envelope.meta['correlation_id']}/{number}/{name}"
         blocks.append(_block(file, uri, protocol))
@@ -41,7 +41,7 @@ def _block(file: File, uri: str, protocol: str) -> types.ContentBlock:
         if not ANY_PROVIDER.problem(image):
             return types.ImageContent(data=content, mime_type=image.media_type)
         media_type = image.media_type
-    elif kind in FORMATS:  # some clients do so with a resource of these types too
+    elif kind in FORMATS:  # some clients pass a resource of these types to the model too
         media_type = UNKNOWN_TYPE
     return types.EmbeddedResource(
         resource=types.BlobResourceContents(uri=uri, mime_type=media_type, blob=content)

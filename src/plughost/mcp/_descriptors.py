@@ -1,4 +1,4 @@
-"""An operation as MCP describes it. Plain JSON, so that listing needs no SDK."""
+"""An operation as an MCP tool. It is plain JSON, so that listing needs no SDK."""
 
 from typing import Any
 
@@ -50,7 +50,7 @@ def _is_object(schema: dict[str, Any]) -> bool:
 
 
 def _object_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """Before protocol 2026-07-28, one output schema that is no object fails the whole list."""
+    """Before protocol 2026-07-28, one output schema that is not an object fails the whole list."""
     if _is_object(schema):
         return schema
     inner = {key: value for key, value in schema.items() if key != "$defs"}

@@ -33,7 +33,7 @@ class Endpoint:
     """
 
     def __init__(
-        self, workbench: AsyncWorkbench, *, token: str | None = None, search: bool = False
+        self, workbench: AsyncWorkbench, *, token: str | None, search: bool = False
     ) -> None:
         self.workbench = workbench
         workbench._host.secrets.add([token or ""])
@@ -46,7 +46,7 @@ class Endpoint:
         await self._manager.handle_request(scope, receive, send)
 
     @asynccontextmanager
-    async def lifespan(self, app: object = None) -> AsyncIterator[None]:
+    async def lifespan(self, app: object) -> AsyncIterator[None]:
         async with self._manager.run():
             yield
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from mcp.server.session import ServerSession
 
-from plughost._engine.base.wording import clipped
+from plughost._engine.base.wording import clipped, encodable
 
 _MOST_WAITING = 32
 _MOST_CHARS = 1000
@@ -25,24 +25,24 @@ class Progress:
         self._mask = mask
         self._loop = asyncio.get_running_loop()
         self._waiting: deque[tuple[float, float | None, str]] = deque(maxlen=_MOST_WAITING)
-        self._has_news = asyncio.Event()
+        self._wake_up = asyncio.Event()
         self._reached = -math.inf
         self._sent = 0
 
     def report(self, progress: float, total: float | None, message: str) -> None:
         """May be called from any thread, even after the call has ended."""
         self._waiting.append((progress, total, message))
-        if not self._has_news.is_set():
+        if not self._wake_up.is_set():
             with suppress(RuntimeError):  # the loop has closed
-                self._loop.call_soon_threadsafe(self._has_news.set)
+                self._loop.call_soon_threadsafe(self._wake_up.set)
 
     async def relay_until(self, call: asyncio.Task[Any]) -> None:
         """Send the reports, the last of them before the call's result can go out."""
-        call.add_done_callback(lambda _: self._has_news.set())
+        call.add_done_callback(lambda _: self._wake_up.set())
         finished = False
         while not finished:
-            await self._has_news.wait()
-            self._has_news.clear()
+            await self._wake_up.wait()
+            self._wake_up.clear()
             finished = call.done()
             for left in reversed(range(len(self._waiting))):
                 report = self._waiting.popleft()
@@ -57,5 +57,5 @@ class Progress:
             self._reached = progress
             self._sent += 1
             total = total if total is not None and math.isfinite(total) else None
-            text = clipped(self._mask(message), _MOST_CHARS).encode(errors="replace").decode()
+            text = encodable(clipped(self._mask(message), _MOST_CHARS))
             await self._session.report_progress(progress, total, text or None)

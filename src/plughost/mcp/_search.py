@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from plughost._engine.base.faults import invalid_arguments
-from plughost._engine.base.json_input import read_arguments
+from plughost._engine.base.json_input import Arguments, read_arguments
 from plughost._engine.base.validation import validation_faults
 from plughost._engine.host import schema_of
 from plughost.mcp._descriptors import describe
@@ -15,7 +15,7 @@ from plughost.sdk._tool import Tool
 FIND, CALL = "find_tools", "call_tool"
 NEXT_STEP = f"Use {FIND} to see which tools there are."
 
-_Arguments = TypeVar("_Arguments", bound=BaseModel)
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
 class Find(BaseModel):
@@ -58,7 +58,7 @@ TOOLS: list[dict[str, Any]] = [
 ]
 
 
-def parsed(model: type[_Arguments], tool: str, arguments: str, most_bytes: int) -> _Arguments:
+def parsed(model: type[_Model], tool: str, arguments: Arguments, most_bytes: int) -> _Model:
     try:
         return model.model_validate(read_arguments(arguments, most_bytes))
     except ValidationError as error:

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import json
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -20,6 +19,7 @@ from plughost._engine.model.request import CallOptions
 from plughost.contract._context import ExecutionContext
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode, PluginError
+from plughost.llm._calls import as_json_text
 from plughost.llm._results import is_servers_text, result_text
 from plughost.mcp import _search
 from plughost.mcp._changes import Changes
@@ -60,7 +60,7 @@ class ToolServer:
             on_subscriptions_listen=self.changes.listen,
         )
         self.server.add_notification_handler(
-            "notifications/initialized", types.NotificationParams, self.changes.greet
+            "notifications/initialized", types.NotificationParams, self.changes.on_initialized
         )
         key = hashlib.sha256(secret.encode()).digest() if secret else os.urandom(32)
         sealing = RequestStateSecurity(keys=[key], ttl=LIFETIME_SECONDS)
@@ -88,7 +88,7 @@ class ToolServer:
         return types.ListToolsResult.model_validate({"tools": tools})
 
     async def _direct_call(self, context: Context, params: types.CallToolRequestParams) -> Answer:
-        outcome = await self._call(context, params, params.name, _as_text(params.arguments))
+        outcome = await self._call(context, params, params.name, as_json_text(params.arguments))
         if not isinstance(outcome, Envelope):
             return outcome
         unknown = outcome.error and outcome.error.code == ErrorCode.UNKNOWN_OPERATION
@@ -98,7 +98,7 @@ class ToolServer:
         return self._result(context, outcome)
 
     async def _search_call(self, context: Context, params: types.CallToolRequestParams) -> Answer:
-        tool, arguments = params.name, _as_text(params.arguments)
+        tool, arguments = params.name, as_json_text(params.arguments)
         most_bytes = self._host.settings.limits.input_bytes
         if tool not in (_search.FIND, _search.CALL):
             unknown = host_error(
@@ -113,13 +113,12 @@ class ToolServer:
                 return self._result(
                     context, Envelope(True, await _search.find(self._workbench, wanted))
                 )
-            # The call path holds the inner arguments to the limit itself.
+            # The call path applies the exact limit to the inner arguments.
             call = _search.parsed(_search.Call, tool, arguments, most_bytes + _ROOM_FOR_A_NAME)
         except PluginError as error:
             return self._result(context, self._host.refuse(tool, error))
 
-        given = call.arguments if isinstance(call.arguments, str) else _as_text(call.arguments)
-        outcome = await self._call(context, params, call.name, given)
+        outcome = await self._call(context, params, call.name, as_json_text(call.arguments))
         if not isinstance(outcome, Envelope):
             return outcome
         if outcome.error and not self._host.registry.get(call.name):
@@ -138,8 +137,8 @@ class ToolServer:
             from_model=True,
             tool_call_id=_model_call_id(params),
         )
-        # A task of its own is cancelled once, as on every other surface. The SDK's cancel scope
-        # would go on to cancel each `await` in the handler's clean-up.
+        # The call gets its own task, so that it is cancelled only once. The SDK's cancel scope
+        # would also cancel each `await` in the handler's clean-up.
         call = asyncio.create_task(host.call_in_task(name, arguments, options))
         try:
             await progress.relay_until(call)
@@ -161,16 +160,9 @@ class ToolServer:
             content=[types.TextContent(text=text), *files],
             is_error=not envelope.ok,
             _meta={f"{self._workbench.app.name.replace('_', '-')}/envelope": record},
-            # A failure has none: some clients hold even an error's to the output schema.
+            # A failure has none, because some clients would check it against the output schema.
             structured_content=content,
         )
-
-
-def _as_text(arguments: Any) -> str:
-    """The SDK has parsed the arguments, but the limits on size and nesting apply to JSON."""
-    if arguments is None:
-        return ""
-    return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
 
 
 def _model_call_id(params: types.CallToolRequestParams) -> str | None:

@@ -21,10 +21,15 @@ def require_sdk() -> None:
 
 
 async def serve_stdio(workbench: "AsyncWorkbench", *, search: bool = False) -> None:
-    """Serve one client on standard input and output, until it leaves or a signal comes.
+    """Serve one MCP client on standard input and output, until it leaves or a signal arrives.
 
-    Pass `AsyncWorkbench.open(...)` as it is. It is entered here, after both streams have been
-    taken from the rest of the process for good, and is closed at the end.
+    The protocol takes over both streams for the rest of the process. Anything else that is
+    printed goes to standard error, and anything else that reads standard input finds it empty.
+
+    Args:
+        workbench: The result of `AsyncWorkbench.open(...)`, not yet entered. This function enters
+            it after taking over the streams, and closes it at the end.
+        search: Whether to offer only `find_tools` and `call_tool`, for a large catalog.
     """
     require_sdk()
     from plughost.mcp._stdio import serve_pipes
@@ -44,9 +49,21 @@ async def serve_http(
     search: bool = False,
     on_ready: Callable[[str], object] = lambda url: None,
 ) -> None:
-    """Serve at `/mcp` until SIGINT or SIGTERM. The workbench is entered here, and closed.
+    """Serve MCP over stateless streamable HTTP at `/mcp`, until SIGINT or SIGTERM.
 
-    `token=None` lets anyone call, and is refused except on loopback. `on_ready` gets the URL.
+    Args:
+        workbench: The result of `AsyncWorkbench.open(...)`, not yet entered. This function enters
+            it, and closes it at the end.
+        token: The bearer token that clients must send. `None` lets anyone call.
+        host: The address to listen on.
+        port: The port to listen on, or 0 for any free port.
+        allow_hosts: More names to accept in the `Host` header, besides loopback and `host`.
+        search: Whether to offer only `find_tools` and `call_tool`, for a large catalog.
+        on_ready: A function that receives the URL once the server is listening.
+
+    Raises:
+        PluginError: With the code `cannot_listen` if the port cannot be opened, or
+            `token_required` if `token` is `None` and `host` is not a loopback address.
     """
     require_sdk()
     from plughost._http.listening import bind, run_server, url_of
@@ -73,9 +90,16 @@ def http_app(
     allow_hosts: Iterable[str] = (),
     search: bool = False,
 ) -> "Starlette":
-    """What `serve_http` serves, for an ASGI server of your own. The workbench must be open.
+    """Return the Starlette app that `serve_http` runs, for an ASGI server of your own.
 
-    The app has a lifespan, which must be running, on the workbench's loop.
+    Run the app and its lifespan on the workbench's event loop. The app answers at `/mcp`, and
+    checks the token, `Host`, `Origin` and the size of each request.
+
+    Args:
+        workbench: An open workbench. The app does not close it.
+        token: The bearer token that clients must send. `None` lets anyone call.
+        allow_hosts: More names to accept in the `Host` header, besides the loopback names.
+        search: Whether to offer only `find_tools` and `call_tool`, for a large catalog.
     """
     require_sdk()
     from plughost.mcp._http import Endpoint, guarded

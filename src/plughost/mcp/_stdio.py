@@ -38,7 +38,7 @@ async def serve_pipes(
 
 
 class _Pipes:
-    """What the SDK takes for both of its files: lines of UTF-8, whatever the platform's default."""
+    """Stands in for the SDK's input and output files, and always uses UTF-8."""
 
     def __init__(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
         self._incoming = incoming
@@ -47,7 +47,8 @@ class _Pipes:
 
     async def __aiter__(self) -> AsyncIterator[str]:
         lines: asyncio.Queue[bytes] = asyncio.Queue(maxsize=1)
-        # A daemon: the SDK reads on a thread that it waits for, so no signal could end the server.
+        # The SDK waits for its own reading thread, which would keep a signal from ending the
+        # server. This thread is a daemon instead.
         loop = asyncio.get_running_loop()
         threading.Thread(target=self._read, args=(lines, loop), daemon=True).start()
         while line := await lines.get():
@@ -65,7 +66,7 @@ class _Pipes:
             self._unanswered.discard(repr(message.get("id")))
 
     async def flush(self) -> None:
-        """`write` has, which saves a second trip to a thread."""
+        """`write` has already flushed, which saves a second trip to a thread."""
 
     def _track(self, text: str) -> None:
         match _fields(text):

@@ -15,7 +15,7 @@ class Tickets:
     """A ticket travels with the question, sealed, and is spent by the answer.
 
     A spent one is a file in `folder`, so that it stays spent after a restart and for every replica
-    that shares the folder. A host that has no folders remembers them.
+    that shares the folder. With no folder, spent tickets are kept in memory.
     """
 
     def __init__(self, folder: Path | None) -> None:

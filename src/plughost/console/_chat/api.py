@@ -17,8 +17,8 @@ from plughost._engine.base.json_input import read_arguments
 from plughost._engine.base.threads import in_thread
 from plughost._engine.base.wording import clipped
 from plughost.console._answers import (
+    HEARTBEAT_SECONDS,
     NDJSON,
-    PATIENCE_SECONDS,
     UNBUFFERED,
     Parameters,
     Refusal,
@@ -44,7 +44,7 @@ class Message(Parameters):
 class PageMessage(Parameters):
     message: str | None = Field(None, pattern=r"\S")
     seen: int
-    """How many events the page has. A message that is sent twice finds more, and is refused."""
+    """How many events the page has. A repeated message is refused, since the server has more."""
     events: list[Event] | None = None
     """The page's copy, for a conversation that the server no longer has."""
 
@@ -65,7 +65,7 @@ class ChatApi:
         self._host = workbench._host
 
     async def send(self, request: Request) -> Response:
-        """A reader who leaves stops the turn: nobody could approve."""
+        """The turn stops if the client disconnects, since nobody could then approve a call."""
         sent = read(Message, await self._body(request))
         known = self.conversations.get(sent.conversation) if sent.conversation else None
         self._check(sent.message, known)
@@ -76,7 +76,7 @@ class ChatApi:
         return stream
 
     async def post(self, request: Request) -> Response:
-        """As `send`, for the page, which reads the answer with `follow`."""
+        """Start a turn for the page, which reads the answer with `follow`."""
         sent, id = read(PageMessage, await self._body(request)), request.path_params["conversation"]
         if id not in self.conversations and (sent.events or not sent.seen):
             restored = self.conversations.new(id)
@@ -198,7 +198,7 @@ async def _lines(reader: asyncio.Queue[Event]) -> AsyncIterator[str]:
     event: Event = {}
     while event != DONE:
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(HEARTBEAT_SECONDS):
                 event = await reader.get()
         except TimeoutError:
             yield "\n"  # the page, or a proxy, would take a long silence for a failure

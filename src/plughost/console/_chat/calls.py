@@ -64,7 +64,7 @@ class Calls:
         return approved
 
     async def _confirm_nested(self, request: ConfirmationRequest, outer: str) -> bool:
-        """It gets a card of its own, since one call may make several, and goes on after each."""
+        """A nested call gets its own card, since the outer call may make several."""
         conversation, card = self._conversation, secrets.token_hex(6)
         # The page knows no service, and needs a schema to tell which arguments are secrets.
         route = self._host.registry.route(request.operation)
@@ -95,7 +95,7 @@ class Calls:
             self._conversation.running.discard(known[0])
             self._conversation.emit("result", id=known[0], envelope=envelope.to_dict())
 
-    def refuse_the_rest(self) -> None:
+    def refuse_unanswered(self) -> None:
         """pydantic-ai itself turns away a call to a tool that it was not given."""
         for id, (_, name) in list(self._cards.items()):
             known = self._host.registry.get(name) is not None
@@ -120,7 +120,7 @@ class Calls:
 
         def show(progress: float, total: float | None, message: str) -> None:
             text = clipped(self._host.secrets.mask(message), _MOST_CHARS)
-            self._conversation.flash(
+            self._conversation.broadcast(
                 "progress", id=card, progress=progress, total=total, message=text
             )
 

@@ -50,12 +50,12 @@ class Conversation:
                 self.emit("stopped", **self._why_stopped, hint=cut_off if self.running else "")
             self.busy = False
             self.running.clear()
-            self.flash(**DONE)
+            self.broadcast(**DONE)
 
         self.busy, self._why_stopped = True, {"message": "Stopped."}
         self.turn = asyncio.create_task(work)
         self.turn.add_done_callback(finish)
-        self._linger()
+        self._restart_linger_timer()
 
     def join(self) -> asyncio.Queue[Event]:
         """The events from now on. The last of a turn is always `done`."""
@@ -64,38 +64,40 @@ class Conversation:
 
     def leave(self, reader: asyncio.Queue[Event]) -> None:
         self._readers.discard(reader)
-        self._linger()
+        self._restart_linger_timer()
 
     def emit(self, type: str, /, **details: Any) -> None:
         """Show an event, and keep it for a page that is loaded again."""
-        self.flash(type, **details)
+        self.broadcast(type, **details)
         if type == "text" and self.events[-1]["type"] == "text":
             self.events[-1] = {"type": type, "text": self.events[-1]["text"] + details["text"]}
         else:
             self.events.append({"type": type, **details})
 
-    def flash(self, type: str, **details: Any) -> None:
-        """Show an event that is of no use later."""
+    def broadcast(self, type: str, **details: Any) -> None:
+        """Show an event without keeping it."""
         for reader in self._readers:
             reader.put_nowait({"type": type, **details})
 
     def stop(self, why: str | None = None) -> None:
-        """With `why`, it was not the user's wish, and so they are offered to go on."""
+        """Give `why` if the user did not ask for the stop. The page then offers to continue."""
         if self.turn and not self.turn.cancelling():
             if why:
                 self._why_stopped = {"message": why, "retry": True}
             self.turn.cancel()
 
-    def _linger(self) -> None:
+    def _restart_linger_timer(self) -> None:
         if self._lingering:
             self._lingering.cancel()
         if self.busy:
-            self._lingering = asyncio.get_running_loop().call_later(LINGER_SECONDS, self._give_up)
+            self._lingering = asyncio.get_running_loop().call_later(
+                LINGER_SECONDS, self._stop_if_abandoned
+            )
 
-    def _give_up(self) -> None:
+    def _stop_if_abandoned(self) -> None:
         # A call is left to finish, since stopping it would lose its outcome.
         if self.running:
-            self._linger()
+            self._restart_linger_timer()
         elif not self._readers:
             self.stop("Stopped, since no page was following the answer.")
 

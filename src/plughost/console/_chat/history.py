@@ -1,4 +1,4 @@
-"""What a model remembers, made anew from the events that a page has kept."""
+"""Rebuilding a model's message history from the events that a page has kept."""
 
 from pydantic_ai.messages import (
     ModelMessage,

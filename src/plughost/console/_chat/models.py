@@ -22,7 +22,7 @@ _PROVIDERS = {
     "openai-responses": "OPENAI",
     "anthropic": "ANTHROPIC",
 }
-"""For each prefix of `chat.model`, that of its environment variables."""
+"""Maps a prefix of `chat.model` to the prefix of its environment variables."""
 _CHECK_THE_SERVER = "Check that its server is running, and chat.base_url if that is set."
 
 # Its first run would print an advertisement in the terminal, and look online for updates.
@@ -74,7 +74,7 @@ def _connect(api: str, name: str, base_url: str | None, key: str, client: Any) -
 
 
 def new_client(on_wait: Callable[[str], None]) -> httpx2.AsyncClient:
-    """The SDKs wait and try again in silence, so `on_wait` is told each cause."""
+    """The SDKs wait and try again in silence, so each cause is passed to `on_wait`."""
 
     async def notice(response: httpx2.Response) -> None:
         if response.status_code == HTTPStatus.TOO_MANY_REQUESTS:

@@ -49,14 +49,14 @@ class Turn:
         """However it ends, the conversation keeps all that was said and done."""
 
         def on_wait(cause: str) -> None:
-            self._conversation.flash("waiting", message=f"{cause} Waiting to try again.")
+            self._conversation.broadcast("waiting", message=f"{cause} Waiting to try again.")
 
         async with await in_thread(new_client, on_wait) as client:
             await self._converse(await in_thread(build_model, self._host, client))
 
     async def _converse(self, model: Model) -> None:
         conversation, calls = self._conversation, self._calls
-        only = await self._narrowed()
+        only = await self._operations_to_offer()
         toolset = WorkbenchToolset(
             self._workbench,
             only=only,
@@ -89,16 +89,16 @@ class Turn:
                 if not (parts := node.model_response.tool_calls):
                     continue
                 if rounds == self._most_rounds:
-                    self._give_up()
+                    self._report_round_limit()
                     return
                 rounds += 1
                 self._calls.announce(parts)
-                async with node.stream(run.ctx) as happenings:
-                    async for _ in happenings:
+                async with node.stream(run.ctx) as tool_events:
+                    async for _ in tool_events:
                         pass
-                self._calls.refuse_the_rest()
+                self._calls.refuse_unanswered()
 
-    def _give_up(self) -> None:
+    def _report_round_limit(self) -> None:
         self._conversation.emit(
             "stopped",
             message=f"The model has used its {self._most_rounds} rounds of calls, and wants more.",
@@ -120,7 +120,7 @@ class Turn:
             conversation.history.pop()
         return list(conversation.history)
 
-    async def _narrowed(self) -> list[str] | None:
+    async def _operations_to_offer(self) -> list[str] | None:
         """The operations to offer, or None for all."""
         workbench, conversation = self._workbench, self._conversation
         permitted = list(filter(self._host.is_permitted, self._host.registry))

@@ -1,1 +1,1 @@
-"""What a plugin's author touches. Import these names from `plughost` itself."""
+"""The types that a plugin's author uses. Import these names from `plughost` itself."""

@@ -6,35 +6,41 @@ Value_co = TypeVar("Value_co", covariant=True)
 
 
 class Answer(Generic[Value_co]):
-    """What one plugin gave at an extension point. `error` is set exactly when `ok` is false."""
+    """An answer holds one plugin's result, or its failure, at an extension point."""
 
     __slots__ = ("_envelope", "plugin")
 
     def __init__(self, plugin: str | None, envelope: Envelope) -> None:
         self.plugin = plugin
-        """None only for a `chain` that no plugin implements."""
+        """The plugin's name. It is `None` only for a `chain` that no plugin implements."""
         self._envelope = envelope
 
     @property
     def ok(self) -> bool:
+        """Whether the call succeeded. If it did not, `error` says why."""
         return self._envelope.ok
 
     @property
     def value(self) -> Value_co | None:
-        """Of the point's return type, or None after a failure."""
+        """The result, as the point's return type. It is `None` after a failure."""
         return cast(Value_co, self._envelope.data) if self.ok else None
 
     @property
     def error(self) -> ErrorInfo | None:
+        """Why the call failed, or `None` if it succeeded."""
         return self._envelope.error
 
     @property
     def meta(self) -> dict[str, Any]:
-        """As in an `Envelope`."""
+        """Facts about the call, with the same keys as `Envelope.meta`."""
         return self._envelope.meta
 
     def unwrap(self) -> Value_co:
-        """Return `value`, or raise the `PluginError` that matches the error's code."""
+        """Return `value` if the call succeeded.
+
+        Raises:
+            PluginError: The call failed. The subclass matches the error's code.
+        """
         return cast(Value_co, self._envelope.unwrap())
 
     def __repr__(self) -> str:

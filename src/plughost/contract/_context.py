@@ -7,7 +7,26 @@ ProgressCallback = Callable[[float, float | None, str], object]
 
 @dataclass
 class ExecutionContext:
-    """Who is calling and why. A handler receives it through a parameter of this type."""
+    """A context tells a handler who is calling and why.
+
+    A caller passes it as `context=`. A handler receives it through a parameter of this type. An
+    isolated plugin gets a copy, so `metadata` must then be JSON data, and the handler cannot use
+    `memory`, `cache` or `router`.
+
+    Attributes:
+        query: The request that led to the call, in the user's words.
+        session_id: The caller's ID for the conversation or session.
+        user_id: Who is calling. The audit log records it, and each user has separate cached
+            results.
+        metadata: Any other data for the handler.
+        memory: Any object that the caller wants to share, such as a conversation's memory.
+        cache: Any object that the caller wants to share. It is unrelated to `cache_ttl`.
+        router: Any object that the caller wants to share, such as a router for models.
+        trace_id: The caller's ID for the trace.
+        max_tokens: A token budget for the handler to respect. The host does not enforce it.
+        on_progress: Called with `(progress, total, message)` for each `report_progress`. It may
+            run on another thread than the caller's.
+    """
 
     query: str = ""
     session_id: str = ""
@@ -25,20 +44,32 @@ class ExecutionContext:
     def report_progress(
         self, progress: float, total: float | None = None, message: str = ""
     ) -> None:
-        """Tell the caller how far the work is. `on_progress` runs on the reporting thread."""
+        """Report a handler's progress to the caller. Without `on_progress`, this does nothing.
+
+        Args:
+            progress: How much of the work is done.
+            total: How much work there is, in the same unit, if that is known.
+            message: What the handler is doing.
+        """
         if self.on_progress is not None:
             self.on_progress(float(progress), None if total is None else float(total), str(message))
 
 
 @dataclass(frozen=True, slots=True)
 class ConfirmationRequest:
-    """What a `confirm` callback is asked to agree to."""
+    """A `confirm` callback receives this description of the call that it must approve.
+
+    Attributes:
+        operation: The operation's name.
+        arguments: The call's arguments.
+        context: The call's context.
+        caller: The plugin that makes the call, or `None` if no plugin does.
+    """
 
     operation: str
     arguments: dict[str, Any]
     context: ExecutionContext
     caller: str | None = None
-    """The plugin that makes the call, if one does."""
 
 
 ConfirmCallback = Callable[[ConfirmationRequest], bool | Awaitable[bool]]

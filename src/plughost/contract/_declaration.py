@@ -52,7 +52,10 @@ class Declaration:
 
 
 class OperationRegistry(ABC):
-    """Where functions become operations: `api.registry`, and every `FunctionToolSource`."""
+    """These decorators turn functions into operations.
+
+    A plugin has them on `api.registry`, and an application has them on a `FunctionToolSource`.
+    """
 
     @overload
     def tool(self, name: Function, /) -> Function: ...
@@ -65,10 +68,42 @@ class OperationRegistry(ABC):
     def tool(
         self, name: str | Callable[..., Any] | None = None, **options: Unpack[ToolOptions]
     ) -> Any:
-        """Register the decorated function as an operation, and return it unchanged.
+        """Register the decorated function as an operation, and return the function unchanged.
 
-        Its signature is the input schema. The name and description default to its own, and
-        `data_model` to its return annotation.
+        The function's signature becomes the input schema. It may be sync or async, and it may be
+        a generator. Write `@api.registry.tool` by itself, or with any of these options.
+
+        Args:
+            name: The operation's name, which must match `[A-Za-z_][A-Za-z0-9_-]{0,63}`. The
+                default is the function's name.
+            description: What the operation does. The default is the function's docstring.
+            data_model: The type that the result, or each item of a generator, is checked
+                against. The default comes from the return annotation.
+            required_capabilities: The capabilities that the user must have granted. By default
+                there are none.
+            read_only: Whether the operation has no side effects. Calls with side effects are
+                audited. By default it is true only if capabilities are required, and each is
+                `document_read` or `file_read`.
+            idempotent: Set this if running the operation twice does no harm.
+            confirm: Set this if a person, or the `confirm` callback, must approve each call.
+            timeout: The time limit in seconds, in place of the setting `limits.timeout`. A
+                timeout that the caller or the user gives for this plugin takes precedence.
+            tags: Keywords that help `select` to find the operation.
+            use_cases: Sample requests that help `select` to find the operation.
+            retries: How often to try again after an exception or a timeout. The default is 0,
+                and more requires a read-only or idempotent operation. The pauses are 1, 2, 4…
+                seconds, and each attempt gets a fresh copy of the arguments.
+            cache_ttl: How many seconds to keep a result of a read-only operation. Up to 1,024
+                results are kept, separately for each user and document. Editing the document
+                discards them; see `Session`.
+            command: Also offer the operation as a subcommand with this name. Two plugins cannot
+                have the same command.
+            inline: Set this for a sync function that is quick and never blocks. It then runs
+                without a switch to another thread, and cannot be timed out in the host's process.
+
+        Raises:
+            ValueError: The name is invalid or taken, an option is invalid, or the signature
+                cannot be described by a schema.
         """
         if callable(name):
             return self.tool(None, **options)(name)
@@ -92,8 +127,23 @@ class OperationRegistry(ABC):
     ) -> Callable[[Function], Function]:
         """Register the decorated function at an extension point, and return it unchanged.
 
-        It may leave out any of the point's parameters. A higher `priority` is called earlier, and
-        `timeout` can only shorten the point's.
+        The function may leave out any of the point's parameters, and may add a `Session` or an
+        `ExecutionContext`. A parameter without an annotation gets plain JSON data.
+
+        A plugin implements each point at most once. It fails to load if the point is unknown, or
+        if the function has a parameter that the point lacks. It also fails if a parameter does
+        not accept all of the point's values, as when its copy of a model lacks a field.
+
+        An implementation is not listed by `tools()`. Its name is `PLUGIN:POINT` in the plugin's
+        record, in hooks and in the audit log.
+
+        Args:
+            point: The extension point, or its name.
+            priority: A higher priority is called earlier. Equal priorities are called in the
+                order in which their plugins were loaded.
+            required_capabilities: Capabilities that are needed in addition to the point's.
+            inline: Run a quick sync function without a switch to another thread, as in `tool`.
+            timeout: A time limit in seconds. It can only shorten the point's.
         """
         if not isinstance(point, ExtensionPoint | str):
             raise TypeError(

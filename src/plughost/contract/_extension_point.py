@@ -8,7 +8,17 @@ Result_co = TypeVar("Result_co", covariant=True)
 
 @dataclass(frozen=True, eq=False)
 class ExtensionPoint(Generic[Parameters, Result_co]):
-    """What `extension_point` makes of a function."""
+    """`extension_point` returns this object in place of the function.
+
+    Pass it to `Application`, `implements` and `Workbench.extensions`. Calling it directly raises
+    `TypeError`.
+
+    Attributes:
+        function: The decorated function, which gives the signature and the description.
+        required_capabilities: The option of that name, as it was given.
+        read_only: The option of that name, as it was given.
+        timeout: The option of that name, as it was given.
+    """
 
     function: Callable[Parameters, Result_co]
     required_capabilities: Sequence[str] = ()
@@ -17,6 +27,7 @@ class ExtensionPoint(Generic[Parameters, Result_co]):
 
     @property
     def name(self) -> str:
+        """The point's name, which is that of the function."""
         return self.function.__name__
 
     def __call__(self, *arguments: object, **keywords: object) -> NoReturn:
@@ -49,9 +60,22 @@ def extension_point(
     read_only: bool | None = None,
     timeout: float | None = None,
 ) -> Any:
-    """Declare a typed function that any number of plugins may implement. Its body is never run.
+    """Declare a typed function that any number of plugins may implement.
 
-    The options mean what they do for a tool, and hold for every implementation.
+    The function's body is never run. Declare it with `def`; an implementation may still be async.
+    Write `@extension_point` by itself, or with options that apply to every implementation.
+
+    Arguments and results are passed as JSON in every isolation mode. So `bytes` must be UTF-8, and
+    other binary data needs a `File`. Opening a workbench raises `ValueError` if a point's types
+    would lose data as JSON: a `SecretStr`, an excluded field, or a field that is read under one
+    name and written under another.
+
+    Args:
+        function: The function, when the decorator is used without options.
+        required_capabilities: The capabilities that each implementing plugin must be granted.
+        read_only: Whether implementations have no side effects. The default follows from the
+            capabilities, as it does for `tool`.
+        timeout: The time limit for each implementation, in seconds.
     """
 
     def declare(function: Callable[..., Any]) -> ExtensionPoint[..., Any]:

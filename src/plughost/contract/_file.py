@@ -10,23 +10,34 @@ from plughost.contract._file_names import media_type_of, names_on_disk
 from plughost.contract._paths import expand_home
 
 FILE_KEYWORD = "x-file"
-"""Marks the JSON schema of a `File`, which a model of the same shape does not have."""
+"""This keyword tells the JSON schema of a `File` from that of a model with the same fields."""
 
 MARK = f"File-{os.urandom(16).hex()}"
 set_aside: ContextVar[list["File"] | None] = ContextVar("files", default=None)
-"""While the host writes a result, a file goes here, and `{MARK: index}` goes in its place."""
+"""While the host encodes a result, each file is added here and encoded as `{MARK: index}`."""
 
 _MEDIA_TYPE = re.compile(r"[\w!#$&^.+-]{1,127}/[\w!#$&^.+-]{1,127}( ?;[ -~]{0,255})?", re.ASCII)
 _KEYS = ("name", "media_type", "base64")
 
 
 class File:
-    """A file's content, with its name and media type, as an argument or in a result.
+    """A `File` carries a file's content, name and media type into or out of a call.
 
-    The media type defaults to the one that the name has.
+    Use it as the type of a parameter or a result, at any depth. It is immutable. As JSON, and so
+    in `Envelope.data`, it is an object with the keys `name`, `media_type` and `base64`.
+
+    Args:
+        data: The content.
+        name: The file's name.
+        media_type: A type such as `image/png`. The default follows from the name's suffix, and
+            is `application/octet-stream` if the suffix is unknown.
+
+    Raises:
+        TypeError: `data` is not bytes, or `name` is not a string.
+        ValueError: `media_type` is malformed.
     """
 
-    # Not a dataclass, which pydantic would take apart wherever a type says `Any`.
+    # If this were a dataclass, pydantic would turn it into a dict wherever a type is `Any`.
     __slots__ = ("_data", "_media_type", "_name")
 
     def __init__(self, data: bytes, *, name: str = "", media_type: str | None = None) -> None:
@@ -46,26 +57,36 @@ class File:
 
     @property
     def data(self) -> bytes:
+        """The file's content."""
         return self._data
 
     @property
     def name(self) -> str:
-        """As its sender gave it, so no safe path. `save` makes one of it."""
+        """The name that the sender gave. It is not safe to use as a path, so use `save`."""
         return self._name
 
     @property
     def media_type(self) -> str:
+        """The media type that the sender gave. It has not been checked against the content."""
         return self._media_type
 
     @classmethod
     def from_path(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a file. Only its name is kept, not its folder."""
+        """Read a file from disk, keeping its name but not its folder.
+
+        Raises:
+            OSError: The file cannot be read.
+        """
         file = expand_home(path)
         return cls(file.read_bytes(), name=file.name)
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> Self:
-        """From a file as JSON has it, as in `Envelope.data`. Raises `ValueError` if it is none."""
+        """Make a `File` from its JSON form, as found in `Envelope.data`.
+
+        Raises:
+            ValueError: `data` is not the JSON form of a file.
+        """
         if not isinstance(data, Mapping):
             raise ValueError(
                 "A file is an object with name, media_type and base64, never a path. "
@@ -78,21 +99,26 @@ class File:
         return cls(_decoded(data["base64"]), name=name, media_type=data.get("media_type"))
 
     def to_dict(self) -> dict[str, str]:
-        """The file as JSON has it: `name`, `media_type` and `base64`."""
+        """Return the JSON form, which has the keys `name`, `media_type` and `base64`."""
         content = binascii.b2a_base64(self.data, newline=False).decode("ascii")
         return {"name": self.name, "media_type": self.media_type, "base64": content}
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write it into `folder`, which is made if need be, and return its path.
+        """Write the file directly into `folder`, and return its path.
 
-        Whatever its name, it lands directly in that folder and replaces nothing.
+        The folder is created if necessary. Any folders in the file's name are dropped, and
+        characters that a system would refuse are replaced. Nothing is overwritten: a second
+        `a.png` is saved as `a-2.png`.
+
+        Raises:
+            OSError: The file cannot be written. No partial file is left.
         """
         parent = expand_home(folder)
         parent.mkdir(parents=True, exist_ok=True)
         names = names_on_disk(self.name, self.media_type)
         while True:
             path = parent / next(names)
-            # Windows refuses a folder's name in another way, and would follow a broken link.
+            # On Windows, "x" raises another error for a folder, and follows a broken link.
             if os.path.lexists(path):
                 continue
             try:
@@ -131,10 +157,10 @@ class File:
         def read(value: Any, info: Any) -> File:
             if isinstance(value, cls):
                 return value
-            if isinstance(value, File):  # a subclass is wanted, as a worker would make it
+            if isinstance(value, File):  # The type is a subclass, so convert as a worker would.
                 return cls(value.data, name=value.name, media_type=value.media_type)
             if (files := set_aside.get()) is not None:
-                # In Python's mode, so that a dict stays a dict where its type allows one.
+                # A dict is refused in Python mode, so that a union with dict keeps it a dict.
                 if info.mode == "python" or not isinstance(value, dict):
                     raise ValueError("It must be File(data, name=…) or File.from_path(path).")
                 if MARK in value:
@@ -164,6 +190,7 @@ class File:
 
 
 def written(file: File) -> dict[str, Any]:
+    """Return the file's JSON form, or its placeholder if files are being set aside."""
     if (files := set_aside.get()) is None:
         return file.to_dict()
     files.append(file)
@@ -176,5 +203,5 @@ def _decoded(text: str) -> bytes:
     try:
         return binascii.a2b_base64(whole, strict_mode=True)
     except ValueError:
-        cure = " Leave out the data: URL's start, up to its comma." * text.startswith("data:")
-        raise ValueError(f"A file's base64 is not valid base64.{cure}") from None
+        hint = " Leave out the data: URL's start, up to its comma." * text.startswith("data:")
+        raise ValueError(f"A file's base64 is not valid base64.{hint}") from None

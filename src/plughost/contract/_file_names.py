@@ -1,4 +1,4 @@
-"""What a file's name says of its type, and what it may be called on a disk."""
+"""Media types for file names, and safe names for saving files."""
 
 import mimetypes
 import os
@@ -31,14 +31,14 @@ _COMMON_TYPES = {
     ".yml": "application/yaml",
 }
 _DEVICE = re.compile(r"(CON|CONIN\$|CONOUT\$|PRN|AUX|NUL|(COM|LPT)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
-_MOST_STEM_BYTES = 180
-_MOST_SUFFIX_BYTES = 32
-_NUMBERED = 100
+_MAX_STEM_BYTES = 180
+_MAX_SUFFIX_BYTES = 32
+_MAX_NUMBERED = 100
 
 
 @cache
 def _types() -> dict[str, str]:
-    """Not the system's own table, which would differ from one machine to the next."""
+    """Return the type of each suffix. The system's table is ignored, since machines differ."""
     return mimetypes.MimeTypes().types_map[True] | _COMMON_TYPES
 
 
@@ -47,23 +47,23 @@ def media_type_of(name: str) -> str:
 
 
 def bare_type(media_type: str) -> str:
-    """Without its parameters, and in lower case."""
+    """Return the type in lower case, without its parameters."""
     return media_type.partition(";")[0].strip().lower()
 
 
 def names_on_disk(name: str, media_type: str) -> Iterator[str]:
-    """A plain name that every system takes, and then others for when that is in use."""
+    """Yield a name that is safe on every system, and then alternatives in case it is taken."""
     last = re.split(r"[/\\]", name)[-1][-1000:]
     plain = "".join(c if c.isprintable() and c not in '<>:"|?*' else "_" for c in last)
-    # With a dot in front it could be a shell's start-up file, and with a dash, an option.
+    # A leading dot could make it a shell's start-up file, and a leading dash an option.
     plain = plain.lstrip(".- ").rstrip(". ") or f"file{_suffix_for(media_type)}"
     stem, suffix = os.path.splitext(f"_{plain}" if _DEVICE.match(plain) else plain)
-    if len(suffix.encode()) > _MOST_SUFFIX_BYTES:
+    if len(suffix.encode()) > _MAX_SUFFIX_BYTES:
         stem, suffix = stem + suffix, ""
-    stem = stem.encode()[:_MOST_STEM_BYTES].decode(errors="ignore").rstrip(". ")
+    stem = stem.encode()[:_MAX_STEM_BYTES].decode(errors="ignore").rstrip(". ")
     yield stem + suffix
-    yield from (f"{stem}-{number}{suffix}" for number in range(2, _NUMBERED))
-    while True:  # counting on would make each save slower than the last
+    yield from (f"{stem}-{number}{suffix}" for number in range(2, _MAX_NUMBERED))
+    while True:  # Counting further would make each save slower than the last.
         yield f"{stem}-{os.urandom(6).hex()}{suffix}"
 
 

@@ -1,1 +1,1 @@
-"""The host as a program uses it. Import these names from `plughost` itself."""
+"""The classes with which a program uses the host. Import them from `plughost` itself."""

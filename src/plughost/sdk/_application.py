@@ -16,18 +16,32 @@ if TYPE_CHECKING:
 
 
 class Application:
-    """A host under a name of its own.
+    """An application gives the plugin host your program's name, and defines what plugins can do.
 
-    The name gives the entry-point group (`NAME.plugins`), the settings folder, `NAME_HOME`, the
-    project file `NAME.toml`, the logger and the command in every hint.
+    Pass it as `app` to `Workbench.open`, or to `plughost.cli.main`.
 
-    `open_session(path)` returns the session for a document, or for none. `sources` are built-in
-    operations. `capabilities` describes custom capabilities by name, and every plugin is given
-    those in `grant` without asking the user.
+    Args:
+        name: The program's name. It names the folders, the variables `NAME_HOME` and
+            `NAME_TOKEN`, the project file `NAME.toml`, the logger and the command in hints.
+        group: The entry-point group of the plugins. The default is `NAME.plugins`, or
+            `NAME.operations` if `NAME.plugins` is among the `object_groups`.
+        version: What `--version` prints. The default is plughost's version. A different version
+            empties the catalog, which is the cache of what each plugin registered.
+        open_session: A function that returns the session for a document. It receives a `Path`,
+            or `None` if no document is open.
+        sources: The application's built-in operations.
+        capabilities: Custom capabilities, each with the words that explain it to the user.
+        grant: Capabilities that every plugin has without the user's consent.
+        extension_points: The extension points that plugins may implement.
+        services: Operations that only plugins can call. Each function must state
+            `required_capabilities`, even if the list is empty.
+        object_groups: The entry-point groups that `load_objects` may load.
+        distribution: The application's own package, which `plugins install` never fetches. The
+            default is `name`.
 
-    Plugins implement the `extension_points`, and call the `services`, which nobody else can.
-    `object_groups` are entry-point groups of live objects, for `load_objects`. `distribution` is
-    the application's own package, which installing a plugin never fetches; by default, `name`.
+    Raises:
+        ValueError: Two extension points have the same name, or a service does not state its
+            capabilities.
     """
 
     def __init__(
@@ -47,7 +61,7 @@ class Application:
     ) -> None:
         if isinstance(object_groups, str):
             raise TypeError(f"object_groups is a list: pass [{object_groups!r}].")
-        # An application on pluggy or stevedore has often taken the usual name for its objects.
+        # An application that uses pluggy or stevedore often has its objects in NAME.plugins.
         usual = f"{name}.operations" if f"{name}.plugins" in object_groups else f"{name}.plugins"
         self._identity = Identity(name, group or usual, version, tuple(object_groups), distribution)
         self.open_session = open_session
@@ -57,25 +71,44 @@ class Application:
         self.extension_points = _distinct(extension_points)
         self.services = tuple(services)
         for source in self.services:
-            source._as_services()  # now, so that a fault shows where it is made
+            source._as_services()  # Check now, so that the traceback shows the faulty line.
 
     @property
     def name(self) -> str:
+        """The program's name."""
         return self._identity.name
 
     @property
     def group(self) -> str:
+        """The entry-point group of the plugins that register operations."""
         return self._identity.group
 
     @property
     def version(self) -> str:
+        """The program's version."""
         return self._identity.version
 
     def load_objects(self, group: str, *, home: str | Path | None = None) -> Objects:
-        """Import the plugins in one of the `object_groups` that the user has allowed.
+        """Import the allowed plugins of an entry-point group, and return their objects.
 
-        The result maps their names to what their entry points name. One that fails is logged and
-        left out, and the result's `records` say why.
+        Use it for plugins that are ordinary Python objects, such as those of pluggy or stevedore.
+        The allowlist and pins apply. Grants, config and timeouts do not, and nothing is written to
+        the audit log. The `plugins` commands cover these plugins too, and `plugins doctor` imports
+        each in a child process.
+
+        The imports run on the caller's thread, and need neither a workbench nor pydantic. A plugin
+        that fails is logged and left out. So is a plugin whose settings ask for isolation.
+
+        Args:
+            group: One of the application's `object_groups`.
+            home: A folder for the settings, in place of the user's.
+
+        Returns:
+            A mapping from each plugin's name to the object that its entry point names. Its
+                `records` say why any plugin was left out.
+
+        Raises:
+            ValueError: `group` is not among the `object_groups`.
         """
         if group not in self._identity.object_groups:
             raise ValueError(

@@ -16,13 +16,13 @@ def host_options(
     path: str | Path | None = None,
     sources: Sequence[FunctionToolSource] = (),
 ) -> HostOptions:
-    """All that follows from an application, its home and its document."""
+    """Return the host's options for an application, its home and its document."""
     if not isinstance(app, Application):
         raise TypeError(f"app must be an Application, such as Application({app!r}).")
     if isinstance(sources, FunctionToolSource):
         raise TypeError("sources is a list: pass [source].")
     home = home if isinstance(home, Home) else app._home(home)
-    _ = home.start_folder  # now, before any plugin runs
+    _ = home.start_folder  # Fix it now, before a plugin can change the working folder.
     return HostOptions(
         home=home,
         session=app._session_for(path),
@@ -37,7 +37,7 @@ def host_options(
 def _built_ins(
     sources: Sequence[FunctionToolSource], services: Sequence[FunctionToolSource]
 ) -> list[BuiltIn]:
-    """Sources with the same name are one plugin."""
+    """Return the application's own plugins. Sources that share a name become one plugin."""
     staged = [(source, source._staged()) for source in sources]
     staged += [(source, source._as_services()) for source in dict.fromkeys(services)]
     merged: dict[str, dict[str, Operation]] = {}

@@ -28,7 +28,15 @@ Result = TypeVar("Result")
 
 
 class AsyncWorkbench:
-    """The allowed plugins and a document, for use on one event loop. Get one from `open`."""
+    """This is the `Workbench` for async code. It belongs to the event loop that opens it.
+
+    Get one from `AsyncWorkbench.open`. Its members take the same parameters as those of
+    `Workbench`, where they are described in full. Await `call`, `invoke`, `map`, `reload` and
+    `close`, and use `async for` with `stream` and `imap`.
+
+    Attributes:
+        app: The application that the workbench was opened for.
+    """
 
     def __init__(self, app: Application, host: Host) -> None:
         self.app = app
@@ -46,12 +54,12 @@ class AsyncWorkbench:
         embed_fn: EmbedFunction | None = None,
         reload: bool = False,
     ) -> Self:
-        """Use the result with `async with`; or await it, and `close` it later.
+        """Open a workbench. Use it with `async with`, or await it and call `close` later.
 
-        With `reload`, changes to plugins and settings take effect while it is open.
+        The plugins load when it is entered or awaited. `Workbench.open` describes the parameters.
         """
         app = app or Application()
-        # An old version can only be kept through a broken edit if it is really loaded.
+        # To keep the old version after a broken edit, it must be imported, not only cataloged.
         loading = LoadOptions(use_catalog=not reload, watch=reload)
         options = host_options(app, home, path, sources)
         return cls(app, Host(replace(options, confirm=confirm, embed_fn=embed_fn, loading=loading)))
@@ -67,18 +75,23 @@ class AsyncWorkbench:
         return self.__aenter__().__await__()
 
     async def close(self) -> None:
-        """Clean up every plugin, the last one loaded first. Harmless twice."""
+        """Shut down the plugins, in the reverse order of loading. A second call does nothing."""
         await self._host.close()
 
     @property
     def session(self) -> Any:
-        """The open document."""
+        """The open document: a `Session`, or what the application's `open_session` returned."""
         return self._host.session
 
     def call(self, name: str, /, **arguments: Any) -> Coroutine[Any, Any, Envelope]:
-        """Call an operation. A failure comes back in the envelope; it is not raised.
+        """Call an operation with keyword arguments. Await the result to get its envelope.
 
-        An async handler in this process runs in the caller's task, so it can cancel that task.
+        A failure is returned in the envelope, not raised.
+
+        An async handler in this process runs in your own task, because a task for each call would
+        cost more than the rest of the call. So a handler that cancels `asyncio.current_task()`
+        cancels your task. The same holds for `invoke` and `PluginManager.execute`. In a worker,
+        and with every other way of calling, such a handler fails with `plugin_error`.
         """
         return self._host.call(name, arguments)
 
@@ -91,7 +104,10 @@ class AsyncWorkbench:
         timeout: float | None = None,
         confirmed: bool = False,
     ) -> Coroutine[Any, Any, Envelope]:
-        """`call`, with options. `arguments` is a mapping, or the JSON text of one."""
+        """Call an operation as `call` does, but with the options of `Workbench.invoke`.
+
+        `arguments` is a mapping, or the JSON text of one.
+        """
         return self._host.call(name, arguments, CallOptions.checked(context, timeout, confirmed))
 
     def stream(
@@ -103,23 +119,22 @@ class AsyncWorkbench:
         timeout: float | None = None,
         confirmed: bool = False,
     ) -> AsyncGenerator[Envelope, None]:
-        """An envelope for each item of a generator, as it comes. A failure is the last one.
+        """Call an operation, and yield an envelope for each item, as `Workbench.stream` does.
 
-        `timeout` bounds the wait for each, and leaving the loop closes the generator. An ordinary
-        operation gives its one envelope.
+        A failure is the last envelope, and `timeout` limits the wait for each item.
         """
         options = CallOptions.checked(context, timeout, confirmed)
         return envelopes_async(self._host.stream(name, arguments, options))
 
     async def map(self, name: str, rows: Rows, **options: Unpack[MapOptions]) -> list[Envelope]:
-        """Call an operation for each row, and return the envelopes in the order of the rows.
+        """Call an operation once for each row, and return the envelopes in the order of the rows.
 
-        `workers=N` runs them on local processes, and `scheduler=` on a Dask cluster.
+        `rows` may be an async iterable. `Workbench.map` describes the options.
         """
         return [envelope async for envelope in self.imap(name, rows, **options)]
 
     def imap(self, name: str, rows: Rows, **options: Unpack[MapOptions]) -> AsyncIterator[Envelope]:
-        """`map` as a stream, which holds only a few rows at a time."""
+        """Yield the envelopes of `map` one by one, holding only a few rows in memory."""
         return stream_async(runner_for(self.app, self._host, name, **options), rows)
 
     @overload
@@ -143,7 +158,10 @@ class AsyncWorkbench:
         context: ExecutionContext | None = None,
         timeout: float | None = None,
     ) -> AsyncExtensions[..., Any]:
-        """The plugins that implement one of the application's points. `timeout` is for each."""
+        """Return an object that calls the plugins which implement an extension point.
+
+        `Workbench.extensions` describes the parameters.
+        """
         if not isinstance(point, ExtensionPoint | str):
             raise TypeError(f"{point!r} is no extension point. Decorate it with @extension_point.")
         points, name = self._host.registry.points, point if isinstance(point, str) else point.name
@@ -154,35 +172,43 @@ class AsyncWorkbench:
         return AsyncExtensions(self._host, points[name], options)
 
     def tools(self, *, permitted_only: bool = False) -> list[Tool]:
-        """The operations, sorted by name."""
+        """Return a description of each operation, or of each permitted one, sorted by name."""
         operations = sorted(self._host.registry, key=lambda operation: operation.name)
         offered = filter(self._host.is_permitted, operations) if permitted_only else operations
         return [Tool._of(self._host, operation) for operation in offered]
 
     def plugins(self) -> list[PluginRecord]:
-        """Every installed or allowed plugin, sorted by name."""
+        """Return a record for each plugin that is installed or allowed, sorted by name."""
         return self._host.records()
 
     def select(self, request: str, top_k: int = 3) -> list[Match]:
-        """The permitted operations that fit a request in plain words, best first; [] if none."""
+        """Find up to `top_k` permitted operations that fit a request, and return the best first.
+
+        The list is empty if none fits. This is not async, so an embedding model blocks the event
+        loop while it runs.
+        """
         return self._host.selector.select(request, top_k, self._host.is_permitted)
 
     def health(self) -> dict[str, dict[str, Any]]:
-        """For each plugin: its health, calls, failures, recent latency and crashes."""
+        """Return each plugin's health, call counts, recent latency and crashes, by its name."""
         return self._host.health()
 
     def on(self, event: str, hook: Hook, priority: int = 50) -> None:
-        """Call `hook`, sync or async, at each `event`. Higher priorities go first."""
+        """Call `hook`, sync or async, each time that `event` happens. See `Workbench.on`."""
         self._host.events.on(event, hook, priority)
 
     def off(self, event: str, hook: Hook) -> None:
+        """Remove a hook that `on` added. If the hook is not there, this does nothing."""
         self._host.events.off(event, hook)
 
     async def reload(self) -> None:
-        """Take up changes to the settings, the installed packages and their code."""
+        """Apply changes to the settings, the installed packages and the plugins' code.
+
+        `Workbench.reload` describes the effect of each kind of change.
+        """
         await self._host.reload()
 
     async def _select_off_loop(self, request: str, top_k: int) -> list[Match]:
-        """For servers: loading and running an embedding model would stall every other call."""
+        """Select on a thread, since an embedding model would stall a server's other calls."""
         select = self._host.selector.select
         return await in_thread(select, request, top_k, self._host.is_permitted)

@@ -24,7 +24,7 @@ from plughost.contract._context import ExecutionContext
 from plughost.contract._envelope import Envelope
 from plughost.sdk._application import Application
 
-CONCURRENCY = 16
+_DEFAULT_CONCURRENCY = 16
 Rows = Iterable[Arguments] | AsyncIterable[Arguments]
 
 
@@ -56,10 +56,11 @@ def runner_for(
     timeout: float | None = None,
     confirmed: bool = False,
 ) -> Runner:
+    """Check the options, and return the runner for this process or for Dask."""
     if concurrency is None:
         operation = host.registry.get(name)
-        most_workers = host.settings.plugin(operation.plugin).max_workers if operation else 1
-        concurrency = max(CONCURRENCY, most_workers)
+        max_workers = host.settings.plugin(operation.plugin).max_workers if operation else 1
+        concurrency = max(_DEFAULT_CONCURRENCY, max_workers)
     if concurrency < 1 or (workers is not None and workers < 1):
         raise ValueError("concurrency and workers must be 1 or more.")
     if workers is not None and scheduler is not None:
@@ -79,7 +80,7 @@ def runner_for(
 def stream(
     runner: Runner, rows: Iterable[Arguments], run: Callable[[Coroutine[Any, Any, Any]], Any]
 ) -> Iterator[Envelope]:
-    """`run` awaits on the host's loop. The rows are read here, on the caller's thread."""
+    """Yield the envelopes. The rows are read on the caller's thread; `run` awaits on the loop."""
     source = _numbered(rows)
     try:
         run(runner.open())
@@ -92,7 +93,7 @@ def stream(
 async def stream_async(runner: Runner, rows: Rows) -> AsyncIterator[Envelope]:
     try:
         await runner.open()
-        async for fresh in _portions(runner, rows):
+        async for fresh in _chunks(runner, rows):
             for envelope in await runner.exchange(fresh):
                 yield envelope
         while runner.pending:
@@ -108,7 +109,7 @@ def _numbered(rows: Iterable[Arguments]) -> Iterator[Row]:
     return enumerate(rows, start=1)
 
 
-async def _portions(runner: Runner, rows: Rows) -> AsyncIterator[list[Row]]:
+async def _chunks(runner: Runner, rows: Rows) -> AsyncIterator[list[Row]]:
     if not isinstance(rows, AsyncIterable):
         source = _numbered(rows)
         while (fresh := runner.next_rows(source)) or runner.pending:

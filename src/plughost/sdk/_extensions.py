@@ -29,7 +29,11 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class AsyncExtensions(Generic[P, Result_co]):
-    """The implementations of one point, as they are at each use."""
+    """This is `Extensions` for async code. `AsyncWorkbench.extensions` returns it.
+
+    Await `all`, `first` and `chain`, and use `async for` with `stream`. `Extensions` describes
+    the members in full.
+    """
 
     _host: Host
     _point: Point
@@ -38,11 +42,11 @@ class AsyncExtensions(Generic[P, Result_co]):
 
     @property
     def plugins(self) -> list[str]:
-        """In calling order: the higher priority first, and then the one that was loaded first."""
+        """The names of the implementing plugins, in calling order."""
         return [one.plugin for one in self._implementations()]
 
     def only(self, plugin: str) -> Self:
-        """The same, for one plugin. If that does not implement the point, its answer says so."""
+        """Return a copy of this object that calls only the named plugin."""
         return replace(self, _only=plugin)
 
     @overload
@@ -54,7 +58,7 @@ class AsyncExtensions(Generic[P, Result_co]):
     async def all(self, /, *args: P.args, **kwargs: P.kwargs) -> list[Answer[Result_co]]: ...
 
     async def all(self, /, *args: Any, **kwargs: Any) -> list[Answer[Any]]:
-        """An answer from each. Isolated plugins run side by side, and the others in turn."""
+        """Call every plugin, and return their answers in calling order, failures included."""
         arguments, options = self._prepared(self._point.named(args, kwargs), may_decline=False)
         if refusal := self._refusal():
             return [refusal]
@@ -81,9 +85,9 @@ class AsyncExtensions(Generic[P, Result_co]):
         await join_loop()
         names = [one.plugin for one in implementations]
         async with asyncio.TaskGroup() as group:
-            started = {n: group.create_task(self._ask(n, arguments, options)) for n in isolated}
+            started = {n: group.create_task(self._call(n, arguments, options)) for n in isolated}
             return [
-                await (started.get(name) or self._ask(name, arguments, options)) for name in names
+                await (started.get(name) or self._call(name, arguments, options)) for name in names
             ]
 
     @overload
@@ -97,10 +101,10 @@ class AsyncExtensions(Generic[P, Result_co]):
     ) -> Answer[Value] | None: ...
 
     async def first(self, /, *args: Any, **kwargs: Any) -> Answer[Any] | None:
-        """The first answer that has failed or is not None. Later plugins are not imported."""
+        """Return the first answer that is a failure or is not `None`, or else `None`."""
         arguments, options = self._prepared(self._point.named(args, kwargs), may_decline=True)
-        for name in self._to_ask():
-            answer = await self._ask(name, arguments, options)
+        for name in self._plugins_to_call():
+            answer = await self._call(name, arguments, options)
             if not answer.ok or answer.value is not None:
                 return answer
         return None
@@ -108,7 +112,7 @@ class AsyncExtensions(Generic[P, Result_co]):
     async def chain(
         self: "AsyncExtensions[P, Value | None]", /, *args: P.args, **kwargs: P.kwargs
     ) -> Answer[Value]:
-        """Pass the first argument through each in turn, until one fails. None keeps it."""
+        """Pass the first argument through each plugin in turn, and stop at a failure."""
         point = self._point
         if not point.parameters:
             raise TypeError(f"{point} has no parameter to pass along a chain.")
@@ -116,8 +120,8 @@ class AsyncExtensions(Generic[P, Result_co]):
         if key not in arguments:
             arguments[key] = point.check_arguments(arguments, None)[key]
         last: Answer[Any] = Answer(None, Envelope(True))
-        for name in self._to_ask():
-            last = await self._ask(name, *self._prepared(arguments, may_decline=True))
+        for name in self._plugins_to_call():
+            last = await self._call(name, *self._prepared(arguments, may_decline=True))
             if not last.ok:
                 return last
             if last.value is not None:
@@ -127,11 +131,11 @@ class AsyncExtensions(Generic[P, Result_co]):
     def stream(
         self: "AsyncExtensions[P, Iterator[Value]]", /, *args: P.args, **kwargs: P.kwargs
     ) -> AsyncGenerator[Answer[Value], None]:
-        """An answer for each item, plugin after plugin. A failure is that plugin's last."""
-        arguments = self._streamed(args, kwargs)
+        """Yield an answer for each item, plugin after plugin. A failure ends a plugin's items."""
+        arguments = self._stream_arguments(args, kwargs)
 
         async def answers() -> AsyncGenerator[Answer[Any], None]:
-            for name in self._to_ask():
+            for name in self._plugins_to_call():
                 if isinstance(opened := self._open(name, arguments), Answer):
                     yield opened
                     continue
@@ -142,8 +146,8 @@ class AsyncExtensions(Generic[P, Result_co]):
         return answers()
 
     def _implementations(self) -> Sequence[Operation]:
-        everyone = self._host.implementations(self._point.name)
-        return everyone if self._only is None else [o for o in everyone if o.plugin == self._only]
+        found = self._host.implementations(self._point.name)
+        return found if self._only is None else [o for o in found if o.plugin == self._only]
 
     def _prepared(
         self, arguments: dict[str, Any], *, may_decline: bool
@@ -153,7 +157,7 @@ class AsyncExtensions(Generic[P, Result_co]):
         options.checked_by_point = checked is not None
         return arguments if checked is None else checked, options
 
-    def _streamed(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    def _stream_arguments(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         if not self._point.terms.streams:
             raise TypeError(f"{self._point} does not return an Iterator. Use all() instead.")
         return self._point.named(args, kwargs)
@@ -162,10 +166,10 @@ class AsyncExtensions(Generic[P, Result_co]):
         name = f"{plugin}:{self._point.name}"
         return self._refusal() or self._host.stream(name, arguments, self._options)
 
-    def _to_ask(self) -> list[str]:
+    def _plugins_to_call(self) -> list[str]:
         return self.plugins if self._only is None else [self._only]
 
-    async def _ask(
+    async def _call(
         self, plugin: str, arguments: dict[str, Any], options: CallOptions
     ) -> Answer[Any]:
         name = f"{plugin}:{self._point.name}"
@@ -174,7 +178,7 @@ class AsyncExtensions(Generic[P, Result_co]):
         )
 
     def _refusal(self) -> Answer[Any] | None:
-        """If `only` names a plugin that does not implement the point."""
+        """Return a failure if `only` names a plugin that does not implement the point."""
         host, plugin = self._host, self._only
         if plugin is None or self.plugins:
             return None
@@ -192,7 +196,20 @@ class AsyncExtensions(Generic[P, Result_co]):
 
 @dataclass(frozen=True)
 class Extensions(Generic[P, Result_co]):
-    """`AsyncExtensions` for code that is not async."""
+    """This object calls the plugins that implement one extension point.
+
+    Get it from `Workbench.extensions`. It stays valid across a reload. `all`, `first`, `chain`
+    and `stream` take the point's own parameters, and raise `TypeError` if the call does not match
+    its signature. Every other problem is returned as a failed `Answer`.
+
+    Each plugin gets a copy of the arguments, with the point's defaults filled in. Its result is
+    converted to the point's return type, and a result that does not fit is `invalid_output`.
+    `first` and `chain` accept `None` whatever that type is.
+
+    An allowed plugin that has loaded before gives failed answers if it stops loading or does not
+    match its pin. A plugin that has never loaded gives no answer. If a missing answer would
+    mislead, check `Workbench.plugins()` for records that are `broken`.
+    """
 
     _async: AsyncExtensions[P, Result_co]
     _loop: LoopThread
@@ -200,11 +217,17 @@ class Extensions(Generic[P, Result_co]):
 
     @property
     def plugins(self) -> list[str]:
-        """In calling order: the higher priority first, and then the one that was loaded first."""
+        """The names of the implementing plugins, in calling order. Reading this imports nothing.
+
+        A higher priority comes first. Equal priorities are in the order of loading.
+        """
         return list(self._on_loop(lambda: self._async.plugins))
 
     def only(self, plugin: str) -> Self:
-        """The same, for one plugin. If that does not implement the point, its answer says so."""
+        """Return a copy of this object that calls only the named plugin.
+
+        If that plugin does not implement the point, its answer is a failure.
+        """
         return replace(self, _async=self._async.only(plugin))
 
     @overload
@@ -216,7 +239,11 @@ class Extensions(Generic[P, Result_co]):
     def all(self, /, *args: P.args, **kwargs: P.kwargs) -> list[Answer[Result_co]]: ...
 
     def all(self, /, *args: Any, **kwargs: Any) -> list[Answer[Any]]:
-        """An answer from each. Isolated plugins run side by side, and the others in turn."""
+        """Call every plugin, and return their answers in calling order, failures included.
+
+        Isolated plugins run concurrently, and the others run in turn. If the point returns an
+        iterator, each answer holds a list.
+        """
         return self._loop.call(lambda _: self._async.all(*args, **kwargs))
 
     @overload
@@ -230,24 +257,42 @@ class Extensions(Generic[P, Result_co]):
     ) -> Answer[Value] | None: ...
 
     def first(self, /, *args: Any, **kwargs: Any) -> Answer[Any] | None:
-        """The first answer that has failed or is not None. Later plugins are not imported."""
+        """Return the first answer that is a failure or is not `None`, or else `None`.
+
+        Later plugins are not called or imported. If the point returns an iterator, the answer
+        holds a list.
+        """
         return self._loop.call(lambda _: self._async.first(*args, **kwargs))
 
     def chain(
         self: "Extensions[P, Value | None]", /, *args: P.args, **kwargs: P.kwargs
     ) -> Answer[Value]:
-        """Pass the first argument through each in turn, until one fails. None keeps it."""
+        """Pass the first argument through each plugin in turn, and stop at a failure.
+
+        Each plugin receives the value so far. A plugin that returns `None` leaves it unchanged.
+
+        Returns:
+            An answer with the final value, or the first failure. If no plugin implements the
+                point, the answer holds the input.
+
+        Raises:
+            TypeError: The point has no parameter.
+        """
         return self._loop.call(lambda _: self._async.chain(*args, **kwargs))
 
     def stream(
         self: "Extensions[P, Iterator[Value]]", /, *args: P.args, **kwargs: P.kwargs
     ) -> Generator[Answer[Value], None, None]:
-        """An answer for each item, plugin after plugin. A failure is that plugin's last."""
+        """Yield an answer for each item, plugin after plugin. A failure ends a plugin's items.
+
+        Raises:
+            TypeError: The point does not return an `Iterator`.
+        """
         inner = self._async
-        arguments = inner._streamed(args, kwargs)
+        arguments = inner._stream_arguments(args, kwargs)
 
         def answers() -> Generator[Answer[Any], None, None]:
-            for name in self._on_loop(inner._to_ask):
+            for name in self._on_loop(inner._plugins_to_call):
                 opened = self._on_loop(partial(inner._open, name, arguments))
                 if isinstance(opened, Answer):
                     yield opened

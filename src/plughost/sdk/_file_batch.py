@@ -27,7 +27,7 @@ from plughost.sdk._workbench import Workbench
 
 
 class FileBatch:
-    """What the `map` command runs: a batch between two files, which can be resumed and retried."""
+    """The `map` command's batch, from one file to another. It can be resumed and retried."""
 
     def __init__(
         self,
@@ -40,30 +40,30 @@ class FileBatch:
         folder: Path,
         **options: Unpack[MapOptions],
     ) -> None:
-        """`pairs` are those of `--set`. `folder` is where the paths in `open_field` start."""
+        """`pairs` come from `--set`. Relative paths in `open_field` start at `folder`."""
         self.stopping = False
         """Once set, no more rows are started."""
         self.written = 0
-        """The envelopes that this run has made."""
+        """The number of envelopes that this run has written."""
         self.retry: Retry | None = None
         self._host = host = workbench._host
         self._run = workbench._loop.run
         self._source, self._target = source, target
         self._kept: dict[int, dict[str, Any]] = {}
-        """Of the rows that are under way, by their lines."""
+        """The `--keep` values of the running rows, by line number."""
         self._runner = runner_for(workbench.app, host, name, True, folder, **options)
         self.operation = operation = self._run(self._resolve(name))
 
-        most_bytes, open_field = host.settings.limits.input_bytes, options.get("open_field")
-        self._arguments = RowArguments(operation, pairs, keep, open_field, most_bytes)
+        max_bytes, open_field = host.settings.limits.input_bytes, options.get("open_field")
+        self._arguments = RowArguments(operation, pairs, keep, open_field, max_bytes)
         host.secrets.add(self._arguments.secrets)
         if pairs and isinstance(self._runner, LocalRunner):
             self._run(self._arguments.check_fixed(host))
 
-        # A batch goes on as it began, even if this release would take its file for another format.
+        # A resumed batch keeps its input format, even if this release would detect another.
         earlier = target.earlier_batch()
         known = Format(earlier["input_format"]) if earlier.get("input") == source.digest else None
-        source.survey(self._arguments.columns, most_bytes, known)
+        source.survey(self._arguments.columns, max_bytes, known)
         self.total = source.total
 
         document = getattr(host.session, "path", None)
@@ -86,11 +86,11 @@ class FileBatch:
         return isinstance(self._runner, LocalRunner) and not self.operation.read_only
 
     def finished(self, output: OutputFile) -> int:
-        """The number of rows that this run has no more to do with."""
+        """Return the number of rows that are written and are not waiting for a retry."""
         return output.rows - (self.retry.chosen - self.retry.done if self.retry else 0)
 
     def refuse(self, error: PluginError) -> NoReturn:
-        """Give up on the whole batch, on record like any refused call."""
+        """Record the refusal of the whole batch, as for a single call, and raise it."""
         self._host.refuse(self.operation.name, error)
         raise error
 
@@ -102,16 +102,16 @@ class FileBatch:
         try:
             self._run(self._runner.open())
             with open_output(target, self._batch, source.marks()) as output:
-                output.apply_journal(self._cut_off)  # of a retry that was killed
+                output.apply_journal(self._interrupted)  # A killed retry may have left one.
                 if target.retry:
                     self.retry = Retry(source, output, self._batch)
                 yield output
-                output.apply_journal(self._cut_off)  # of this one, if it was interrupted
+                output.apply_journal(self._interrupted)  # This run leaves one if it is interrupted.
         finally:
             self._run(self._runner.close())
 
     def steps(self, output: OutputFile) -> Iterator[None]:
-        """Run any failed rows and then those that `output` lacks, pausing now and then."""
+        """Run the rows to retry, and then those that `output` lacks. Yield after each chunk."""
         runner, state, records = self._runner, output.state, self._source.records
         if (good := output.last_good) is not None and self.operation.read_only:
             for row in self._rows(islice(records(), good, good + 1)):
@@ -126,20 +126,20 @@ class FileBatch:
 
         if state.started > output.rows:
             for line, _ in self._rows(islice(records(), output.rows, state.started)):
-                self._write([self._cut_off(self._meta(line))], output.write)
+                self._write([self._interrupted(self._meta(line))], output.write)
         try:
             if self.retry:
                 # It reads the output, which Windows cannot replace while it is open.
                 with closing(self.retry.records()) as failed:
                     yield from self._exchange(failed, note_retried, self.retry.write)
-                output.apply_journal(self._cut_off)
+                output.apply_journal(self._interrupted)
             rest = islice(records(), output.rows, None) if output.rows < self.total else iter(())
             yield from self._exchange(rest, note_started, output.write)
-        except _Down as down:
-            # Every row that has had an effect is written, so no other that was noted has run.
+        except _RunnerFailed as failure:
+            # Every row that had an effect is written, so the other noted rows never ran.
             output.apply_journal(None)
             state.note_started(output.rows)
-            raise self._stopped(output, down.args[0]) from None
+            raise self._stopped(output, failure.args[0]) from None
 
     def _exchange(
         self,
@@ -155,8 +155,9 @@ class FileBatch:
             try:
                 envelopes += self._run(runner.exchange(fresh))
             except PluginError as error:
-                raise _Down(error) from None
-            # Rows in doubt are left for one more run. That writes them, so that it gets further.
+                raise _RunnerFailed(error) from None
+            # A first run holds back rows that may have failed only because the plugin is broken.
+            # A resumed run writes them, so that the batch makes progress.
             if self._target.resume or self._target.retry or not runner.is_in_doubt:
                 self._write(envelopes, write)
                 envelopes = []
@@ -179,10 +180,10 @@ class FileBatch:
         (line, given), schema = row, self.operation.input_schema
         if isinstance(given, PluginError):
             return row
-        most_bytes = self._host.settings.limits.input_bytes
-        files = RowFiles(self._source.folder, most_bytes)
+        max_bytes = self._host.settings.limits.input_bytes
+        files = RowFiles(self._source.folder, max_bytes)
         try:
-            arguments = read_arguments(given, most_bytes)
+            arguments = read_arguments(given, max_bytes)
             for key, value in arguments.items():
                 arguments[key] = files.fill(key, value, member_schema(schema, key), schema)
         except PluginError as error:
@@ -212,7 +213,7 @@ class FileBatch:
         if self._source.unit != "line":
             renumber(failed, failed.meta["line"], self._source.unit)
 
-    def _cut_off(self, meta: dict[str, Any]) -> Envelope:
+    def _interrupted(self, meta: dict[str, Any]) -> Envelope:
         error = host_error(
             ErrorCode.OUTCOME_UNKNOWN,
             "The batch was cut off during this row, which may or may not have taken effect.",
@@ -229,7 +230,10 @@ class FileBatch:
         return PluginError(message, "\n".join(filter(None, steps)), code=cause.code)
 
     async def _resolve(self, name: str) -> Operation:
-        """What would fail every row fails here, once. A cluster's workers answer for themselves."""
+        """Find the operation, and raise once for what would make every row fail.
+
+        Dask workers have their own grants, so for them only the name is checked.
+        """
         try:
             if not isinstance(self._runner, LocalRunner):
                 return await self._host.find(name) or self._host.operation(name)
@@ -239,8 +243,8 @@ class FileBatch:
             raise
 
 
-class _Down(Exception):
-    """No more rows can run, unlike when the output cannot be written. It holds the cause."""
+class _RunnerFailed(Exception):
+    """The runner can run no more rows. This tells its `PluginError` from one of the output's."""
 
 
 def _digest(pairs: Mapping[str, str]) -> str:

@@ -20,7 +20,7 @@ _FINALIZING_SECONDS = 2
 
 
 class LoopThread:
-    """An event loop that lives as long as a workbench, so that plugins' async clients do too."""
+    """An event loop on a thread. It lasts as long as the workbench, for plugins' async clients."""
 
     def __init__(self, log: logging.Logger) -> None:
         self._log = log
@@ -28,7 +28,7 @@ class LoopThread:
         _loops.add(self)
         self._accepting = threading.RLock()  # a finalizer may run while it is held
         self._stopped = False
-        # Made on the main thread, a Windows loop would take signals from the application's own.
+        # On Windows, a loop made on the main thread would take over the application's signals.
         made: Future[SharedLoop] = Future()
         name = f"{log.name} loop"
         self._thread = threading.Thread(target=self._run, args=(made,), name=name, daemon=True)
@@ -38,7 +38,7 @@ class LoopThread:
 
     @property
     def is_current(self) -> bool:
-        """Whether this is its thread, or one that has borrowed it."""
+        """Whether the calling thread is the loop's own, or has borrowed the loop."""
         return threading.current_thread() is self._thread or (
             is_guest() and asyncio.get_running_loop() is self._loop
         )
@@ -55,7 +55,11 @@ class LoopThread:
     def call(
         self, make: Callable[[GaveUp], Coroutine[Any, Any, Result]], as_guest: bool = True
     ) -> Result:
-        """`run`, for work that may be a guest, and must know if a cancellation is this caller's."""
+        """Like `run`, but with `as_guest` the work may start on the caller's own thread.
+
+        `make` gets a function that says whether this caller has given up, so that the work can
+        tell the caller's cancellation from one that a plugin caused.
+        """
         is_in_a_loop = asyncio._get_running_loop() is not None
         if is_in_a_loop or self.was_forked:
             self._require_usable()
@@ -82,7 +86,7 @@ class LoopThread:
             return not self._stopped
 
     def finalize(self, work: Coroutine[Any, Any, None]) -> None:
-        """`run`, for a clean-up that the garbage collector may start, on any thread at any time."""
+        """Run a clean-up that the garbage collector may start on any thread, at any time."""
         with self._accepting:
             if self._stopped or self.was_forked or sys.is_finalizing():
                 work.close()
@@ -122,12 +126,12 @@ class LoopThread:
                 loop.run_forever()
                 break
             except (SystemExit, KeyboardInterrupt) as error:
-                # asyncio lets these out of any task, and here they can only be a plugin's.
+                # asyncio lets these escape from a task, and here only a plugin can raise them.
                 self._log.error("A plugin's background task raised %s.", type(error).__name__)
         loop.close()
 
     def _report(self, loop: object, context: dict[str, Any]) -> None:
-        """In place of asyncio's own report, which would print a secret that an error quotes."""
+        """Log an unhandled error with secrets masked, which asyncio's own handler would print."""
         cause = f": {explain(context['exception'])}" if "exception" in context else ""
         self._log.error("%s", mask_all(f"{context['message']}{cause}"))
 
@@ -143,7 +147,7 @@ class LoopThread:
 
 
 def _without_a_loop(work: Coroutine[Any, Any, Result]) -> Result:
-    """A closed host answers at once, so it needs no loop."""
+    """Run work for a closed host, which answers without awaiting anything."""
     try:
         work.send(None)
     except StopIteration as finished:

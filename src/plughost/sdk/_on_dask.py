@@ -1,9 +1,8 @@
-"""How a Dask worker is told which application to open, without being sent any code."""
+"""Opening an application on a Dask worker, without sending the worker any code."""
 
 import hashlib
 import json
 import pkgutil
-import sys
 from dataclasses import asdict
 from typing import Any
 
@@ -16,6 +15,7 @@ from plughost.contract._errors import PluginError
 from plughost.contract._session import Session
 from plughost.sdk._application import Application
 from plughost.sdk._assembly import host_options
+from plughost.sdk._exports import export_of
 from plughost.sdk._loop_thread import LoopThread
 
 
@@ -48,13 +48,11 @@ def open_on_worker(app: str | dict[str, Any], home: str | None, path: str | None
 
 
 def _reference_to(app: Application) -> str | dict[str, Any]:
-    """Its plain settings if it has no code of its own, or else the name to import it by."""
+    """Return the application's arguments if it has no code, or else the name to import it by."""
     if app.open_session is Session and not (app.sources or app.services or app.extension_points):
         return asdict(app._identity) | {"grant": app.grant}
-    for module_name, module in list(sys.modules.items()):
-        for name, value in list(getattr(module, "__dict__", {}).items()):
-            if value is app and not module_name.startswith("__"):
-                return f"{module_name}:{name}"
+    if export := export_of(app):
+        return ":".join(export)
     raise PluginError(
         f"Workers cannot open {app!r}, because they cannot import it.",
         "Assign it to a name at the top level of a module that is installed on the workers.",

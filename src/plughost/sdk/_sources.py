@@ -7,26 +7,31 @@ from plughost.contract._declaration import Declaration
 
 
 class FunctionToolSource(Staging):
-    """An application's own functions as operations, with no package and no allowlist.
+    """A source offers an application's own functions as operations.
 
-    `name` is shown as their plugin. They hold the capabilities in `grant`, and any that the user
-    grants under `[plugin.NAME]`. Decorate the functions before the workbench opens.
+    The functions need no package and no entry in the allowlist. Decorate them with the source's
+    `tool` or `implements`, which are the same as those of `api.registry`. Then pass the source to
+    `Workbench.open` or `Application`. Decorate every function before the workbench opens.
+
+    Args:
+        name: The plugin name under which the operations appear.
+        grant: The capabilities that the functions have. The user can grant more under
+            `[plugin.NAME]` in the settings.
     """
 
     def __init__(self, name: str = "functions", *, grant: Iterable[str] = ()) -> None:
         super().__init__(name)
         self.name = name
         self.grant = tuple(map(str, grant))
-        self._unstated: list[str] = []
-        """The operations that do not say which capabilities they require."""
+        self._without_capabilities: list[str] = []
 
     def _declare(self, declaration: Declaration) -> None:
         super()._declare(declaration)
         if declaration.required_capabilities is None:
-            self._unstated.append(self._staged()[-1].name)
+            self._without_capabilities.append(self._staged()[-1].name)
 
     def _as_services(self) -> list[Operation]:
-        if name := next(iter(self._unstated), None):
+        if name := next(iter(self._without_capabilities), None):
             raise ValueError(
                 f"The service {name!r} must state the capabilities that a plugin needs to call it. "
                 "If every plugin may, write required_capabilities=[]."

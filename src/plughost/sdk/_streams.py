@@ -1,4 +1,4 @@
-"""A stream, as the iterator that each kind of workbench gives. Leaving the loop closes it."""
+"""Sync and async iterators over a stream. Leaving the loop closes the stream."""
 
 from collections.abc import AsyncGenerator, Generator
 from time import perf_counter
@@ -10,8 +10,8 @@ from plughost.sdk._loop_thread import LoopThread
 
 def envelopes(stream: Stream, loop: LoopThread) -> Generator[Envelope, None, None]:
     try:
-        while portion := loop.run(stream.take()):
-            for envelope in portion:
+        while chunk := loop.run(stream.take()):
+            for envelope in chunk:
                 stream.last_read = perf_counter()
                 yield envelope
     finally:
@@ -20,8 +20,8 @@ def envelopes(stream: Stream, loop: LoopThread) -> Generator[Envelope, None, Non
 
 async def envelopes_async(stream: Stream) -> AsyncGenerator[Envelope, None]:
     try:
-        while portion := await stream.take():
-            for envelope in portion:
+        while chunk := await stream.take():
+            for envelope in chunk:
                 stream.last_read = perf_counter()
                 yield envelope
     finally:

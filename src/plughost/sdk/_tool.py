@@ -9,7 +9,24 @@ from plughost._engine.model.operation import Operation
 
 @dataclass(frozen=True)
 class Tool:
-    """An operation, as a caller sees it."""
+    """A tool describes one operation to a caller. `Workbench.tools` returns these.
+
+    Attributes:
+        name: The name to call the operation by.
+        description: What the operation does.
+        plugin: The name of the plugin that provides it.
+        input_schema: The JSON schema of its arguments.
+        output_schema: The JSON schema of its result, or `None` if it declares no type.
+        required_capabilities: The capabilities that its plugin must be granted.
+        permitted: Whether the operation is available and has all of those capabilities.
+        read_only: Whether it declares that it has no side effects.
+        idempotent: Whether it declares that running it twice does no harm.
+        confirm: Whether each call needs confirmation.
+        tags: Keywords that help `select` to find it.
+        use_cases: Sample requests that help `select` to find it.
+        command: The name of its subcommand, if it has one.
+        streams: Whether it is a generator. If so, `output_schema` describes the list of items.
+    """
 
     name: str
     description: str
@@ -25,14 +42,14 @@ class Tool:
     use_cases: tuple[str, ...] = ()
     command: str | None = None
     streams: bool = False
-    """Whether it gives items one by one. `output_schema` is then that of their list."""
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the attributes as JSON data."""
         return {k: list(v) if isinstance(v, tuple) else v for k, v in vars(self).items()}
 
     @classmethod
     def _of(cls, host: Host, operation: Operation) -> Self:
-        # Copies, because the call path validates against these schemas.
+        # These are copies, because the call path validates against these schemas.
         schemas = from_json(to_json([operation.input_schema, operation.output_schema]))
         return cls(
             name=operation.name,

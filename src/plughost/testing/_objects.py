@@ -11,14 +11,14 @@ from plughost.authoring._trial import Trial
 from plughost.contract._errors import PluginError
 
 held = SimpleNamespace()
-"""The host finds the very object here, and so a test's patches and fakes stay in effect."""
+"""The host imports the test's own object from here, so that patches and fakes stay in effect."""
 _DISTRIBUTION = "plugin_under_test_"
 _numbers = itertools.count()
 
 
 @contextmanager
 def allowed(trial: Trial, plugin: object, settings: Mapping[str, Any]) -> Iterator[str]:
-    """Allow an object, or an installed plugin by its name, and give that name."""
+    """Allow a plugin, given as an object or as an installed plugin's name, and yield its name."""
     if isinstance(plugin, str):
         trial.allow(plugin, _installed_from(trial, plugin), settings)
         yield plugin
@@ -36,7 +36,7 @@ def allowed(trial: Trial, plugin: object, settings: Mapping[str, Any]) -> Iterat
 
 
 def _installed_from(trial: Trial, name: str) -> str | None:
-    """Its one real distribution. An object that is loaded elsewhere may offer the name too."""
+    """Return the plugin's only real distribution, ignoring those made up for other tests."""
     offers = [one.distribution for one in trial.home.installed() if one.name == name]
     real = [distribution for distribution in offers if not distribution.startswith(_DISTRIBUTION)]
     return real[0] if len(real) == 1 else None
@@ -53,7 +53,7 @@ def _name_of(plugin: object) -> str:
 
 
 def _importable(plugin: object) -> str:
-    """The target by which a worker, which shares no memory with the test, finds `plugin`."""
+    """Return the entry-point target by which a worker process can import `plugin`."""
     if isinstance(plugin, ModuleType):
         module, target = plugin.__name__, plugin.__name__
     elif isinstance(plugin, type):
@@ -69,5 +69,5 @@ def _importable(plugin: object) -> str:
 
 
 def _is_on_path(module: str) -> bool:
-    # Not importlib's find_spec, which answers for any module that pytest has loaded by its path.
+    # importlib's find_spec would also find a module that pytest has loaded by its path.
     return any(finder.find_spec(module.partition(".")[0], None) for finder in sys.meta_path)

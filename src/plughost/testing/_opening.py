@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Options(TypedDict, total=False):
-    """The first four set up the host. The rest are the keys of `[plugin.NAME]` in the settings."""
+    """The first four options set up the host. The others are keys of `[plugin.NAME]`."""
 
     app: "Application"
     document: str | Path
@@ -34,19 +34,47 @@ class Options(TypedDict, total=False):
 
 
 class LoadPlugin(Protocol):
-    """The type of the `load_plugin` fixture."""
+    """This is the type of the `load_plugin` fixture, for annotating a test's parameter."""
 
-    def __call__(self, plugin: object, /, **options: Unpack[Options]) -> "Workbench": ...
+    def __call__(self, plugin: object, /, **options: Unpack[Options]) -> "Workbench":
+        """Load a plugin as `open_plugin` does. The workbench closes after the test."""
 
 
 @contextmanager
 def open_plugin(plugin: object, /, **options: Unpack[Options]) -> Iterator["Workbench"]:
-    """A workbench with settings of its own, in which `plugin` is allowed and loaded.
+    """Open a throwaway workbench in which `plugin` is allowed and loaded.
 
-    `plugin` is the name of an installed plugin, or a class, an instance or a module; with `mcp`,
-    it is the name to give that server. The plugins in `alongside`, such as those that it requires,
-    are loaded too, with default settings. If any fails to load, this raises `PluginError` with the
-    cause.
+    Use it in a `with` statement, outside pytest or in a fixture of wider scope. The workbench has
+    settings of its own, so a test uses the real call path and never touches the user's settings.
+
+    The options from `config` on are the keys of `[plugin.NAME]` in the settings. Relative paths
+    start at the working folder.
+
+    Args:
+        plugin: An installed plugin's name, or a class, an instance or a module. A worker must
+            import an isolated plugin, so that cannot be an instance or a class inside a function.
+            With `mcp`, this is the name to give the server.
+        app: The application that the plugin is written for.
+        document: The file to open.
+        confirm: The callback for calls that need confirmation.
+        alongside: More plugins to load with default settings, such as those that it requires.
+        config: The plugin's configuration.
+        grant: The capabilities to grant.
+        isolation: Where the plugin runs.
+        timeout: The time limit for each call, in seconds.
+        memory_mb: The memory limit of a worker.
+        max_workers: How many workers the plugin may have.
+        idle_seconds: How long an idle worker is kept.
+        read: The paths that a sandboxed plugin may read.
+        write: The paths that a sandboxed plugin may write.
+        hosts: The hosts that a sandboxed plugin may reach.
+        pass_env: More environment variables for a sandboxed plugin.
+        operations: The only operations to offer.
+        mcp: The table of an MCP server to test, such as `{"command": ["mcp-server-git"]}`.
+
+    Raises:
+        PluginError: One of the plugins failed to load. The message gives the cause.
+        TypeError: An option is unknown.
     """
     from plughost.testing._workbench import opened
 
@@ -55,9 +83,16 @@ def open_plugin(plugin: object, /, **options: Unpack[Options]) -> Iterator["Work
 
 
 def assert_contract(plugin: object, /, *, strict: bool = True, **options: Unpack[Options]) -> None:
-    """Fail unless `plugin` loads and passes the rules of `plugins check`.
+    """Assert that `plugin` loads and passes the rules of `plugins check`.
 
-    Its warnings count too, unless `strict` is false. No operation is called.
+    No operation is called. `plugin` and the other options are those of `open_plugin`.
+
+    Args:
+        strict: Whether warnings fail the assertion too.
+
+    Raises:
+        AssertionError: The plugin breaks a rule. The message lists every finding that failed.
+        PluginError: The plugin failed to load.
     """
     __tracebackhide__ = True
     from plughost.authoring._findings import review

@@ -10,6 +10,9 @@ from plughost.testing._opening import LoadPlugin, open_plugin
 
 @pytest.fixture
 def load_plugin() -> Iterator[LoadPlugin]:
-    """Load a plugin into a throwaway host, and return its Workbench. It closes after the test."""
+    """Give a function that loads a plugin into a throwaway host and returns the `Workbench`.
+
+    It takes the arguments of `plughost.testing.open_plugin`. The workbench closes after the test.
+    """
     with ExitStack() as stack:
         yield lambda plugin, /, **options: stack.enter_context(open_plugin(plugin, **options))

@@ -14,7 +14,7 @@ from plughost.testing._objects import allowed
 def opened(
     plugin: object, options: Mapping[str, Any], known: Collection[str]
 ) -> Iterator[tuple[Workbench, str]]:
-    """A loaded workbench, and the plugin's name. `known` are the options that exist."""
+    """Yield a loaded workbench and the plugin's name. `known` has the valid options' names."""
     if unknown := next((key for key in options if key not in known), None):
         raise TypeError(f"There is no option {unknown!r}. {did_you_mean(unknown, known)}".rstrip())
     settings = {
@@ -29,8 +29,7 @@ def opened(
             stack.enter_context(allowed(trial, other, {}))
         name = stack.enter_context(allowed(trial, plugin, settings))
         unstarted = trial.workbench(options.get("document"), confirm=options.get("confirm"))
-        workbench = stack.enter_context(Workbench(unstarted))
-        workbench._loop.run(unstarted.__aenter__())
+        workbench = stack.enter_context(Workbench._start(unstarted))
         if broken := next((record for record in workbench.plugins() if record.broken), None):
             raise PluginError(broken.error, broken.hint or "")
         yield workbench, name

@@ -6,7 +6,12 @@ EmbedFunction = Callable[[str], Sequence[float]]
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    """An operation that fits a request. `score` runs from 0 to 1."""
+    """A match is an operation that `select` found for a request.
+
+    Attributes:
+        name: The operation's name.
+        score: How well the operation fits, from 0 to 1.
+    """
 
     name: str
     score: float

@@ -6,12 +6,15 @@ from plughost._engine.model.record import PluginRecord
 
 
 class Objects(Mapping[str, Any]):
-    """The objects that were loaded, by name, in the order of the allowlist."""
+    """This read-only mapping holds the loaded objects by plugin name, in allowlist order.
+
+    Looking up a plugin that is not loaded raises a `KeyError` whose message says why.
+    """
 
     def __init__(self, objects: dict[str, Any], records: list[PluginRecord]) -> None:
         self._objects = objects
         self.records = records
-        """Every plugin of the group, loaded or not, and each allowed name that nothing offers."""
+        """A record for each plugin of the group, and for each allowed name that is missing."""
 
     def __getitem__(self, name: str) -> Any:
         if name in self._objects:

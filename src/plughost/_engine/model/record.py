@@ -17,7 +17,22 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class PluginRecord:
-    """What is known of one plugin: a row of `plugins list`."""
+    """A record gives the state of one plugin, as a row of `plugins list` does.
+
+    Attributes:
+        name: The plugin's name.
+        status: A string enum, equal to `disabled`, `not_allowed`, `configured`, `loaded`,
+            `changed`, `error` or `missing`.
+        target: What the plugin's entry point names, such as `package.module:Plugin`.
+        distribution: The package that provides the plugin.
+        distribution_version: The version of that package.
+        manifest: The plugin's manifest as JSON data, if it is known.
+        operations: The names of the plugin's operations.
+        error: What is wrong with the plugin, if anything is.
+        hint: What to do next.
+        object_group: The entry-point group, if the plugin is an object for `load_objects`.
+        transport: `stdio` or `http`, if the plugin is an MCP server.
+    """
 
     name: str
     status: Status
@@ -29,16 +44,15 @@ class PluginRecord:
     error: str | None = None
     hint: str | None = None
     object_group: str | None = None
-    """Its entry-point group, if it is a live object and registers no operations."""
     transport: str | None = None
-    """If it is an MCP server: stdio or http."""
 
     @property
     def broken(self) -> bool:
-        """Whether the user asked for this plugin and cannot have it."""
+        """Whether the plugin is allowed but unusable: it is `changed`, `error` or `missing`."""
         return self.status in (Status.CHANGED, Status.ERROR, Status.MISSING)
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the record as JSON data. `object_group` and `transport` appear only if set."""
         of_its_kind = {"object_group": self.object_group, "transport": self.transport}
         return {
             "name": self.name,

@@ -47,6 +47,7 @@ plugins:
             extensions: [docs/hooks/signatures.py]
             docstring_section_style: list
             filters: ["!^_"]
+            group_by_category: false
             heading_level: 2
             line_length: 80
             members_order: source

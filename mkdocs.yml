@@ -34,6 +34,7 @@ markdown_extensions:
       permalink: true
 
 hooks:
+  - docs/hooks/commands.py
   - docs/hooks/fences.py
   - docs/hooks/offline_search.py
 
@@ -45,6 +46,7 @@ plugins:
           paths: [src]
           options:
             extensions: [docs/hooks/signatures.py]
+            docstring_options: { returns_multiple_items: false, returns_named_value: false }
             docstring_section_style: list
             filters: ["!^_"]
             group_by_category: false

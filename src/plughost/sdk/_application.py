@@ -105,7 +105,7 @@ class Application:
 
         Returns:
             A mapping from each plugin's name to the object that its entry point names. Its
-                `records` say why any plugin was left out.
+            `records` say why any plugin was left out.
 
         Raises:
             ValueError: `group` is not among the `object_groups`.

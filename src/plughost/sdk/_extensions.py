@@ -273,7 +273,7 @@ class Extensions(Generic[P, Result_co]):
 
         Returns:
             An answer with the final value, or the first failure. If no plugin implements the
-                point, the answer holds the input.
+            point, the answer holds the input.
 
         Raises:
             TypeError: The point has no parameter.

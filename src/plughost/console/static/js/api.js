@@ -10,7 +10,7 @@ const SLOW_SILENCE_MS = 30_000;
 const SLOWEST_BYTES_PER_MS = 100;
 export const RETRY_MS = 1500;
 
-export class ApiError extends Error {
+class ApiError extends Error {
   /** With no `status`, there was no answer. */
   constructor({ code, message, hint }, { status, fields } = {}) {
     super(message);
@@ -111,6 +111,11 @@ function refusal(status, text) {
   const message = `The server answered ${status}${said && `: ${said}`}.`;
   const hint = status === 413 ? "Send less, or raise the proxy's limit on a request." : undefined;
   return new ApiError({ code: "proxy", message, hint }, { status: status >= 400 && status });
+}
+
+/** The envelope for a call that failed before the server could give one. */
+export function failedEnvelope({ code, message, hint }) {
+  return { ok: false, data: null, error: { code, message, hint }, meta: {} };
 }
 
 export function unreachable() {

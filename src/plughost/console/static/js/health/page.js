@@ -74,19 +74,19 @@ function Totals({ plugins }) {
 
 function Charts({ plugins, activity }) {
   const [percentile, setPercentile] = useState("p95");
-  const active = plugins.filter(({ name }) => Object.hasOwn(activity.plugins, name));
+  const active = plugins.filter(({ lately }) => lately);
   // A server that has only just had its first calls shows one minute, not a corner of five.
-  const firstCalls = active.map(({ name }) => activity.plugins[name].calls.findIndex(Boolean));
+  const firstCalls = active.map(({ lately }) => lately.calls.findIndex(Boolean));
   const from = Math.max(
     0,
     Math.min(activity.times.length - 60 / activity.step_s, ...firstCalls) - 1,
   );
 
   function chart(title, measure, format, least, tools) {
-    const lines = active.map(({ name, colour }) => ({
+    const lines = active.map(({ name, colour, lately }) => ({
       name,
       colour,
-      values: activity.plugins[name][measure].slice(from),
+      values: lately[measure].slice(from),
     }));
     return html`
       <${Panel} title=${title} tools=${tools}>

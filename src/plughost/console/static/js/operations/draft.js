@@ -11,6 +11,7 @@
 import { newId } from "../api.js";
 import { isObject, memberOf, ordered } from "../json.js";
 import { withLabels } from "./picked.js";
+import { memberShape } from "./schema.js";
 import { behind, hide, isMask, MASK } from "./secrets.js";
 
 export const FAULT = Symbol("fault");
@@ -31,8 +32,7 @@ export const isOpen = (shape, node, required) =>
 
 /** A group's members, and those that are filled in though the schema no longer has them. */
 export function membersOf(shape, node) {
-  const isLeftOver = ([name, member]) =>
-    !isBlank(member) && !shape.members.some((one) => one.name === name);
+  const isLeftOver = ([name, member]) => !isBlank(member) && !memberShape(shape, name);
   const leftOver = Object.entries(node.members ?? {}).filter(isLeftOver);
   return [...shape.members, ...leftOver.map(([name]) => ({ name, required: false, shape: GONE }))];
 }
@@ -102,9 +102,9 @@ export function draftOf(shape, value) {
   }
   if (shape.kind !== "group" || !isObject(value)) return { value };
   const members = Object.entries(value).map(([name, member]) => {
-    const place = shape.members.find((one) => one.name === name);
+    const place = memberShape(shape, name);
     if (!place) throw new Error(`it has no place for ${JSON.stringify(name.slice(0, 60))}`);
-    return [name, draftOf(place.shape, member)];
+    return [name, draftOf(place, member)];
   });
   return { members: Object.fromEntries(members) };
 }

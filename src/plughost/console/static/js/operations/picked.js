@@ -4,13 +4,14 @@
 import { Attachment, bytesOf } from "../files.js";
 import { bytes, count } from "../format.js";
 import { isObject, ordered } from "../json.js";
+import { memberShape } from "./schema.js";
 import { masked } from "./secrets.js";
 
 const KEYS = ["name", "media_type", "base64"];
 const PICKED = /file-[0-9a-f]{16}/g;
 const JSON_AROUND_A_FILE = JSON.stringify({ name: "", media_type: "", base64: "" }).length;
 
-export const NOT_KEPT = "A file is not kept when the page is reloaded. Choose it again";
+const NOT_KEPT = "A file is not kept when the page is reloaded. Choose it again";
 
 const files = new Map();
 
@@ -74,8 +75,7 @@ function mapFiles(shape, value, change) {
   if (Array.isArray(value)) return value.map((item) => mapFiles(shape.item, item, change));
   if (!isObject(value)) return value;
   if (shape.kind === "file") return change(value);
-  const shapeFor = (name) => shape.members?.find((member) => member.name === name)?.shape;
-  const entry = ([key, member]) => [key, mapFiles(shapeFor(key), member, change)];
+  const entry = ([key, member]) => [key, mapFiles(memberShape(shape, key), member, change)];
   return ordered(Object.entries(value).map(entry));
 }
 

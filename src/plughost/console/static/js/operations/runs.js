@@ -4,7 +4,7 @@
 // `trouble` is why the page cannot hear of it just now.
 
 import { useEffect } from "../../vendor/preact-htm.js";
-import { get, newId, pause, post, RETRY_MS } from "../api.js";
+import { failedEnvelope, get, newId, pause, post, RETRY_MS } from "../api.js";
 import { keep, kept, useKept } from "../kept.js";
 import { isBeingRead, readStream } from "./streams.js";
 
@@ -69,7 +69,7 @@ async function follow(key, id, order) {
         if (!answer.running) return settle(answer);
         update({ arrived: true });
       } catch (error) {
-        if (sending && !error.mayPass) return settle(refused(error));
+        if (sending && !error.mayPass) return settle(failedEnvelope(error));
         update({ [TROUBLE]: error });
         await pause(RETRY_MS);
       }
@@ -88,8 +88,4 @@ async function ask(id, run) {
     const neverArrived = instance === run.instance && !run.arrived && run.ok === undefined;
     return { lost: neverArrived ? "not run" : "unknown" };
   }
-}
-
-function refused({ code, message, hint }) {
-  return { ok: false, data: null, error: { code, message, hint }, meta: {} };
 }

@@ -46,6 +46,9 @@ export function shapeOf(schema, root = schema, name = "", depth = 0) {
   return { ...plain, kind, secret, hasSecret: secret, secretKeys: isWhole ? null : secretKeys };
 }
 
+/** The shape of a group's member, or undefined if it has none of that name. */
+export const memberShape = (shape, name) => shape.members?.find((one) => one.name === name)?.shape;
+
 export const optionsOf = (plain) =>
   plain.enum ?? ("const" in plain ? [plain.const] : plain.type === "boolean" && [true, false]);
 

@@ -2,6 +2,7 @@
 // place, and so can be shown and stored.
 
 import { isContainer, isObject, ordered } from "../json.js";
+import { memberShape } from "./schema.js";
 
 export const MASK = "••••••••";
 
@@ -25,8 +26,8 @@ export function mapSecrets(shape, value, change, path = []) {
   const inner = (shape, member, step) => mapSecrets(shape, member, change, [...path, step]);
   if (Array.isArray(value)) return value.map((item, at) => inner(shape.item, item, at));
   if (!isObject(value)) return value;
-  const shapeFor = (name) => shape.members?.find((member) => member.name === name)?.shape;
-  return ordered(Object.entries(value).map(([key, one]) => [key, inner(shapeFor(key), one, key)]));
+  const entry = ([key, member]) => [key, inner(memberShape(shape, key), member, key)];
+  return ordered(Object.entries(value).map(entry));
 }
 
 /** For reading: whatever is known to be no secret stays. */

@@ -4,7 +4,7 @@
 // and the failure are only in memory. An item is parsed only once it is shown, or a slow machine
 // would fall ever further behind.
 
-import { linesOf } from "../api.js";
+import { failedEnvelope, linesOf } from "../api.js";
 import { parse } from "../json.js";
 
 const MOST_ITEMS = 1000;
@@ -65,8 +65,7 @@ export async function readStream(id, order, update) {
     readings.delete(id);
   }
   if (reading.signal.aborted) return draw({ stopped: true });
-  const { code, message, hint } = error;
-  return draw({ ok: false }, { ok: false, data: null, error: { code, message, hint }, meta: {} });
+  return draw({ ok: false }, failedEnvelope(error));
 }
 
 // A browser may keep the requests of a page that it has left, or fail them just before it leaves.

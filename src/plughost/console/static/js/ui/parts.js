@@ -86,7 +86,7 @@ export function Choice({ label, options, value, onChange }) {
   `;
 }
 
-export function Search({ label, value, onInput, ...rest }) {
+export function Search({ label, value, onInput }) {
   return html`
     <label class="search">
       <${Icon} name="search" />
@@ -96,7 +96,6 @@ export function Search({ label, value, onInput, ...rest }) {
         placeholder=${label}
         value=${value}
         onInput=${(event) => onInput(event.target.value)}
-        ...${rest}
       />
     </label>
   `;

@@ -14,6 +14,7 @@ from support.functions import record_of
 from support.network import serving
 from support.sandboxes import follow, require_programs
 from support.systems import needs_sandbox
+from support.world import build_wheel
 
 pytestmark = needs_sandbox
 
@@ -107,6 +108,26 @@ def test_it_starts_without_system_call_and_can_start_nothing_else(world, folder)
         world.set("plugin.plain.grant", ["system_call"])
         workbench.reload()
         assert workbench.call("plain_run", command=programs[0]).data == "ran\n"
+
+
+@pytest.mark.parametrize(
+    ("error", "advice", "other"),
+    [
+        ("Bad git executable. It must be in your $PATH", "--grant system_call", "mcp<2"),
+        ("cannot import name 'FastMCP' from 'mcp.server'", "mcp<2", "does not let it start"),
+    ],
+)
+def test_a_failed_import_gets_the_advice_that_fits_it(world, error, advice, other):
+    files = {"broken.py": f"raise ImportError({error!r})"}
+    scripts = "[console_scripts]\nbroken = broken:main\n"
+    wheel = build_wheel(world.root / "wheels", "broken", "1.0", files, scripts)
+    world.cli("plugins", "add-mcp", "broken", "--package", wheel, "--", "broken")
+    world.allow("broken", isolation="sandbox")
+
+    with world.open() as workbench:
+        hint = record_of(workbench, "broken").hint
+    assert advice in hint
+    assert other not in hint
 
 
 def test_it_reaches_only_its_hosts(world, folder):

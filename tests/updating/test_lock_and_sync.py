@@ -388,7 +388,7 @@ def test_it_shows_all_that_it_would_install_allow_grant_and_run(world, index):
         "hosts + (all)",
         "is given key: the secret in the variable APP_KEY",
         "password: the value in your settings",
-        "pin is made",
+        "pin will be made",
         "",
         "Allow tool (an MCP server)",
         r"runs sh -c 'a\nb'",

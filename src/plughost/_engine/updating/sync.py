@@ -82,7 +82,7 @@ class Sync:
                 new, own if name in self._settings.plugins else None, config, is_private
             )
             if name in self._to_pin:
-                fields["pin"] = ["moves to what the lock has" if own.digest else "is made"]
+                fields["pin"] = ["will move to what the lock has" if own.digest else "will be made"]
             if own.distribution and "distribution" in self._terms[name].changed:
                 fields["warning"] = [f"Until now, this name has stood for {own.distribution}."]
             origin = sentences(locked.distribution, locked.version) or "an MCP server"

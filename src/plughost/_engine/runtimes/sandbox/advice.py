@@ -14,6 +14,7 @@ from plughost._engine.runtimes.sandbox.paths import is_within
 from plughost.contract._capability import Capability
 
 DENIED = re.compile("permission denied|not permitted|EACCES|EPERM", re.IGNORECASE)
+_NO_PROGRAM = re.compile(r"\bexecutable\b|command not found|\b(in|on) (your |the )?\$?PATH\b")
 _PATH = re.compile(r"""(?<![\w/:.])/[^\0\ud800-\udfff\s'"`:,()‘’]+""")
 
 
@@ -90,6 +91,14 @@ class Advice:
         ):
             return None
         return f"If it was to start {program}: {self.grant(Capability.SYSTEM_CALL)}"
+
+    def guess_missing_program(self, lines: list[str]) -> str | None:
+        """GitPython, for one, takes a program that it may not start for one that is absent."""
+        if Capability.SYSTEM_CALL in self.policy["granted"]:
+            return None
+        if not any(map(_NO_PROGRAM.search, lines)):
+            return None
+        return f"Its sandbox does not let it start programs. {self.grant(Capability.SYSTEM_CALL)}"
 
     def guess_unread(self, lines: list[str]) -> str | None:
         """git, for one, takes a repository that it may not read for none, and only names it."""

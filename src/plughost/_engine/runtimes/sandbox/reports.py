@@ -63,7 +63,7 @@ class Reports:
             if is_cause and error.code == ErrorCode.PLUGIN_ERROR:
                 refused = PluginPermissionError(f"{error.message} {refusal}", hint)
                 return recorded_as(refused, f"{record_text(error)} {refusal}")
-            hint = f"That may be the cause: {refusal} {hint}"
+            hint = f"The cause may be this: {refusal} {hint}"
         elif is_unclear:
             hint = self.advice.how_to_check()
         error.hint = "\n".join(filter(None, (error.hint, hint)))

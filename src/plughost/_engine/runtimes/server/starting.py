@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _MOST_CHARACTERS_READ = 10_000
 _TOKEN = toml_argument(["Bearer ", {"env": "NAME"}])
 _QUOTED = re.compile(r"""(?<=['"])[\w.][^\s'"]*(?=['"])""")
-_LACKS_A_NAME = re.compile(r"\b(Import|ModuleNotFound|Attribute|Type)Error\b")
+_LACKS_A_NAME = re.compile(r"cannot import name|\b(ModuleNotFound|Attribute|Type)Error\b")
 _OLDER_SDK = (
     "Its package may have been written for an older library than it has got. To install the "
     'older SDK with it, run its add-mcp command again with one more option: --package "mcp<2"'
@@ -145,7 +145,10 @@ class Starter:
     def with_sandbox_advice(
         self, error: PluginError, since: float, *, is_unclear: bool = False
     ) -> PluginError:
-        """A server tells of a refusal only in its own words, so the cause is a guess."""
+        """A server tells of a refusal only in its own words, so the cause is a guess.
+
+        `since` is when the call began, or 0 if the server has failed to start.
+        """
         if not (self._reports and self._process and (launch := self._launch)):
             return error
         lines = error.message[-_MOST_CHARACTERS_READ:].splitlines()
@@ -155,7 +158,8 @@ class Starter:
         denials += [_QUOTED.sub(lambda path: f"{launch.folder / path[0]}", one) for one in denials]
         advice = self._reports.advice
         guess = advice.guess_program(denials) or advice.guess_path(denials)
-        if guess := guess or advice.guess_unread(lines if since else []):
+        guess_from_words = advice.guess_unread if since else advice.guess_missing_program
+        if guess := guess or guess_from_words(lines):
             error.hint = "\n".join(filter(None, (error.hint, guess)))
         is_unclear = is_unclear or bool(denials) or any(map(_MAY_BE_DENIED.search, lines))
         return self._reports.explain(error, since, is_unclear and not guess)

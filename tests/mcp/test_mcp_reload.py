@@ -33,3 +33,13 @@ async def test_an_older_client_is_told_of_a_new_plugin(world):
 
         await soon(lambda: types.ToolListChangedNotification in heard)
         assert (await client.call_tool("late_answer")).structured_content == {"result": 42}
+
+
+async def test_after_a_broken_edit_the_log_says_that_the_previous_version_is_serving(world):
+    world.plugin("doors", "tool(name='doors_count')(lambda: 42)")
+    with http_server(world, "--reload") as server:
+        async with over_http(server.url) as client:
+            (world.site / "doors_plugin" / "__init__.py").write_text("def (")
+
+            await soon(lambda: "The previous version of 'doors' is still serving." in server.log)
+            assert (await client.call_tool("doors_count")).structured_content == {"result": 42}

@@ -481,6 +481,7 @@ class Lifecycle:
         before = _state_of(plugin.version)
         may_recover = before is State.EXITED or (before is State.LISTED and plugin.is_server)
         if before in (State.RUNNING, State.STALLED):  # a broken edit leaves the old version
+            self._identity.log.warning("The previous version of %r is still serving.", plugin.name)
             if version and version.runtime:
                 version.runtime.roll_back()
         elif not may_recover or held is State.LOADING:

@@ -1,10 +1,12 @@
 """Files that a release has written, which every later release must open.
 
 Never change or remake a sample. For a new version of a format, add one beside the old.
-workflow-1.toml is run in tests/workflows/test_running.py.
+workflow-1.toml is run in tests/workflows/test_running.py, and map-2 is resumed in
+tests/engine/test_batch_retries.py. Caches have no samples, since any release may discard them.
 """
 
 import json
+import re
 import shutil
 import tomllib
 
@@ -13,7 +15,9 @@ import pytest
 from plughost import Envelope
 from plughost._engine.base.toml_keys import leaves
 from plughost._engine.settings.keys import ANY_NAME, LAYOUT
+from support.indexes import only_loopback, serving
 from support.ledger import SAMPLES, install_ledger, ledger_source, ledger_wheel
+from support.public_surface import within
 
 
 def restore(sample, target):
@@ -27,13 +31,6 @@ def table_in(file):
 
 def lines_in(file):
     return [json.loads(line) for line in file.read_bytes().splitlines()]
-
-
-def within(sample, current):
-    """`current` without the keys that were added since `sample` was written."""
-    if isinstance(sample, dict) and isinstance(current, dict):
-        return {key: within(sample[key], current[key]) for key in sample if key in current}
-    return current
 
 
 @pytest.fixture
@@ -114,6 +111,20 @@ def test_an_audit_log_is_read_whole_and_added_to(world, ledger):
     assert (loaded["event"], called["event"]) == ("load", "call")
     assert {entry["event"] for entry in stored} == {"load", "call", "refusal", "cleanup"}
     assert all(entry["error"] in failed.stdout for entry in stored if not entry["ok"])
+
+
+def test_an_audit_log_with_nested_calls_and_a_crash_is_read_whole(world):
+    stored = lines_in(restore("audit-1-nested.jsonl", world.home / "audit.jsonl"))
+    [nested] = [entry for entry in stored if entry.get("caller") == "clerk"]
+    [crash] = [entry for entry in stored if entry["event"] == "crash"]
+
+    def listed(*options):
+        return world.cli("audit", *options, "--json").json["entries"]
+
+    assert listed() == stored
+    assert listed("--event", "crash") == [crash]
+    assert listed("--correlation-id", nested["parent"])[-1]["operation"] == "clerk_receipt"
+    assert "clerk:fix" in world.cli("audit").stdout
 
 
 def test_a_pin_still_holds_and_its_details_name_what_changed(world):
@@ -213,6 +224,35 @@ def test_a_lock_file_is_synced_whole(world, monkeypatch):
     assert synced.exit_code == 0, synced.text
     assert world.cli("plugins", "lock", "--out", lock).exit_code == 0
     assert within(stored, table_in(lock)) == stored
+
+
+def test_a_lock_file_with_wheels_from_an_index_is_synced_whole(world, monkeypatch):
+    only_loopback(monkeypatch)
+    with serving(world.root / "wheels") as index:
+        monkeypatch.setenv("UV_INDEX_URL", index.url)
+        ledger_wheel(index.folder)
+        text = (SAMPLES / "lock-1-index.toml").read_text(encoding="utf-8")
+        lock = world.cwd / "lock.toml"
+        lock.write_text(re.sub(r"127\.0\.0\.1:\d+", index.address, text), encoding="utf-8")
+        stored = table_in(lock)
+
+        synced = world.cli("plugins", "sync", lock, "--yes")
+
+        assert synced.exit_code == 0, synced.text
+        assert world.cli("plugins", "lock", "--out", lock).exit_code == 0
+    assert within(stored, table_in(lock)) == stored
+
+
+def test_a_lock_file_still_knows_the_files_of_a_plugin_beside_the_host(world):
+    install_ledger(world.site)
+    lock = restore("lock-1-beside.toml", world.cwd / "lock.toml")
+
+    assert world.cli("plugins", "sync", lock, "--yes").exit_code == 0
+
+    assert shown_ledger(world)["status"] == "configured"
+    (world.site / "ledger.py").write_text("")
+    assert shown_ledger(world)["status"] == "changed"
+    assert world.cli("plugins", "sync", lock, "--check").exit_code == 1
 
 
 def test_a_batch_that_was_cut_off_in_its_fourth_row_is_resumed(world, ledger):

@@ -27,7 +27,11 @@ def breaking_changes(recorded, current):
 
 
 def read_surface(file):
-    lines = (line.partition(_TRAITS) for line in file.read_text(encoding="utf-8").splitlines())
+    return parse_surface(file.read_text(encoding="utf-8"))
+
+
+def parse_surface(text):
+    lines = (line.partition(_TRAITS) for line in text.splitlines())
     return {subject: set(filter(None, traits.split(", "))) for subject, _, traits in lines}
 
 
@@ -37,3 +41,12 @@ def write_surface(file, surface):
         for subject, traits in sorted(surface.items())
     )
     file.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def within(earlier, current):
+    """Return the document `current` without the keys that were added since `earlier`."""
+    if isinstance(earlier, dict) and isinstance(current, dict):
+        return {key: within(earlier[key], current[key]) for key in earlier if key in current}
+    if isinstance(earlier, list) and isinstance(current, list) and len(earlier) == len(current):
+        return list(map(within, earlier, current))
+    return current

@@ -18,11 +18,16 @@ import abc, enum
 class Heat(enum.Enum):
     LOW = "low"
 
+class _Gauge:
+    def reset(self) -> "_Gauge": ...
+
 class Kiln(Exception):
     def __init__(self):
         self.door = "shut"
 
     def fire(self, bricks, heat=1): ...
+
+    def gauge(self) -> _Gauge: ...
 """
 
 
@@ -45,7 +50,7 @@ def surface_of(tmp_path):
         (file := tmp_path / f"kiln{next(numbers)}.py").write_text(source)
         spec = importlib.util.spec_from_file_location("kiln", file)
         spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-        classes = {name: value for name, value in vars(module).items() if name.istitle()}
+        classes = {name: value for name, value in vars(module).items() if name[0].isupper()}
         return python_surface(classes, package="kiln")
 
     return surface_of
@@ -68,6 +73,8 @@ def surface_of(tmp_path):
         ("heat=1", "fuel=0, heat=1", "Kiln > fire > (heat) is no longer: at position 1"),
         ("bricks,", "bricks, /,", "Kiln > fire > (bricks) is no longer: by keyword"),
         ("__init__(self", "__init__(self, size", "Kiln > (size) is now required"),
+        ("def reset", "def zero", "Kiln > gauge > its result > reset was removed"),
+        ("_Gauge", "_Dial", None),
         ("heat=1", "heat=1, fuel=0", None),
         ("bricks,", "bricks=0,", None),
         ("def fire", "def cool(self, hours): ...\n    def fire", None),

@@ -3,13 +3,16 @@
 import asyncio
 import json
 import re
+import shutil
 from collections import defaultdict
 
-from plughost import PluginManager
-from support import class_plugins
+from typer.testing import CliRunner
+
+from plughost import PluginManager, cli
+from support import acme, class_plugins
 from support.console_model import HttpError, UnreliableModelServer
 from support.console_server import TOKEN, running_console
-from support.ledger import install_ledger, ledger_source
+from support.ledger import SAMPLES, install_ledger, ledger_source
 from support.mcp_servers import over_http
 from support.model_server import Call
 from support.public_surface import STEP
@@ -17,7 +20,7 @@ from support.surfaces import run_command
 
 # What lies under these keys is the plugin's or the user's, and no promise of the host's.
 _NOT_THE_HOSTS = re.compile(
-    r"data|arguments|fields|config|shown|parameters|structuredContent|\w+[sS]chema"
+    r"data|arguments|kept|fields|config|shown|parameters|structuredContent|\w+[sS]chema"
 )
 _KINDS = {dict: "an object", list: "a list", tuple: "a list", bool: "a boolean", str: "text"}
 _WORKFLOW = "version = 1\n[steps.config]\ncall = 'ledger_config'\nexpect = '`false`'\nshow = 'data'"
@@ -45,6 +48,14 @@ _COMMANDS = [
     "run nothing.toml --json",
     "audit --json",
     "mcp --print-config",
+]
+_COMMANDS_OF_A_SECOND_PLUGIN = [
+    "plugins points --json",
+    "plugins check clerk --json",
+    "call clerk_receipt entry=1 --save receipts --json",
+    "call ledger_config --stream --json",
+    "map clerk_receipt kept.jsonl --out kept-out.jsonl --keep id --save receipts --json",
+    "audit --json",
 ]
 
 
@@ -84,6 +95,7 @@ def document_surface(world):
         world.set("chat.base_url", model.openai_url)
         with running_console() as console:
             documents += _of_a_chat(console, model)
+    documents += _of_a_second_plugin(world)
     # The _created gauges are prometheus-client's own.
     own = [(name, kind) for name, kind in metrics if not name.endswith("_created")]
     return keys_of(documents) | {f"metric {name}": {f"a {kind}"} for name, kind in own}
@@ -101,9 +113,24 @@ def _of_commands(world):
     yield "a line of map's output", json.loads((world.cwd / "out.jsonl").read_bytes())
 
 
+def _of_a_second_plugin(world):
+    """It implements an extension point, calls the ledger, and returns a file."""
+    source = shutil.copytree(SAMPLES / "clerk", world.cwd / "clerk") / "clerk.py"
+    world.install("clerk", source.read_text())
+    world.allow("clerk", grant=["call:ledger", "file_read"])
+    (world.cwd / "kept.jsonl").write_text('{"entry": 1, "id": "a"}\n')
+    program = cli.build(acme.application())
+    for command in _COMMANDS_OF_A_SECOND_PLUGIN:
+        done = CliRunner().invoke(program, command.split(), catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        yield command, json.loads(done.stdout)
+    yield "a line of map's output", json.loads((world.cwd / "kept-out.jsonl").read_bytes())
+
+
 def _of_the_console(console):
     yield "POST /api/call", console.call("ledger_post", entry=1).json()
     yield "POST /api/call", console.call("ledger_post", entry="x").json()
+    yield "POST /api/call?stream=true", console.post("/api/call/ledger_config?stream=true").json()
     yield "POST /api/snippets", console.post("/api/snippets/ledger_config").json()
     for path in ("tools", "find?q=post", "info", "plugins", "health", "errors", "audit", "nothing"):
         yield f"GET /api/{path}", console.get(f"/api/{path}").json()

@@ -16,6 +16,7 @@ PROTOCOLS = {
     f"__{name}__"
     for name in ("aenter", "aexit", "call", "contains", "enter", "exit", "getitem", "iter", "len")
 }
+_RESULT = "its result"
 _LEFT_OUT_OF_ALL = {"plughost": ["__version__"], "plughost.llm": ["WorkbenchToolset"]}
 
 
@@ -39,6 +40,7 @@ class _Reader:
     def __init__(self, package, exported_ids):
         self.package = package
         self.exported_ids = exported_ids
+        self._entered = set()
 
     def describe(self, subject, value):
         if inspect.isclass(value):
@@ -52,6 +54,7 @@ class _Reader:
             is_abstract = getattr(value, "__isabstractmethod__", False)
             yield subject, traits | ({REQUIRED} if is_abstract else set())
             yield from _parameters(subject, value)
+            yield from self._result(subject, value)
         elif isinstance(value, Enum):
             yield subject, {f"equal to {value.value!r}"}
         elif isinstance(value, property):
@@ -84,8 +87,22 @@ class _Reader:
             # A class with no public name, such as that of `api.registry`, is reached through here.
             kind = _hints(value.fget).get("return") if isinstance(value, property) else None
             kind = kind or _hints(cls).get(name)
-            if inspect.isclass(kind) and self._is_ours(kind) and not self._is_nameable(kind):
+            if self._is_unnamed(kind):
                 yield from self._members(member, kind)
+
+    def _result(self, subject, function):
+        """Describe a returned class that has no public name, such as that of `wb.extensions()`."""
+        hints = (_hints(one).get("return") for one in [function, *typing.get_overloads(function)])
+        kinds = (typing.get_origin(hint) or hint for hint in hints)
+        kind = next(filter(self._is_unnamed, kinds), None)
+        if kind and kind not in self._entered:
+            self._entered.add(kind)
+            yield subject + STEP + _RESULT, set()
+            yield from self._members(subject + STEP + _RESULT, kind)
+            self._entered.remove(kind)
+
+    def _is_unnamed(self, kind):
+        return inspect.isclass(kind) and self._is_ours(kind) and not self._is_nameable(kind)
 
     def _is_ours(self, cls):
         return cls.__module__.partition(".")[0] == self.package

@@ -6,7 +6,7 @@ import pytest
 from pydantic import Base64Bytes, BaseModel
 
 from plughost import Application, File, PluginManifest, extension_point
-from plughost.authoring._breaking import Promises, breaking_changes
+from plughost.authoring._breaking import SavedPlugin, breaking_changes
 from plughost.authoring._check import Report
 from plughost.authoring._findings import review
 from plughost.authoring._registered import Registered
@@ -120,6 +120,6 @@ def test_a_generator_does_not_fit_a_point_that_returns_one_value():
 def test_what_breaks_callers(side, old, new, said):
     saved = json.dumps(Report("scans", registered=registered(**{side: old})).to_dict())
 
-    found = breaking_changes(Promises.model_validate_json(saved), registered(**{side: new}))
+    found = breaking_changes(SavedPlugin.model_validate_json(saved), registered(**{side: new}))
 
     assert [said in one.message for one in found] == ([True] if said else []), found

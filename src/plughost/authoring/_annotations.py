@@ -14,7 +14,7 @@ _PLAIN |= {"array": list[Any], "object": dict[str, Any]}
 
 
 def annotation(kind: Any, imports: Imports) -> str:
-    """Without what `Annotated` adds, which the host checks on the point's side."""
+    """Return `kind` as source. `Annotated` is dropped, since the host checks the point's type."""
     origin, arguments = get_origin(kind), get_args(kind)
     if generic := getattr(kind, "__pydantic_generic_metadata__", None):
         origin, arguments = generic["origin"], generic["args"]
@@ -40,7 +40,7 @@ def annotation(kind: Any, imports: Imports) -> str:
 
 
 def plain_type(schema: Any, root: Schema, *, is_item: bool = False) -> Any:
-    """The type of the JSON that stands for a type which a plugin cannot import."""
+    """Return the Python type of a schema's JSON, to replace a type that cannot be imported."""
     kinds: list[Any] = []
     for option in null_last(schema, root):
         if is_file(option):

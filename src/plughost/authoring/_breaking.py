@@ -16,9 +16,7 @@ from plughost.contract._errors import PluginError
 _SAVE_AGAIN = "Save it from the released version, with --json, while that version passes."
 
 
-class Promise(BaseModel):
-    """One operation of a saved check."""
-
+class _SavedOperation(BaseModel):
     name: str
     input_schema: dict[str, Any]
     output_schema: dict[str, Any] | None
@@ -35,20 +33,20 @@ class _SavedImplementation(BaseModel):
     required_capabilities: list[str]
 
 
-class Promises(BaseModel):
+class SavedPlugin(BaseModel):
     """One plugin of a saved check."""
 
     name: str
-    operations: list[Promise] | None
+    operations: list[_SavedOperation] | None
     implementations: list[_SavedImplementation] | None = None
 
 
 class _SavedCheck(BaseModel):
-    plugins: list[Promises]
+    plugins: list[SavedPlugin]
 
 
-def read_promises(file: Path) -> dict[str, Promises]:
-    """Each plugin in a file that `--json` wrote."""
+def read_promises(file: Path) -> dict[str, SavedPlugin]:
+    """Return each plugin in a file that `plugins check --json` wrote, by name."""
     if not file.exists():
         raise PluginError(f"There is no file {file} to compare with.", _SAVE_AGAIN)
     try:
@@ -60,34 +58,34 @@ def read_promises(file: Path) -> dict[str, Promises]:
         raise PluginError(f"{file} is not a saved check ({cause}).", _SAVE_AGAIN) from None
     except (ValueError, RecursionError) as error:
         raise PluginError(f"{file} is not a saved check ({error}).", _SAVE_AGAIN) from None
-    # Against nothing, every change would pass.
+    # With nothing to compare, every change would pass.
     if not saved.plugins or any(plugin.operations is None for plugin in saved.plugins):
         raise PluginError(f"{file} was saved from a plugin that did not load.", _SAVE_AGAIN)
     return {plugin.name: plugin for plugin in saved.plugins}
 
 
-def breaking_changes(promises: Promises, registered: Registered) -> list[Finding]:
+def breaking_changes(saved: SavedPlugin, registered: Registered) -> list[Finding]:
     by_name = {tool.name: tool for tool in registered.tools}
     implementations = {one.name: one for one in registered.implementations}
     findings = []
-    for promise in promises.operations or ():
+    for old in saved.operations or ():
         try:
-            changes = list(breaks(promise, by_name.get(promise.name)))
+            changes = list(breaks(old, by_name.get(old.name)))
         except (TypeError, AttributeError, RecursionError):
             raise PluginError(
-                f"The saved schemas of {promise.name!r} are not valid.", _SAVE_AGAIN
+                f"The saved schemas of {old.name!r} are not valid.", _SAVE_AGAIN
             ) from None
-        findings += [Finding("error", "breaking", f"{promise.name!r} {one}.") for one in changes]
-    for saved in promises.implementations or ():
-        if change := _change_at_point(saved, implementations.get(saved.name)):
-            findings.append(Finding("error", "breaking", f"{saved.name!r} {change}."))
+        findings += [Finding("error", "breaking", f"{old.name!r} {one}.") for one in changes]
+    for before in saved.implementations or ():
+        if change := _change_at_point(before, implementations.get(before.name)):
+            findings.append(Finding("error", "breaking", f"{before.name!r} {change}."))
     return findings
 
 
 def _change_at_point(old: _SavedImplementation, new: Implementation | None) -> str | None:
     if new is None:
         return "was removed"
-    # What the point has come to need, it needs of the released version too.
+    # A capability that the point has added applies to the released version too.
     known = [*old.required_capabilities, *new.point.terms.required_capabilities]
     added = [c for c in new.required_capabilities if c not in known]
     return f"has a new capability to be granted: {listed(added)}" if added else None

@@ -11,7 +11,7 @@ from plughost._engine.base.failures import INVALID_CONFIG
 from plughost._engine.base.wording import listed
 from plughost._engine.model.options import LoadOptions
 from plughost._engine.model.record import PluginRecord
-from plughost.authoring._breaking import Promises, breaking_changes
+from plughost.authoring._breaking import SavedPlugin, breaking_changes
 from plughost.authoring._findings import Finding, review
 from plughost.authoring._project import Project
 from plughost.authoring._registered import Registered
@@ -41,7 +41,7 @@ class Report:
         operations = [tool.to_dict() for tool in registered.tools]
         implementations = [one.to_dict() for one in registered.implementations]
         for operation in operations:
-            del operation["permitted"]  # a fact about one user's settings
+            del operation["permitted"]  # it depends on one user's settings
         return {
             "name": self.name,
             "manifest": self.manifest,
@@ -59,7 +59,7 @@ class Check:
     config: Mapping[str, Any]
     seconds: float
 
-    def report(self, name: str, promises: Promises | None) -> Report:
+    def report(self, name: str, saved: SavedPlugin | None) -> Report:
         if name not in self.project.targets:
             return Report(name, findings=[Finding("error", "breaking", "The plugin was removed.")])
         report = self._load(name)
@@ -70,8 +70,8 @@ class Check:
             report.not_checked.append(f"how it works with {listed(required)}, which it requires")
         report.findings += review(self.app, report.manifest, report.registered)
         report.findings += self._of_version(report.manifest["version"])
-        if promises:
-            report.findings += breaking_changes(promises, report.registered)
+        if saved:
+            report.findings += breaking_changes(saved, report.registered)
         return report
 
     def _load(self, name: str) -> Report:
@@ -104,7 +104,7 @@ class Check:
             trial.allow(name, project.distribution, {"config": self.config})
 
             async def load() -> _Examined:
-                # What it requires may not be installed here, and has not been allowed to run.
+                # The plugins that it requires may be missing, and nobody has allowed them.
                 how = LoadOptions(examining=True, enforce_requires=False, step_seconds=self.seconds)
                 workbench = trial.workbench(loading=how)
                 host = workbench._host
@@ -126,13 +126,13 @@ class Check:
 
 
 def _hint(record: PluginRecord) -> str:
-    """The host's hints are for users, and some would send the author to the author."""
+    """Return the host's hint, unless it tells the reader to contact the plugin's author."""
     return "" if not record.hint or "s author" in record.hint else record.hint
 
 
 @contextmanager
 def _without_load_warnings(app: Application) -> Iterator[None]:
-    """A failure to load is in the report. What the plugin prints has a logger of its own."""
+    """Hide the host's warnings, which the report repeats. The plugin's output still shows."""
 
     def keep(record: logging.LogRecord) -> bool:
         return record.levelno > logging.WARNING

@@ -1,20 +1,19 @@
-"""Python source, laid out as ruff would. An application's text only ever becomes a string."""
+"""Python source, laid out as ruff would. Text from elsewhere only ever becomes a string."""
 
 import sys
 import textwrap
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from keyword import iskeyword
+from keyword import iskeyword, kwlist
 from typing import Any
-
-from plughost.authoring._stub_types import Names
 
 WIDTH = 100
 
 
 class Unwritable(Exception):
-    """A type or a value for which another package can have no source."""
+    """A type or a value cannot be written as source code in another package."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ def around(before: str, code: Code, after: str = "") -> Code:
 
 
 def laid_out(code: Code, depth: int = 0) -> str:
-    """On one line if it fits, and else with a line for each item."""
+    """Return `code` on one line if it fits, or else with a line for each item."""
     indent = "    " * depth
     if isinstance(code, str) or not code.items or len(f"{indent}{code}") <= WIDTH:
         return f"{indent}{code}"
@@ -56,31 +55,53 @@ def quoted(text: str) -> str:
     return written if '"' in text else f'"{written[1:-1]}"'
 
 
-def docstring(text: str, depth: int) -> str:
-    """The first paragraph of `text`."""
+def docstring(text: str, depth: int, *, reflow: bool = False) -> str:
+    """Return `text` as an indented docstring. With `reflow`, it becomes one wrapped paragraph."""
     indent = "    " * depth
-    words = " ".join(text.strip().partition("\n\n")[0].split())
-    escaped = "".join('\\"' if c == '"' else repr(c)[1:-1] for c in words)
-    # A break inside a word could fall inside an escape.
-    lines = textwrap.wrap(escaped, WIDTH - len(indent) - 6, break_long_words=False)
-    closing = '"""' if len(lines) == 1 else f'\n{indent}"""'
-    return f'{indent}"""' + f"\n{indent}".join(lines) + closing
+    text = " ".join(text.split()) if reflow else text.strip()
+    body = "".join({'"': '\\"', "\n": "\n"}.get(c, repr(c)[1:-1]) for c in text)
+    if reflow:
+        # A break inside a word could fall inside an escape.
+        body = textwrap.fill(body, WIDTH - len(indent) - 6, break_long_words=False)
+    closing = '\n"""' if "\n" in body else '"""'
+    return textwrap.indent(f'"""{body}{closing}', indent)
 
 
-def is_main(module: str) -> bool:
+def _is_main(module: str) -> bool:
     """Importing a program's main module would run it again, or find another program."""
     return not {"__main__", "__mp_main__"}.isdisjoint(module.split("."))
 
 
-def home_of(thing: object, module: str, name: str) -> str:
-    """The module to import `thing` from: a package that exports it, or else its own."""
+def module_of(thing: object, module: str, name: str) -> str:
+    """Return the module to import `thing` from: a package that exports it, or else its own."""
     parts = module.split(".")
     for candidate in (".".join(parts[:end]) for end in range(1, len(parts) + 1)):
         loaded = sys.modules.get(candidate)
         exports = candidate == module or name in getattr(loaded, "__all__", ())
-        if exports and not is_main(candidate) and getattr(loaded, name, None) is thing:
+        if exports and not _is_main(candidate) and getattr(loaded, name, None) is thing:
             return candidate
     raise Unwritable
+
+
+class Names:
+    """The identifiers of one scope. None starts with an underscore, and none is given twice."""
+
+    def __init__(self, reserved: Iterable[str]) -> None:
+        self.taken = {*reserved, *kwlist}
+
+    def claim(self, wanted: str) -> str:
+        letters = unicodedata.normalize("NFKC", wanted)  # as Python itself reads a name
+        name = "".join(c if f"a{c}".isidentifier() else "_" for c in letters).lstrip("_")
+        name = name if name.isidentifier() else f"n_{name}"
+        while name in self.taken:
+            name += "_"
+        self.taken.add(name)
+        return name
+
+    def claim_all(self, wanted: Iterable[str]) -> dict[str, str]:
+        """Claim the valid names first, so that a cleaned name never displaces one."""
+        order = sorted(wanted, key=lambda name: not name.isidentifier() or name.startswith("_"))
+        return {name: self.claim(name) for name in order}
 
 
 class Imports:
@@ -96,7 +117,7 @@ class Imports:
         return self._local[module, name]
 
     def of(self, thing: Any) -> str:
-        """The name by which the file knows a class, a `NewType` or a type alias."""
+        """Import a class, a `NewType` or a type alias, and return its name in the file."""
         path = getattr(thing, "__qualname__", None) or getattr(thing, "__name__", "")
         outer, dot, inner = path.partition(".")
         module = str(getattr(thing, "__module__", ""))
@@ -107,15 +128,15 @@ class Imports:
             raise Unwritable
         if module == "builtins":
             return str(path)
-        return self.add(home_of(top, module, outer), outer) + dot + inner
+        return self.add(module_of(top, module, outer), outer) + dot + inner
 
     def used_in(self, words: set[str]) -> list[tuple[str, str, str]]:
-        """The module, name and local name of each import that these words have a use for."""
+        """Return the module, name and local name of each import that is among `words`."""
         return [(*source, local) for source, local in self._local.items() if local in words]
 
 
 def import_lines(imports: Iterable[tuple[str, str, str]]) -> str:
-    """In isort's order, with the standard library first."""
+    """Return the import statements in isort's order, with the standard library first."""
     statements: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for module, name, local in sorted(imports, key=_import_order):
         alias = "" if local == name else f" as {local}"

@@ -57,9 +57,9 @@ def _of_plugin(manifest: Mapping[str, Any], registered: Registered) -> Iterator[
 
 
 def _use_cases(tools: Sequence[Tool]) -> Iterator[Finding]:
-    if unsampled := [repr(tool.name) for tool in tools if not tool.use_cases]:
+    if lacking := [repr(tool.name) for tool in tools if not tool.use_cases]:
         hint = 'Give each about five requests in a user\'s own words, as use_cases=["…"].'
-        message = f"Without use cases, searches will often miss {listed(unsampled)}."
+        message = f"Without use cases, searches will often miss {listed(lacking)}."
         yield Finding("note", "use_cases", message, hint)
 
 
@@ -74,7 +74,7 @@ def _schema(tool: Tool) -> Iterator[Finding]:
 
 
 def _bytes(tool: Tool) -> Iterator[Finding]:
-    """Only a note, since bytes that hold text work."""
+    """This is only a note, because bytes that hold UTF-8 text do work."""
     for verb, root in (("takes", tool.input_schema), ("returns", tool.output_schema or {})):
         if places := [place for place, one in walk(root) if one.get("format") == "binary"]:
             names = dict.fromkeys(repr(place) for place in places if place.strip("[]"))
@@ -117,8 +117,8 @@ def _capabilities(
         if asked.startswith(CALL_PREFIX):
             message = f"{name!r} asks for {asked!r}, but the manifest does not require that plugin."
             yield Finding("warning", "capability", message, "Name it in the manifest's requires.")
-        elif slip := did_you_mean(asked, known):
-            yield Finding("warning", "capability", message, slip)
+        elif suggestion := did_you_mean(asked, known):
+            yield Finding("warning", "capability", message, suggestion)
         else:
             hint = "Say in the README what granting it means."
             yield Finding("note", "capability", message, hint)

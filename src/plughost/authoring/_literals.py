@@ -18,7 +18,7 @@ from plughost.contract._file_names import media_type_of
 
 
 def literal(value: Any, kind: Any, imports: Imports) -> Code:
-    """`kind` is its declared type, if known. A value alone does not show a `NewType`."""
+    """Return `value` as source. `kind` is its declared type, which alone reveals a `NewType`."""
     kind = _narrowed(kind)
     if isinstance(kind, NewType) and value is not None:
         return Brackets(f"{imports.of(kind)}(", [literal(value, kind.__supertype__, imports)], ")")

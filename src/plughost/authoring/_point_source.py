@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 from plughost._engine.base.json_schema import Schema, with_files_as
 from plughost._engine.model.point import Point
 from plughost.authoring._annotations import annotation, plain_type
-from plughost.authoring._code import Brackets, Code, Imports, Unwritable, around, home_of
+from plughost.authoring._code import Brackets, Code, Imports, Unwritable, around, module_of
 from plughost.authoring._literals import literal
 from plughost.authoring._samples import samples
 from plughost.contract._errors import PluginError
@@ -30,14 +30,15 @@ _IMMUTABLE = (
 
 class Sample(NamedTuple):
     json: Any
-    """Its files are `File`s all the same, since any plugin can import that."""
+    """The value as JSON, except that a file stays a `File`, which any plugin can import."""
     typed: Any
 
 
 class PointSource:
-    """A type that a plugin cannot import is written as the JSON that stands for it.
+    """Writes the signature of a point, and sample arguments and a sample result for it.
 
-    For a point that streams, the result and its type are those of one item.
+    A type that a plugin cannot import is replaced by the type of its JSON. For a point that
+    streams, the result and its type are those of one item.
     """
 
     def __init__(self, declared: ExtensionPoint[..., Any], imports: Imports) -> None:
@@ -51,23 +52,23 @@ class PointSource:
         if point.terms.streams:
             outputs = _item_schema(outputs)
             returned = hints.pop("return", None)
-            # A type checker takes `stream` only on these.
+            # A type checker accepts `stream` only for these return types.
             if get_origin(returned) in (Iterator, Generator) and get_args(returned):
                 hints["return"] = get_args(returned)[0]
         members = inputs["properties"]
         self._kinds = {name: plain_type(member, inputs) for name, member in members.items()}
         self._kinds["return"] = plain_type(outputs, outputs)
-        self._exact = {name for name in self._kinds if name in hints and self._has(hints[name])}
+        self._exact = {name for name in self._kinds if name in hints and self._writes(hints[name])}
         self._kinds |= {name: hints[name] for name in self._exact}
         self._arguments = _first_valid(inputs, lambda given: point.check_arguments(given, None))
         typed = point.typed_item if point.terms.streams else point.typed
         self._result = _first_valid(outputs or {"type": "null"}, typed)
 
     def reference(self) -> str | None:
-        """The point's name in the file, if it can be imported."""
+        """Import the point and return its name in the file, or None if that is impossible."""
         declared = self._declared
         with suppress(Unwritable):
-            module = home_of(declared, declared.function.__module__, declared.name)
+            module = module_of(declared, declared.function.__module__, declared.name)
             return self._imports.add(module, declared.name)
         return None
 
@@ -79,7 +80,7 @@ class PointSource:
 
     @property
     def passed_on(self) -> str | None:
-        """The parameter that a point for a chain can return, and so leave as it is."""
+        """The first parameter, if it has the result's type and can be returned unchanged."""
         first, result = next(iter(self._parameters), ""), self._kinds["return"]
         is_same = {first, "return"} <= self._exact and result in (
             self._kinds[first],
@@ -88,7 +89,7 @@ class PointSource:
         return first if is_same else None
 
     def result(self) -> Code | None:
-        """A valid return value, if one could be made up."""
+        """Return a valid result, or None if none could be made up."""
         with suppress(Unwritable):
             if self._result and "return" in self._exact:
                 return literal(self._result.typed, self._kinds["return"], self._imports)
@@ -96,7 +97,7 @@ class PointSource:
         return None
 
     def arguments(self) -> dict[str, Code] | None:
-        """Valid ones for a call, if they could be made up."""
+        """Return valid arguments for a call, or None if none could be made up."""
         return self._arguments and {name: self._argument(name)[0] for name in self._needed()}
 
     def is_exact(self) -> bool:
@@ -138,7 +139,7 @@ class PointSource:
                 yield typed if default is None else around(f"{typed} = ", default)
 
     def _default(self, name: str) -> Code | None:
-        """A mutable one is left out. The host fills in the point's own anyway."""
+        """Return the default unless it is mutable. The host fills in the point's own anyway."""
         default = self._parameters[name].default
         default = default.default if isinstance(default, FieldInfo) else default
         if default is inspect.Parameter.empty or not isinstance(default, _IMMUTABLE):
@@ -148,7 +149,7 @@ class PointSource:
                 return literal(default, self._kinds[name], self._imports)
         return None
 
-    def _has(self, kind: Any) -> bool:
+    def _writes(self, kind: Any) -> bool:
         with suppress(Unwritable):
             return bool(annotation(kind, self._imports))
         return False

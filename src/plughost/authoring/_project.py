@@ -26,7 +26,7 @@ class Project:
     targets: dict[str, str]
 
     def import_root(self, plugin: str) -> Path:
-        """The folder that an install would make the plugin importable from."""
+        """Return the folder that the plugin's top-level module is imported from."""
         package = re.split("[.:]", self.targets[plugin])[0]
         others = sorted(child for child in self.folder.iterdir() if child.name.isidentifier())
         roots = [self.folder / "src", self.folder, *others]
@@ -53,7 +53,7 @@ def read_project(path: Path, group: str) -> Project:
     except UnicodeDecodeError:
         raise PluginError(f"{file} is not UTF-8.", "Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise PluginError(f"{file} is {why_not_toml(error)}", "Mend it in an editor.") from None
+        raise PluginError(f"{file} is {why_not_toml(error)}", "Fix it in an editor.") from None
 
     poetry = _table(document, "tool", "poetry")
     project = poetry | _table(document, "project")

@@ -13,7 +13,7 @@ from plughost.sdk._tool import Tool
 class Implementation:
     point: Point
     operation: Operation
-    """As the plugin registered it, and so without the point's terms."""
+    """The operation as the plugin registered it, without the point's own options."""
 
     @property
     def name(self) -> str:
@@ -38,7 +38,7 @@ class Registered:
     tools: list[Tool]
     implementations: list[Implementation]
     operations: list[Operation] = field(default_factory=list)
-    """Those behind both, with the options that callers do not see."""
+    """The operations behind both lists. They also hold the options that callers do not see."""
 
     @classmethod
     def by(cls, plugin: str, host: Host) -> Self:

@@ -10,8 +10,8 @@ from typing import Any
 from plughost._engine.base.json_schema import Schema, alternatives, is_file
 from plughost.contract._file import File
 
-_MOST_DEPTH = 8
-_MOST_ITEMS = 20
+_MAX_DEPTH = 8
+_MAX_ITEMS = 20
 _TEXTS = ("text", "1", "A", "A1", "A001", "1.0.0")
 _FORMATS = {
     "date": "2030-01-31",
@@ -29,7 +29,7 @@ _FORMATS = {
 
 
 def samples(schema: Schema) -> Iterator[Any]:
-    """The likeliest first. The last ones take the end of each union, which is often None."""
+    """Yield the likeliest values first, then those that use the last type of each union."""
     for choice in (0, -1):
         for text in _TEXTS:
             yield _Sampler(schema, choice, text).of(schema, 0)
@@ -46,7 +46,7 @@ class _Sampler:
     text: str
 
     def of(self, schema: Any, depth: int) -> Any:
-        if depth > _MOST_DEPTH or not (options := null_last(schema, self.root)):
+        if depth > _MAX_DEPTH or not (options := null_last(schema, self.root)):
             return None
         option = options[self.choice]
         given = schema.get("examples") if isinstance(schema, dict) else None
@@ -63,7 +63,7 @@ class _Sampler:
                 return {key: self.of(members[key], depth + 1) for key in keys}
             case "array":
                 places = option.get("prefixItems", [])
-                more = min(option.get("minItems", 0) - len(places), _MOST_ITEMS)
+                more = min(option.get("minItems", 0) - len(places), _MAX_ITEMS)
                 return [self.of(one, depth + 1) for one in places + [option.get("items")] * more]
             case "integer" | "number":
                 return _number(option)

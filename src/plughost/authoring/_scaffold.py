@@ -4,19 +4,18 @@ import json
 import re
 import sys
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
-from string import Template
 
 from plughost._engine.base.identity import PACKAGE
 from plughost._engine.base.packages import normalized
 from plughost._engine.base.version import VERSION
 from plughost._engine.base.wording import listed, sentences
-from plughost.authoring._exports import export_of
+from plughost.authoring._templates import render
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
+from plughost.sdk._exports import export_of
 
-# Short enough to prefix an operation's name, and fit to end a distribution's.
+# The name starts each operation's name, and ends the distribution's, so it must suit both.
 _NAME = re.compile(r"[A-Za-z]([A-Za-z0-9_-]{0,46}[A-Za-z0-9])?")
 _BY_IMPORT_HOOK = """\
 # On Windows, Python before 3.12.4 misreads a .pth file that names a folder outside ASCII.
@@ -27,7 +26,7 @@ dev-mode-exact = true
 def write_scaffold(
     app: Application, name: str, style: str, parent: Path, points: Sequence[str] = ()
 ) -> list[Path]:
-    """Write the folder `name`, and return its files. It implements `points`, if there are any."""
+    """Write a plugin that implements `points` into the folder `name`, and return its files."""
     if points and style != "function":
         known = listed(point.name for point in app.extension_points)
         raise PluginError(
@@ -54,13 +53,13 @@ def write_scaffold(
         from plughost.authoring._scaffold_points import point_values
 
         values |= point_values(app, name, points)
-    values["usage"] = _render(f"{style}/usage.sh", values).rstrip()
+    values["usage"] = render(f"{style}/usage.sh", values).rstrip()
     contents = {
-        "pyproject.toml": _render("pyproject.toml", values),
-        "README.md": _render("README.md", values),
-        f"src/{values['module']}/__init__.py": _render(f"{style}/plugin.py", values),
+        "pyproject.toml": render("pyproject.toml", values),
+        "README.md": render("README.md", values),
+        f"src/{values['module']}/__init__.py": render(f"{style}/plugin.py", values),
         f"src/{values['module']}/py.typed": "",
-        f"tests/test_{values['prefix']}.py": _render(f"{style}/test.py", values),
+        f"tests/test_{values['prefix']}.py": render(f"{style}/test.py", values),
     }
     for path, text in contents.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -97,14 +96,9 @@ def _application_requirement(app: Application) -> list[str]:
 
 
 def _import_of(app: Application) -> str:
-    """Code that gives a test `app`: the application's own object, if a module exports it."""
+    """Return code that defines `app` in a test: an import if possible, or else a stand-in."""
     if export := export_of(app):
         alias = "" if export[1] == "app" else " as app"
         return f"from {export[0]} import {export[1]}{alias}"
     stand_in = f"Application({json.dumps(app.name)}, group={json.dumps(app.group)})"
     return f"from {PACKAGE} import Application\n\napp = {stand_in}"
-
-
-def _render(template: str, values: dict[str, str]) -> str:
-    file = files(__package__) / "templates" / f"{template}.in"
-    return Template(file.read_text(encoding="utf-8")).substitute(values)

@@ -21,11 +21,11 @@ from plughost.authoring._code import (
     laid_out,
     quoted,
 )
-from plughost.authoring._exports import export_of
 from plughost.authoring._point_source import PointSource
 from plughost.contract._errors import PluginError
 from plughost.contract._extension_point import ExtensionPoint
 from plughost.sdk._application import Application
+from plughost.sdk._exports import export_of
 
 _OWN_NAMES = ("Plugin", "manifest", "register", "api", "app", "host", "answer", "load_plugin")
 _BUILT_IN_TYPES = ("bool", "bytes", "dict", "float", "int", "list", "set", "str", "tuple")
@@ -43,7 +43,7 @@ follow_untyped_imports = true
 
 
 def point_values(app: Application, name: str, wanted: Sequence[str]) -> dict[str, str]:
-    """The values for the templates in templates/points."""
+    """Return the values for the templates in templates/points."""
     known = {point.name: point for point in app.extension_points}
     for unknown in (one for one in wanted if one not in known):
         fault, hint = unknown_point(unknown, list(known))
@@ -94,10 +94,11 @@ class _Scaffold:
     def _function(self, source: PointSource) -> str:
         point = source.point
         name = self._imports.names.claim(f"{self._name}_{point.name}".lower())
+        summary = point.terms.description.strip().partition("\n\n")[0]
         lines = [
             laid_out(f"@api.registry.implements({source.reference() or quoted(point.name)})", 2),
             laid_out(source.definition(name), 2),
-            docstring(point.terms.description.strip() or f"Implement {point.name}.", 3),
+            docstring(summary or f"Implement {point.name}.", 3, reflow=True),
         ]
         result = source.passed_on or source.result()
         if result is None:
@@ -109,7 +110,7 @@ class _Scaffold:
         return "\n".join(lines)
 
     def _application(self) -> tuple[str, list[tuple[str, str, str]]]:
-        """The code, or else the import, that gives the test `app`."""
+        """Return the code or the import that defines `app` in the test."""
         app = self._app
         if export := export_of(app):
             return "", [(*export, "app")]

@@ -1,35 +1,13 @@
 """JSON schemas as Python types. A plugin's text becomes a cleaned name or a quoted string."""
 
-import keyword
 import re
-import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
 from plughost._engine.base.json_schema import Schema, alternatives, has_files, is_file
+from plughost.authoring._code import Names
 
 _SCALARS = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
-
-
-class Names:
-    """The identifiers of one scope. None starts with an underscore, and none is given twice."""
-
-    def __init__(self, reserved: Iterable[str]) -> None:
-        self.taken = {*reserved, *keyword.kwlist}
-
-    def claim(self, wanted: str) -> str:
-        letters = unicodedata.normalize("NFKC", wanted)  # as Python itself reads a name
-        name = "".join(c if f"a{c}".isidentifier() else "_" for c in letters).lstrip("_")
-        name = name if name.isidentifier() else f"n_{name}"
-        while name in self.taken:
-            name += "_"
-        self.taken.add(name)
-        return name
-
-    def claim_all(self, wanted: Iterable[str]) -> dict[str, str]:
-        """A name that needs no cleaning is served first, and so stays itself."""
-        order = sorted(wanted, key=lambda name: not name.isidentifier() or name.startswith("_"))
-        return {name: self.claim(name) for name in order}
 
 
 class Types:
@@ -56,13 +34,13 @@ class Types:
         if "const" in option or "enum" in option:
             return _literals([option["const"]] if "const" in option else option["enum"])
         if id(option) not in self._known:
-            self._known[id(option)] = "Any"  # what a list that holds itself is made of
+            self._known[id(option)] = "Any"  # this ends the recursion in a list that holds itself
             kinds = option["type"] if isinstance(option.get("type"), list) else [option.get("type")]
             self._known[id(option)] = _union(self._of_kind(k, option, label) for k in kinds)
         return self._known[id(option)]
 
     def _of_kind(self, kind: Any, schema: Schema, label: str) -> str:
-        # To a type checker, a list[File] is no list[File | FileDict].
+        # A type checker refuses a list[File] for a list[File | FileDict].
         is_covariant = not self._is_output and has_files(schema)
         array, mapping = ("Sequence", "Mapping") if is_covariant else ("list", "dict")
         if kind == "array":
@@ -77,7 +55,7 @@ class Types:
 
     def _typed_dict(self, schema: Schema, label: str) -> str:
         own = label if schema is self._root else str(schema.get("title", label))
-        name = self._known[id(schema)] = self._names.claim(camel_case(f"{self._prefix} {own}"))
+        name = self._known[id(schema)] = self._names.claim(_camel_case(f"{self._prefix} {own}"))
         members = []
         for key, member in schema["properties"].items():
             kind = repr(self.of(member, key))
@@ -90,7 +68,7 @@ class Types:
         return name
 
 
-def camel_case(text: str) -> str:
+def _camel_case(text: str) -> str:
     return "".join(word[:1].upper() + word[1:] for word in re.split(r"[\W_]+", text))
 
 

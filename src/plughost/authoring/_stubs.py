@@ -1,13 +1,12 @@
 """`tools stubs`: a typed client module for a list of operations."""
 
-import textwrap
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
-from string import Template
 
 from plughost._engine.base.identity import PACKAGE
-from plughost.authoring._stub_types import Names, Types
+from plughost.authoring._code import Names, docstring
+from plughost.authoring._stub_types import Types
+from plughost.authoring._templates import render
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
 from plughost.sdk._tool import Tool
@@ -25,14 +24,14 @@ def client_module(app: Application, tools: Sequence[Tool]) -> str:
     names = Names(_USED_BY_THE_MODULE.split())
     method_names = names.claim_all(tool.name for tool in tools)
     methods = [_Method(tool, method_names[tool.name], names) for tool in tools]
-    template = (files(__package__) / "templates" / "client.py.in").read_text(encoding="utf-8")
-    return Template(template).substitute(
-        package=PACKAGE,
-        command=app._identity.command("tools", "stubs"),
-        types="".join(f"\n{text}\n" for method in methods for text in method.definitions),
-        methods="".join(method.source(is_async=False) for method in methods),
-        async_methods="".join(method.source(is_async=True) for method in methods),
-    )
+    values = {
+        "package": PACKAGE,
+        "command": app._identity.command("tools", "stubs"),
+        "types": "".join(f"\n{text}\n" for method in methods for text in method.definitions),
+        "methods": "".join(method.source(is_async=False) for method in methods),
+        "async_methods": "".join(method.source(is_async=True) for method in methods),
+    }
+    return render("client.py", values)
 
 
 def save_client(file: Path, source: str) -> None:
@@ -93,17 +92,5 @@ class _Method:
         parameters = ", ".join(["self", "/", *self._parameters])
         call = f"{callee}({self._tool.name!r}, {{{', '.join(self._arguments)}}})"
         text = "\n\n".join(filter(None, [self._tool.description, "\n".join(self._notes)]))
-        body = textwrap.indent(f"{_docstring(text)}return {call}\n", "    ")
-        method = f"{opening}({parameters}) -> {returned}:\n{body}"
-        return f"\n{textwrap.indent(method, '    ')}"
-
-
-def _docstring(text: str) -> str:
-    def escaped(character: str) -> str:
-        if character in '\\"':
-            return f"\\{character}"
-        return character if character.isprintable() or character == "\n" else ascii(character)[1:-1]
-
-    body = "".join(map(escaped, text.strip()))
-    closing = '\n"""' if "\n" in body else '"""'
-    return f'"""{body}{closing}\n' if body else ""
+        documented = f"{docstring(text, 2)}\n" if text.strip() else ""
+        return f"\n    {opening}({parameters}) -> {returned}:\n{documented}        return {call}\n"

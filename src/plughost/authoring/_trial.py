@@ -39,7 +39,7 @@ class Trial:
         _write_lines(metadata / "entry_points.txt", [f"[{self.app.group}]", *entries])
 
     def allow(self, name: str, distribution: str | None, settings: Mapping[str, Any]) -> None:
-        """`settings` become the table `[plugin.NAME]`."""
+        """Allow a plugin, and store `settings` as its table `[plugin.NAME]`."""
         table = map_config(settings, _as_setting)
         if "mcp" in table:
             self.home.add_server(name, table.pop("mcp"))
@@ -47,7 +47,7 @@ class Trial:
         self.home.set({("plugin", name, key): value for key, value in table.items()})
 
     def workbench(self, document: str | Path | None = None, **options: Any) -> AsyncWorkbench:
-        """A workbench that has not loaded its plugins yet. `options` are more `HostOptions`."""
+        """Return a workbench that has loaded no plugins yet. `options` are `HostOptions`."""
         host = Host(replace(host_options(self.app, self.home, document), **options))
         return AsyncWorkbench(self.app, host)
 
@@ -57,7 +57,7 @@ def open_trial(app: Application) -> Iterator[Trial]:
     with TemporaryDirectory(prefix=f"{app.name}-trial-") as folder:
         trial = Trial(app, Path(folder))
         trial.site.mkdir()
-        # First, so that it wins over an installed copy of the same distribution.
+        # It goes first, so that it wins over an installed copy of the same distribution.
         sys.path.insert(0, str(trial.site))
         try:
             yield trial
@@ -69,7 +69,7 @@ def open_trial(app: Application) -> Iterator[Trial]:
 def _as_setting(key: str, value: Any) -> Any:
     if isinstance(value, tuple):
         return [_as_setting(key, item) for item in value]
-    # The host reads a relative path from its home, where nothing of the author's lies.
+    # The host would resolve a relative path in its temporary home, not the author's folder.
     if is_reference(value):
         return {"file": _absolute(value["file"])} if "file" in value else value
     if key in ("read", "write"):

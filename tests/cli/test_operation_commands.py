@@ -157,7 +157,7 @@ def test_the_help_says_what_the_catalog_lacks_and_how_to_mend_it(world):
 def test_the_help_of_call_loads_only_for_an_operation_that_it_does_not_know(world, store):
     world.plugin("late", simple("late_run", None, "speed: float"))
 
-    assert "The operation." in world.cli("call", "--help").stdout
+    assert "The operation to call." in world.cli("call", "--help").stdout
     assert "ref=TEXT" in world.cli("call", "--help", "store_load").stdout
     assert world.journal() == []
     assert "speed=NUMBER" in world.cli("call", "late_run", "--help").stdout
@@ -219,6 +219,15 @@ def test_the_hosts_command_wins_with_a_warning_where_it_matters(world):
     assert "plughost call rival_audit" in world.cli("tools", "show", "rival_audit").stdout
     for unrelated in ("plugins list", "settings list", "call rival_audit"):
         assert world.cli(*unrelated.split()).stderr == ""
+
+
+def test_a_command_that_needs_more_words_warns_of_a_clash_only_after_wrong_usage(world):
+    world.plugin("rival", simple("rival_tools", "tools") + simple("rival_run", "run"))
+    catalog(world)
+
+    assert world.cli("tools", "list").stderr == ""
+    assert "call rival_tools" in world.cli("tools").stderr
+    assert "call rival_run" in world.cli("run").stderr
 
 
 def test_the_hosts_option_wins_with_a_warning(world):

@@ -59,3 +59,9 @@ def test_an_application_mounts_the_commands_under_its_own_name(world, monkeypatc
         assert "Usage" in acme(f"{group} --help")
     assert not world.settings_file.exists()
     assert not [warning for warning in recwarn if "callback" in str(warning.message)]
+
+
+def test_no_help_page_shows_a_flag_as_taking_a_value():
+    for words in ("", "call", "audit", "settings", "settings get", "tools", "plugins allow"):
+        page = CliRunner().invoke(build(), f"{words} --help").output
+        assert ("--help" in page, "<bool>" in page) == (True, False)

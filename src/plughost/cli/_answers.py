@@ -1,4 +1,4 @@
-"""What a call prints, and what becomes of the files in its result."""
+"""Printing the result of a call, and saving the files in it."""
 
 import json
 from dataclasses import dataclass
@@ -18,10 +18,10 @@ class Answers:
     output: Output
     as_json: bool
     as_lines: bool
-    """One envelope a line."""
+    """Whether to print one envelope per line."""
     how_to_save: str
     failure: ErrorInfo | None = None
-    """That of the last envelope."""
+    """The error of the last envelope that was printed."""
     _folder: SaveFolder | None = None
     _has_advised: bool = False
 
@@ -29,14 +29,14 @@ class Answers:
         self._folder = SaveFolder(folder) if folder else None
 
     def print(self, envelope: Envelope) -> None:
-        """Raises `PluginError`, after it has printed, if the files could not be saved."""
+        """Save the files and print the envelope. If saving fails, print it and then raise."""
         self.failure = envelope.error
         on_terminal = "files" in envelope.meta and is_terminal(self.output.stream)
         try:
             if self._folder:
                 self._folder.save(envelope)
         except PluginError:
-            # The call may not be repeatable, so the contents go wherever they can be kept.
+            # The call may not be repeatable, so print the files unless a terminal would lose them.
             self._print(envelope, whole=self.as_json or not on_terminal)
             raise
         self._print(envelope, whole=self.as_json or (self.as_lines and not on_terminal))

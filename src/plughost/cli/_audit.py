@@ -23,31 +23,52 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         plugin: Annotated[
             str | None,
             typer.Option(
-                metavar="NAME", help="Only this plugin.", autocompletion=plugin_names(app)
+                metavar="NAME",
+                help="Show only this plugin's entries.",
+                autocompletion=plugin_names(app),
             ),
         ] = None,
         operation: Annotated[
-            str | None, typer.Option(metavar="OP", help="Only this operation.")
+            str | None, typer.Option(metavar="OP", help="Show only this operation's entries.")
         ] = None,
         event: Annotated[
             Literal["load", "call", "refusal", "cleanup", "crash"] | None,
-            typer.Option(help="Only this kind of entry."),
+            typer.Option(
+                metavar="KIND",
+                help="Show only one kind of entry: load, call, refusal, cleanup or crash.",
+            ),
         ] = None,
         correlation_id: Annotated[
-            str | None, typer.Option(metavar="ID", help="Only the call with this ID.")
+            str | None,
+            typer.Option(metavar="ID", help="Show only the call with this correlation ID."),
         ] = None,
-        failed: Annotated[bool, typer.Option("--failed", help="Only failures.")] = False,
+        failed: Annotated[bool, typer.Option("--failed", help="Show only failures.")] = False,
         since: Annotated[
             str | None,
-            typer.Option(metavar="WHEN", help="An ISO 8601 date or time, or an age such as 2h."),
+            typer.Option(
+                metavar="WHEN",
+                help="Show only entries since an ISO 8601 date or time, which is local unless "
+                "it has an offset, or since an age such as 90s, 5m, 2h, 7d or 1w.",
+            ),
         ] = None,
         limit: Annotated[
             int | None,
-            typer.Option("--limit", "-n", min=1, metavar="N", help="Only the newest N."),
+            typer.Option(
+                "--limit",
+                "-n",
+                min=1,
+                metavar="N",
+                help="Show only the newest N entries that match.",
+            ),
         ] = None,
         as_json: JsonFlag = False,
     ) -> None:
-        """Show the audit log, oldest entry first."""
+        """Show the audit log, oldest entry first.
+
+        The log records plugin loads, refusals, crashes, failed clean-ups and calls
+        that are not read-only. To record every call, set audit.calls to "all". This
+        command also reads the rotated files.
+        """
         start = None if since is None else _moment(since)
         filters = {
             "plugin": plugin,

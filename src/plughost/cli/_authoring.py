@@ -1,6 +1,5 @@
 """The commands for authors: `plugins new`, `plugins check` and `tools stubs`."""
 
-import math
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
@@ -12,9 +11,9 @@ from plughost._engine.base.toml_keys import parse_value
 from plughost._engine.base.wording import listed
 from plughost.authoring._project import read_project
 from plughost.authoring._scaffold import write_scaffold
-from plughost.cli import _points
-from plughost.cli._common import JsonFlag, Output, command, note
+from plughost.cli._common import JsonFlag, LoadTimeoutOption, Output, check_timeout, command, note
 from plughost.cli._exiting import sure_to_exit
+from plughost.cli._layout import counted
 from plughost.contract._errors import PluginError
 from plughost.contract._paths import expand_home
 from plughost.sdk._application import Application
@@ -32,23 +31,35 @@ class Style(StrEnum):
 
 
 def add_plugin_commands(group: typer.Typer, app: Application) -> None:
-    _points.add_plugin_commands(group, app)
-
     @group.command()
     def new(
         name: Annotated[
-            str, typer.Argument(metavar="NAME", help="The plugin's name, and its folder's.")
+            str,
+            typer.Argument(
+                metavar="NAME", help="The name of the plugin, and of the folder to create."
+            ),
         ],
         style: Annotated[
-            Style, typer.Option(help="Decorated functions, or a class of one of the four types.")
+            Style,
+            typer.Option(
+                "--style",
+                metavar="STYLE",
+                help="What to write: function for decorated functions, or retrieval, tool, "
+                "action or processing for a class-style plugin of that type.",
+            ),
         ] = Style.FUNCTION,
         implements: Annotated[
             list[str] | None,
-            typer.Option(metavar="POINT", help="An extension point to implement. May be repeated."),
+            typer.Option(
+                metavar="POINT",
+                help="Implement this extension point of the application. May be repeated.",
+            ),
         ] = None,
     ) -> None:
-        """Write a new plugin package, with a test."""
+        """Create a plugin package, with a test, in the working folder.
 
+        The command then prints how to install the plugin and try it.
+        """
         with command(app) as output:
             for file in write_scaffold(app, name, style.value, Path(), implements or ()):
                 output.line(f"Wrote {file}")
@@ -60,31 +71,45 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
     @group.command()
     def check(
         path: Annotated[
-            Path, typer.Argument(metavar="PATH", help="The folder with its pyproject.toml.")
+            Path,
+            typer.Argument(
+                metavar="PATH", help="The folder that holds the plugin's pyproject.toml."
+            ),
         ],
         against: Annotated[
             Path | None,
-            typer.Option(metavar="OLD.json", help="Fail on a breaking change since this --json."),
+            typer.Option(
+                metavar="OLD.json",
+                help="Fail on any breaking change since the version whose --json output is "
+                "saved in this file.",
+            ),
         ] = None,
         config: Annotated[
             list[str] | None,
-            typer.Option(metavar="KEY=VALUE", help="Its config; VALUE is TOML, or else text."),
+            typer.Option(
+                metavar="KEY=VALUE",
+                help="Give the plugin this config value. VALUE is read as TOML, or else as "
+                "text. May be repeated.",
+            ),
         ] = None,
         plugin: Annotated[
-            str | None, typer.Option(metavar="NAME", help="Only this one of the folder's plugins.")
+            str | None,
+            typer.Option(metavar="NAME", help="Check only this plugin, if the folder has several."),
         ] = None,
         strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
-        timeout: Annotated[
-            float, typer.Option(metavar="S", help="Seconds for each step of loading.")
-        ] = 30,
+        timeout: LoadTimeoutOption = 30,
         as_json: JsonFlag = False,
     ) -> None:
-        """Check a plugin's source folder without installing it. This runs its code."""
+        """Check a plugin's source folder without installing it.
+
+        This runs the folder's code in a child process, with your rights. The
+        plugin's dependencies must be installed. The exit code is 1 if the check
+        fails.
+        """
         from plughost.authoring._breaking import read_promises
         from plughost.authoring._check import Check
 
-        if not 0 < timeout < math.inf:
-            raise typer.BadParameter("give a number of seconds above 0.", param_hint="--timeout")
+        check_timeout(timeout)
         with command(app, as_json=as_json) as output:
             _refuse_server(app, path)
             project = read_project(expand_home(path), app.group)
@@ -110,15 +135,20 @@ def add_tool_commands(group: typer.Typer, app: Application) -> None:
     @group.command()
     def stubs(
         out: Annotated[
-            Path | None, typer.Option(metavar="FILE", help="In place of standard output.")
+            Path | None,
+            typer.Option(metavar="FILE", help="Write to this file instead of standard output."),
         ] = None,
     ) -> None:
-        """Write a typed Python client for the operations installed here."""
+        """Write a typed Python client for the operations of the allowed plugins.
+
+        With it, an editor can complete your calls and a type checker can check
+        them.
+        """
         from plughost.authoring._stubs import client_module, save_client
         from plughost.sdk._workbench import Workbench
 
         with sure_to_exit(), command(app) as output:
-            # Now, since a plugin may change the working folder.
+            # The path is resolved first, since a plugin may change the working folder.
             file = out and expand_home(out).absolute()
             with Workbench.open(app=app) as workbench:
                 tools = workbench.tools()
@@ -127,11 +157,11 @@ def add_tool_commands(group: typer.Typer, app: Application) -> None:
                 output.line(source.rstrip())
             else:
                 save_client(file, source)
-                output.line(f"Wrote {out}, with {len(tools)} operation{'s' * (len(tools) != 1)}.")
+                output.line(f"Wrote {out}, with {counted(len(tools), 'operation')}.")
 
 
 def _refuse_server(app: Application, path: Path) -> None:
-    """The check itself needs no settings, so broken ones do not stop it."""
+    """Refuse the name of an MCP server. Broken settings are ignored, since a check needs none."""
     name, server = str(path), None
     with suppress(PluginError):
         server = app._home().settings().plugin(name).mcp

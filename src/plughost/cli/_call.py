@@ -20,15 +20,16 @@ from plughost.cli._common import (
 from plughost.cli._completion import operation_names
 from plughost.cli._offered import offered
 from plughost.cli._plain_text import markup_of
+from plughost.cli._quick import QuickCommand
 from plughost.sdk._application import Application
 
 
-class _CallCommand(TyperCommand):
+class _CallCommand(QuickCommand):
     app: Application
     _words: list[str] | None = None
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        # The help is printed before any argument reaches the context.
+        # `format_help` needs the operation's name, and runs before the context has it.
         self._words = list(args)
         return super().parse_args(ctx, args)
 
@@ -62,14 +63,15 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         name: Annotated[
             str,
             typer.Argument(
-                metavar="OP", help="The operation.", autocompletion=operation_names(app)
+                metavar="OP", help="The operation to call.", autocompletion=operation_names(app)
             ),
         ],
         words: Annotated[
             list[str] | None,
             typer.Argument(
                 metavar="KEY=VALUE",
-                help="Arguments, read by the input schema. A file is KEY=@PATH.",
+                help="The operation's arguments. Each value is read as its parameter's type. "
+                "Write a list or an object as JSON, and a file as @PATH.",
             ),
         ] = None,
         source: Annotated[str | None, args_option("KEY=VALUE")] = None,
@@ -79,7 +81,15 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         yes: YesFlag = False,
         as_json: JsonFlag = False,
     ) -> None:
-        """Call an operation, and print its result."""
+        """Call an operation and print its result.
+
+        To see an operation's parameters, add --help after its name. With --json,
+        the command prints the whole envelope (ok, data, error and meta), also when
+        the call fails.
+
+        Some operations need confirmation. You are asked on a terminal, and a script
+        must pass --yes.
+        """
         from plughost.cli._call_arguments import split_pairs
 
         pairs = partial(split_pairs, words or [])

@@ -1,4 +1,4 @@
-"""From the words of a command line to the JSON text of a call's arguments."""
+"""Turning the words of a command line into the JSON text of a call's arguments."""
 
 import json
 import sys
@@ -25,7 +25,7 @@ from plughost.contract._paths import expand_home
 
 
 def split_pairs(words: Iterable[str], option: str | None = None) -> dict[str, str]:
-    """The words are those of `call`, or else each is the value of `option`."""
+    """Split KEY=VALUE words. `option` names the option that they came from, for errors."""
     pairs: dict[str, str] = {}
     for position, word in enumerate(words, start=1):
         key, equals, text = word.partition("=")
@@ -55,7 +55,7 @@ def gather_arguments(
     schema: Schema,
     most_bytes: int,
 ) -> str | bytes:
-    """The object that `--args` gave as `source`, with `pairs` laid over it.
+    """Return the object that `--args` gave as `source`, updated with `pairs`.
 
     Several texts for one key are the items of a list. The path of a file starts at `folder`.
     """
@@ -75,7 +75,7 @@ def gather_arguments(
 def typed_value(
     key: str, typed: str | Sequence[str], schema: Schema, files: NamedFiles, most_bytes: int
 ) -> Any:
-    """What the user has typed for a parameter, with any files that it names."""
+    """Convert what the user typed for a parameter, and read any files that it names."""
 
     def read(text: str, member: Any) -> Any:
         if (path := as_path(text, member, schema)) is not None:
@@ -100,7 +100,7 @@ def typed_value(
 def with_files_read(
     pairs: Mapping[str, str], schema: Schema, folder: Path, most_bytes: int
 ) -> dict[str, str]:
-    """The pairs of `map --set`, with files as JSON. A resume thus notices one that has changed."""
+    """Replace the paths in `map --set` with the files, so that a resume notices a changed one."""
     read, files = dict(pairs), NamedFiles(folder, most_bytes)
     for key, text in pairs.items():
         if isinstance(value := typed_value(key, text, schema, files, most_bytes), dict | list):
@@ -109,8 +109,8 @@ def with_files_read(
 
 
 def _refuse_paths(arguments: dict[str, Any], schema: Schema) -> None:
-    """A script passes on JSON that a model or a stranger may have written."""
-    with suppress(AttributeError, TypeError):  # as above
+    """Refuse paths in `--args`, since a script may pass on JSON that a stranger wrote."""
+    with suppress(AttributeError, TypeError):  # a worker can send any JSON as a schema
         for key, value in arguments.items() if has_files(schema) else ():
             if holds_path(value, member_schema(schema, key), schema):
                 raise host_error(
@@ -124,7 +124,7 @@ def _refuse_paths(arguments: dict[str, Any], schema: Schema) -> None:
 
 
 def _read(source: str, folder: Path, most_bytes: int) -> str | bytes:
-    """One byte past the limit is enough to be refused, and the stream may never end."""
+    """Read at most one byte past the limit, since the stream may never end."""
     if source != "-" and not source.startswith("@"):
         return source
     try:

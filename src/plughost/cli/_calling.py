@@ -49,14 +49,17 @@ class CallFlags:
 
 
 def args_option(overridden_by: str) -> Any:
-    text = f"Arguments as a JSON object. {overridden_by} overrides them."
+    text = (
+        "The arguments as a JSON object: inline, in @FILE, or - for standard input. "
+        f"{overridden_by} overrides the same key."
+    )
     return typer.Option("--args", metavar="JSON|@FILE|-", help=text)
 
 
 def run_call(
     app: Application, ctx: Any, name: str, read_pairs: Callable[[], Pairs], flags: CallFlags
 ) -> None:
-    """If `read_pairs` raises `PluginError`, the usage was wrong."""
+    """Make the call and print its result. A `PluginError` from `read_pairs` is wrong usage."""
     from plughost.cli._answers import Answers
 
     with ending_of(ctx) as ending, command(app) as output, load_log(app, [name]) as log:
@@ -68,7 +71,7 @@ def run_call(
             raise typer.Exit(2) from None
         with ExitStack() as stack:
             try:
-                folder = working_folder()  # now, since a plugin may change it
+                folder = working_folder()  # before a plugin can change it
                 answers.save_in(flags.save)
                 workbench = stack.enter_context(_opened(app, flags.path))
                 ending.last_resort = workbench._host.record_unfinished_calls
@@ -116,7 +119,7 @@ def _call(
         return
     streams = operation is not None and operation.streams
     prints_items = streams and (flags.stream or flags.prints_items)
-    # A generator's count is of no use in a log, and a bar would be drawn over its items.
+    # A generator's bar is useless in a log, and on a terminal it would cover the items.
     has_bar = not streams or (
         is_terminal(sys.stderr) and not (prints_items and is_terminal(answers.output.stream))
     )
@@ -156,8 +159,7 @@ def _ask(request: ConfirmationRequest, registry: "Registry") -> bool:
 
 
 def _never_made(name: str, error: PluginError | OSError) -> Envelope:
-    """The answer when there is not even a host to refuse the call."""
+    """Return the envelope for a call that failed before there was a host to refuse it."""
     from plughost._engine.model.call import Call
 
-    failure = as_plugin_error(error)
-    return Call(name, PLAIN, None).failed(failure)
+    return Call(name, PLAIN, None).failed(as_plugin_error(error))

@@ -3,6 +3,7 @@
 import errno
 import json
 import logging
+import math
 import os
 import re
 import sys
@@ -20,25 +21,65 @@ from plughost.contract._errors import ErrorCode, PluginError
 from plughost.sdk._application import Application
 
 BuildFlag = Annotated[
-    bool, typer.Option("--build", help="Also build from source, which runs its code.")
+    bool, typer.Option("--build", help="Also accept source packages. Building one runs its code.")
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, for scripts.")]
 OpenOption = Annotated[
-    Path | None, typer.Option("--open", metavar="PATH", help="The document to work on.")
+    Path | None,
+    typer.Option(
+        "--open",
+        metavar="PATH",
+        help="Open this file or folder as the document that operations work on.",
+    ),
+]
+ReloadFlag = Annotated[
+    bool, typer.Option("--reload", help="Apply changes to plugins and settings while running.")
+]
+HostOption = Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")]
+PortOption = Annotated[
+    int,
+    typer.Option(min=0, max=65535, metavar="N", help="The port to listen on; 0 picks a free one."),
+]
+AllowHostOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME",
+        help="Also accept requests for this host name, such as a proxy's. May be repeated.",
+    ),
+]
+LoadTimeoutOption = Annotated[
+    float,
+    typer.Option(
+        metavar="SECONDS",
+        help="The time that a plugin gets for each of importing, registering and starting.",
+    ),
 ]
 SaveOption = Annotated[
-    Path | None, typer.Option("--save", metavar="FOLDER", help="Write the files of results here.")
+    Path | None,
+    typer.Option(
+        "--save",
+        metavar="FOLDER",
+        help="Save the files that results contain in this folder. Nothing is overwritten.",
+    ),
 ]
 StreamFlag = Annotated[
-    bool, typer.Option("--stream", help="Print one envelope a line, as the items come.")
+    bool,
+    typer.Option("--stream", help="Print each item as it arrives, as one JSON envelope per line."),
 ]
-YesFlag = Annotated[bool, typer.Option("--yes", "-y", help="Confirm without being asked.")]
+YesFlag = Annotated[
+    bool, typer.Option("--yes", "-y", help="Answer yes instead of being asked for confirmation.")
+]
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+def check_timeout(seconds: float) -> None:
+    if not 0 < seconds < math.inf:
+        raise typer.BadParameter("It must be a number of seconds above 0.", param_hint="--timeout")
+
+
 def as_text(value: object) -> str:
-    """Text from a plugin or a file, with anything that a terminal would obey spelt out."""
+    """Escape the control characters in untrusted text, so that no terminal obeys them."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(value))
 
 
@@ -58,7 +99,7 @@ class Output:
         try:
             with reporting_broken_pipe():
                 print(text, file=self.stream, flush=True)
-        except BrokenPipeError:  # the reader has seen enough, as `head` does
+        except BrokenPipeError:  # a reader such as `head` has stopped, which needs no message
             raise
         except OSError as error:
             raise unwritable_output(error) from None
@@ -73,7 +114,7 @@ def unwritable_output(error: OSError) -> PluginError:
 
 
 def note(text: object) -> None:
-    """Tell the person, on standard error."""
+    """Print a message for the user on standard error."""
     with suppress(OSError):  # there is nowhere left to say so
         print(as_text(text), file=sys.stderr, flush=True)
 
@@ -97,13 +138,13 @@ def as_plugin_error(error: PluginError | OSError) -> PluginError:
     if not error.strerror:
         return PluginError(error, code="os_error")
     subject = f"Cannot use {error.filename}" if error.filename else "The system refused"
-    hint = f"{cure_for(error, 'Mend that')}, and try again."
+    hint = f"{cure_for(error, 'Fix that')}, and try again."
     return PluginError(f"{subject}: {error.strerror.rstrip('.')}.", hint, code="os_error")
 
 
 @contextmanager
 def command(app: Application, *, as_json: bool = False) -> Iterator[Output]:
-    """The body of a command. A `PluginError` becomes a message and exit code 1."""
+    """Wrap a command's body, and turn a `PluginError` into a message and exit code 1."""
     if sys.stderr is None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         sys.stderr = open(2, "w", closefd=False)  # noqa: SIM115
@@ -124,7 +165,7 @@ def command(app: Application, *, as_json: bool = False) -> Iterator[Output]:
                 # The default code would blame a plugin for, say, a file that is not there.
                 code = "command_failed" if error.code == ErrorCode.PLUGIN_ERROR else error.code
                 cause = {"code": code, "message": error.message, "hint": error.hint}
-                with suppress(PluginError):  # the failure may be that of the output itself
+                with suppress(PluginError):  # writing the output may be what failed
                     output.json({"ok": False, "error": cause})
             note_error(error)
             raise typer.Exit(1) from None
@@ -137,13 +178,13 @@ def _private_stdout() -> Iterator[TextIO]:
     encoding = original.encoding
     original.flush()
     sys.stdout = sys.stderr
-    if original is not sys.__stdout__:  # captured by whoever runs us in their own process
+    if original is not sys.__stdout__:  # another program runs us in its process, and captures this
         try:
             yield original
         finally:
             sys.stdout = original
         return
-    # Never put back: a thread or an exit handler of a plugin's may print after we are done.
+    # This is never undone, since a plugin's thread or exit handler may print after the command.
     stream = open(os.dup(1), "w", encoding=encoding, errors="backslashreplace")  # noqa: SIM115
     os.dup2(2, 1)
     try:
@@ -168,7 +209,7 @@ class _NoteHandler(logging.Handler):
 
 @contextmanager
 def _logging_to_stderr(app: Application) -> Iterator[None]:
-    """On the root logger, so that what plugins and asyncio log is masked and stays text too."""
+    """Handle the root logger, so that what plugins and asyncio log is masked and escaped too."""
     log = app._identity.log
     if log.hasHandlers():  # the application has set up logging of its own
         yield

@@ -22,7 +22,7 @@ _THREAD_SECONDS = 2
 @dataclass
 class Ending:
     signal: int = signal.SIGINT
-    """The one that asked the command to stop, if any did."""
+    """The signal that stopped the command, if one did."""
     last_resort: Callable[[], object] = lambda: None
     """Called from another thread if the command must end without its clean-up."""
 
@@ -33,10 +33,10 @@ class Ending:
 
 @contextmanager
 def sure_to_exit() -> Iterator[Ending]:
-    """Take each signal to stop as Ctrl-C. Bound the clean-up, and Python's wait for threads."""
+    """Treat every stop signal as Ctrl-C, and limit the wait for clean-up and for threads."""
     ending = Ending()
     on_main_thread = threading.current_thread() is threading.main_thread()
-    if sys.stdout is not sys.__stdout__ or not on_main_thread:  # the process is someone else's
+    if sys.stdout is not sys.__stdout__ or not on_main_thread:  # another program owns the process
         yield ending
         return
     own = [t for t in threading.enumerate() if not t.daemon and t is not threading.main_thread()]
@@ -57,7 +57,7 @@ def sure_to_exit() -> Iterator[Ending]:
 def handling(
     numbers: Iterable[int], handler: Callable[[int, FrameType | None], None]
 ) -> Iterator[dict[int, Any]]:
-    """Gives the handlers that it has replaced for the time."""
+    """Install a handler for these signals, and yield the handlers that it replaces."""
     process = os.getpid()
 
     def handle(number: int, frame: FrameType | None) -> None:
@@ -77,7 +77,7 @@ def handling(
 
 @contextmanager
 def _deadline_after_signal(ending: Ending) -> Iterator[None]:
-    """Clean-up runs on the event loop, which an async handler may be blocking for good."""
+    """Exit if the clean-up after a signal stalls, as when a handler blocks the event loop."""
 
     def leave() -> None:
         try:
@@ -115,13 +115,13 @@ def _wait_only_for(own: list[threading.Thread], code: int) -> None:
             _leave(code)
 
     threading.Thread(target=watch, name="exit watch", daemon=True).start()
-    # Python joins threads and executors between these two hooks. The first has no public twin.
+    # Python joins threads and executors between these two hooks. The first has no public API.
     threading._register_atexit(joining.set)  # type: ignore[attr-defined]
     atexit.register(joined.set)
 
 
 def _leave(code: int) -> None:
-    # Not through sys.stderr, whose lock the stuck thread may hold.
+    # The stuck thread may hold the lock of sys.stderr.
     try:
         os.write(2, b"Leaving without waiting for a plugin that is still running.\n")
     finally:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plughost._engine.base.wording import sentences
+from plughost._engine.base.wording import UNCHANGED, sentences
 from plughost._engine.model.candidate import Candidate
 from plughost._engine.model.settings import ServerSettings, Settings
 from plughost.cli._common import Output, command, note
@@ -26,11 +26,22 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
     def import_mcp(
         file: Annotated[
             Path,
-            typer.Argument(metavar="FILE", help="That of Claude Desktop, Cursor or VS Code."),
+            typer.Argument(
+                metavar="FILE",
+                help="The MCP configuration file of Claude Desktop, Cursor or VS Code.",
+            ),
         ],
     ) -> None:
-        """Add the MCP servers in a client's JSON file. This neither allows nor starts them."""
-        # Not at the top, since every `plugins` command would wait for it.
+        """Add the MCP servers in a client's JSON file as plugins.
+
+        This neither allows nor starts the servers, and it changes no existing
+        plugin. A key that is written in the file is copied into your settings, but
+        never printed.
+
+        The command says which servers it added and which it skipped. The exit code
+        is 1 if a server could not be added; the others are still added.
+        """
+        # At the top, this import would slow every `plugins` command.
         from plughost.mcp._client_file import read_entries
 
         with command(app) as output:
@@ -44,7 +55,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
 
 
 def _import(app: Application, output: Output, entry: "Entry") -> str:
-    """Add one server, say what became of it, and return that in a word."""
+    """Add one server, print the outcome, and return the outcome as one word."""
     from plughost.mcp._client_entry import translate, why_unwanted
 
     if reason := why_unwanted(entry, app._identity):
@@ -61,7 +72,7 @@ def _import(app: Application, output: Output, entry: "Entry") -> str:
         _require_unused(app, settings, name)
         home.add_server(name, table)
     except PluginError as error:
-        hint = error.hint.replace("Nothing was changed.", "")  # other servers may have been added
+        hint = error.hint.replace(UNCHANGED, "")  # other servers may have been added
         output.line(sentences(f"Skipped {entry.label!r}:", error.message, hint))
         return "failed"
     candidates = home.candidates(read_settings(app, warn=False))
@@ -74,7 +85,7 @@ def _import(app: Application, output: Output, entry: "Entry") -> str:
 
 
 def _require_unused(app: Application, settings: Settings, name: str) -> None:
-    """Grants and consent that are left under a name were meant for other code."""
+    """Refuse a name that is in use, since its grants were meant for other code."""
     identity, rename = app._identity, "Rename it in the file"
     if any(one.name == name for one in app.sources) or any(
         one.name == name for one in app._home().installed()

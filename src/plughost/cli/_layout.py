@@ -17,7 +17,7 @@ def print_table(output: Output, headings: Sequence[str], rows: Iterable[Sequence
 
 
 def print_fields(output: Output, title: str, fields: Mapping[str, object]) -> None:
-    """A title and its labelled values. A list takes a line an item; an empty value is left out."""
+    """Print a title and labelled values. Each list item gets a line; empty values are left out."""
     shown = {label: value for label, value in fields.items() if value}
     width = max(map(len, shown), default=0)
     output.line(title)
@@ -25,6 +25,10 @@ def print_fields(output: Output, title: str, fields: Mapping[str, object]) -> No
         text = "\n".join(value) if isinstance(value, list) else str(value)
         for number, line in enumerate(text.split("\n")):
             output.line(f"  {'' if number else label:{width}}  {line}".rstrip())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _cell(value: object) -> str:

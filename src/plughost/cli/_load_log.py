@@ -1,4 +1,4 @@
-"""Holding back what the log says of plugins, so that a command tells only what concerns it."""
+"""Filtering the log, so that a command reports only on the plugins that it uses."""
 
 import logging
 from collections import deque
@@ -17,21 +17,21 @@ _Held = deque[tuple[logging.Handler, logging.LogRecord, str]]
 
 
 class LoadLog:
-    """A plugin's failures wait for the command's end, and its worker's output for `narrow`."""
+    """Holds load failures until the command ends, and workers' output until `narrow`."""
 
     def __init__(self, app: Application, operations: Sequence[str] | None) -> None:
         self.printed: list[str] = []
-        """What the command has told by itself, which is not logged as well."""
+        """The messages that the command has printed itself, and that are not logged again."""
         self._worker_prefix = f"{app.name}.plugin."
         self._failures: _Held = deque()
         self._output: _Held = deque()
         self._operations = operations or ()
         self._is_holding = operations is not None
         self._plugins: set[str] | None = None
-        """Those that concern the command, or None for all."""
+        """The plugins that the command uses, or None for all."""
 
     def narrow(self, host: "Host") -> None:
-        """An operation that is unknown may be that of any plugin which has failed."""
+        """Keep to the operations' plugins. An unknown operation may belong to any failed plugin."""
         found = [host.registry.get(name) for name in self._operations]
         if all(found):
             self._plugins = host.registry.with_required(one.plugin for one in found if one)
@@ -45,7 +45,7 @@ class LoadLog:
         if not record.name.startswith(self._worker_prefix):
             return True
         plugin = record.name.removeprefix(self._worker_prefix)
-        # Going by its name, it is the one that is called, and may be asking the user to log in.
+        # A plugin that the operation is named after is not held: it may ask the user to log in.
         if self._is_holding and not any(plugin in name for name in self._operations):
             self._output.append((handler, record, plugin))
             return False
@@ -69,9 +69,9 @@ class LoadLog:
 
 @contextmanager
 def load_log(app: Application, operations: Sequence[str] | None = None) -> Iterator[LoadLog]:
-    """Use it inside `command`, which sets up the log's handler.
+    """Filter the log. Use this inside `command`, which sets up the log's handler.
 
-    `operations` are those that the command calls. Without them, every plugin concerns it.
+    `operations` are those that the command calls. Without them, every plugin is reported.
     """
     log = LoadLog(app, operations)
     handlers = [*app._identity.log.handlers, *logging.root.handlers]

@@ -1,3 +1,5 @@
+"""`map`: call an operation for each row of a file."""
+
 import logging
 import signal
 import sys
@@ -14,7 +16,9 @@ import typer
 from plughost._engine.base.files import working_folder
 from plughost._engine.base.signals import STOP_SIGNALS, signal_this_process
 from plughost.cli._common import JsonFlag, OpenOption, SaveOption, YesFlag, command, note
+from plughost.cli._crash_dumps import brief_crash_dumps
 from plughost.cli._exiting import Ending, handling, sure_to_exit
+from plughost.cli._layout import counted
 from plughost.cli._load_log import load_log
 from plughost.cli._windows import is_terminal
 from plughost.contract._errors import ErrorCode, PluginError
@@ -36,49 +40,85 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         source: Annotated[
             str,
             typer.Argument(
-                metavar="IN", help="JSON Lines, a JSON array, CSV or TSV; - for standard input."
+                metavar="IN",
+                help="The rows, as JSON Lines, a JSON array, CSV or TSV. Use - for standard input.",
             ),
         ],
-        out: Annotated[Path, typer.Option(metavar="OUT.jsonl", help="Gets one envelope a line.")],
+        out: Annotated[
+            Path,
+            typer.Option(
+                metavar="OUT.jsonl",
+                help="Write the results here, one JSON envelope per line, in the order of the "
+                "rows.",
+            ),
+        ],
         words: Annotated[
             list[str] | None,
-            typer.Option("--set", metavar="KEY=VALUE", help="An argument for every row."),
+            typer.Option(
+                "--set",
+                metavar="KEY=VALUE",
+                help="Give every row this argument, overriding its own. May be repeated.",
+            ),
         ] = None,
         keep: Annotated[
             list[str] | None,
-            typer.Option(metavar="KEY", help="A key for meta.kept, and not for the operation."),
+            typer.Option(
+                metavar="KEY",
+                help="Copy this key or column to the result's meta.kept instead of passing it "
+                "to the operation. May be repeated.",
+            ),
         ] = None,
         save: SaveOption = None,
         workers: Annotated[
-            int | None, typer.Option(min=1, metavar="N", help="Run on this many local processes.")
+            int | None,
+            typer.Option(min=1, metavar="N", help="Run the rows in this many local processes."),
         ] = None,
         scheduler: Annotated[
-            str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+            str | None,
+            typer.Option(
+                metavar="ADDRESS", help="Run the rows on the Dask cluster at this address."
+            ),
         ] = None,
         concurrency: Annotated[
             int | None,
             typer.Option(
                 min=1,
                 metavar="N",
-                help="Rows at once in each process: 16, or the plugin's max_workers if more.",
+                help="How many rows may run at once in each process. The default is 16, or the "
+                "plugin's max_workers if that is more.",
             ),
         ] = None,
         document: OpenOption = None,
         open_field: Annotated[
-            str | None, typer.Option(metavar="KEY", help="The key that names each row's document.")
+            str | None,
+            typer.Option(
+                metavar="KEY",
+                help="Open the file that this key or column names as each row's document.",
+            ),
         ] = None,
-        resume: Annotated[bool, typer.Option("--resume", help="Continue OUT.jsonl.")] = False,
+        resume: Annotated[
+            bool, typer.Option("--resume", help="Continue a batch that was interrupted.")
+        ] = False,
         retry_failed: Annotated[
             bool,
-            typer.Option("--retry-failed", help="Also run failed rows again, where that is safe."),
+            typer.Option(
+                "--retry-failed",
+                help="Continue the batch, and run its failed rows again where that is safe.",
+            ),
         ] = False,
-        overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace OUT.jsonl.")] = False,
+        overwrite: Annotated[
+            bool, typer.Option("--overwrite", help="Replace the output file if it exists.")
+        ] = False,
         yes: YesFlag = False,
         as_json: JsonFlag = False,
     ) -> None:
         """Call an operation once for each row of a file.
 
-        --workers and --scheduler take only read-only or idempotent operations.
+        Each row holds the arguments of one call. A row that fails does not stop the
+        others, but makes the exit code 1.
+
+        --workers and --scheduler need the cluster extra. They accept only read-only
+        or idempotent operations, since Dask may run a row twice.
         """
         from plughost._batches.input_file import open_input
         from plughost._batches.output_file import Target
@@ -99,7 +139,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         except PluginError as error:
             raise typer.BadParameter(str(error)) from None
         if workers:
-            # The cluster is this command's own affair, and what matters comes back as an error.
+            # The user did not start this cluster, and its real failures come back as errors.
             dask_log = logging.getLogger("distributed")
             dask_log.propagate = False
             dask_log.addHandler(logging.NullHandler())
@@ -109,7 +149,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             load_log(app, [operation]) as log,
             ExitStack() as stack,
         ):
-            # Before any plugin runs, since one in this process may change the working folder.
+            # Paths are resolved first, since a plugin may change the working folder.
             folder = working_folder()
             rows = stack.enter_context(open_input(source))
             path, files = folder / expand_home(out), SaveFolder(save) if save else None
@@ -141,7 +181,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
                     note(f"Warning: {key!r} is kept, so {operation} gets its default in each row.")
             if batch.operation.confirm and not yes:
                 _confirm(batch, target)
-            with batch.writing() as written:
+            with brief_crash_dumps(app, batch.operation.plugin), batch.writing() as written:
                 started = perf_counter()
                 with _stopping_gently(batch, ending), _progress(batch, written) as show:
                     for _ in batch.steps(written):
@@ -179,15 +219,16 @@ def _summary(batch: "FileBatch", written: "OutputFile") -> dict[str, object]:
 
 def _summary_in_words(batch: "FileBatch", written: "OutputFile", seconds: float) -> Iterator[str]:
     yield (
-        f"{_rows(written.rows)}: {written.rows - written.failed} ok, {written.failed} failed. "
+        f"{counted(written.rows, 'row')}: "
+        f"{written.rows - written.failed} ok, {written.failed} failed. "
         f"Wrote {batch.written} to {written.target.name} in {seconds:.1f} s."
     )
     if folder := written.target.save:
-        yield f"Saved {_counted(written.saved_files, 'file')} in {folder.name}."
+        yield f"Saved {counted(written.saved_files, 'file')} in {folder.name}."
     if written.held_files:
         yield _held_files(written)
     if retry := batch.retry:
-        yield f"Ran {_rows(retry.done)} again."
+        yield f"Ran {counted(retry.done, 'row')} again."
         if retry.left:
             yield _why_left(retry)
     if written.first_failure:
@@ -197,13 +238,13 @@ def _summary_in_words(batch: "FileBatch", written: "OutputFile", seconds: float)
 def _why_left(retry: "Retry") -> str:
     reasons = ", and ".join(f"{count} {why.value}" for why, count in retry.left.items())
     return (
-        f"Left {_rows(retry.left.total())}: {reasons}. "
+        f"Left {counted(retry.left.total(), 'row')}: {reasons}. "
         "Check each one's effect, and put those that had none in a new batch."
     )
 
 
 def _held_files(written: "OutputFile") -> str:
-    held = f"{written.target.name} holds {_counted(written.held_files, 'file')} as base64."
+    held = f"{written.target.name} holds {counted(written.held_files, 'file')} as base64."
     return held if written.target.save else f"{held} With --save FOLDER, a batch writes them there."
 
 
@@ -215,14 +256,6 @@ def _not_saved(cause: PluginError, batch: "FileBatch", written: "OutputFile") ->
             f"Then continue with {written.target.flag}."
         )
     return PluginError(cause.message, hint, code=cause.code)
-
-
-def _rows(count: int) -> str:
-    return _counted(count, "row")
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _confirm(batch: "FileBatch", target: "Target") -> None:
@@ -241,7 +274,7 @@ def _confirm(batch: "FileBatch", target: "Target") -> None:
 
 @contextmanager
 def _stopping_gently(batch: "FileBatch", ending: Ending) -> Iterator[None]:
-    """Rows with side effects get a moment to finish, or their outcome would stay unknown."""
+    """After a signal, let rows with side effects finish, so that their outcome is known."""
     insist = threading.Timer(_WAIT_AFTER_SIGNAL_SECONDS, lambda: signal_this_process(ending.signal))
 
     def on_signal(number: int, frame: FrameType | None) -> None:
@@ -262,7 +295,7 @@ def _stopping_gently(batch: "FileBatch", ending: Ending) -> Iterator[None]:
 
 @contextmanager
 def _progress(batch: "FileBatch", written: "OutputFile") -> Iterator[Callable[[], None]]:
-    if not sys.stderr.isatty():
+    if not is_terminal(sys.stderr):
         yield lambda: None
         return
     from rich.console import Console

@@ -7,7 +7,16 @@ import typer
 
 from plughost._engine.base.wording import listed
 from plughost._http.guard import access_token
-from plughost.cli._common import OpenOption, Output, command, note
+from plughost.cli._common import (
+    AllowHostOption,
+    HostOption,
+    OpenOption,
+    Output,
+    PortOption,
+    ReloadFlag,
+    command,
+    note,
+)
 from plughost.cli._windows import is_terminal
 from plughost.contract._errors import PluginError
 from plughost.contract._paths import expand_home
@@ -31,39 +40,54 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         context: typer.Context,
         document: OpenOption = None,
         search: Annotated[
-            bool, typer.Option("--search", help="Offer only a find tool and a call tool.")
+            bool,
+            typer.Option(
+                "--search",
+                help="Offer only two tools, find_tools and call_tool, however many operations "
+                "there are.",
+            ),
         ] = False,
-        reload: Annotated[
-            bool, typer.Option("--reload", help="Take up changes to plugins and settings.")
-        ] = False,
+        reload: ReloadFlag = False,
         print_config: Annotated[
-            bool, typer.Option("--print-config", help="Print a client's configuration.")
+            bool,
+            typer.Option(
+                "--print-config",
+                help="Print the entry for an MCP client's configuration file, and exit.",
+            ),
         ] = False,
         client: Annotated[
             Client | None,
             typer.Option(
-                metavar="NAME", help=f"The client for --print-config: {listed(get_args(Client))}."
+                metavar="NAME",
+                help=f"The client that --print-config writes for: {listed(get_args(Client))}.",
             ),
         ] = None,
         http: Annotated[
             bool,
             typer.Option(
-                "--http", help=f"Serve HTTP at /mcp. The token is {variable}, or else random."
+                "--http",
+                help="Serve Streamable HTTP at /mcp. Clients need the bearer token in "
+                f"{variable}. If that is not set, a random token is printed.",
             ),
         ] = False,
-        host: Annotated[str, typer.Option(help="The address to listen on.")] = _DEFAULT_HOST,
-        port: Annotated[
-            int, typer.Option(min=0, max=65535, help="The port; 0 takes a free one.")
-        ] = _DEFAULT_PORT,
-        allow_host: Annotated[
-            list[str] | None,
-            typer.Option(metavar="NAME", help="Another name that clients use. May be repeated."),
-        ] = None,
+        host: HostOption = _DEFAULT_HOST,
+        port: PortOption = _DEFAULT_PORT,
+        allow_host: AllowHostOption = None,
         no_auth: Annotated[
-            bool, typer.Option("--no-auth", help="Ask for no token. On loopback only.")
+            bool,
+            typer.Option(
+                "--no-auth", help="Require no token. This is allowed only on a loopback address."
+            ),
         ] = False,
     ) -> None:
-        """Serve the permitted operations to an MCP client, on stdio or HTTP."""
+        """Serve the permitted operations to an MCP client.
+
+        By default the server speaks on standard input and output, and the client
+        starts it. Use --print-config to set the client up. The options --host,
+        --port, --allow-host and --no-auth apply only with --http.
+
+        This command needs the mcp extra.
+        """
         _check_usage(context)
         with command(app) as output:
             require_sdk()
@@ -157,7 +181,7 @@ def _serve_http(
 
 
 def _report_broken_plugins(workbench: "AsyncWorkbench") -> None:
-    """A client shows only a list that is shorter than expected, so its log must say why."""
+    """Say in the client's log why tools are missing, since its list of tools cannot."""
     for plugin in workbench.plugins():
         if plugin.broken:
             note(f"The plugin {plugin.name!r} is not offered: {plugin.error} {plugin.hint or ''}")

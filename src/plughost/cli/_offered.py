@@ -29,7 +29,7 @@ class Offered:
         self.operations: dict[str, Operation] = {}
         self.commands: dict[str, Operation] = {}
         self.lacking: list[str] = []
-        """The allowed plugins that the catalog does not know, and that may have commands."""
+        """The allowed plugins that are not in the catalog, and that may have commands."""
         self._lacks_a_server = False
         self.failure: PluginError | None = None
         """Why the plugins are left out, such as a broken settings file."""
@@ -48,7 +48,7 @@ class Offered:
             self._lacks_a_server = self.lacking != listing.lacking
 
     def load_lacking(self, ctx: Any, *, wanted: str, among: dict[str, "Operation"]) -> None:
-        """Load what the catalog lacks. Failures are told only if `wanted` is still not `among`."""
+        """Load the plugins that the catalog lacks. Report failures if `wanted` is not found."""
         if not (self.lacking or (self._lacks_a_server and among is self.operations)):
             return
         # From here on, the program must end whatever a plugin leaves running.
@@ -63,11 +63,11 @@ class Offered:
             host = workbench._host
             self._add(host.registry)
             if wanted in among:
-                log.narrow(host)  # to no plugin, since the call tells what concerns it
+                log.narrow(host)  # this drops every failure; the call reports its own
         self.lacking, self._lacks_a_server = [], False
 
     def _add(self, operations: Iterable["Operation"]) -> None:
-        """The first to claim a name keeps it, as in the registry."""
+        """Add operations. As in the registry, the first to claim a name keeps it."""
         for operation in (one for one in operations if one.is_offered):
             self.operations.setdefault(operation.name, operation)
             if operation.command:
@@ -75,7 +75,7 @@ class Offered:
 
 
 def offered(app: Application, ctx: Any) -> Offered:
-    """The catalog is read once in a run, and only if something asks."""
+    """Return the known operations. The catalog is read on first use, once in a run."""
     by_app: dict[Application, Offered] = ctx.meta.setdefault(_OFFERED, {})
     if app not in by_app:
         by_app[app] = Offered(app)
@@ -83,13 +83,13 @@ def offered(app: Application, ctx: Any) -> Offered:
 
 
 def offered_commands(app: Application, ctx: Any) -> dict[str, "Operation"]:
-    """A server has none, so unless its pin has been checked already, it need not be."""
+    """Return the operations' commands. MCP servers have none, so their pins are not checked."""
     return (ctx.meta.get(_OFFERED, {}).get(app) or Offered(app, with_servers=False)).commands
 
 
 @contextmanager
 def open_to_list(app: Application) -> Iterator["Workbench"]:
-    """A workbench that imports only the plugins which the catalog lacks, eager or not."""
+    """Open a workbench that imports only the plugins which the catalog lacks, eager or not."""
     from plughost._engine.host import Host
     from plughost._engine.model.options import LoadOptions
     from plughost.sdk._assembly import host_options
@@ -103,13 +103,13 @@ def open_to_list(app: Application) -> Iterator["Workbench"]:
 
 
 def ending_of(ctx: Any) -> AbstractContextManager[Ending]:
-    """`sure_to_exit`, unless it already holds because plugins were loaded to find the command."""
+    """Return `sure_to_exit`, unless `load_lacking` has already entered it."""
     return nullcontext(ctx.meta[_ENDING]) if _ENDING in ctx.meta else sure_to_exit()
 
 
 @contextmanager
 def _stdout_given_back() -> Iterator[None]:
-    """`command` takes standard output for good, but the help or a result is still to come."""
+    """Restore standard output after `command`, since the help or a result is still to come."""
     original = sys.__stdout__
     if original is None or sys.stdout is not original:
         yield

@@ -5,6 +5,7 @@ from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
 
 import typer
+from typer.core import TyperGroup
 
 from plughost._engine.base.wording import listed, sentences
 from plughost.cli._common import as_text, note, note_error
@@ -15,9 +16,6 @@ from plughost.sdk._application import Application
 
 if TYPE_CHECKING:
     from plughost._engine.model.operation import Operation
-
-# These must start quickly, so they look for a clash only for their help or after wrong usage.
-_QUICK = ("plugins", "settings", "call")
 
 
 class OperationGroup(QuickGroup):
@@ -48,8 +46,8 @@ class OperationGroup(QuickGroup):
         if ctx.resilient_parsing or name.startswith("-"):
             pass  # Completion loads nothing and says nothing.
         elif self.owns(name):
-            if name not in _QUICK or args[1:] == ["--help"]:
-                self._warn_if_wanted(ctx, name)
+            if not self._needs_words(name) or args[1:] == ["--help"]:
+                self._warn_if_claimed(ctx, name)
         elif name not in (known := offered(self.app, ctx)).commands:
             known.load_lacking(ctx, wanted=name, among=known.commands)
             if name not in known.commands:
@@ -62,20 +60,20 @@ class OperationGroup(QuickGroup):
         try:
             return super().invoke(ctx)
         except typer.TyperException:
-            if ctx.invoked_subcommand in _QUICK:
-                self._warn_if_wanted(ctx, ctx.invoked_subcommand)
+            if self._needs_words(ctx.invoked_subcommand):
+                self._warn_if_claimed(ctx, ctx.invoked_subcommand)
             raise
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
         super().format_help(ctx, formatter)
-        # It is no epilog, since a command that is wrapped cannot be pasted.
+        # An epilog would be wrapped, and then the command in it could not be pasted.
         if line := as_text(self._what_is_unlisted(ctx)):
             if markup_of(self):
                 typer.echo(line)
             else:
                 formatter.write(f"\n{line}\n")
         for name in filter(self.owns, offered(self.app, ctx).commands):
-            self._warn_if_wanted(ctx, name)
+            self._warn_if_claimed(ctx, name)
 
     def shell_complete(self, ctx: Any, incomplete: str) -> list[Any]:
         items = super().shell_complete(ctx, incomplete)
@@ -84,6 +82,18 @@ class OperationGroup(QuickGroup):
             if item.value in commands and not self.owns(item.value):
                 item.help = for_shell(commands[item.value].description)
         return items
+
+    def _needs_words(self, name: str) -> bool:
+        """Whether the command needs an argument or a subcommand.
+
+        An operation's command takes only options, so a valid use of such a command cannot have
+        been meant for an operation. That spares it a search of the catalog for a clash.
+        """
+        command = self.commands.get(name)
+        if isinstance(command, TyperGroup):
+            return not command.invoke_without_command
+        parameters = command.params if command else ()
+        return any(one.required and one.param_type_name == "argument" for one in parameters)
 
     def _what_is_unlisted(self, ctx: Any) -> str:
         known = offered(self.app, ctx)
@@ -95,7 +105,7 @@ class OperationGroup(QuickGroup):
             return f"Any commands of {names} are not listed yet. To list them, run: {doctor}"
         return ""
 
-    def _warn_if_wanted(self, ctx: Any, name: str) -> None:
+    def _warn_if_claimed(self, ctx: Any, name: str) -> None:
         if operation := offered_commands(self.app, ctx).get(name):
             warn_of_clashes(self.app, ctx, operation)
 
@@ -122,7 +132,7 @@ def why_unavailable(ctx: Any, name: str) -> str | None:
 
 
 def warn_of_clashes(app: Application, ctx: Any, operation: "Operation") -> None:
-    """Say what its command cannot reach, and how to reach it."""
+    """Warn if an operation's command or one of its options is taken, and say what to run."""
     from plughost.cli._operation_pages import option_warnings
 
     if reason := why_unavailable(ctx, operation.command or ""):

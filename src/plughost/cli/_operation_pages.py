@@ -26,12 +26,12 @@ from plughost.cli._quick import QuickCommand
 from plughost.sdk._application import Application
 
 _TAKEN = ("--args", "--open", "--yes", "--json", "--help")
-_YIELDING = {"save": (SaveOption, None), "stream": (StreamFlag, False)}
-"""These options give way to a parameter of the same name."""
+_REPLACEABLE = {"save": (SaveOption, None), "stream": (StreamFlag, False)}
+"""A parameter of the same name replaces one of these options."""
 
 
 class _Page(QuickCommand):
-    """Its options are made on first use, so a schema costs the list of commands nothing."""
+    """A command whose options are made on first use, so that listing commands reads no schema."""
 
     def __init__(self, app: Application, operation: Operation, markup: MarkupMode) -> None:
         super().__init__(
@@ -61,7 +61,7 @@ class _Page(QuickCommand):
 
 
 class OperationCommand(_Page):
-    """`load --ref X`. The call checks the values, since `--args` may give any of them."""
+    """An operation's own subcommand. The call checks the values, since `--args` may give any."""
 
     @cached_property
     def _assigned(self) -> dict[str, tuple[Parameter, list[str]]]:
@@ -81,7 +81,7 @@ class OperationCommand(_Page):
             kind = bool if parameter.is_flag else list[str] if repeats else str
             declared[name] = (kind | None, option)
         taken = {word for _, words in self._assigned.values() for word in words}
-        declared |= {name: one for name, one in _YIELDING.items() if f"--{name}" not in taken}
+        declared |= {name: one for name, one in _REPLACEABLE.items() if f"--{name}" not in taken}
         return _typer_options(declared, "A parameter's option")
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -97,7 +97,7 @@ class OperationCommand(_Page):
             for name, (parameter, _) in self._assigned.items()
             if (value := given[name]) not in (None, (), [])
         }
-        name, shared = self.operation.name, ("source", "path", "yes", "as_json", *_YIELDING)
+        name, shared = self.operation.name, ("source", "path", "yes", "as_json", *_REPLACEABLE)
         chosen = {key: given[key] for key in shared if key in given}
         if "save" not in given:
             call = self.app._identity.command("call", name, "--save", "FOLDER")
@@ -117,7 +117,7 @@ class OperationCommand(_Page):
 
 
 class CallPage(_Page):
-    """It is only ever shown."""
+    """The page that `call OP --help` shows. It is never invoked."""
 
     def _make_options(self) -> list[Any]:
         parameters = list(parameters_of(self.operation.input_schema))
@@ -125,7 +125,7 @@ class CallPage(_Page):
             f"option_{number}": (str | None, self._option("--key", one.help(), metavar=" "))
             for number, one in enumerate(parameters)
         }
-        options = _typer_options({**declared, **_YIELDING}, "KEY=VALUE")
+        options = _typer_options({**declared, **_REPLACEABLE}, "KEY=VALUE")
         for option, parameter in zip(options, parameters, strict=False):
             key = as_text(clipped(parameter.key, 64)).replace("\n", "\\n")
             option.opts = [f"{key}={parameter.label}"]
@@ -148,7 +148,7 @@ def option_warnings(app: Application, operation: Operation) -> Iterator[str]:
 
 
 def _as_typed(parameter: Parameter, value: Any) -> Any:
-    """An option's value, as `KEY=VALUE` would have it."""
+    """Return an option's value as it would be written in `KEY=VALUE`."""
     if parameter.is_flag:
         return str(value).lower()
     if not parameter.is_path:
@@ -163,7 +163,7 @@ def _completer(parameter: Parameter) -> Any:
 
 
 def _typer_options(declared: dict[str, tuple[Any, Any]], overriding: str) -> list[Any]:
-    """These options and those of `call`. Typer makes options only from a function's signature."""
+    """Make these options and those of `call`, through the signature that Typer requires."""
     declared = declared | {
         "source": (Annotated[str | None, args_option(overriding)], None),
         "path": (OpenOption, None),

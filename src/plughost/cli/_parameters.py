@@ -26,7 +26,7 @@ _LABELS: dict[str | None, str] = {
     "boolean": "true|false",
     None: "VALUE",
 }
-FILE_LABEL = "@PATH"
+_FILE_LABEL = "@PATH"
 _FORMATS = {"date": "YYYY-MM-DD", "date-time": "YYYY-MM-DDTHH:MM", "path": "PATH", "uri": "URL"}
 
 
@@ -37,9 +37,9 @@ class Parameter:
     description: str = ""
     default: Any = None
     label: str = "JSON"
-    """What `KEY=VALUE` takes."""
+    """The placeholder for its value in `KEY=VALUE`."""
     item_label: str | None = None
-    """What each repeat of its option takes, if it is a list."""
+    """The placeholder for each item, if it is a list."""
     choices: list[str] = field(default_factory=list)
     holds_files: bool = False
 
@@ -50,11 +50,11 @@ class Parameter:
     @property
     def is_path(self) -> bool:
         """Whether its option takes only files, and so needs no @."""
-        return (self.item_label or self.label) == FILE_LABEL
+        return (self.item_label or self.label) == _FILE_LABEL
 
     @property
     def nests_files(self) -> bool:
-        return self.holds_files and FILE_LABEL not in self.label
+        return self.holds_files and _FILE_LABEL not in self.label
 
     def help(self, how: str = "") -> str:
         choices = listed((clipped(choice, 60) for choice in self.choices), 30)
@@ -75,7 +75,7 @@ def parameters_of(schema: Schema) -> Iterator[Parameter]:
     members |= {key: {} for key in required if key not in members}
     for key, member in members.items():
         parameter = Parameter(str(key), key in required)
-        # A worker can send any JSON as a schema. What cannot be read in it is only not shown.
+        # A worker can send any JSON as a schema. The help leaves out what cannot be read.
         with suppress(AttributeError, TypeError, KeyError):
             _describe(parameter, member, schema)
         yield parameter
@@ -93,18 +93,18 @@ def file_parameters(schema: Schema) -> list[str]:
 def assign_options(
     schema: Schema, taken: Collection[str]
 ) -> tuple[list[tuple[Parameter, list[str]]], list[tuple[Parameter, str]]]:
-    """The parameters that get an option, with its spellings, and the others, with the reason."""
-    spoken_for = set(taken)
+    """Return the parameters that get an option, with its spellings, and the rest, with why not."""
+    used = set(taken)
     assigned, left_out = [], []
     for parameter in parameters_of(schema):
         name = parameter.key.strip("_").replace("_", "-")
         spellings = [f"--{name}", f"--no-{name}"] if parameter.is_flag else [f"--{name}"]
         if not _OPTION_NAME.fullmatch(name):
-            left_out.append((parameter, "its name cannot be that of one"))
-        elif clash := next((one for one in spellings if one in spoken_for), None):
+            left_out.append((parameter, "its name is not valid for an option"))
+        elif clash := next((one for one in spellings if one in used), None):
             left_out.append((parameter, f"{clash} is taken"))
         else:
-            spoken_for.update(spellings)
+            used.update(spellings)
             assigned.append((parameter, spellings))
     return assigned, left_out
 
@@ -121,8 +121,8 @@ def _describe(parameter: Parameter, member: Any, root: Schema) -> None:
         items = [*first, rest] if rest or not first else first
         options = [one for item in items for one in alternatives(item, root)]
         parameter.item_label = _label(options)
-        if parameter.item_label == FILE_LABEL:
-            parameter.label = f'["{FILE_LABEL}"]'
+        if parameter.item_label == _FILE_LABEL:
+            parameter.label = f'["{_FILE_LABEL}"]'
     values = [one for one in options if one.get("type") != "null"]
     if not parameter.is_flag and all("enum" in one or "const" in one for one in values):
         choices = (choice for one in values for choice in one.get("enum", [one.get("const")]))
@@ -146,7 +146,7 @@ def _file_name(value: Any, options: object) -> Any:
 def _label(options: list[Schema]) -> str:
     if any(map(is_file, options)):
         others = [one for one in options if not is_file(one) and one.get("type") != "null"]
-        return f"{FILE_LABEL}|{_label(others)}" if others else FILE_LABEL
+        return f"{_FILE_LABEL}|{_label(others)}" if others else _FILE_LABEL
     kinds = types_of(options) - {"null"}
     formats = {str(one.get("format")) for one in options if one.get("type") != "null"}
     if kinds == {"string"} and len(formats) == 1:

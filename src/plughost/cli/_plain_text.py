@@ -32,7 +32,7 @@ def for_help(text: str, markup: MarkupMode) -> str:
 
 
 def for_shell(text: str) -> str:
-    """Zsh evaluates the description of a completion, after Typer has read it as markup."""
+    """Make a completion's description harmless: Typer reads it as markup, and Zsh evaluates it."""
     return gist(_NOT_FOR_SHELLS.sub(" ", gist(text).replace("'", "")), 60)
 
 

@@ -1,6 +1,5 @@
 """`plugins list`, `doctor` and `show`."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated
@@ -9,13 +8,13 @@ import typer
 
 from plughost._engine.base.wording import sentences
 from plughost._engine.model.record import PluginRecord
-from plughost.cli import _authoring, _import_mcp, _servers, _trusting, _updating
-from plughost.cli._common import JsonFlag, Output, command
+from plughost.cli import _authoring, _import_mcp, _points, _servers, _trusting, _updating
+from plughost.cli._common import JsonFlag, LoadTimeoutOption, Output, check_timeout, command
 from plughost.cli._completion import plugin_names
 from plughost.cli._layout import print_fields, print_table
 from plughost.cli._load_log import load_log
 from plughost.cli._operation_group import warn_of_clashes
-from plughost.cli._quick import QuickCommand, QuickGroup
+from plughost.cli._quick import QuickGroup
 from plughost.cli._show import print_details
 from plughost.cli._survey import read_settings, survey
 from plughost.sdk._application import Application
@@ -23,14 +22,20 @@ from plughost.sdk._application import Application
 
 def add_commands(cli: typer.Typer, app: Application) -> None:
     group = typer.Typer(
-        cls=QuickGroup, help="See, allow, check and install plugins.", no_args_is_help=True
+        cls=QuickGroup,
+        help="List, allow, install, upgrade and check plugins.",
+        no_args_is_help=True,
     )
     cli.add_typer(group, name="plugins")
     names = plugin_names(app)
 
-    @group.command("list", cls=QuickCommand)
+    @group.command("list")
     def list_plugins(as_json: JsonFlag = False) -> None:
-        """List the plugins and their status, without running any."""
+        """List the installed and allowed plugins with their status.
+
+        This runs no plugin code. The status "configured" means that a plugin may
+        load; 'plugins doctor' checks whether it does.
+        """
         with command(app, as_json=as_json) as output:
             records = [verdict.record for verdict in survey(app, read_settings(app))]
             _print_records(app, output, records, as_json)
@@ -40,16 +45,25 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         ctx: typer.Context,
         only: Annotated[
             list[str] | None,
-            typer.Argument(metavar="NAME", help="By default, all.", autocompletion=names),
+            typer.Argument(
+                metavar="NAME",
+                help="The plugins to check. The default is all of them.",
+                autocompletion=names,
+            ),
         ] = None,
-        timeout: Annotated[
-            float, typer.Option(metavar="S", help="Seconds for each step of a plugin's loading.")
-        ] = 30,
+        timeout: LoadTimeoutOption = 30,
         as_json: JsonFlag = False,
     ) -> None:
-        """Load each allowed plugin in a child process, and report what is wrong."""
-        if not 0 < timeout < math.inf:
-            raise typer.BadParameter("It must be a number above 0.", param_hint="--timeout")
+        """Load each allowed plugin in a child process and report what is wrong.
+
+        A plugin that exits, crashes or hangs is reported, and the rest are still
+        checked. To find name clashes, the command also loads any other allowed
+        plugin whose operations are not cached. Warnings, such as a missing grant,
+        appear in a plugin's hint.
+
+        The exit code is 1 if any plugin has the status changed, error or missing.
+        """
+        check_timeout(timeout)
         with command(app, as_json=as_json) as output:
             records = _examine(app, ctx, only or [], timeout)
             _print_records(app, output, records, as_json)
@@ -59,11 +73,14 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
     @group.command()
     def show(
         name: Annotated[
-            str, typer.Argument(metavar="NAME", help="The plugin.", autocompletion=names)
+            str, typer.Argument(metavar="NAME", help="The plugin to show.", autocompletion=names)
         ],
         as_json: JsonFlag = False,
     ) -> None:
-        """Show a plugin's origin, settings and changes since its pin, without running it."""
+        """Show where a plugin comes from, its settings, and any changes since its pin.
+
+        This runs no plugin code. If several packages offer the name, each is shown.
+        """
         with command(app, as_json=as_json) as output:
             print_details(app, output, name, as_json)
 
@@ -71,6 +88,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
     _updating.add_plugin_commands(group, app)
     _servers.add_plugin_commands(group, app)
     _import_mcp.add_plugin_commands(group, app)
+    _points.add_plugin_commands(group, app)
     _authoring.add_plugin_commands(group, app)
 
 

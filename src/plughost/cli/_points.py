@@ -22,7 +22,11 @@ _TERMS = ("input_schema", "output_schema", "required_capabilities", "read_only",
 def add_plugin_commands(group: typer.Typer, app: Application) -> None:
     @group.command()
     def points(as_json: JsonFlag = False) -> None:
-        """List the extension points, each with its plugins in calling order."""
+        """List the application's extension points and the plugins that implement them.
+
+        The plugins are listed in calling order. The command loads an allowed plugin
+        only if its operations are not cached.
+        """
         with sure_to_exit(), command(app, as_json=as_json) as output:
             found = _points(app) if app.extension_points else []
             if as_json:

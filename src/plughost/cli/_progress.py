@@ -1,3 +1,5 @@
+"""The progress bar of a single call."""
+
 import math
 import threading
 from collections.abc import Callable

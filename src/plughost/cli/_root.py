@@ -1,3 +1,5 @@
+"""The top-level program, with `--version` and the completion options."""
+
 import sys
 from collections.abc import Collection
 from typing import Annotated, Any
@@ -10,18 +12,25 @@ from plughost.cli._operation_group import OperationGroup
 from plughost.cli._windows import use_utf8_output
 from plughost.sdk._application import Application
 
+_HELP = """Find plugins, decide which may run, and call their operations.
+
+An operation is a typed function that a plugin offers. Start with 'plugins
+list', allow a plugin with 'plugins allow NAME', and see its operations with
+'tools list'. Add --help to any command to read more.
+"""
+
 
 class _RootGroup(OperationGroup):
     def __init__(self, **attributes: Any) -> None:
         super().__init__(**attributes)
-        # Ours only declares options, and Typer warns of a callback when it merges two programs.
+        # Our callback only declares options, and Typer would warn of it when merging programs.
         if getattr(self.callback, "__module__", None) == __name__:
             self.callback = None
         _hide_flag_types(self)
 
     def main(self, *arguments: Any, **options: Any) -> Any:
         use_utf8_output()
-        # Or Typer would put variables and the names of files into a value such as `$5 off *`.
+        # Otherwise Typer expands variables and wildcards in a value such as `$5 off *`.
         options["windows_expand_args"] = False
         try:
             return super().main(*arguments, **options)
@@ -35,7 +44,7 @@ class _RootGroup(OperationGroup):
 
 
 def _hide_flag_types(command: Any) -> None:
-    """Typer writes `--json <bool>`, as if a flag took a value."""
+    """Stop Typer from showing `--json <bool>`, as if a flag took a value."""
     for parameter in command.params:
         if getattr(parameter, "is_flag", False):
             parameter.metavar = " "
@@ -44,13 +53,13 @@ def _hide_flag_types(command: Any) -> None:
 
 
 def root_program(app: Application, unbuilt: Collection[str]) -> typer.Typer:
-    """It has no name, so that `add_typer` puts its commands where the hints say they are.
+    """Return the program without its commands. `unbuilt` names those that this run leaves out.
 
-    `unbuilt` are the host's commands that this run has no need of.
+    It has no name, so that `add_typer` puts its commands where the hints say they are.
     """
     cli = typer.Typer(
         cls=type("Root", (_RootGroup,), {"app": app, "unbuilt": unbuilt}),
-        help="Find plugins, decide which may run, and call their operations.",
+        help=_HELP,
         no_args_is_help=True,
         # Like `--help`, Typer's own completion flags would import pydantic. Ours are below.
         add_completion=False,
@@ -64,12 +73,12 @@ def root_program(app: Application, unbuilt: Collection[str]) -> typer.Typer:
             raise typer.Exit
 
     version = typer.Option(
-        "--version", callback=show_version, is_eager=True, help="Show the version."
+        "--version", callback=show_version, is_eager=True, help="Show the version and exit."
     )
     install = typer.Option(
         "--install-completion",
         callback=completion.install_callback,
-        help="Install completion for the current shell.",
+        help="Install tab completion for the current shell: bash, zsh, fish or PowerShell.",
     )
     show = typer.Option(
         "--show-completion",

@@ -1,3 +1,5 @@
+"""`run`: a workflow of checks."""
+
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,25 +30,33 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
     @cli.command()
     def run(
         workflow: Annotated[
-            Path, typer.Argument(metavar="WORKFLOW.toml", help="The file of steps.")
+            Path,
+            typer.Argument(metavar="WORKFLOW.toml", help="The TOML file that lists the steps."),
         ],
         words: Annotated[
             list[str] | None,
             typer.Argument(
-                metavar="STEP.KEY=VALUE", help="Arguments for steps. A file is STEP.KEY=@PATH."
+                metavar="STEP.KEY=VALUE",
+                help="Arguments for steps, which override those in the file. Write a file as "
+                "STEP.KEY=@PATH.",
             ),
         ] = None,
         path: OpenOption = None,
         save: SaveOption = None,
         junit: Annotated[
-            Path | None, typer.Option(metavar="FILE", help="Also write a JUnit XML report.")
+            Path | None,
+            typer.Option(metavar="FILE", help="Also write a JUnit XML report to this file."),
         ] = None,
         check: Annotated[
-            bool, typer.Option("--check", help="Check the file, and run no step.")
+            bool, typer.Option("--check", help="Validate the workflow without running any step.")
         ] = False,
         as_json: JsonFlag = False,
     ) -> None:
-        """Run a workflow of read-only checks and queries. Exits 1 unless every step passes."""
+        """Run a workflow of read-only checks and queries.
+
+        Each step calls an operation and may test its result. The exit code is 1
+        unless every step passes.
+        """
         from plughost.cli._call_arguments import split_pairs
 
         try:
@@ -91,7 +101,7 @@ def _opened(
     from plughost.sdk._workbench import Workbench
     from plughost.workflows._file import read_workflow
 
-    # First, since a plugin may change the working folder.
+    # These come first, since a plugin may change the working folder.
     definition, folder = read_workflow(workflow), working_folder()
     operations = [step.call for step in definition.steps.values()]
     with load_log(app, operations) as log, Workbench.open(path, app=app) as workbench:
@@ -125,12 +135,12 @@ def _run(
     junit: Path | None,
     save: Path | None,
 ) -> tuple["WorkflowReport", PluginError | None]:
-    """The report, and why its files could not be saved, if so."""
+    """Run the workflow. Return its report, and the error if its files could not be saved."""
     from plughost._batches.save_folder import SaveFolder
     from plughost.workflows import StepResult, WorkflowReport
     from plughost.workflows._api import run
 
-    folder = working_folder()  # now, since a plugin may change it
+    folder = working_folder()  # before a plugin can change it
     try:
         files = SaveFolder(save) if save else None
         with _opened(app, workflow, pairs, path) as (workbench, definition):

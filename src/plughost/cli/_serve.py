@@ -1,10 +1,16 @@
 """`serve`: the web console."""
 
-from typing import Annotated
-
 import typer
 
-from plughost.cli._common import OpenOption, command, note
+from plughost.cli._common import (
+    AllowHostOption,
+    HostOption,
+    OpenOption,
+    PortOption,
+    ReloadFlag,
+    command,
+    note,
+)
 from plughost.cli._exiting import sure_to_exit
 from plughost.console._serving import DEFAULT_HOST, DEFAULT_PORT, require_console, serve_console
 from plughost.sdk._application import Application
@@ -13,23 +19,21 @@ from plughost.sdk._application import Application
 def add_commands(cli: typer.Typer, app: Application) -> None:
     variable = app._identity.variable("TOKEN")
 
-    @cli.command(
-        help=f"Start the web console, and print its link. The token is {variable}, or else random.",
-        short_help="Start the web console: chat, operations, plugins and health.",
-    )
+    description = f"""Start the web console, with chat, operations, plugins and health.
+
+    The command prints a link that holds the access token. The token comes from
+    {variable}, and is random if that is not set.
+
+    This command needs the console extra.
+    """
+
+    @cli.command(help=description)
     def serve(
-        port: Annotated[
-            int, typer.Option(min=0, max=65535, help="The port; 0 takes a free one.")
-        ] = DEFAULT_PORT,
+        port: PortOption = DEFAULT_PORT,
         document: OpenOption = None,
-        reload: Annotated[
-            bool, typer.Option("--reload", help="Take up changes to plugins and settings.")
-        ] = False,
-        host: Annotated[str, typer.Option(help="The address to listen on.")] = DEFAULT_HOST,
-        allow_host: Annotated[
-            list[str] | None,
-            typer.Option(metavar="NAME", help="Another name that browsers use. May be repeated."),
-        ] = None,
+        reload: ReloadFlag = False,
+        host: HostOption = DEFAULT_HOST,
+        allow_host: AllowHostOption = None,
     ) -> None:
         with sure_to_exit(), command(app) as output:
             require_console()

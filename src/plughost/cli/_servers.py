@@ -1,4 +1,4 @@
-"""`plugins add-mcp`, and the start that pinning a server takes."""
+"""`plugins add-mcp`, and starting a server once to pin its tools."""
 
 import os
 import re
@@ -10,15 +10,15 @@ import typer
 
 from plughost._engine.base.secrets import is_reference
 from plughost._engine.base.toml_keys import parse_value
-from plughost._engine.base.wording import listed
+from plughost._engine.base.wording import UNCHANGED, listed
 from plughost._engine.model.candidate import Candidate, isolation_of
 from plughost.cli._common import BuildFlag, command, note, note_error
+from plughost.cli._layout import counted
 from plughost.cli._survey import described, read_settings, warnings_of
 from plughost.contract._errors import PluginError
 from plughost.contract._paths import expand_home
 from plughost.sdk._application import Application
 
-_UNCHANGED = "Nothing was changed."
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".jar", ".rb", ".sh")
 _LOOKS_LIKE_A_REFERENCE = re.compile(r"\{\s*(env|file)\s*=")
 
@@ -26,32 +26,63 @@ _LOOKS_LIKE_A_REFERENCE = re.compile(r"\{\s*(env|file)\s*=")
 def add_plugin_commands(group: typer.Typer, app: Application) -> None:
     @group.command("add-mcp")
     def add_mcp(
-        name: Annotated[str, typer.Argument(metavar="NAME", help="It starts each tool's name.")],
+        name: Annotated[
+            str,
+            typer.Argument(
+                metavar="NAME",
+                help="The plugin's name. The server's tool TOOL becomes the operation NAME_TOOL.",
+            ),
+        ],
         words: Annotated[
             list[str] | None,
-            typer.Argument(metavar="-- COMMAND...", help="The program, and its arguments."),
+            typer.Argument(
+                metavar="-- COMMAND", help="The program that starts the server, and its arguments."
+            ),
         ] = None,
         package: Annotated[
             list[str] | None,
             typer.Option(
                 metavar="REQUIREMENT",
-                help="Install this, and find the program there. Repeat it to add more beside it.",
+                help="Install this Python package in a private environment, and look for the "
+                "program there. Repeat it to install more packages beside the first. This "
+                "needs the envs extra.",
             ),
         ] = None,
         build: BuildFlag = False,
         env: Annotated[
             list[str] | None,
-            typer.Option(metavar="K=V", help='A variable: text, {env="NAME"} or {file="PATH"}.'),
+            typer.Option(
+                metavar="KEY=VALUE",
+                help="Set an environment variable for the command. VALUE is text, a reference "
+                "such as {env='NAME'} or {file='PATH'}, or a TOML list of these to join. "
+                "May be repeated.",
+            ),
         ] = None,
         url: Annotated[
-            str | None, typer.Option("--url", metavar="URL", help="In place of a command.")
+            str | None,
+            typer.Option(
+                "--url",
+                metavar="URL",
+                help="Connect to a Streamable HTTP server at this URL instead of starting a "
+                "command.",
+            ),
         ] = None,
         header: Annotated[
             list[str] | None,
-            typer.Option(metavar="K=V", help="A header, with a value as for --env."),
+            typer.Option(
+                metavar="KEY=VALUE",
+                help="Send this header to the URL. VALUE is as for --env. May be repeated.",
+            ),
         ] = None,
     ) -> None:
-        """Add an MCP server as a plugin. This neither allows nor starts it."""
+        """Add an MCP server as a plugin.
+
+        Give either a command after --, or --url. This neither allows nor starts the
+        server; it prints the command that allows it. For example:
+
+            plugins add-mcp time --package mcp-server-time -- mcp-server-time
+            plugins add-mcp docs --url https://example.com/mcp
+        """
         with command(app) as output:
             home = app._home()
             before = read_settings(app)
@@ -88,7 +119,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
 
 
 def how_to_allow(app: Application, candidate: Candidate) -> str:
-    # Each warning for a command is about one that no sandbox can run.
+    # A command with a warning fetches code when it starts, which no sandbox allows.
     is_local = candidate.server and candidate.server.command and not warnings_of(app, candidate)
     confining = ["--isolation", "sandbox"] if is_local and sys.platform == "linux" else []
     allow = app._identity.command("plugins", "allow", candidate.name, *confining, "--pin")
@@ -96,7 +127,7 @@ def how_to_allow(app: Application, candidate: Candidate) -> str:
 
 
 def warn_of(app: Application, candidate: Candidate) -> None:
-    """For a server that has just been added."""
+    """Print the warnings for a server that has just been added."""
     for warning in warnings_of(app, candidate):
         note(f"Warning: {candidate.name}: {warning}")
     try:
@@ -117,7 +148,7 @@ def note_start(app: Application, candidate: Candidate) -> None:
 
 
 def pin_server(app: Application, candidate: Candidate) -> bool:
-    """Whether it could be pinned. If not, the user has been told why."""
+    """Pin the server's tools. On failure, print why and return False."""
     import asyncio
 
     from plughost._engine.host import Host
@@ -142,9 +173,7 @@ def pin_server(app: Application, candidate: Candidate) -> bool:
             f"Its other settings were saved, and it was not pinned. When it can start, run: {again}"
         )
         return False
-    note(
-        f"Pinned {len(names)} tool{'s' * (len(names) != 1)}: {listed(names, 20) or 'it has none'}."
-    )
+    note(f"Pinned {counted(len(names), 'tool')}: {listed(names, 20) or 'it has none'}.")
     if changes:
         note("\n  ".join(["They differ from its last pin:", *changes]))
         note(f"If you do not trust that, run: {app._identity.command('plugins', 'deny', name)}")
@@ -152,7 +181,7 @@ def pin_server(app: Application, candidate: Candidate) -> bool:
 
 
 def _anchored(word: str, *, is_program: bool) -> str:
-    """A path that the user typed here must mean the same file in any other folder."""
+    """Make a word absolute if it is a path, so that it means the same in any working folder."""
     is_path = word.startswith(("./", "../", f".{os.sep}", f"..{os.sep}"))
     is_script = word.endswith(_SCRIPTS) and os.path.isfile(word)
     if is_path or is_script or (is_program and os.path.dirname(word) and " " not in word):
@@ -161,12 +190,12 @@ def _anchored(word: str, *, is_program: bool) -> str:
 
 
 def _values(option: str, assignments: list[str]) -> dict[str, Any]:
-    """No error quotes one, since it may be a key."""
+    """Parse NAME=VALUE assignments. No error quotes one, since it may hold a key."""
     values = {}
     for assignment in assignments:
         # A header is often written as it is sent, with a colon.
         if not (parts := re.fullmatch(r"(?s)([^=:]+)(?:=|: *)(.*)", assignment)):
-            raise PluginError(f"{option} takes NAME=VALUE, and one has no value.", _UNCHANGED)
+            raise PluginError(f"{option} takes NAME=VALUE, and one has no value.", UNCHANGED)
         values[parts[1].strip()] = _value(option, parts[1], parts[2])
     return values
 
@@ -180,7 +209,7 @@ def _value(option: str, name: str, text: str) -> Any:
         raise PluginError(
             f"The value of {name!r} looks like a reference, and is not a valid one.",
             f"""Write {option} "{name}={{ env = 'NAME' }}" or, with text in front, """
-            f""""{name}=['Bearer ', {{ env = 'NAME' }}]". {_UNCHANGED}""",
+            f""""{name}=['Bearer ', {{ env = 'NAME' }}]". {UNCHANGED}""",
         )
     for part in (one for one in parts if is_reference(one) and "file" in one):
         if not part["file"].startswith("~"):

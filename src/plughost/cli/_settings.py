@@ -10,21 +10,29 @@ from plughost._engine.base.wording import sentences
 from plughost._engine.model.record import Status
 from plughost.cli._common import JsonFlag, Output, command, note
 from plughost.cli._completion import setting_keys
+from plughost.cli._quick import QuickGroup
 from plughost.cli._shown_settings import shown_value
 from plughost.cli._survey import read_settings, survey
 from plughost.sdk._application import Application
 
 
 def add_commands(cli: typer.Typer, app: Application) -> None:
-    group = typer.Typer(help="Read and change your settings.", no_args_is_help=True)
+    group = typer.Typer(cls=QuickGroup, help="Read and change your settings.", no_args_is_help=True)
     cli.add_typer(group, name="settings")
     key_argument = typer.Argument(
-        metavar="KEY", help="A dotted key, as in TOML.", autocompletion=setting_keys(app)
+        metavar="KEY",
+        help="A dotted key as in TOML, such as limits.timeout or plugin.NAME.grant.",
+        autocompletion=setting_keys(app),
     )
 
     @group.command()
     def get(name: Annotated[str, key_argument], as_json: JsonFlag = False) -> None:
-        """Print the value in force. Literal config values are masked."""
+        """Print the value of a setting.
+
+        This is the value in effect, after defaults and the project's file are
+        applied. Literal values in a plugin's config are masked, since they may be
+        secrets.
+        """
         with command(app, as_json=as_json) as output:
             key = app._home().parse_key(name)
             value = shown_value(read_settings(app), key)
@@ -37,13 +45,22 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
             else:
                 output.line(value if isinstance(value, str) else _spelt(value))
 
-    # A value such as -5 is no option.
+    # A value such as -5 must not be read as an option.
     @group.command("set", context_settings={"ignore_unknown_options": True})
     def set_value(
         name: Annotated[str, key_argument],
-        text: Annotated[str, typer.Argument(metavar="VALUE", help="A TOML value, else a string.")],
+        text: Annotated[
+            str,
+            typer.Argument(
+                metavar="VALUE", help="The new value. It is read as TOML, or else as text."
+            ),
+        ],
     ) -> None:
-        """Change a setting. The file's comments and layout stay."""
+        """Change a setting.
+
+        Your comments and the file's layout are kept. To store text that looks like
+        a number, quote it twice: '"2024"'.
+        """
         with command(app) as output:
             key, value = app._home().parse_key(name), parse_value(text)
             read_settings(app)
@@ -55,7 +72,7 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 
     @group.command()
     def unset(name: Annotated[str, key_argument]) -> None:
-        """Remove a setting, so that its default holds."""
+        """Remove a setting, so that its default applies."""
         with command(app) as output:
             key = app._home().parse_key(name)
             removed = app._home().unset(key)
@@ -63,7 +80,11 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 
     @group.command("list")
     def list_settings(as_json: JsonFlag = False) -> None:
-        """Print every value in force. Literal config values are masked."""
+        """Print every setting that is in effect.
+
+        Literal values in a plugin's config are masked, since they may be secrets.
+        References such as {env='NAME'} are shown.
+        """
         with command(app, as_json=as_json) as output:
             table = shown_value(read_settings(app))
             if as_json:
@@ -73,9 +94,12 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 
     @group.command()
     def path(as_json: JsonFlag = False) -> None:
-        """Print where your settings file is, or will be."""
+        """Print the path of your settings file.
+
+        This also works if the file is broken or does not exist yet.
+        """
         with command(app, as_json=as_json) as output:
-            # The files are not read: this is how one finds a broken one.
+            # The files are not read, since this command must find a broken one.
             home = app._home()
             user, project = home.folders.settings_file, home.project_file()
             if as_json:

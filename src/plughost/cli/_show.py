@@ -17,7 +17,7 @@ from plughost.sdk._application import Application
 
 
 def print_details(app: Application, output: Output, name: str, as_json: bool) -> None:
-    """One for each distribution that offers `name`."""
+    """Print a report for each distribution that offers `name`."""
     settings = read_settings(app)
     verdicts = _named(app, name, survey(app, settings))
     reports = [_report(app, verdict, settings) for verdict in verdicts]
@@ -72,10 +72,10 @@ def _report(app: Application, verdict: Verdict, settings: Settings) -> dict[str,
 
 
 def _fields(report: dict[str, Any]) -> dict[str, object]:
-    # For these two, an empty list is not the default: it means none.
+    # An empty `hosts` or `operations` is shown, since it means none and is not the default.
     settings = report["settings"].items()
     in_force = {key: value for key, value in settings if value or key in ("hosts", "operations")}
-    if in_force["isolation"] == "none":  # the default, which does not hold for every kind
+    if in_force["isolation"] == "none":  # servers and private environments override this default
         in_force["isolation"] = report["isolation"]
     return {
         "status": report["status"],

@@ -18,7 +18,7 @@ def shown_value(settings: Settings, key: Key = ()) -> Any:
         "plugins": {
             "enabled": settings.enabled,
             "allow": list(settings.allow),
-            "deny": list(dict.fromkeys(settings.deny + settings.project_deny)),
+            "deny": list(settings.denied),
         },
         "plugin": {name: _plugin_table(settings.plugin(name)) for name in names},
         "audit": {"calls": settings.audited_calls},
@@ -33,7 +33,7 @@ def shown_value(settings: Settings, key: Key = ()) -> Any:
 
 def _plugin_table(plugin: PluginSettings) -> dict[str, Any]:
     table = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(plugin).items()}
-    return table | {"config": masked_config(plugin.config), "mcp": _server_table(plugin.mcp)}
+    return table | {"config": _masked_config(plugin.config), "mcp": _server_table(plugin.mcp)}
 
 
 def _server_table(server: ServerSettings | None) -> dict[str, Any] | None:
@@ -41,12 +41,12 @@ def _server_table(server: ServerSettings | None) -> dict[str, Any] | None:
         return None
     return {
         "command": masked_words(server.command) or None,
-        "env": masked_config(server.env),
+        "env": _masked_config(server.env),
         "url": server.url and masked_words([server.url])[0],
-        "headers": masked_config(server.headers),
+        "headers": _masked_config(server.headers),
     }
 
 
-def masked_config(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Without running the plugin, nobody knows which literal is a secret; so all are masked."""
+def _masked_config(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Mask every literal, since only the running plugin knows which ones are secrets."""
     return map_config(config, lambda _, value: value if is_reference(value) else MASK)

@@ -15,7 +15,7 @@ from plughost.workflows._file import Workflow
 def with_arguments(
     workflow: Workflow, pairs: Mapping[str, str], workbench: Workbench, folder: Path
 ) -> Workflow:
-    """Each takes the place of what the file gives for that key."""
+    """Return the workflow with these arguments in place of those that its file gives."""
     host, steps = workbench._host, dict(workflow.steps)
     most_bytes = host.settings.limits.input_bytes
     for target, text in pairs.items():

@@ -20,7 +20,7 @@ def survey(app: Application, settings: Settings) -> list[Verdict]:
 
 
 def warnings_of(app: Application, candidate: Candidate) -> list[str]:
-    """What is worth knowing before a plugin is allowed."""
+    """Return the warnings that the user should see before allowing this plugin."""
     if candidate.server:
         return app._home().server_warnings(candidate.name, candidate.server)
     # The .pth files of a private environment never run in the host.

@@ -17,6 +17,7 @@ from plughost.cli._layout import print_fields, print_table
 from plughost.cli._operation_group import why_unavailable
 from plughost.cli._parameters import file_parameters
 from plughost.cli._plain_text import gist
+from plughost.cli._quick import QuickGroup
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
 
@@ -28,24 +29,41 @@ Format = Literal["openai", "anthropic", "mcp"]
 
 
 def add_commands(cli: typer.Typer, app: Application) -> None:
-    group = typer.Typer(help="See and search the operations.", no_args_is_help=True)
+    group = typer.Typer(
+        cls=QuickGroup,
+        help="List, inspect and search the operations that plugins offer.",
+        no_args_is_help=True,
+    )
     cli.add_typer(group, name="tools")
 
     @group.command("list")
     def list_tools(
         provider: Annotated[
             Format | None,
-            typer.Option("--format", help="Print the permitted ones as this provider's JSON."),
+            typer.Option(
+                "--format",
+                metavar="FORMAT",
+                help="Print the permitted operations as a JSON array of tool definitions for "
+                "openai, anthropic or mcp.",
+            ),
         ] = None,
         plugin: Annotated[
             str | None,
             typer.Option(
-                metavar="NAME", help="Only this plugin's.", autocompletion=plugin_names(app)
+                metavar="NAME",
+                help="List only this plugin's operations.",
+                autocompletion=plugin_names(app),
             ),
         ] = None,
         as_json: JsonFlag = False,
     ) -> None:
-        """List the operations of the allowed plugins."""
+        """List the operations of the allowed plugins.
+
+        EFFECT says whether an operation only reads or changes something, and
+        whether it asks for confirmation. PERMITTED says whether its plugin has the
+        grants that it needs. A DATA column appears if any operation takes files,
+        returns files or streams.
+        """
         with _opened(app, as_json or provider is not None) as (output, workbench):
             tools = [tool for tool in workbench.tools() if plugin in (None, tool.plugin)]
             known = workbench._host.registry.plugins
@@ -69,12 +87,12 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         name: Annotated[
             str,
             typer.Argument(
-                metavar="OP", help="The operation.", autocompletion=operation_names(app)
+                metavar="OP", help="The operation to show.", autocompletion=operation_names(app)
             ),
         ],
         as_json: JsonFlag = False,
     ) -> None:
-        """Show an operation with its schemas."""
+        """Show an operation's description, required capabilities and JSON schemas."""
         with _opened(app, as_json) as (output, workbench):
             host = workbench._host
             found = workbench._loop.run(host.find(name)) or host.operation(name)
@@ -86,11 +104,18 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
 
     @group.command()
     def find(
-        words: Annotated[list[str], typer.Argument(metavar="QUERY", help="What you want done.")],
-        top_k: Annotated[int, typer.Option(min=1, metavar="N", help="The most to show.")] = 5,
+        words: Annotated[
+            list[str], typer.Argument(metavar="QUERY", help="What you want done, in plain words.")
+        ],
+        top_k: Annotated[
+            int, typer.Option(min=1, metavar="N", help="Show at most this many matches.")
+        ] = 5,
         as_json: JsonFlag = False,
     ) -> None:
-        """Find the permitted operations that fit a request in plain words."""
+        """Find the permitted operations that best match a request.
+
+        If no operation is a good match, none is shown.
+        """
         with _opened(app, as_json) as (output, workbench):
             descriptions = {tool.name: tool.description for tool in workbench.tools()}
             matches = workbench.select(" ".join(words), top_k)

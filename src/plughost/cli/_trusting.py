@@ -28,50 +28,90 @@ _TYPO_LIKENESS = 0.87
 
 def add_plugin_commands(group: typer.Typer, app: Application) -> None:
     identity = app._identity
-    plugin = typer.Argument(metavar="NAME", help="The plugin.", autocompletion=plugin_names(app))
+    plugin = typer.Argument(
+        metavar="NAME", help="The plugin's name.", autocompletion=plugin_names(app)
+    )
     plugins = typer.Argument(
-        metavar="NAME...", help="The plugin, or several.", autocompletion=plugin_names(app)
+        metavar="NAME",
+        help="The plugins to allow. If one is refused, none is allowed.",
+        autocompletion=plugin_names(app),
     )
 
     @group.command()
     def allow(
         names: Annotated[list[str], plugins],
         distribution: Annotated[
-            str | None, typer.Option(metavar="D", help="The package to trust for this name.")
+            str | None,
+            typer.Option(
+                metavar="PACKAGE",
+                help="The package to trust, if two offer the name or the plugin has moved to "
+                "another.",
+            ),
         ] = None,
         pin: Annotated[
             bool,
-            typer.Option("--pin", help="Refuse it if its files, or a server's tools, ever change."),
+            typer.Option(
+                "--pin",
+                help="Record a digest of the plugin's files, and refuse the plugin if they "
+                "change. An MCP server is started once, to pin its tools too. An editable "
+                "install cannot be pinned.",
+            ),
         ] = False,
         grant: Annotated[
             list[str] | None,
             typer.Option(
-                metavar="CAP",
-                help="Grant a capability. Repeat it for several.",
+                metavar="CAPABILITY",
+                help="Grant a capability, such as file_read or network_access. call:PLUGIN "
+                "lets it call that plugin, which runs with its own grants. A likely typo "
+                "is refused, and any other name is a custom capability. May be repeated.",
                 autocompletion=lambda: known_capabilities(app),
             ),
         ] = None,
         isolation: Annotated[
-            Literal["none", "process", "sandbox"] | None, typer.Option(help="Where it runs.")
+            Literal["none", "process", "sandbox"] | None,
+            typer.Option(
+                metavar="MODE",
+                help="Where the plugin runs: none (in the host's process), process (in a "
+                "worker process) or sandbox (in a worker that Linux confines to its "
+                "grants).",
+            ),
         ] = None,
         read: Annotated[
             list[Path] | None,
-            typer.Option(metavar="PATH", help="Let its sandbox read this. Repeat it for several."),
+            typer.Option(
+                metavar="PATH",
+                help="Let the sandbox read this file or folder, and grant file_read. May be "
+                "repeated.",
+            ),
         ] = None,
         write: Annotated[
             list[Path] | None,
-            typer.Option(metavar="PATH", help="Let its sandbox read and write this."),
+            typer.Option(
+                metavar="PATH",
+                help="Let the sandbox read and write this file or folder, and grant file_read "
+                "and file_write. May be repeated.",
+            ),
         ] = None,
         host: Annotated[
             list[str] | None,
             typer.Option(
                 "--host",
                 metavar="HOST",
-                help="Let its sandbox reach this, and no host that is not listed.",
+                help="Let the sandbox reach this host, and grant network_access. It then "
+                "reaches only the listed hosts. May be repeated.",
             ),
         ] = None,
     ) -> None:
-        """Let a plugin run. Earlier grants, pins and isolation stay."""
+        """Let a plugin run.
+
+        This adds the name to plugins.allow, removes it from plugins.deny, and
+        records the package that it comes from. It also turns plugins.enabled on,
+        unless you have set that to false. It never asks a question.
+
+        Earlier grants, pins and isolation are kept; remove them with 'settings
+        unset'. The options --read, --write and --host are refused for a plugin that
+        is not sandboxed.
+        """
         with command(app) as output:
             read_settings(app)
             for capability in grant or ():
@@ -101,7 +141,11 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
 
     @group.command()
     def deny(name: Annotated[str, plugin]) -> None:
-        """Stop a plugin from running. Its other settings stay."""
+        """Stop a plugin from running.
+
+        This moves the name from plugins.allow to plugins.deny, and keeps the
+        plugin's other settings. A misspelt name on the allowlist is only removed.
+        """
         with command(app) as output:
             allowed = read_settings(app).allow
             app._home().deny(name)
@@ -116,11 +160,22 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
     def install(
         requirement: Annotated[
             str,
-            typer.Argument(metavar="REQUIREMENT", help="As for pip: a name, a path or a URL."),
+            typer.Argument(
+                metavar="REQUIREMENT",
+                help="The package, as for pip: a name with optional versions, a path or a URL.",
+            ),
         ],
         build: BuildFlag = False,
     ) -> None:
-        """Install a plugin in an environment of its own. This does not allow it."""
+        """Install a plugin in a private environment.
+
+        The plugin gets its own dependencies and runs in a worker process. This does
+        not allow it. Any version that is already there is replaced without a
+        review, and kept for 'plugins rollback'.
+
+        This command needs the envs extra, and uses the indexes that you have set
+        for pip or uv.
+        """
         with command(app) as output:
             read_settings(app)
             for candidate in app._home().install(requirement, build):
@@ -135,10 +190,19 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
     def uninstall(
         name: Annotated[str, plugin],
         purge: Annotated[
-            bool, typer.Option("--purge", help="Also remove its data and its cache, for good.")
+            bool,
+            typer.Option(
+                "--purge",
+                help="Also delete the plugin's data and cache folders. This cannot be undone.",
+            ),
         ] = False,
     ) -> None:
-        """Remove a plugin that `install` put in an environment of its own, or an MCP server."""
+        """Remove a plugin's private environment, or an MCP server.
+
+        The previous version is removed too, and a Python plugin's settings are
+        kept. An MCP server loses its settings, and its package unless another
+        plugin uses it. If you installed a plugin with pip, remove it with pip.
+        """
         with command(app) as output:
             allowed = read_settings(app).allow
             home = app._home()
@@ -158,7 +222,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
 
 
 def _check_capability(app: Application, plugin: str, capability: str) -> None:
-    """Refuse a slip for a known capability, which would grant nothing and look as if it had."""
+    """Refuse a typo of a known capability, which would look like a grant and give nothing."""
     known = known_capabilities(app)
     if capability in known:
         return
@@ -207,7 +271,7 @@ def _print_allowed(app: Application, output: Output, candidate: Candidate) -> No
 
 
 def _borrowed(app: Application, settings: Settings, plugin: str) -> list[str]:
-    """What the plugins that it may call can do on its behalf, and those that they may call."""
+    """Describe the grants of each plugin that this one may call, directly or through others."""
     reached, lines = [plugin], []
     for name in reached:
         own = settings.plugin(name)
@@ -223,7 +287,7 @@ def _borrowed(app: Application, settings: Settings, plugin: str) -> list[str]:
 
 
 def _obstacle(app: Application, candidate: Candidate) -> str:
-    """Why the gate refuses this plugin and what to do about it, or nothing."""
+    """Return why the gate refuses this plugin and what to do, or an empty string."""
     verdicts = survey(app, read_settings(app, warn=False))
     records = (verdict.record for verdict in verdicts if verdict.candidate == candidate)
     return sentences(*(sentences(record.error, record.hint) for record in records))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plughost._engine.base.wording import listed, one_line, sentences
+from plughost._engine.base.wording import UNCHANGED, listed, one_line, sentences
 from plughost._engine.model.section import Section
 from plughost.cli._common import BuildFlag, Output, YesFlag, command, note
 from plughost.cli._completion import plugin_names
@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 def add_plugin_commands(group: typer.Typer, app: Application) -> None:
     identity = app._identity
     plugin = typer.Argument(
-        metavar="NAME", help="The plugin, or its package.", autocompletion=plugin_names(app)
+        metavar="NAME",
+        help="The name of the plugin or its package.",
+        autocompletion=plugin_names(app),
     )
 
     @group.command()
@@ -34,15 +36,26 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         name: Annotated[str, plugin],
         requirement: Annotated[
             str | None,
-            typer.Argument(metavar="REQUIREMENT", help="As for install. By default, the newest."),
+            typer.Argument(
+                metavar="REQUIREMENT",
+                help="The version to take, as for 'plugins install'. The default is the newest "
+                "that fits the last requirement.",
+            ),
         ] = None,
         dry_run: Annotated[
-            bool, typer.Option("--dry-run", help="Only show what would change.")
+            bool, typer.Option("--dry-run", help="Show what would change, and stop.")
         ] = False,
         yes: YesFlag = False,
         build: BuildFlag = False,
     ) -> None:
-        """Show what a new version would change, and then switch to it. It grants nothing."""
+        """Show what a new version of a plugin would change, and then switch to it.
+
+        This works on plugins and MCP servers in private environments. To compare
+        the two versions, it loads both in a sandbox with no grants. If you agree,
+        the environment and the pin change together. Nothing is granted.
+
+        Without a terminal or --yes, nothing changes and the exit code is 1.
+        """
         from plughost._engine.host import prepare_upgrade
         from plughost.sdk._assembly import host_options
 
@@ -57,7 +70,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
                     return
                 _print_sections(output, prepared.review())
                 if dry_run:
-                    output.line("Nothing was changed.")
+                    output.line(UNCHANGED)
                     return
                 _switch(app, output, prepared, yes)
             output.line(f"To go back, run: {identity.command('plugins', 'rollback', name)}")
@@ -65,7 +78,11 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
 
     @group.command()
     def rollback(name: Annotated[str, plugin]) -> None:
-        """Go back to the version and the pin before the last change. It needs no network."""
+        """Go back to a plugin's previous version and pin.
+
+        This needs no network, and a second rollback undoes the first. The plugin's
+        data and other settings stay as they are.
+        """
         from plughost._engine.host import roll_back
 
         with command(app) as output:
@@ -82,11 +99,15 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
 
     @group.command()
     def lock(
-        out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write it.")] = Path(
+        out: Annotated[Path, typer.Option(metavar="FILE", help="The lock file to write.")] = Path(
             f"{app.name}-lock.toml"
         ),
     ) -> None:
-        """Record the allowed plugins, with their wheels and terms, for others to sync."""
+        """Write a lock file, so that others can reproduce your set of plugins.
+
+        It records each allowed plugin's version, wheels, grants and isolation. It
+        leaves out the plugins' config.
+        """
         from plughost._engine.host import lock_plugins
 
         with command(app) as output:
@@ -100,13 +121,24 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
 
     @group.command()
     def sync(
-        file: Annotated[Path, typer.Argument(metavar="FILE", help="What `lock` wrote.")],
+        file: Annotated[
+            Path, typer.Argument(metavar="FILE", help="A file that 'plugins lock' wrote.")
+        ],
         yes: YesFlag = False,
         check: Annotated[
-            bool, typer.Option("--check", help="Change nothing, and exit 1 if a sync would.")
+            bool,
+            typer.Option(
+                "--check",
+                help="Change nothing. Exit with 1 if a sync would change anything, or if a "
+                "locked plugin cannot run.",
+            ),
         ] = False,
     ) -> None:
-        """Show what a lock file would install, allow and grant, and then do it."""
+        """Install, allow and grant what a lock file records.
+
+        The command shows every change and asks first. It runs no plugin code.
+        Without a terminal or --yes, nothing changes and the exit code is 1.
+        """
         from plughost._engine.host import Sync
 
         with command(app) as output:
@@ -117,7 +149,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
                 output.line(f"Note: {one_line(line)}")
             if plan.has_changes and check:
                 cure = identity.command("plugins", "sync", str(file))
-                raise PluginError(f"Your plugins differ from {file}.", f"To mend that, run: {cure}")
+                raise PluginError(f"Your plugins differ from {file}.", f"To fix that, run: {cure}")
             if plan.has_changes:
                 _require_agreement("Make these changes?", yes)
                 plan.apply()
@@ -160,7 +192,7 @@ def _require_agreement(question: str, yes: bool) -> None:
             "If you agree, run it again with --yes.",
         )
     if not typer.confirm(question, err=True):
-        raise PluginError("Nothing was changed.")
+        raise PluginError(UNCHANGED)
 
 
 def _warn_of_broken(app: Application, names: list[str]) -> bool:

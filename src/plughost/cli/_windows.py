@@ -14,7 +14,7 @@ _LIST_OR_OBJECT = re.compile(r"""(?:[\w.-]+=)?'?(\[[^"']*\]|\{[^"':]+:[^"']*)'?"
 
 
 def use_utf8_output() -> None:
-    """A pipe or a file would get the system's old code page, which lacks most characters."""
+    """Write UTF-8, since the code page that a pipe or a file gets lacks most characters."""
     if sys.platform == "win32" and not os.environ.get("PYTHONIOENCODING"):
         for stream in (sys.__stdout__, sys.__stderr__):
             if isinstance(stream, io.TextIOWrapper) and stream.encoding != "utf-8":
@@ -22,7 +22,7 @@ def use_utf8_output() -> None:
 
 
 def is_terminal(stream: IO[Any] | None) -> bool:
-    """`isatty` alone is also true of NUL, which scripts and services give as standard input."""
+    """Whether this is a terminal. On Windows, `isatty` is also true of NUL, which scripts use."""
     if stream is None or not stream.isatty():
         return False
     if sys.platform == "win32":
@@ -31,7 +31,7 @@ def is_terminal(stream: IO[Any] | None) -> bool:
 
 
 def lost_quotes_advice() -> str | None:
-    """For a command that has failed: whether its shell may have spoilt some JSON."""
+    """Return advice for a failed command, if its shell may have removed the quotes from JSON."""
     if sys.platform == "win32" and any(map(_lacks_quotes, sys.argv[1:])):
         return (
             "If you typed JSON, its double quotes did not arrive: cmd.exe and Windows PowerShell 5 "

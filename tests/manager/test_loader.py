@@ -45,9 +45,12 @@ async def test_a_bad_file_is_reported_and_the_others_load(loader, folder, caplog
     assert cause in caplog.text
 
 
-async def test_a_missing_directory_is_reported(loader, folder):
+async def test_a_missing_directory_is_reported_until_it_exists(loader, folder):
     assert await loader.discover_directory(folder / "absent") == []
     assert "not a directory" in loader.errors[folder / "absent"]
+
+    write(folder / "absent" / "a.py", source("a"))
+    assert (await loader.discover_directory(folder / "absent"), loader.errors) == (["a"], {})
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])

@@ -37,6 +37,12 @@ async def test_nothing_is_chosen_when_nothing_fits(manager):
     assert await manager.auto_execute("tune a violin") is None
 
 
+async def test_a_chosen_plugin_that_is_slow_is_logged(manager, caplog):
+    manager.sandbox.slow_threshold = 0
+    await manager.auto_execute("glaze recipes")
+    assert "'glaze_recipes' was slow" in caplog.text
+
+
 async def test_a_disabled_plugin_is_neither_chosen_nor_described(manager):
     manager.get("weather").config.enabled = False
     assert await manager.auto_execute("weather forecast") is None

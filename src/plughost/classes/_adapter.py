@@ -1,4 +1,4 @@
-"""A class-style plugin, made to speak the engine's one protocol."""
+"""Adapts a class-style plugin to the `register(api)` protocol, which the engine loads."""
 
 from datetime import UTC, datetime
 from typing import cast

@@ -26,7 +26,7 @@ from plughost.classes._adapter import Adapter
 from plughost.classes._config import PluginConfig
 from plughost.classes._enums import PluginStatus
 from plughost.classes._metadata import PluginMetadata
-from plughost.classes._state import InstanceState, hosts_request
+from plughost.classes._state import InstanceState, host_request
 from plughost.contract._context import ExecutionContext
 from plughost.contract._errors import (
     ErrorCode,
@@ -39,9 +39,34 @@ _ERROR = PluginStatus.ERROR
 
 
 class BasePlugin(ABC):
-    """A plugin with one operation. Give it `METADATA` and `execute`.
+    """A class-style plugin provides one operation, through `METADATA` and `execute`.
 
-    `initialize`, `cleanup`, `validate` and `health_check` are there to override.
+    Subclass one of the four plugin types, or this class if none of them fits. You may also override
+    `initialize`, `cleanup`, `validate` and `health_check`. A constructor of your own must call
+    `super().__init__(config)`.
+
+    A plugin that has failed more than 10 times, and in over half of its calls, gets the status
+    `ERROR`. It then refuses calls for 5 seconds, except for the rows of a batch. The next
+    successful call clears the status. Invalid input and refused calls do not count as failures.
+
+    Args:
+        config: The settings of this instance. The default is `PluginConfig()`.
+
+    Attributes:
+        METADATA: The plugin's description of itself. Every plugin must set it.
+        PLUGIN_TYPE: The name of the plugin's type, which `PluginManager.select` can filter on.
+        IDEMPOTENT: Whether running a call twice has the same effect as running it once.
+        metadata: The same object as `METADATA`.
+        name: The name from the metadata, which is also the name of the operation.
+        config: The settings of this instance. A change applies from the next call.
+        status: Where the plugin is in its life cycle.
+        error_msg: Why the plugin did not start, or why a call last failed. It never quotes a call's
+            arguments.
+        initialized_at: When a host started the plugin, in UTC.
+        last_error_at: When the plugin last failed, in UTC.
+
+    Raises:
+        TypeError: The class has no `METADATA`.
     """
 
     METADATA: ClassVar[PluginMetadata]
@@ -63,22 +88,35 @@ class BasePlugin(ABC):
 
     @property
     def last_executed_at(self) -> datetime | None:
+        """This is when the last call ended, in UTC, or `None` before the first call."""
         seconds = self._base_state.last_executed
         return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
     async def initialize(self) -> bool:
-        """Acquire what `execute` needs. Return False, or raise, if that fails."""
+        """Acquire the resources that `execute` needs.
+
+        The host calls this once, before the first call. If it returns `False` or raises, the plugin
+        does not start.
+        """
         return True
 
     @abstractmethod
     async def execute(self, input_data: dict[str, Any], context: ExecutionContext) -> Any:
-        """Do the work. Calls may run side by side."""
+        """Do the plugin's work, and return the result.
+
+        Calls overlap on the event loop, so protect any state that you use across an `await`. Move
+        blocking code to `asyncio.to_thread`, because a timeout cannot interrupt it.
+        """
 
     async def cleanup(self) -> None:  # noqa: B027  # optional on purpose
-        """Release what `initialize` acquired."""
+        """Release the resources that `initialize` acquired. The host calls this once."""
 
     async def validate(self, input_data: dict[str, Any]) -> dict[str, Any]:
-        """Return the input for `execute`, or raise `PluginValidationError`."""
+        """Check the input, and return the input that `execute` should get.
+
+        The default checks that the required fields are present. To refuse the input in an override,
+        raise `PluginValidationError` or `ValueError`.
+        """
         for field in self.metadata.input_schema:
             if field.name not in input_data and field.required:
                 raise invalid_arguments(
@@ -87,18 +125,30 @@ class BasePlugin(ABC):
         return input_data
 
     async def health_check(self) -> bool:
+        """Return whether the plugin can work. By default, it can if its status is `ENABLED`.
+
+        The command `plughost plugins doctor` calls this method.
+        """
         return self.status == PluginStatus.ENABLED
 
     async def safe_execute(self, input_data: dict[str, Any], context: ExecutionContext) -> Any:
-        """`validate`, the cache, and `execute` under its deadline. Raises only `PluginError`."""
+        """Validate the input, then return a cached result or run `execute` under its timeout.
+
+        A host checks permissions, sanitises the input and asks for confirmation before it calls
+        this method, so an override applies however the plugin is called. Calling this method
+        yourself needs no manager, and skips those three steps.
+
+        Raises:
+            PluginError: The call failed for any reason. Other exceptions are wrapped in this one.
+        """
         state, config = self._base_state, self.config
-        addressee, request = hosts_request.get()
+        addressee, request = host_request.get()
         if addressee is not state:
             request = None
         if not config.enabled or self.status is _ERROR:
-            self._refuse_unless_rested(request)
+            self._require_usable(request)
         timeout = request.timeout if request else config.timeout
-        is_ours_to_record = not (request and state.shares_stats)
+        should_record = not (request and state.shares_stats)
         started = perf_counter()
         validated = None
         try:
@@ -111,38 +161,57 @@ class BasePlugin(ABC):
         except BaseException as error:
             elapsed = perf_counter() - started
             if is_interrupt(error):
-                # On a busy loop the host's own deadline comes together with this one.
+                # On a busy loop, the host's deadline can cancel the call before this one expires.
                 if elapsed >= timeout:
                     late = as_failure(self.name, DeadlineExpired(timeout))
-                    self._note_failure(late, elapsed, is_ours_to_record)
+                    self._note_failure(late, elapsed, should_record)
                 raise
             failure = as_failure(self.name, error)
             if validated is not None:
-                self._note_failure(failure, elapsed, is_ours_to_record)
-            elif isinstance(error, ValueError):  # the usual way for an override to say no
+                self._note_failure(failure, elapsed, should_record)
+            elif isinstance(error, ValueError):  # an override of `validate` refused the input
                 invalid = f"Invalid input for {self.name!r}:"
                 code, record = ErrorCode.INVALID_ARGUMENTS, f"{invalid} {outline(error)}"
                 raise host_error(code, f"{invalid} {error}", record=record) from error
             raise failure  # noqa: B904  # as_failure sets the cause
-        if is_ours_to_record:
+        if should_record:
             state.stats.current.record(perf_counter() - started)
         state.last_executed = time.time()
-        state.runs_since_rest += 1
-        if state.rest.failures:
+        state.runs_since_recovery += 1
+        if state.backoff.failures:
             self._recover()
         return result
 
     async def safe_execute_with_retry(
         self, input_data: dict[str, Any], context: ExecutionContext
     ) -> Any:
-        """`safe_execute`, tried again up to `config.max_retries` times, 1, 2, 4… seconds apart."""
+        """Run `safe_execute`, and retry a failure up to `config.max_retries` times.
+
+        The waits between attempts are 1, 2, 4… seconds, and each attempt gets a fresh copy of the
+        input. Validation and permission errors are not retried. An action is retried only if it is
+        `IDEMPOTENT`.
+
+        Raises:
+            PluginError: The last attempt failed.
+        """
         retries = self.config.max_retries if self.IDEMPOTENT or not self._is_action else 0
-        # Each attempt has its deadline inside.
+        # No deadline is needed here, because `safe_execute` sets one for each attempt.
         return await execute(
             self.safe_execute, input_data, context, math.inf, Policy(self.name, retries)
         )
 
     def get_stats(self) -> dict[str, Any]:
+        """Return the counts and timings of this instance's calls.
+
+        Refused calls are not counted. In a host, a call counts once however often it was retried.
+        The keys are:
+
+        - `name`, `version`, `status` and `current_error`
+        - `execution`, with `total`, `success`, `failure` and `success_rate`
+        - `timing`, with `total_s`, `avg_s`, `min_s`, `max_s` and `last_s`
+        - `timestamps`, with `initialized`, `last_executed` and `last_error`
+        - `error_journal_size`, the number of recent errors that are kept, which is at most 50
+        """
         tally = self._base_state.stats.current
         timing = {
             "total_s": tally.seconds,
@@ -175,6 +244,16 @@ class BasePlugin(ABC):
         }
 
     def get_health(self) -> dict[str, Any]:
+        """Rate the plugin by its success rate, as `label`, `score`, `status` and `enabled`.
+
+        | Success rate | `label` | `score` |
+        |---|---|---|
+        | 95% or more | `excellent` | 100 |
+        | 80% or more | `good` | 80 |
+        | 60% or more | `degraded` | 60 |
+        | Below 60% | `critical` | 30 |
+        | No calls yet | `untested` | 0 |
+        """
         label, score = self._base_state.stats.current.health()
         return {
             "label": label,
@@ -184,10 +263,13 @@ class BasePlugin(ABC):
         }
 
     def reset_stats(self) -> None:
-        """Forget all calls and errors, and with them an ERROR status that they caused."""
+        """Reset this instance's counters and errors.
+
+        This also clears an `ERROR` status that failed calls caused. A manager's totals are kept.
+        """
         self._base_state.stats.reset()
         self._recover()
-        if self.status != _ERROR:  # why a plugin did not start is no statistic
+        if self.status != _ERROR:  # keep the reason why a plugin did not start
             self.error_msg = self.last_error_at = None
 
     def __repr__(self) -> str:
@@ -195,7 +277,7 @@ class BasePlugin(ABC):
 
     @staticmethod
     def _engine_adapter(target: Any, config: dict[str, Any], secrets: Secrets) -> Adapter:
-        """`target` is a class or an instance. The user's `config` becomes `PluginConfig.custom`."""
+        """Adapt a class or an instance. The user's `config` becomes `PluginConfig.custom`."""
         given = PluginConfig(custom=dict(config)) if config else None
         plugin = checked(target) if isinstance(target, BasePlugin) else instantiate(target, given)
         plugin.config.custom.update(config)
@@ -209,18 +291,18 @@ class BasePlugin(ABC):
 
     @property
     def _is_usable(self) -> bool:
-        rest = self._base_state.rest
-        has_rested = self.status != _ERROR or (rest.active and not rest.pause_left)
-        return self.config.enabled and has_rested
+        backoff = self._base_state.backoff
+        may_run = self.status != _ERROR or (backoff.active and not backoff.pause_left)
+        return self.config.enabled and may_run
 
-    def _refuse_unless_rested(self, request: Request | None) -> None:
+    def _require_usable(self, request: Request | None) -> None:
         if not self.config.enabled:
             raise unavailable(f"{self.name!r} is disabled.", "Set its config.enabled to use it.")
-        resting = self._base_state.rest.active
-        if not self._is_usable and not (resting and request and request.options.skip_backoff):
+        paused = self._base_state.backoff.active
+        if not self._is_usable and not (paused and request and request.options.skip_backoff):
             raise unavailable(
                 f"{self.name!r} is in the error state: {self.error_msg}",
-                "It will be tried again in a few seconds." if resting else "Mend it and reload it.",
+                "It will be tried again in a few seconds." if paused else "Fix it and reload it.",
             )
 
     def _note_failure(self, failure: PluginError, seconds: float, record: bool) -> None:
@@ -239,9 +321,9 @@ class BasePlugin(ABC):
             self.status = _ERROR
 
     def _recover(self) -> None:
-        if self._base_state.rest.active:
+        if self._base_state.backoff.active:
             self.status, self.error_msg = PluginStatus.ENABLED, None
-        self._base_state.end_rest()
+        self._base_state.reset_backoff()
 
     def _result_cache(self) -> ResultCache | None:
         state, seconds = self._base_state, self.config.cache_ttl_sec
@@ -253,7 +335,7 @@ class BasePlugin(ABC):
 
 
 def instantiate(kind: type[BasePlugin], config: PluginConfig | None) -> BasePlugin:
-    """A class whose constructor takes no config has chosen its own."""
+    """Create a plugin, and pass it `config` only if its constructor takes one."""
     parameters = read_signature(kind).parameters
     takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
     wanted = parameters.get("config")

@@ -1,4 +1,4 @@
-"""A value, made into the type that its schema declares, if that keeps its meaning."""
+"""Converts a value to the type that its schema declares, if that keeps its meaning."""
 
 import math
 import re
@@ -8,12 +8,12 @@ from typing import Any
 from plughost._engine.base.faults import Fault, Location
 from plughost._engine.base.wording import listed
 
-_TRUTHS = dict.fromkeys(("true", "yes", "on", "1"), True)
-_TRUTHS |= dict.fromkeys(("false", "no", "off", "0"), False)
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True)
+_BOOLEANS |= dict.fromkeys(("false", "no", "off", "0"), False)
 _WHOLE = re.compile(r"\s*([+-]?[0-9]{1,100})(?:\.0*)?\s*")
 
 
-class Misfit(Exception):
+class CoercionError(Exception):
     def __init__(self, path: Location, problem: str) -> None:
         self.fault = Fault(path, problem)
 
@@ -25,51 +25,51 @@ def coerced(value: Any, schema: Mapping[str, Any], path: Location) -> Any:
         try:
             value = convert(value)
         except (TypeError, ValueError, KeyError, OverflowError):
-            raise Misfit(path, f"must be {expected}") from None
+            raise CoercionError(path, f"must be {expected}") from None
     if (choices := schema.get("enum")) is not None and value not in choices:
-        raise Misfit(path, f"must be one of {listed(map(repr, choices), most=20)}")
+        raise CoercionError(path, f"must be one of {listed(map(repr, choices), most=20)}")
     if kind == "array" and isinstance(items := schema.get("items"), Mapping):
         return [coerced(item, items, (*path, index)) for index, item in enumerate(value)]
     if kind == "object" and isinstance(properties := schema.get("properties"), Mapping):
         required = schema.get("required")
         for name in required if isinstance(required, list) else ():
             if name not in value:
-                raise Misfit((*path, name), "is required")
+                raise CoercionError((*path, name), "is required")
         for name, inner in properties.items():
             if name in value and isinstance(inner, Mapping):
                 value[name] = coerced(value[name], inner, (*path, name))
     return value
 
 
-def _only(value: Any, *kinds: type) -> Any:
+def _require_type(value: Any, *kinds: type) -> Any:
     if isinstance(value, bool) or not isinstance(value, kinds):
         raise TypeError
     return value
 
 
 def _string(value: Any) -> str:
-    return value if isinstance(value, str) else str(_number(_only(value, int, float)))
+    return value if isinstance(value, str) else str(_number(_require_type(value, int, float)))
 
 
 def _integer(value: Any) -> int:
     if isinstance(value, str) and (whole := _WHOLE.fullmatch(value)):
         return int(whole[1])
-    if int(_only(value, int, float)) != value:
+    if int(_require_type(value, int, float)) != value:
         raise ValueError
     return int(value)
 
 
 def _number(value: Any) -> float:
-    number: float = float(value) if isinstance(value, str) else _only(value, int, float)
+    number: float = float(value) if isinstance(value, str) else _require_type(value, int, float)
     if not math.isfinite(number):
         raise ValueError
     return number
 
 
 def _boolean(value: Any) -> bool:
-    return (
-        value if isinstance(value, bool) else _TRUTHS[str(_only(value, str, int)).strip().lower()]
-    )
+    if isinstance(value, bool):
+        return value
+    return _BOOLEANS[str(_require_type(value, str, int)).strip().lower()]
 
 
 _CONVERTERS: dict[str, tuple[Callable[[Any], Any], str]] = {
@@ -77,6 +77,6 @@ _CONVERTERS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "integer": (_integer, "an integer"),
     "number": (_number, "a finite number"),
     "boolean": (_boolean, "true or false"),
-    "array": (lambda value: list(_only(value, list, tuple)), "an array"),
-    "object": (lambda value: dict(_only(value, Mapping)), "an object"),
+    "array": (lambda value: list(_require_type(value, list, tuple)), "an array"),
+    "object": (lambda value: dict(_require_type(value, Mapping)), "an object"),
 }

@@ -1,4 +1,4 @@
-"""A class-style plugin, as an operation."""
+"""Turns a class-style plugin into an operation."""
 
 from typing import Any
 
@@ -8,10 +8,10 @@ from plughost._engine.model.request import Request, is_duration
 from plughost._engine.model.stats import Metrics
 from plughost.classes._metadata import SchemaProperty, object_schema
 from plughost.classes._sanitizer import Sanitizer
-from plughost.classes._state import ClassPlugin, hosts_request
+from plughost.classes._state import ClassPlugin, host_request
 from plughost.contract._capability import only_reads
 
-# What `retrieve` and `process` send, whether or not the plugin declares it.
+# `retrieve` and `process` send these fields, whether or not the plugin declares them.
 _OWN_FIELDS = {
     "retrieval": [
         SchemaProperty("query", "string", "What to look for.", required=False),
@@ -43,20 +43,19 @@ class ClassHandler(Handler):
     def validate(self, arguments: dict[str, Any], request: Request) -> dict[str, Any]:
         if self._sanitizer is None:
             return dict(arguments)
-        if request.options.native:
-            return self._sanitizer.clean(arguments, "drop", mentions=request.safe_mode)
-        return self._sanitizer.clean(arguments, "refuse", mentions=request.safe_mode)
+        strict = not request.options.native
+        return self._sanitizer.clean(arguments, strict=strict, mentions=request.safe_mode)
 
     async def run(self, checked: dict[str, Any], request: Request) -> Any:
         plugin = self.plugin
         execute = plugin.safe_execute_with_retry if request.options.retry else plugin.safe_execute
-        outer = hosts_request.get()
-        hosts_request.set((plugin._base_state, request))
+        outer = host_request.get()
+        host_request.set((plugin._base_state, request))
         try:
             return await execute(checked, request.context)
         finally:
-            # Not `reset`, which fails once an overdue call has been left to a task of its own.
-            hosts_request.set(outer)
+            # `reset` would fail if an overdue call has been moved to a task of its own.
+            host_request.set(outer)
 
     def attach(self, metrics: Metrics) -> None:
         state = self.plugin._base_state

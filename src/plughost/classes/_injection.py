@@ -1,8 +1,9 @@
-"""Input that reads like an order to a model, a browser or a shell. See `untrusted.py`."""
+"""Detects input that looks like a command to a model, a browser or a shell."""
 
 from plughost._engine.base.untrusted import INSTRUCTIONS, compiled
 
 _SHORTEST_MATCH = len("../")
+# Each key is text that its pattern needs, so most input never reaches a regular expression.
 _CODE = {
     "script": r"<script\b|javascript:(?=\S)",
     "onerror": r"onerror\s{0,8}=",
@@ -26,7 +27,7 @@ _ANYTHING_LISTED = (*_COMMAND_SHAPED, *_MENTIONS.items())
 
 
 def is_injection(text: str, mentions: bool) -> bool:
-    """Whether the text is shaped like a command; with `mentions`, whether it has the mere words."""
+    """Return whether the text looks like a command or, with `mentions`, only mentions one."""
     if len(text) < _SHORTEST_MATCH:
         return False
     text = text.lower()

@@ -14,10 +14,22 @@ _TYPES = ("string", "integer", "number", "boolean", "array", "object")
 
 @dataclass
 class SchemaProperty:
-    """One field of a plugin's input or output.
+    """A schema property describes one field of a plugin's input or output.
 
-    `items` and `properties` are JSON Schema. `screen=False` exempts the field from the check for
-    injection patterns, as source code or a document's text may need.
+    Attributes:
+        name: The field's key.
+        type: One of `string`, `integer`, `number`, `boolean`, `array` and `object`.
+        description: What the field means, for people and for models.
+        required: Whether the input must have the field.
+        enum: The only values that are allowed.
+        default: The value that an optional field gets when it is absent.
+        items: The JSON Schema of an array's items.
+        properties: The JSON Schema of each of an object's keys.
+        screen: Whether to check the value for injection patterns. Turn this off for a field that
+            holds source code or the text of a document.
+
+    Raises:
+        ValueError: `type` is not one of the six names.
     """
 
     name: str
@@ -38,6 +50,7 @@ class SchemaProperty:
             )
 
     def to_json_schema(self) -> dict[str, Any]:
+        """Return the JSON Schema of this field."""
         keywords = ("type", "description", "enum", "default", "items", "properties")
         values = {keyword: getattr(self, keyword) for keyword in keywords}
         return copy.deepcopy({key: value for key, value in values.items() if value is not None})
@@ -45,9 +58,35 @@ class SchemaProperty:
 
 @dataclass
 class PluginMetadata:
-    """A class-style plugin's description of itself: its `METADATA`.
+    """Metadata describes a class-style plugin. Assign it to the class's `METADATA`.
 
-    `capabilities` are words for selection; what it needs the user's consent for is `permissions`.
+    Attributes:
+        name: The name of the plugin and of its operation. A plugin can be registered only if its
+            name matches `[A-Za-z_][A-Za-z0-9_-]{0,63}`, which model providers accept.
+        version: The plugin's version, as three numbers such as `1.0.0`.
+        author: Who wrote the plugin.
+        description: What the plugin does, for people, models and selection.
+        capabilities: Phrases that selection matches. They grant nothing; see `permissions`.
+        tags: Keywords that selection matches.
+        use_cases: Sample requests, for selection and for tool descriptions.
+        cost_tier: The rough cost of a call, which selection can filter on.
+        cost_per_call_usd: The cost of a call, for information only.
+        input_schema: The fields of the input. If this is empty, the input is not sanitised.
+        output_schema: The fields of the result, for information only.
+        dependencies: The names of the plugins that must start before this one.
+        required_hooks: The hooks that the plugin expects, for information only.
+        permissions: What must be granted before a call can start. Each is a `PermissionType` or a
+            string of your own.
+        min_system_version: The lowest `system_version` of a manager that may register the plugin.
+            The range is not checked for a plugin that is loaded from an entry point.
+        max_system_version: The highest such version.
+        homepage: The plugin's web page.
+        license: The plugin's licence.
+        created_at: When the plugin was created. The default is the current time, in UTC.
+        updated_at: When the plugin was last changed, with the same default.
+
+    Raises:
+        ValueError: One of the first four fields is blank, or a version or the tier is not valid.
     """
 
     name: str
@@ -85,25 +124,29 @@ class PluginMetadata:
         self.updated_at = self.updated_at or now
 
     def is_compatible_with(self, system_version: str) -> bool:
+        """Return whether a version lies in the plugin's range, which includes both ends."""
         least, most = Version(self.min_system_version), Version(self.max_system_version)
         return least <= Version(system_version) <= most
 
     def to_tool_descriptor(self) -> dict[str, Any]:
-        """For OpenAI's Chat Completions."""
+        """Describe the plugin as a tool for OpenAI's Chat Completions API."""
         described = {"name": self.name, "description": self._description_for_models()}
         return {"type": "function", "function": described | {"parameters": self._parameters()}}
 
     def to_anthropic_tool(self) -> dict[str, Any]:
+        """Describe the plugin as a tool for Anthropic's Messages API."""
         described = {"name": self.name, "description": self._description_for_models()}
         return {**described, "input_schema": self._parameters()}
 
     def to_dict(self) -> dict[str, Any]:
+        """Return every field as JSON data, including the schemas."""
         times = {"created_at": self.created_at, "updated_at": self.updated_at}
         written = {name: time.isoformat() for name, time in times.items() if time}
         return dict(to_jsonable_python(asdict(self) | written))
 
     @classmethod
     def from_dict(cls, data: dict[str, Any]) -> Self:
+        """Build metadata from the result of `to_dict`."""
         fields = copy.deepcopy(data)
         for name in ("created_at", "updated_at"):
             if isinstance(fields.get(name), str):

@@ -1,7 +1,7 @@
 import copy
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from plughost._engine.base.faults import (
     MAX_NESTING,
@@ -13,7 +13,7 @@ from plughost._engine.base.faults import (
     unknown_key,
 )
 from plughost._engine.base.wording import clipped, listed
-from plughost.classes._coercion import Misfit, coerced
+from plughost.classes._coercion import CoercionError, coerced
 from plughost.classes._injection import is_injection
 from plughost.classes._metadata import SchemaProperty
 from plughost.contract._errors import PluginValidationError
@@ -24,24 +24,42 @@ log = logging.getLogger(__name__)
 
 
 class InputSanitizer:
-    """Checks input against a list of `SchemaProperty`."""
+    """The sanitiser checks input against a list of `SchemaProperty`.
+
+    A host sanitises the input of every class-style plugin that has an input schema. Use this class
+    to apply the same checks to other data.
+    """
 
     @staticmethod
     def sanitize(
         data: dict[str, Any], schema: list[SchemaProperty], strict: bool = True
     ) -> dict[str, Any]:
-        """Return `data` coerced and with its defaults, or raise `PluginValidationError`.
+        """Return a copy of `data` with its values converted and its defaults filled in.
 
-        A key outside the schema is refused if `strict`, and otherwise dropped.
+        This checks required fields, types, enums and injection patterns, and limits a string field
+        to 32,768 characters. `None` counts as absent. A value is converted only if it keeps its
+        meaning: `"false"` becomes `False`, but `3.7` is refused as an integer.
+
+        The injection patterns catch only well-known phrasings: overriding a model's instructions,
+        script tags, shell commands after a semicolon, and path traversal. You must still quote any
+        input that you put in a query or a command.
+
+        Args:
+            data: The input to check.
+            schema: The fields that the input may have.
+            strict: Whether to refuse a key that the schema does not declare. Otherwise the key is
+                dropped with a warning.
+
+        Raises:
+            PluginValidationError: The input is refused. Its `fields` maps each path to the problem.
         """
         if not isinstance(data, Mapping):
             raise PluginValidationError(f"The input must be a dict, not {type(data).__name__}.")
-        sanitizer = Sanitizer("sanitize", schema)
-        return sanitizer.clean(data, "refuse" if strict else "drop", mentions=True)
+        return Sanitizer("sanitize", schema).clean(data, strict=strict, mentions=True)
 
 
 class Sanitizer:
-    """One schema, made ready for many calls."""
+    """Prepares a schema once, to check the input of many calls."""
 
     def __init__(self, name: str, schema: Sequence[SchemaProperty]) -> None:
         self._name = name
@@ -51,13 +69,11 @@ class Sanitizer:
             for field in schema
         ]
 
-    def clean(
-        self, data: dict[str, Any], undeclared: Literal["refuse", "drop"], *, mentions: bool
-    ) -> dict[str, Any]:
-        """With `mentions`, the mere words of an injection are refused, not only commands."""
+    def clean(self, data: dict[str, Any], *, strict: bool, mentions: bool) -> dict[str, Any]:
+        """`strict` refuses undeclared keys. `mentions` refuses text that mentions an injection."""
         clean, faults = {}, []
         if not data.keys() <= self._known.keys():
-            faults += self._undeclared(data, undeclared)
+            faults += self._undeclared(data, strict)
         for field, exact_type, schema in self._fields:
             name = field.name
             if (value := data.get(name)) is None:
@@ -70,8 +86,8 @@ class Sanitizer:
                 clean[name] = value = (
                     value if type(value) is exact_type else coerced(value, schema, (name,))
                 )
-            except Misfit as misfit:
-                faults.append(misfit.fault)
+            except CoercionError as error:
+                faults.append(error.fault)
                 continue
             if type(value) is not int and (fault := _text_fault(field, value, mentions)):
                 faults.append(fault)
@@ -79,9 +95,9 @@ class Sanitizer:
             raise invalid_arguments(self._name, faults[:MOST_FAULTS], self._known)
         return clean
 
-    def _undeclared(self, data: dict[str, Any], action: str) -> list[Fault]:
+    def _undeclared(self, data: dict[str, Any], strict: bool) -> list[Fault]:
         keys = [key for key in data if key not in self._known][:MOST_FAULTS]
-        if action == "refuse":
+        if strict:
             return [unknown_key((key,), list(self._known)) for key in keys]
         names = listed(clipped(repr(key), 80) for key in keys)
         log.warning("Dropped %s, which the schema of %r does not declare.", names, self._name)

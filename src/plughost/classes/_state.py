@@ -19,40 +19,40 @@ PAUSE_SECONDS = 5.0
 
 
 class InstanceState:
-    """All in one attribute, so that no `self._cache` of a subclass can collide with it."""
+    """This is kept in one attribute, so that a subclass's own attributes cannot collide with it."""
 
     def __init__(self) -> None:
         self.stats = Stats()
         self.shares_stats = False
-        """Whether `stats` is a host's, whose call path then records the calls that it makes."""
+        """Whether `stats` belongs to a host, which then records its own calls there."""
         self.secrets = Secrets()
         self.cache: ResultCache | None = None
         self.last_executed: float | None = None
         self.started_by_host = False
-        self.rest = Backoff(PAUSE_SECONDS, PAUSE_SECONDS)
-        self.runs_since_rest = self.failures_since_rest = 0
+        self.backoff = Backoff(PAUSE_SECONDS, PAUSE_SECONDS)
+        self.runs_since_recovery = self.failures_since_recovery = 0
 
     def count_failure(self) -> bool:
-        """Count one that is the plugin's own fault, and say whether it now needs a rest."""
-        self.runs_since_rest += 1
-        self.failures_since_rest = failures = self.failures_since_rest + 1
-        if failures > FAILURES_TOLERATED and failures > self.runs_since_rest / 2:
-            self.rest.fail()
-        return self.rest.active
+        """Count a failure that is the plugin's fault, and return whether it must now back off."""
+        self.runs_since_recovery += 1
+        self.failures_since_recovery = failures = self.failures_since_recovery + 1
+        if failures > FAILURES_TOLERATED and failures > self.runs_since_recovery / 2:
+            self.backoff.fail()
+        return self.backoff.active
 
-    def end_rest(self) -> None:
-        self.rest.reset()
-        self.runs_since_rest = self.failures_since_rest = 0
+    def reset_backoff(self) -> None:
+        self.backoff.reset()
+        self.runs_since_recovery = self.failures_since_recovery = 0
 
 
-hosts_request: ContextVar[tuple[InstanceState | None, Request | None]] = ContextVar(
+host_request: ContextVar[tuple[InstanceState | None, Request | None]] = ContextVar(
     "request", default=(None, None)
 )
-"""How a host's terms reach `safe_execute` through any override, and whom they are for."""
+"""Carries a host's request past any override of `safe_execute`, with the instance it is for."""
 
 
 class ClassPlugin(Protocol):
-    """What the host needs of a `BasePlugin`, which in turn needs the host's adapter."""
+    """The part of `BasePlugin` that the host uses. Importing the class would make a cycle."""
 
     name: str
     metadata: PluginMetadata

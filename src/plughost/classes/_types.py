@@ -10,7 +10,7 @@ from plughost.contract._errors import ErrorCode
 
 
 class RetrievalPlugin(BasePlugin):
-    """Finds documents. It is taken to be read-only."""
+    """A retrieval plugin finds documents for a query. The host treats it as read-only."""
 
     PLUGIN_TYPE = "retrieval"
 
@@ -18,11 +18,16 @@ class RetrievalPlugin(BasePlugin):
     async def execute(
         self, input_data: dict[str, Any], context: ExecutionContext
     ) -> list[dict[str, Any]]:
-        """Return the best first, each with `content`, `score` from 0 to 1, and `source`."""
+        """Return the matches for `input_data["query"]`, with the best first.
+
+        Each match should have `content`, `source`, and a `score` from 0 to 1. The host does not
+        check this shape.
+        """
 
     async def retrieve(
         self, query: str, top_k: int = 5, context: ExecutionContext | None = None
     ) -> list[dict[str, Any]]:
+        """Call `safe_execute` with `query` and `top_k` as the input, and return the matches."""
         context = context or ExecutionContext(query=query)
         found: list[dict[str, Any]] = await self.safe_execute(
             {"query": query, "top_k": top_k}, context
@@ -31,7 +36,7 @@ class RetrievalPlugin(BasePlugin):
 
 
 class ToolPlugin(BasePlugin):
-    """Calls a service or a utility."""
+    """A tool plugin calls a service or a utility."""
 
     PLUGIN_TYPE = "tool"
 
@@ -39,20 +44,33 @@ class ToolPlugin(BasePlugin):
     async def execute(
         self, input_data: dict[str, Any], context: ExecutionContext
     ) -> dict[str, Any]:
-        """Return the result as a dict."""
+        """Do the work, and return the result as a dict. The host does not check this shape."""
 
 
 class ActionPlugin(BasePlugin):
-    """Changes something. It is never cached, and is retried only if it is `IDEMPOTENT`."""
+    """An action plugin changes something, such as a file or a remote system.
+
+    Its results are never cached, and it is retried only if it sets `IDEMPOTENT`.
+
+    Attributes:
+        REQUIRES_CONFIRMATION: Whether each call must be confirmed. `PluginManager.execute` asks
+            only if the manager has a `confirm` callback.
+    """
 
     PLUGIN_TYPE = "action"
     REQUIRES_CONFIRMATION: ClassVar[bool] = True
 
     async def can_execute(self, input_data: dict[str, Any], context: ExecutionContext) -> bool:
-        """A check before each call. Return False to refuse it."""
+        """Decide whether a call may run. Return `False` to refuse it; the default allows all."""
         return True
 
     async def safe_execute(self, input_data: dict[str, Any], context: ExecutionContext) -> Any:
+        """Ask `can_execute`, and then run the call as `BasePlugin.safe_execute` does.
+
+        Raises:
+            PluginPermissionError: `can_execute` refused the call.
+            PluginError: The call failed for any other reason.
+        """
         try:
             allowed = await self.can_execute(input_data, context)
         except Exception as error:
@@ -69,21 +87,25 @@ class ActionPlugin(BasePlugin):
     async def execute(
         self, input_data: dict[str, Any], context: ExecutionContext
     ) -> dict[str, Any]:
-        """Return at least `success` and `message`."""
+        """Make the change, and return a dict with at least `success` and `message`.
+
+        The host does not check this shape.
+        """
 
 
 class ProcessingPlugin(BasePlugin):
-    """Transforms the list in `input_data["items"]`. It is taken to be read-only."""
+    """A processing plugin transforms a list of items. The host treats it as read-only."""
 
     PLUGIN_TYPE = "processing"
 
     @abstractmethod
     async def execute(self, input_data: dict[str, Any], context: ExecutionContext) -> list[Any]:
-        """Return the new list."""
+        """Transform the list in `input_data["items"]`, and return the new list."""
 
     async def process(
         self, items: list[Any], context: ExecutionContext | None = None, **kwargs: Any
     ) -> list[Any]:
+        """Call `safe_execute` with `items` and `kwargs` as the input, and return the new list."""
         context = context or ExecutionContext()
         processed: list[Any] = await self.safe_execute({"items": items, **kwargs}, context)
         return processed
@@ -92,3 +114,4 @@ class ProcessingPlugin(BasePlugin):
 PLUGIN_TYPE_MAP: dict[str, type[BasePlugin]] = {
     kind.PLUGIN_TYPE: kind for kind in (RetrievalPlugin, ToolPlugin, ActionPlugin, ProcessingPlugin)
 }
+"""This maps `retrieval`, `tool`, `action` and `processing` to their base classes."""

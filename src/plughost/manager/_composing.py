@@ -1,4 +1,4 @@
-"""Several calls as one: a batch, or a pipeline."""
+"""Runs several calls as a batch or as a pipeline."""
 
 import asyncio
 from collections import Counter

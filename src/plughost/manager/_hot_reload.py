@@ -34,8 +34,8 @@ class HotReload:
         while True:
             await asyncio.sleep(interval)
             if stamps := {path: file_stamp(path) for path in self._loader.get_changed_files()}:
-                # An editor saves by truncating or renaming, so for a moment the file is not whole.
+                # An editor saves by truncating or renaming, so the file may be incomplete.
                 await asyncio.sleep(_SETTLE_SECONDS)
                 settled = [path for path, stamp in stamps.items() if file_stamp(path) == stamp]
-                # Deleted files first: one may be the old name of a new one.
+                # Deleted files go first, because a renamed file needs its plugins' names back.
                 await self._loader._reload_together(sorted(settled, key=Path.exists))

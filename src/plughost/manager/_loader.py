@@ -14,16 +14,32 @@ from plughost.classes._config import PluginConfig
 from plughost.classes._handler import class_operation
 from plughost.contract._errors import PluginError
 from plughost.contract._paths import expand_home
-from plughost.manager._plugin_files import files_in, located, plugin_classes
+from plughost.manager._plugin_files import absolute_path, files_in, plugin_classes
+from plughost.manager._registrar import Registrar, name_taken
 from plughost.manager._registry import PluginRegistry
-from plughost.manager._roster import Roster, name_taken
 
-# No file has this stamp, so one whose loading was cancelled still counts as changed.
+# No real file has this stamp, so a file whose loading was cancelled still counts as changed.
 _UNREAD = (-1,)
 
 
 class PluginLoader:
-    """Loads plugin classes from files. `errors` says why a file or a directory failed."""
+    """A loader finds plugin classes in Python files, and adds their instances to a registry.
+
+    It reads each `.py` file directly in a directory, unless the name starts with `_` or a dot. It
+    registers only the classes that the file itself defines. A file that fails or exits does not
+    stop the others.
+
+    A manager's loader also starts the plugins. A loader that you build only lists them.
+
+    Args:
+        registry: The registry that gets the plugins.
+        plugin_dirs: The directories that `discover_all` reads.
+        default_config: The config of which each plugin gets a copy.
+        module_prefix: The start of the names under which the files appear in `sys.modules`.
+
+    Attributes:
+        errors: Why each file or directory failed when it was last read, by path.
+    """
 
     def __init__(
         self,
@@ -39,27 +55,32 @@ class PluginLoader:
         self.default_config = default_config
         self.module_prefix = module_prefix
         self.errors: dict[Path, str] = {}
-        self._roster = Roster(registry)
+        self._registrar = Registrar(registry)
         self._directories: set[Path] = set()
         self._stamps: dict[Path, tuple[int, ...]] = {}
         self._plugins: dict[Path, list[BasePlugin]] = {}
         self._lazy: dict[str, Path] = {}
         self._blocked: set[Path] = set()
-        """Files that were imported but not swapped in, which a change to another may mend."""
+        """Files that were imported but not swapped in. A change to another file may free them."""
 
     async def discover_all(self) -> list[str]:
-        """Register the plugins of every configured directory, and return their names."""
+        """Load the plugins in `plugin_dirs`, and return the names that were added."""
         return await self._discover(self.plugin_dirs)
 
     async def discover_directory(self, directory: str | Path) -> list[str]:
+        """Load the plugins in one directory, and return the names that were added."""
         return await self._discover([Path(directory)])
 
     def register_lazy(self, name: str, file_path: str | Path) -> None:
-        """Note where a plugin is, without importing it."""
-        self._lazy[name] = located(file_path)
+        """Record which file defines a plugin, without importing it. Discovery skips that file."""
+        self._lazy[name] = absolute_path(file_path)
 
     def load_lazy(self, name: str) -> BasePlugin | None:
-        """Import and register it. `await manager.register(plugin)` then initialises it."""
+        """Import and list a plugin that `register_lazy` recorded, and return it.
+
+        The result is `None` if the name is unknown or the file fails. The plugin is not started;
+        start it with `await manager.register(plugin)`.
+        """
         if (path := self._lazy.get(name)) and not self.registry.exists(name):
             with self._reporting(path):
                 self._stamps[path] = file_stamp(path)
@@ -69,14 +90,23 @@ class PluginLoader:
         return self.registry.get(name) if path else None
 
     def get_changed_files(self) -> list[Path]:
-        """The files that were edited or deleted since they were loaded, and new ones."""
+        """Return the plugin files that were edited, added or deleted since they were read."""
         present = (path for directory in self._directories for path in files_in(directory))
         known = {*self._stamps, *(path for path in present if path not in self._lazy.values())}
         return sorted(path for path in known if file_stamp(path) != self._stamps.get(path))
 
     async def reload_file(self, file_path: str | Path) -> list[str]:
-        """Swap in all of the file's plugins, and return their names; or keep all the old ones."""
-        path = located(file_path)
+        """Replace all of a file's plugins with their new versions, and return their names.
+
+        In a manager, the new versions start first. Running calls finish on the old versions, which
+        are then cleaned up. A new instance has fresh statistics and an empty cache, and a disabled
+        plugin stays disabled. Modules that the file imports are not reloaded.
+
+        If the file fails to load, all the old versions stay, the cause goes to `errors`, and the
+        result is `[]`. If the file was deleted, its plugins are removed even if others depend on
+        them, and the result is also `[]`.
+        """
+        path = absolute_path(file_path)
         with self._reporting(path):
             self._blocked.discard(path)
             old = self._registered_from(path)
@@ -91,16 +121,16 @@ class PluginLoader:
                     )
             self._blocked.add(path)
             self._check_replacement(old, new)
-            # Both, for the swap may be cancelled at any point.
+            # Track both versions, because the swap may be cancelled at any point.
             self._plugins[path] = [*old, *new]
-            await self._roster.replace(old, new)
+            await self._registrar.replace(old, new)
             self._plugins[path] = new
             self._blocked.discard(path)
             return [plugin.name for plugin in new]
         return []
 
     async def _reload_together(self, paths: Sequence[Path]) -> None:
-        """A file may need another's plugin, or a name that another gives up, in any order."""
+        """Reload in rounds, since a file may need a plugin or a name from another file."""
         while paths:
             for path in paths:
                 await self.reload_file(path)
@@ -112,6 +142,7 @@ class PluginLoader:
         created: list[tuple[Path, BasePlugin]] = []
         for directory in dict.fromkeys(expand_home(one).resolve() for one in directories):
             self._directories.add(directory)
+            self.errors.pop(directory, None)
             if not directory.is_dir():
                 self._report(directory, "it is not a directory.")
             for path in files_in(directory):
@@ -121,16 +152,16 @@ class PluginLoader:
                     for kind in await self._classes(path):
                         with self._reporting(path, clear=False):
                             created.append((path, self._created(kind)))
-        # Listed only now, so that no call can reach one before the roster has it.
+        # List them only after the last await, so that no call reaches one before it starts.
         found = []
         for path, plugin in created:
             with self._reporting(path, clear=False):
                 found.append(self._add(path, plugin))
-        await self._roster.welcome(found)
+        await self._registrar.start_listed(found)
         return [plugin.name for plugin in found]
 
     async def _classes(self, path: Path) -> list[type[BasePlugin]]:
-        # Before reading, so that an edit made meanwhile counts as a further change.
+        # Stamp the file first, so that an edit during the import counts as another change.
         self._stamps[path] = file_stamp(path)
         seconds = self.registry._host.options.loading.step_seconds
         with signals_allowed():
@@ -143,7 +174,7 @@ class PluginLoader:
         return [one for one in self._plugins.get(path, ()) if self.registry.get(one.name) is one]
 
     def _created(self, kind: type[BasePlugin]) -> BasePlugin:
-        # A copy each, or disabling one plugin would disable them all.
+        # Each plugin gets a copy, or disabling one would disable them all.
         shared = self.default_config
         return instantiate(kind, shared and replace(shared, custom=dict(shared.custom)))
 

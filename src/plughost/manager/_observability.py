@@ -8,10 +8,14 @@ _RECENT_ERRORS = 10
 
 
 class PluginObservability(HostView):
-    """Counts, timings and recent errors. The counts are exact, however few records are kept."""
+    """This object keeps the counts, timings and recent errors of calls.
+
+    The counts are exact, although only the most recent errors are kept. A manager records its own
+    calls in `manager.metrics`.
+    """
 
     def record_exec(self, name: str, elapsed: float, success: bool, error: str = "") -> None:
-        """`elapsed` is in seconds."""
+        """Record a call that you ran yourself, which took `elapsed` seconds."""
         if success:
             self._host.metrics.plugins[name].current.record(elapsed)
         else:
@@ -19,9 +23,19 @@ class PluginObservability(HostView):
             self._host.metrics.record_failure(elapsed, error_record(name, message))
 
     def record_hook(self, event: str) -> None:
+        """Count one occurrence of an event, for `hook_call_counts` in the summary."""
         self._host.metrics.events[event] += 1
 
     def summary(self) -> dict[str, Any]:
+        """Return the totals for all plugins. Refused calls count as failures.
+
+        The keys are:
+
+        - `total_executions`, `total_failures` and `error_rate_pct`
+        - `top_plugins`, the 5 most called plugins as `(name, calls)`
+        - `hook_call_counts`, by event
+        - `recent_errors`, the last 10 errors, each with `plugin`, `ts` and `msg`
+        """
         metrics = self._host.metrics
         totals = {name: stats.total() for name, stats in metrics.plugins.items()}
         calls = {name: tally.calls for name, tally in totals.items() if tally.calls}
@@ -37,6 +51,11 @@ class PluginObservability(HostView):
         }
 
     def plugin_report(self, name: str) -> dict[str, Any]:
+        """Return the totals for one plugin.
+
+        The keys are `name`, `executions`, `success_rate` (a percentage), `avg_ms`, `max_ms` and
+        `min_ms`.
+        """
         tally = self._host.metrics.of(self._host.registry.owner_of(name)).total()
         return {
             "name": name,

@@ -13,23 +13,23 @@ from plughost.contract._paths import expand_home
 
 
 def files_in(directory: Path) -> list[Path]:
-    """Its own `.py` files, leaving out names that start with `_` or a dot."""
+    """Return the `.py` files directly in it, except those that start with `_` or a dot."""
     return sorted(path for path in directory.glob("[!_.]*.py") if path.is_file())
 
 
-def located(file: str | Path) -> Path:
-    """The file as `files_in` names it: a link is not followed, since its target may change."""
+def absolute_path(file: str | Path) -> Path:
+    """Return the path as `files_in` would. A link is not followed, since its target may change."""
     path = expand_home(file)
     return path.parent.resolve() / path.name
 
 
 def plugin_classes(path: Path, prefix: str) -> list[type[BasePlugin]]:
-    """Run the file afresh. A class that it merely imports belongs to another file."""
+    """Run the file again, and return the plugin classes that it defines rather than imports."""
     name = f"{_package_for(path.parent, prefix)}.{path.stem.replace('.', '_')}"
     module = module_from_spec(spec_from_file_location(name, path) or ModuleSpec(name, None))
     previous, sys.modules[name] = sys.modules.get(name), module
     try:
-        # Compiled here, since a .pyc would hide an edit made within the same second.
+        # Compile the source here, since a .pyc would hide an edit made within the same second.
         exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     except BaseException:
         sys.modules.pop(name)
@@ -41,7 +41,7 @@ def plugin_classes(path: Path, prefix: str) -> list[type[BasePlugin]]:
 
 
 def _is_a_base(kind: type[BasePlugin], others: list[type[BasePlugin]]) -> bool:
-    """One with only half of `METADATA` and `execute` is a mistake, unless it has a subclass."""
+    """A base lacks both `METADATA` and `execute`, or lacks one of them and has a subclass."""
     lacks = [not hasattr(kind, "METADATA"), inspect.isabstract(kind)]
     has_subclass = any(other is not kind and issubclass(other, kind) for other in others)
     return all(lacks) or (any(lacks) and has_subclass)

@@ -1,4 +1,4 @@
-"""An operation that has no `BasePlugin` in this process, made to look like one."""
+"""Presents an operation as a `BasePlugin` when it has no such object in this process."""
 
 import copy
 import re
@@ -18,7 +18,7 @@ from plughost.contract._context import ExecutionContext
 
 @dataclass
 class _MetadataWithSchema(PluginMetadata):
-    """A list of `SchemaProperty` could not hold every JSON schema."""
+    """Keeps the JSON schema itself, since a list of `SchemaProperty` cannot express them all."""
 
     parameters: dict[str, Any] = field(default_factory=dict)
 
@@ -39,7 +39,7 @@ class _FixedConfig(PluginConfig):
 
 
 class OperationProxy(BasePlugin):
-    """Stands for a function-style operation, or for a plugin in a worker.
+    """Represents a function-style operation, or for a plugin in a worker.
 
     Its statistics are those of the operation's whole plugin.
     """
@@ -82,11 +82,11 @@ class OperationProxy(BasePlugin):
 
 
 class _RetrievalProxy(OperationProxy, RetrievalPlugin):
-    """Has `retrieve`."""
+    """A proxy that also has `retrieve`."""
 
 
 class _ProcessingProxy(OperationProxy, ProcessingPlugin):
-    """Has `process`."""
+    """A proxy that also has `process`."""
 
 
 def proxy_for(host: Host, operation: Operation) -> OperationProxy:

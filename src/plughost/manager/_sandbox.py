@@ -11,7 +11,17 @@ Result = TypeVar("Result")
 
 
 class ExecutionSandbox(HostView):
-    """A hard timeout, and a warning about slow calls. To confine code, see `isolation`."""
+    """An execution sandbox limits how long a call may take, and logs slow calls.
+
+    It limits nothing but time. To confine a plugin's code, use the `isolation` setting.
+
+    Args:
+        hard_timeout_sec: The first value of `hard_timeout`.
+        log_slow_threshold: The first value of `slow_threshold`.
+
+    Attributes:
+        slow_threshold: A call that takes more than this many seconds is logged as a warning.
+    """
 
     def __init__(self, hard_timeout_sec: float = 60.0, log_slow_threshold: float = 5.0) -> None:
         self.hard_timeout = hard_timeout_sec
@@ -19,6 +29,7 @@ class ExecutionSandbox(HostView):
 
     @property
     def hard_timeout(self) -> float:
+        """A call may take at most this many seconds. The value must be above 0."""
         return self._host.options.controls.hard_timeout
 
     @hard_timeout.setter
@@ -28,7 +39,13 @@ class ExecutionSandbox(HostView):
         self._host.options.controls.hard_timeout = seconds
 
     async def run(self, coro: Awaitable[Result], plugin_name: str = "?") -> Result:
-        """Await `coro`, or raise `asyncio.TimeoutError`. Its own exceptions pass through."""
+        """Await `coro` under the hard timeout, and return its result.
+
+        Its own exceptions pass through. `plugin_name` appears in the error and in the log.
+
+        Raises:
+            TimeoutError: The hard timeout has passed.
+        """
 
         async def work() -> Result:
             return await coro

@@ -8,7 +8,15 @@ from plughost.manager._registry import PluginRegistry
 
 
 class AIPluginSelector:
-    """Picks plugins for a request in plain words; with `embed_fn`, by meaning too."""
+    """A selector picks the plugins that fit a request in plain words.
+
+    A matching word counts most in a plugin's name, then in its tags, then in its description and
+    capabilities, and least in its use cases.
+
+    Args:
+        registry: The plugins to choose from.
+        embed_fn: A function from text to a vector, which lets the selector match by meaning too.
+    """
 
     def __init__(self, registry: PluginRegistry, embed_fn: EmbedFunction | None = None) -> None:
         self.registry = registry
@@ -21,7 +29,16 @@ class AIPluginSelector:
         max_cost: CostTier | None = None,
         top_k: int = 3,
     ) -> list[BasePlugin]:
-        """Enabled plugins of that type and at most that cost, best first; [] if none fits."""
+        """Return the enabled plugins that fit a request, with the best first.
+
+        The list is empty if no plugin fits. Ties are ordered by name.
+
+        Args:
+            query: The request, in plain words.
+            plugin_type: The only `PLUGIN_TYPE` to consider.
+            max_cost: The highest cost tier to consider.
+            top_k: The most plugins to return.
+        """
         tiers = list(CostTier)
         affordable = tiers if max_cost is None else tiers[: tiers.index(CostTier(max_cost)) + 1]
 
@@ -34,5 +51,6 @@ class AIPluginSelector:
         return [self.registry.get_or_raise(match.name) for match in matches]
 
     def select_one(self, query: str, **kwargs: Any) -> BasePlugin | None:
+        """Return the plugin that best fits a request, or `None`. It takes `select`'s filters."""
         kwargs["top_k"] = 1
         return next(iter(self.select(query, **kwargs)), None)

@@ -5,7 +5,7 @@ from plughost._engine.host import Host, HostOptions
 
 
 class HostView:
-    """A part of a manager. Built by itself, it gets an empty host of its own when it needs one."""
+    """A part of a manager. A part that is built alone gets an empty host on first use."""
 
     @cached_property
     def _host(self) -> Host:

@@ -21,7 +21,7 @@ def unstarted_version(plugin: BasePlugin) -> Version:
 
 
 class Unstarted(Runtime):
-    """It is still cleaned up: the application may have initialised it by hand."""
+    """Cleans the plugin up at the end, because the application may have initialised it by hand."""
 
     def __init__(self, plugin: BasePlugin) -> None:
         self.adapter = Adapter(plugin)
@@ -29,7 +29,7 @@ class Unstarted(Runtime):
         self._instance.started_by_host = False
 
     async def stop(self) -> None:
-        # Once the host has started it after all, the clean-up is that later version's.
+        # If the host has since started the plugin, the started version cleans it up.
         if self.state is State.EXITED or self._instance.started_by_host:
             return
         self.state = State.EXITED

@@ -18,14 +18,14 @@ def name_taken(name: str) -> PluginError:
     )
 
 
-class Roster:
-    """For a loader without a manager: plugins are listed, and never initialised."""
+class Registrar:
+    """Lists plugins and never initialises them, for a loader that has no manager."""
 
     def __init__(self, registry: PluginRegistry) -> None:
         self.registry = registry
 
-    async def welcome(self, plugins: Sequence[BasePlugin]) -> None:
-        """These have just been listed."""
+    async def start_listed(self, plugins: Sequence[BasePlugin]) -> None:
+        """Start plugins that have just been listed. Without a manager, nothing starts them."""
 
     async def replace(self, old: Sequence[BasePlugin], new: Sequence[BasePlugin]) -> None:
         for name in {plugin.name for plugin in old} - {plugin.name for plugin in new}:
@@ -34,14 +34,14 @@ class Roster:
             self.registry._put(plugin)
 
 
-class ManagedRoster(Roster):
-    """A manager's: plugins are checked, granted, initialised and cleaned up by the engine."""
+class ManagedRegistrar(Registrar):
+    """Has the engine check, initialise and clean up a manager's plugins."""
 
     def __init__(self, registry: PluginRegistry, system_version: str) -> None:
         super().__init__(registry)
         self.system_version = system_version
         self._host = registry._host
-        self._arriving: set[str] = set()
+        self._starting: set[str] = set()
 
     def is_unstarted(self, plugin: BasePlugin) -> bool:
         record = self._host.registry.plugins.get(plugin.name)
@@ -51,19 +51,19 @@ class ManagedRoster(Roster):
     async def add(self, plugin: BasePlugin) -> bool:
         name = plugin.metadata.name
         taken = self.registry._is_taken(name) and not self.is_unstarted(plugin)
-        if taken or name in self._arriving:
+        if taken or name in self._starting:
             refusal = self._host.report("load", name, name_taken(name))
             if self.registry.get(name) is not plugin:
                 plugin.error_msg = refusal.message
             return False
-        self._arriving.add(name)
+        self._starting.add(name)
         try:
             await self._load([plugin])
         except PluginError as error:
             self._mark_failed(plugin, error)
             return False
         finally:
-            self._arriving.discard(name)
+            self._starting.discard(name)
         return True
 
     async def remove(self, name: str, force: bool) -> bool:
@@ -78,7 +78,7 @@ class ManagedRoster(Roster):
         await host.unload(owner)
         return True
 
-    async def welcome(self, plugins: Sequence[BasePlugin]) -> None:
+    async def start_listed(self, plugins: Sequence[BasePlugin]) -> None:
         """Start them in dependency order. One that fails stays listed, with the status ERROR."""
         by_name = {plugin.name: plugin for plugin in plugins}
         order, cycles = load_order({name: p.metadata.dependencies for name, p in by_name.items()})
@@ -119,7 +119,7 @@ class ManagedRoster(Roster):
         if broken := [one.name for one in needed if one and one.status == PluginStatus.ERROR]:
             raise PluginError(
                 f"The plugin {metadata.name!r} requires {listed(map(repr, broken))}, which failed.",
-                "Mend that first.",
+                "Fix that first.",
             )
 
     def _mark_failed(self, plugin: BasePlugin, error: PluginError) -> None:

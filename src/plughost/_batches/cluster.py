@@ -1,4 +1,4 @@
-"""Getting a Dask client: for local processes, for an address, or the caller's own."""
+"""Opens a Dask client for local processes or for an address, or uses the caller's own."""
 
 import logging
 from collections.abc import Iterator
@@ -10,9 +10,9 @@ from distributed import Client, LocalCluster
 from plughost.contract._errors import PluginError
 
 _CONNECT_SECONDS = 10
-# A lost chunk comes straight back, so that the row to blame is found with few deaths.
+# Dask must not retry a lost chunk, so that finding the bad row kills few workers.
 _LOCAL_CONFIG = {"distributed.scheduler.allowed-failures": 0}
-# A terminal sends it to the workers too, and it is for the client to end them.
+# A terminal sends Ctrl-C to the workers too, but the client must be the one to stop them.
 _IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 

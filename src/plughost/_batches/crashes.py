@@ -1,4 +1,4 @@
-"""Telling a row that crashes its plugin's worker from a plugin that is down for good."""
+"""Decides whether a crash was caused by one row, or whether the plugin cannot run at all."""
 
 import asyncio
 import math
@@ -16,12 +16,12 @@ _FIRST_PAUSE = 1
 
 
 class CrashWatch:
-    """Calls rows past the host's back-off, which would refuse the good ones after a few bad."""
+    """Calls rows without the host's back-off, which would refuse good rows after a few crashes."""
 
     def __init__(self, caller: RowCaller, *, may_repeat: bool) -> None:
         self.down: PluginError | None = None
         """Why the plugin cannot run any row, if it cannot."""
-        self.in_a_row = 0
+        self.consecutive = 0
         self.good_row: Row | None = None
         self._caller = caller
         self._routes = caller.host.registry.routes
@@ -31,7 +31,7 @@ class CrashWatch:
         self._starting = asyncio.Lock()
 
     async def call(self, row: Row, *, alone: bool) -> Envelope | None:
-        """The row's envelope; or None if it is not to blame, and can still be run."""
+        """Return the row's envelope, or None if the row may be innocent and should run again."""
         runtime = self._running() or await self._started()
         ended = runtime.ended_workers if runtime else 0
         if self.down and self._caller.job.resumable:
@@ -45,7 +45,7 @@ class CrashWatch:
         if self.down:
             return envelope
         if not _was_lost(envelope, runtime, ended):
-            self.in_a_row = 0
+            self.consecutive = 0
             return envelope
         if self._may_repeat and not alone:
             return None
@@ -53,9 +53,9 @@ class CrashWatch:
             return envelope if await self._still_runs(self.good_row) else None
         if (crash := (runtime, runtime and runtime.ended_workers)) != self._last_crash:
             self._last_crash = crash
-            self.in_a_row += 1
-        if self.in_a_row >= MOST_CRASHES_IN_A_ROW:
-            self._give_up(f"{self.in_a_row} rows in a row", envelope)
+            self.consecutive += 1
+        if self.consecutive >= MOST_CRASHES_IN_A_ROW:
+            self._give_up(f"{self.consecutive} rows in a row", envelope)
         return envelope
 
     def _running(self) -> Runtime | None:
@@ -79,7 +79,7 @@ class CrashWatch:
         return self._running()
 
     async def _still_runs(self, row: Row) -> bool:
-        """Whether a row that succeeded before still gets an answer."""
+        """Return whether a row that succeeded before still gets an answer."""
         for _ in range(_TRIES):
             runtime = await self._started()
             if self.down:
@@ -99,7 +99,7 @@ class CrashWatch:
 
 
 def _was_lost(envelope: Envelope, runtime: Runtime | None, ended: int) -> bool:
-    """`ended` is how many of its workers had ended before the call."""
+    """Return whether the call's worker died. `ended` counts the workers that had ended before."""
     if envelope.error is None or envelope.error.code != ErrorCode.PLUGIN_UNAVAILABLE:
         return False
     return runtime is not None and (runtime.state is State.EXITED or runtime.ended_workers > ended)

@@ -48,7 +48,7 @@ class DaskRunner(Runner):
         name: str,
         folder: str | None,
     ) -> None:
-        """Without a `folder`, a document's path starts at each worker's own."""
+        """Without a `folder`, a relative document path starts at each worker's folder."""
         super().__init__(caller)
         self._folder = folder
         self._connect = client
@@ -75,15 +75,15 @@ class DaskRunner(Runner):
         except Exception as error:  # whatever Dask raises when its cluster fails
             raise unavailable(
                 f"The Dask cluster failed: {type(error).__name__}: {error}",
-                "Mend the cluster, and resume the batch.",
+                "Fix the cluster, and resume the batch.",
             ) from error
 
     async def close(self) -> None:
-        self._chunks.clear()  # Dask cancels what nobody refers to
+        self._chunks.clear()  # Dask cancels a future that has no references
         await in_thread(self._resources.close)
 
     def _write_spec(self) -> bytes:
-        """All that a worker is told of the batch: names and JSON."""
+        """Return all that a worker learns about the batch, as JSON."""
         host, job = self.caller.host, self.caller.job
         name, options = job.operation, job.options
         operation = host.operation(name)
@@ -140,7 +140,7 @@ class DaskRunner(Runner):
         ready: list[Envelope] = []
         must_wait = self.must_wait(rows)
         while self._chunks and ((must_wait and not ready) or self._is_done(self._chunks[0])):
-            if not self._settle(self._chunks[0]):
+            if not self._wait_for(self._chunks[0]):
                 self._run_lost_chunks()
             ready += self._chunks.popleft().envelopes or ()
         self.pending -= len(ready)
@@ -153,7 +153,8 @@ class DaskRunner(Runner):
             try:
                 text = _as_json(name, arguments)
             except PluginError as error:
-                yield from [chunk] * bool(chunk.rows)
+                if chunk.rows:
+                    yield chunk
                 yield _Chunk([], envelopes=[self.caller.refuse(line, error)])
                 chunk = _Chunk([])
                 continue
@@ -162,11 +163,12 @@ class DaskRunner(Runner):
             if len(chunk.rows) >= self._chunk_rows or chunk.size >= _MOST_CHUNK_BYTES:
                 yield chunk
                 chunk = _Chunk([])
-        yield from [chunk] * bool(chunk.rows)
+        if chunk.rows:
+            yield chunk
 
     def _submit(self, chunk: _Chunk) -> _Chunk:
-        # Not pure, or Dask would run equal chunks once.
         arguments = ChunkArguments(self._holder_name, self._spec, chunk.rows)
+        # Without pure=False, Dask would run equal chunks only once.
         chunk.future = self._client.submit(
             run_chunk, arguments, pure=False, priority=-chunk.rows[0][0]
         )
@@ -175,8 +177,8 @@ class DaskRunner(Runner):
     def _is_done(self, chunk: _Chunk) -> bool:
         return chunk.future is None or bool(chunk.future.done())
 
-    def _settle(self, chunk: _Chunk) -> bool:
-        """Wait for a chunk. False if it was on a worker that died."""
+    def _wait_for(self, chunk: _Chunk) -> bool:
+        """Wait for a chunk, and return False if its worker died."""
         while chunk.future is not None:
             try:
                 seconds, answers = chunk.future.result(timeout=_WAIT_FOR_WORKERS_SECONDS)
@@ -199,8 +201,8 @@ class DaskRunner(Runner):
         )
 
     def _run_lost_chunks(self) -> None:
-        """With nothing else under way, a worker that dies can only have one chunk to blame."""
-        for chunk in [chunk for chunk in self._chunks if not self._settle(chunk)]:
+        """Run each lost chunk alone, so that a worker's death points to exactly one chunk."""
+        for chunk in [chunk for chunk in self._chunks if not self._wait_for(chunk)]:
             chunk.envelopes = self._run_alone(chunk.rows)
 
     def _run_alone(self, rows: list[Row]) -> list[Envelope]:
@@ -208,7 +210,7 @@ class DaskRunner(Runner):
         step = math.ceil(len(rows) / _PIECES)
         for start in range(0, len(rows), step):
             piece = self._submit(_Chunk(rows[start : start + step]))
-            if self._settle(piece):
+            if self._wait_for(piece):
                 envelopes += piece.envelopes or ()
             elif len(piece.rows) > 1:
                 envelopes += self._run_alone(piece.rows)

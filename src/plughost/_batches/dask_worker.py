@@ -25,13 +25,13 @@ from plughost.contract._errors import PluginError
 class OpenHost:
     host: Host
     run: Callable[[Coroutine[Any, Any, Any]], Any]
-    """Awaits on the host's own event loop."""
+    """Runs a coroutine on the host's own event loop."""
     open_session: Callable[[str], Any]
     close: Callable[[], None]
 
 
 class HostHolder(WorkerPlugin):
-    """Keeps one host a worker, across chunks and batches. It travels as a name and JSON."""
+    """Keeps one host on each worker, across chunks and batches. It is sent without any code."""
 
     idempotent = True
 
@@ -41,7 +41,7 @@ class HostHolder(WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         self._lock = threading.Lock()
-        self._folder = os.getcwd()  # now, before any plugin has run
+        self._folder = os.getcwd()  # read before a plugin can change it
         self._open: OpenHost | None = None
         self._prepared: tuple[bytes, RowCaller] | None = None
 
@@ -50,7 +50,7 @@ class HostHolder(WorkerPlugin):
             await asyncio.to_thread(self._open.close)
 
     def caller_for(self, spec: bytes) -> tuple[OpenHost, RowCaller]:
-        """Each batch has the settings read and the plugin checked afresh."""
+        """Read the settings and check the plugin again for each new batch."""
         with self._lock:
             if self._open is None:
                 self._open = self._opener(**self._arguments)
@@ -61,7 +61,7 @@ class HostHolder(WorkerPlugin):
 
 
 async def check_worker(holder: str, spec: bytes, dask_worker: Any) -> str | None:
-    """Why this worker cannot run the batch, if it cannot."""
+    """Return why this worker cannot run the batch, or None if it can."""
     try:
         await asyncio.to_thread(dask_worker.plugins[holder].caller_for, spec)
     except (PluginError, OSError, ImportError) as error:
@@ -70,14 +70,14 @@ async def check_worker(holder: str, spec: bytes, dask_worker: Any) -> str | None
 
 
 class ChunkArguments:
-    """A chunk's arguments as one opaque object, or Dask would search the rows for its own keys."""
+    """Hides a chunk's arguments from Dask, which would search the rows for its own keys."""
 
     def __init__(self, holder: str, spec: bytes, rows: list[Row]) -> None:
         self.contents = holder, spec, rows
 
 
 def run_chunk(arguments: ChunkArguments) -> tuple[float, bytes]:
-    """The seconds that the rows took, and their envelopes as a JSON array."""
+    """Return the seconds that the rows took, and their envelopes as a JSON array."""
     holder, spec, rows = arguments.contents
     opened, caller = get_worker().plugins[holder].caller_for(spec)  # type: ignore[attr-defined]
     started = perf_counter()
@@ -98,7 +98,7 @@ async def _prepare(opened: OpenHost, spec: dict[str, Any], folder: str) -> RowCa
         )
     if spec["document"] not in (None, str(getattr(host.session, "path", None))):
         options.session = opened.open_session(spec["document"])
-    if spec.get("folder"):  # it travels as its bytes, since a name need not be valid text
+    if spec.get("folder"):  # it is sent as bytes, since a path need not be valid text
         folder = os.fsdecode(spec["folder"].encode("latin-1"))
     job = Job(name, options, spec["concurrency"], spec["open_field"], folder, spec["resumable"])
     return RowCaller(host, job, opened.open_session)

@@ -21,7 +21,7 @@ _WINDOW = 1024
 _TURN_SECONDS = 0.001
 
 _Entry = tuple[Row, list[Envelope]]
-"""A row, and the place for its envelope."""
+"""A row, and a list that gets its envelope."""
 
 
 class LocalRunner(Runner):
@@ -34,7 +34,7 @@ class LocalRunner(Runner):
         self._tasks: set[asyncio.Task[None]] = set()
         self._working = 0
         self._is_alone = False
-        self._has_news = asyncio.Event()
+        self._progressed = asyncio.Event()
         self._yield_at = 0.0
         self._routes = caller.host.registry.routes
         self._sprints: Sprints | None = None
@@ -42,19 +42,19 @@ class LocalRunner(Runner):
     async def open(self) -> None:
         job = self.caller.job
         operation = await self.caller.host.find(job.operation)
-        self._harmless = operation is None or operation.read_only
-        # A row that waits holds its files in memory, so few of those may.
+        self._read_only = operation is None or operation.read_only
+        # A waiting row holds its files in memory, so only a few such rows may wait.
         is_heavy = operation and has_files([operation.input_schema, operation.output_schema])
         window = 2 * job.concurrency if is_heavy else max(_WINDOW, job.concurrency)
-        # With side effects, no row waits in line: all that were handed in are really under way.
-        self.window = window if self._harmless else self._concurrency()
-        self._crashes = CrashWatch(self.caller, may_repeat=self._harmless)
+        # A row with side effects is recorded as started, so it must not wait in a queue.
+        self.window = window if self._read_only else self._concurrency()
+        self._crashes = CrashWatch(self.caller, may_repeat=self._read_only)
         if shared := SharedLoop.of_this_thread():
             self._sprints = Sprints(shared, self._after_sprint)
 
     @property
     def is_in_doubt(self) -> bool:
-        return self._harmless and self._crashes.in_a_row > 0
+        return self._read_only and self._crashes.consecutive > 0
 
     def recall(self, good_row: Row) -> None:
         self._crashes.good_row = good_row
@@ -66,15 +66,15 @@ class LocalRunner(Runner):
             self._waiting.append(entry)
         self._yield_at = perf_counter() + SLICE_SECONDS
         self.pending = len(entries)
-        if not self._harmless:
+        if not self._read_only:
             self.window = max(self.window, self._concurrency())
         self._start_tasks()
         await asyncio.sleep(0)
         while entries and not entries[0][1] and self._working and self.must_wait(rows):
-            self._has_news.clear()
-            await self._has_news.wait()
+            self._progressed.clear()
+            await self._progressed.wait()
         if self._is_stopped and not self._working:
-            self._wind_up()
+            self._fail_remaining()
         ready: list[Envelope] = []
         while entries and entries[0][1]:
             ready += entries.popleft()[1]
@@ -99,13 +99,13 @@ class LocalRunner(Runner):
 
     @property
     def _one_at_a_time(self) -> bool:
-        return bool(self._is_alone or self._suspects or self._crashes.in_a_row)
+        return bool(self._is_alone or self._suspects or self._crashes.consecutive)
 
-    def _wind_up(self) -> None:
-        """Raise, once every row that has had an effect has been handed out."""
+    def _fail_remaining(self) -> None:
+        """Raise why the plugin is down, once every row that had an effect has been returned."""
         down, entries = self._crashes.down, list(self._unanswered)
         assert down is not None
-        if self._harmless:
+        if self._read_only:
             if entries and entries[0][1]:
                 return
             raise down
@@ -123,13 +123,13 @@ class LocalRunner(Runner):
         room, sprints = min(rows, most - self._working), self._sprints
         if room < 1 or (sprints and sprints.is_running):
             return
-        if sprints and sprints.is_worthwhile and (plugin := self._sprinter()):
+        if sprints and sprints.is_worthwhile and (plugin := self._plugin_for_sprint()):
             self._working += 1
             sprints.start(partial(self._sprint, sprints, plugin))
             return
         for _ in range(room):
             self._working += 1
-            self._keep(asyncio.create_task(self._work()))
+            self._track(asyncio.create_task(self._work()))
 
     def _concurrency(self) -> int:
         host, job = self.caller.host, self.caller.job
@@ -143,12 +143,12 @@ class LocalRunner(Runner):
         return min(job.concurrency, most or job.concurrency)
 
     def _is_async(self) -> bool:
-        """Any other handler has a context of its own already."""
+        """Only an async handler needs a new context, since any other already has its own."""
         route = self._routes.get(self.caller.job.operation)
         return route is None or route[0].handler.needs_task
 
-    def _sprinter(self) -> Plugin | None:
-        """The plugin, if it runs this operation on a thread of the host's."""
+    def _plugin_for_sprint(self) -> Plugin | None:
+        """Return the plugin if it runs this operation on one of the host's threads."""
         job = self.caller.job
         route = self._routes.get(job.operation)
         if route is None or job.open_field or self._one_at_a_time or self._crashes.down:
@@ -157,12 +157,12 @@ class LocalRunner(Runner):
         is_on_thread = plugin.isolation == "none" and not (handler.needs_task or handler.is_inline)
         return plugin if is_on_thread and plugin.state is State.RUNNING else None
 
-    def _keep(self, task: asyncio.Task[None]) -> None:
+    def _track(self, task: asyncio.Task[None]) -> None:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
     async def _sprint(self, sprints: Sprints, plugin: Plugin) -> None:
-        """In this process there is no crash to watch for, but only a plugin that stops running."""
+        """Run rows without `CrashWatch`, since a plugin in this process has no worker to lose."""
         waiting, call = self._waiting, self.caller.call
         try:
             while waiting and plugin.state is State.RUNNING and is_guest():
@@ -174,9 +174,9 @@ class LocalRunner(Runner):
 
     def _after_sprint(self, unfinished: asyncio.Task[None] | None) -> None:
         if unfinished:
-            self._keep(unfinished)
+            self._track(unfinished)
         self._start_tasks()
-        self._has_news.set()
+        self._progressed.set()
 
     async def _work(self) -> None:
         try:
@@ -186,7 +186,7 @@ class LocalRunner(Runner):
                 await self._answer(queue.popleft(), alone=alone)
                 if alone and not self._one_at_a_time:
                     break  # so that the other tasks start again
-                # Calls that never wait would otherwise keep the loop from everything else.
+                # Calls that never wait would otherwise starve the event loop.
                 if perf_counter() > self._yield_at:
                     await asyncio.sleep(0)
                     self._yield_at = perf_counter() + _TURN_SECONDS
@@ -194,7 +194,7 @@ class LocalRunner(Runner):
             self._working -= 1
             self._start_tasks()
             if not self._working:
-                self._has_news.set()
+                self._progressed.set()
 
     async def _answer(self, entry: _Entry, *, alone: bool) -> None:
         row, answer = entry
@@ -209,6 +209,6 @@ class LocalRunner(Runner):
         if envelope:
             answer.append(envelope)
             if entry is self._unanswered[0]:
-                self._has_news.set()
+                self._progressed.set()
         else:
             self._suspects.append(entry)

@@ -1,4 +1,4 @@
-"""`@PATH` where a schema has a `File`: the one place where the host opens a file for a call."""
+"""Reads `@PATH` where a schema has a `File`. The host opens an argument's file only here."""
 
 import errno
 import os
@@ -28,7 +28,7 @@ _JSON_ONLY = {"object", "array", "null"}
 
 
 def as_path(text: str, schema: Any, root: Schema) -> str | list[str] | None:
-    """A word or a cell as `NamedFiles` takes it, if it is meant as a path."""
+    """Return an argument or a cell in the form that `NamedFiles` takes, if it names a file."""
     options = alternatives(schema, root)
     is_marked, takes_only_json = text.startswith("@"), types_of(options) <= _JSON_ONLY
     if any(map(is_file, options)):
@@ -41,28 +41,28 @@ def as_path(text: str, schema: Any, root: Schema) -> str | list[str] | None:
 
 
 def holds_path(value: Any, schema: Any, root: Schema) -> bool:
-    """Whether it has text where a file is wanted and text will not do."""
+    """Return whether the value has text in a place that takes a file and does not take text."""
     found: list[bool] = []
     with_files_as(lambda *member: found.append(_is_path(*member)), value, schema, root)
     return any(found)
 
 
 class NamedFiles:
-    """The files of one call, which the user has typed. A relative path starts at `folder`."""
+    """Reads the files that the user named in a call. A relative path starts at `folder`."""
 
     def __init__(self, folder: Path, most_bytes: int) -> None:
         self._folder = folder
         self._most_bytes = self._room = most_bytes
 
     def fill(self, key: str, value: Any, schema: Any, root: Schema) -> Any:
-        """The value of the parameter `key`, with each `@PATH` read."""
+        """Return the value of the parameter `key`, with each `@PATH` replaced by its file."""
         return with_files_as(partial(self._filled, key), value, schema, root)
 
     def _filled(self, key: str, value: Any, options: list[Schema]) -> Any:
         if isinstance(value, str) and value.startswith("@") and value != "@":
             return self._read(key, value[1:]).to_dict()
         if _is_path(value, options):
-            # It is not quoted back: it may be the content, or a secret.
+            # The message leaves out the value, which may be a file's content or a secret.
             raise host_error(
                 ErrorCode.INVALID_ARGUMENTS,
                 f"The argument {key!r} takes a file, as @PATH, not text.",
@@ -76,22 +76,22 @@ class NamedFiles:
         most = self._room // 4 * 3
         try:
             with self._open(key, name) as file:
-                # A pipe or a device tells no size, and may never end.
+                # A pipe or a device reports no size, and may never end.
                 data = None if os.fstat(file.fileno()).st_size > most else file.read(most + 1)
         except ValueError:
             raise _refusal(key, name, "cannot be a file's name", "Correct the path.") from None
         except FileNotFoundError:
-            cure = f"Check the path. A relative one starts at {self._folder}."
+            hint = f"Check the path. A relative one starts at {self._folder}."
             if "\\" in name and os.sep != "\\":
-                cure += " Write / between folders."
+                hint += " Write / between folders."
             if not unicodedata.is_normalized("NFC", name):
-                cure += " Its accents are separate characters (NFD), which makes it another name."
-            raise _refusal(key, name, "does not exist", cure) from None
+                hint += " Its accents are separate characters (NFD), which makes it another name."
+            raise _refusal(key, name, "does not exist", hint) from None
         except IsADirectoryError:
             raise _refusal(key, name, "is a folder", "Name a file in it.") from None
         except OSError as error:
-            cure = f"{cure_for(error, 'Check the path')}."
-            raise _refusal(key, name, f"cannot be read: {error.strerror}", cure) from None
+            hint = f"{cure_for(error, 'Check the path')}."
+            raise _refusal(key, name, f"cannot be read: {error.strerror}", hint) from None
         if data is None or len(data) > most:
             others = ", with the other files," if self._room < self._most_bytes else ""
             raise _refusal(
@@ -113,24 +113,24 @@ class NamedFiles:
 
 
 class RowFiles(NamedFiles):
-    """The files of one row. Anyone may have written it, so it reaches only its input's folder."""
+    """Reads a row's files. Anyone may have written the row, so it is kept to the input's folder."""
 
     def __init__(self, folder: Path | None, most_bytes: int) -> None:
-        """`folder` has no links in it. A pipe has none."""
+        """`folder` must have its links resolved. It is None for piped input."""
         super().__init__(folder or Path(), most_bytes)
         self._has_folder = folder is not None
 
     def _open(self, key: str, name: str) -> BinaryIO:
         if not self._has_folder:
-            cure = "Save the input in a folder that holds the files, and give map that file."
-            raise _refusal(key, name, "is not read, since piped input has no folder", cure)
+            hint = "Save the input in a folder that holds the files, and give map that file."
+            raise _refusal(key, name, "is not read, since piped input has no folder", hint)
         folder, path = self._folder, self._folder / name
         # To resolve a path on another machine, Windows would log in there.
         if path.drive == folder.drive or not path.drive.startswith("\\\\"):
             path = Path(os.path.realpath(path))
         if not path.is_relative_to(folder):
-            cure = f"Copy the file to below {folder}, or move the input. Links are resolved first."
-            raise _refusal(key, name, "lies outside the input's folder", cure)
+            hint = f"Copy the file to below {folder}, or move the input. Links are resolved first."
+            raise _refusal(key, name, "lies outside the input's folder", hint)
         mode = path.stat().st_mode
         if stat.S_ISDIR(mode):
             raise IsADirectoryError
@@ -140,7 +140,7 @@ class RowFiles(NamedFiles):
 
 
 def _opened_below(folder: Path, path: Path) -> BinaryIO:
-    """Follows no link, since a plugin that may write there could have made one since the check."""
+    """Open without following links, since a plugin could have made one after the check."""
     if sys.platform == "win32":
         return path.open("rb")
     descriptor = os.open(folder, os.O_RDONLY)
@@ -158,12 +158,12 @@ def _is_path(value: Any, options: list[Schema]) -> bool:
 
 
 def _refusal(
-    key: str, name: str, problem: str, cure: str, code: str = ErrorCode.INVALID_ARGUMENTS
+    key: str, name: str, problem: str, hint: str, code: str = ErrorCode.INVALID_ARGUMENTS
 ) -> PluginError:
     return host_error(
         code,
         encodable(f"The file for {key!r}, {clipped(name, 300)}, {problem}."),
-        encodable(cure),
+        encodable(hint),
         record=f"An argument's file {problem}.",
         fields={key: problem},
     )

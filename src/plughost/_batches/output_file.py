@@ -1,4 +1,4 @@
-"""The file that a batch writes, one envelope a line, which can be cut off and continued.
+"""A batch's output file, which has one envelope on each line and can be resumed.
 
 The output itself says how many rows have finished. The rest is in its `State`.
 """
@@ -43,7 +43,7 @@ class Target:
 
     name: str
     path: Path
-    """Absolute, since a plugin in this process may change the working folder."""
+    """This is absolute, since a plugin in this process may change the working folder."""
     resume: bool
     retry: bool
     overwrite: bool
@@ -55,19 +55,19 @@ class Target:
 
     @property
     def flag(self) -> str:
-        """The one that continues this run."""
+        """The command-line flag that continues this run."""
         return "--retry-failed" if self.retry else "--resume"
 
     def earlier_batch(self) -> dict[str, Any]:
-        """What identifies the batch that is to be continued, if there is one."""
+        """Return the identity of the batch that is being continued, or {} if there is none."""
         with suppress(UnusableState):
             return State(self.state_file).batch if self.resume or self.retry else {}
         return {}
 
-    def cannot_continue(self, reason: object, cure: str = "") -> PluginError:
+    def cannot_continue(self, reason: object, hint: str = "") -> PluginError:
         verb = "retry the rows of" if self.retry else "resume"
         again = "To run every row again, also those that have taken effect, pass --overwrite."
-        return PluginError(f"Cannot {verb} {self.name}: {reason}.", f"{cure}\n{again}".lstrip())
+        return PluginError(f"Cannot {verb} {self.name}: {reason}.", f"{hint}\n{again}".lstrip())
 
 
 class OutputFile:
@@ -76,7 +76,7 @@ class OutputFile:
         self._file: BinaryIO | None = None
         self.rows = self.failed = 0
         self.saved_files = self.held_files = 0
-        """The files that its lines give the path of, and those that they hold as base64."""
+        """How many files the output lists by path, and how many it holds as base64."""
         self.first_failure: str | None = None
         self.save_failure: PluginError | None = None
         self.last_good: int | None = None
@@ -90,11 +90,11 @@ class OutputFile:
         self._file = None
 
     def with_files_saved(self, index: int, envelope: Envelope) -> Envelope:
-        """A row whose files cannot be saved keeps them, since it may not be run again."""
+        """Save a row's files. If that fails, keep them in the row, which may not run again."""
         if self.target.save is None:
             return envelope
         try:
-            # Not by its line in the input, which an edit before a retry can give to another row.
+            # Use the output's line number, since editing the input can change the row's own.
             self.target.save.save(envelope, str(index + 1))
         except PluginError as error:
             self.save_failure = error
@@ -130,9 +130,10 @@ class OutputFile:
         return (self._parsed(index, line) for index, line in self._lines())
 
     def apply_journal(self, cut_off: Callable[[dict[str, Any]], Envelope] | None) -> None:
-        """Put a retry's results in their places. If that is cut off, it can simply be done again.
+        """Merge a retry's results into the output. This is safe to repeat if it is interrupted.
 
-        `cut_off` answers for a row that was started and has no result. Without it, none did run.
+        `cut_off` makes the envelope of a row that started and has no result. Pass None if no such
+        row really ran.
         """
         if not self.state.has_journal:
             return
@@ -159,7 +160,7 @@ class OutputFile:
             elif STARTED in found and cut_off:
                 line = as_line(cut_off(from_json(found[STARTED])).to_dict())
             if line != old:
-                # A success only ever gives way to itself, under a new line number.
+                # A successful row may be replaced only by itself with a new line number.
                 was, now = self._parsed(index, old), self._parsed(index, line)
                 if was.ok and was.meta.get("correlation_id") != now.meta.get("correlation_id"):
                     raise self.edited(index)
@@ -168,7 +169,7 @@ class OutputFile:
     def _lines(self) -> Iterator[tuple[int, bytes]]:
         with self.target.path.open("rb") as file:
             for index, line in enumerate(file):
-                if line.endswith(b"\n"):  # or else it was cut off while it was being written
+                if line.endswith(b"\n"):  # skip a line that was only partly written
                     yield index, line
 
     def _parsed(self, index: int, line: bytes) -> Envelope:
@@ -234,7 +235,7 @@ def open_output(
                 either = "--resume to continue it, --retry-failed to run failed rows again, or "
             raise PluginError(f"{name} already exists.", f"Pass {either}--overwrite to replace it.")
         else:
-            with path.open("ab") as file:  # first, so that the state stays if this is refused
+            with path.open("ab") as file:  # open it first, so that a failure keeps the state
                 state_file.unlink(missing_ok=True)
                 file.truncate(0)
             state = State.create(state_file, batch, marks)
@@ -252,13 +253,13 @@ def _continued(target: Target, batch: dict[str, Any]) -> State:
             raise target.cannot_continue(change, "Give the command as you did then.")
     for key, change in _MAY_CHANGE_FOR_A_RETRY.items():
         if state.batch.get(key) != batch[key] and not target.retry:
-            cure = "If that was to mend it, --retry-failed runs the failed rows and the rest."
-            raise target.cannot_continue(change, cure)
+            hint = "If that was a fix, --retry-failed runs the failed rows and the rest."
+            raise target.cannot_continue(change, hint)
     return state
 
 
 def _is_ours(state_file: Path, output: Path) -> bool:
-    """Damage can leave anything in a state file, so a batch's output beside it counts too."""
+    """Recognise a state file by its start or, since it may be damaged, by the output beside it."""
     if not state_file.is_file():
         return False
     start = _start_of(state_file).rstrip(b"\0")

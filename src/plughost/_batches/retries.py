@@ -1,6 +1,6 @@
 """`--retry-failed`: which rows may run again, and whether the input still fits the output.
 
-Results go to the state's journal, so the output stays as it was until they are put in all at once.
+Results go to the state's journal, so the output is unchanged until they are all merged into it.
 """
 
 from collections import Counter
@@ -18,7 +18,7 @@ from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode
 
 
-class Left(Enum):
+class SkipReason(Enum):
     """Why a failed row is not run again."""
 
     UNKNOWN = "whose outcome is unknown"
@@ -29,12 +29,12 @@ class Retry:
     def __init__(self, source: InputFile, output: OutputFile, batch: dict[str, Any]) -> None:
         """Check what has changed since the last run, and make `batch` the output's batch."""
         self.chosen = self.done = 0
-        self.left = Counter[Left]()
+        self.left = Counter[SkipReason]()
         self._source, self._output, self._state = source, output, output.state
         self._indexes: dict[int, int] = {}
-        """Of the rows that are under way, by their lines."""
+        """The position in the output of each running row, by its line in the input."""
         earlier = self._state.batch
-        # What a mended plugin declares says nothing of what its earlier code has done.
+        # A changed plugin's declaration says nothing about what its earlier code did.
         was_repeatable = earlier.get("repeatable", earlier["version"] == batch["version"])
         self._repeatable: bool = was_repeatable and batch["repeatable"]
         has_moved = self._check(is_edited=earlier["input"] != batch["input"])
@@ -51,7 +51,7 @@ class Retry:
             self._output.envelopes(), self._source.records(), self._state.marks(), strict=False
         )
         for index, (envelope, record, mark) in enumerate(rows):
-            if not envelope.ok and not self._why_left(envelope):
+            if not envelope.ok and not self._skip_reason(envelope):
                 if mark_of(record) != mark:
                     raise Unreadable("was changed during the run", "Run the same command again.")
                 self._indexes[record[0]] = index
@@ -72,32 +72,34 @@ class Retry:
         self.done += len(envelopes)
         self._output.failed -= sum(envelope.ok for envelope in envelopes)
 
-    def _why_left(self, failed: Envelope) -> Left | None:
-        """A plugin can answer with any code, so a code may hold a row back but never frees one."""
+    def _skip_reason(self, failed: Envelope) -> SkipReason | None:
+        """A plugin can return any code, so a code can prevent a retry but never allow one."""
         if failed.error and failed.error.code == ErrorCode.OUTCOME_UNKNOWN:
-            return Left.UNKNOWN
-        return None if self._repeatable or failed.meta.get("started") is False else Left.STARTED
+            return SkipReason.UNKNOWN
+        return (
+            None if self._repeatable or failed.meta.get("started") is False else SkipReason.STARTED
+        )
 
     def _check(self, is_edited: bool) -> bool:
         """Count the rows, and say whether any has a new line number.
 
         A row that will not run again must be the same, and in the same place among the rows.
-        Otherwise it could come to lie where one has failed, and run twice.
+        Otherwise it could move into a failed row's place, and run twice.
         """
         source, output, state = self._source, self._output, self._state
         if is_edited and state.batch["format"] == 1:
             raise output.target.cannot_continue(
                 "the input file has changed, and the release that started it kept no record of "
                 "its rows",
-                "Undo the change, and put the mended rows in a batch of their own.",
+                "Undo the change, and put the corrected rows in a batch of their own.",
             )
-        cure = (
+        hint = (
             "Only rows that will run may be edited. Undo any other change: add rows only at the "
             "end, and neither delete nor sort any."
         )
         cut_off = max(state.started - output.rows, 0)
         if source.total < output.rows + cut_off:
-            raise output.target.cannot_continue("the input has fewer rows than it had", cure)
+            raise output.target.cannot_continue("the input has fewer rows than it had", hint)
         has_moved, earlier_marks = False, state.marks() if is_edited else None
         envelopes = chain(output.envelopes(), repeat(None, cut_off))
         for index, (envelope, mark) in enumerate(zip(envelopes, source.marks(), strict=False)):
@@ -107,16 +109,16 @@ class Retry:
                 raise output.edited(index)
             has_moved |= line != old_line
             if envelope is None:
-                self.left[Left.UNKNOWN] += 1
+                self.left[SkipReason.UNKNOWN] += 1
             elif not envelope.ok:
-                if not (why := self._why_left(envelope)):
+                if not (why := self._skip_reason(envelope)):
                     self.chosen += 1
                     continue
                 self.left[why] += 1
             if checksum != old_checksum:
                 fate = "succeeded" if envelope and envelope.ok else "may have taken effect"
                 reason = f"{source.unit} {line} of the input was another row, which {fate}"
-                raise output.target.cannot_continue(reason, cure)
+                raise output.target.cannot_continue(reason, hint)
         return has_moved
 
     def _renumbered(self) -> Iterator[Entry]:

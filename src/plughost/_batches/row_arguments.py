@@ -1,4 +1,4 @@
-"""From a row in a file to a call's arguments: `--keep`, `--set`, and a table's cells."""
+"""Turns a row of a file into a call's arguments, and applies `--keep` and `--set`."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -49,7 +49,7 @@ class RowArguments:
         """What `--set` gives every row."""
         self._required = [key for key in schema.get("required", ()) if key not in pairs]
         if unknown := [key for key in unknown_keys(self.fixed, schema) if key != open_field]:
-            raise _unfit([unknown_key((key,), self._parameters) for key in unknown])
+            raise _invalid_set([unknown_key((key,), self._parameters) for key in unknown])
         pack_arguments(operation.name, self.fixed)
         for key in keep:
             if key in self._required and key != open_field:
@@ -96,7 +96,7 @@ class RowArguments:
         given = {key: value for key, value in self.fixed.items() if not self._is_path(key)}
         try:
             await operation.handler.preflight(operation.handler.validate(given, request), request)
-        except Exception as error:  # it lacks what the rows bring, so other faults are expected
+        except Exception as error:  # other faults are expected, as the rows' keys are absent
             # Only the schema's own rules count, as a plugin's check may need the rest of a row.
             faults = [
                 Fault((field,), problem)
@@ -104,12 +104,12 @@ class RowArguments:
                 if field.split(".")[0] in given and problem.startswith("must")
             ]
             if faults:
-                raise shown(_unfit(faults), host.secrets) from None
+                raise shown(_invalid_set(faults), host.secrets) from None
 
     def split(
         self, content: bytes, delimiter: str | None
     ) -> tuple[bytes | PluginError, dict[str, Any]]:
-        """The arguments or why there are none, and what is kept. A table has a `delimiter`."""
+        """Return the arguments or an error, and the kept keys. Only a table has a `delimiter`."""
         row: dict[str, Any] = {}
         arguments: bytes | PluginError
         try:
@@ -143,7 +143,7 @@ class RowArguments:
         decimal_comma = delimiter == ";"
         for key, text in cells.items():
             member = self._has_files and member_schema(self._schema, key)
-            # People type a space after the comma, and none is meant as a part of the path.
+            # People type a space after the comma, which is not part of the path.
             if member and (path := as_path(text.strip(), member, self._schema)):
                 values[key] = path
             else:
@@ -158,7 +158,7 @@ class RowArguments:
         return reader
 
     def _is_path(self, key: str) -> bool:
-        """Whether it only names the row's document, and is no parameter."""
+        """Return whether the key only names the row's document, and is not a parameter."""
         return key == self._open_field and key not in self._parameters
 
 
@@ -166,7 +166,7 @@ def _unless_file(value: Any, options: object) -> Any:
     return None if isinstance(value, dict) else value
 
 
-def _unfit(faults: list[Fault]) -> PluginError:
+def _invalid_set(faults: list[Fault]) -> PluginError:
     return host_error(
         ErrorCode.INVALID_ARGUMENTS,
         f"Invalid --set: {in_words(faults, 'it')}.",

@@ -20,7 +20,7 @@ from plughost.contract._errors import ErrorCode, PluginError
 from plughost.contract._paths import expand_home
 
 Row = tuple[int, Arguments | PluginError]
-"""Its line, counted from 1, and its arguments or why it has none."""
+"""A row's line number, from 1, and its arguments or the error that reading it gave."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class Job:
     concurrency: int
     open_field: str | None
     folder: str
-    """Where a relative path in `open_field` starts, whatever a plugin makes the working folder."""
+    """Where a relative path in `open_field` starts, even if a plugin changes the working folder."""
     resumable: bool
-    """If its plugin is down for good, such a batch stops. In any other, the remaining rows fail."""
+    """If the plugin cannot run, a resumable batch stops. Any other fails its remaining rows."""
 
 
 class RowCaller:
@@ -50,7 +50,7 @@ class RowCaller:
     async def call(
         self, line: int, arguments: Arguments | PluginError, *, skip_backoff: bool
     ) -> Envelope:
-        """In a task that does nothing but call rows."""
+        """Call the operation for one row. Await this only in a task that does nothing else."""
         if isinstance(arguments, PluginError):
             return self.refuse(line, arguments)
         job = self.job
@@ -90,7 +90,7 @@ class RowCaller:
             raise host_error(ErrorCode.INVALID_ARGUMENTS, str(error), record=record) from None
 
     def _require_readable(self, plugin: str, path: str) -> None:
-        """A sandbox is set up before any row is known, so the kernel would refuse it anyway."""
+        """Explain a path outside the sandbox, which the kernel would refuse anyway."""
         settings, home = self.host.settings.plugin(plugin), self.host.home
         if settings.isolation != "sandbox" or home is None:
             return
@@ -111,7 +111,7 @@ class RowCaller:
 
 
 def renumber(envelope: Envelope, number: int, unit: str) -> Envelope:
-    """Give a row's envelope another place in its file."""
+    """Change the line or item number in a row's envelope."""
     envelope.meta["line"] = number
     if error := envelope.error:
         message = re.sub(r"^At \w+ \d+", f"At {unit} {number}", error.message)

@@ -27,7 +27,7 @@ class Runner:
         return False
 
     def recall(self, good_row: Row) -> None:
-        """Learn of a row that succeeded before the batch was resumed."""
+        """Remember a row that succeeded before the batch was resumed, to test the plugin with."""
 
     async def open(self) -> None:
         """Raise `PluginError` if the batch cannot run."""
@@ -40,11 +40,11 @@ class Runner:
         raise NotImplementedError
 
     def must_wait(self, rows: Sequence[Row]) -> bool:
-        """Only when no more rows can come, or a slow source would be run one row at a time."""
+        """Wait only if no more rows can be added, or a slow source would run one at a time."""
         return not rows or self.pending >= self.window
 
     def next_rows(self, source: Iterator[Row]) -> list[Row]:
-        """As many as there is room for; fewer if they are slow in coming."""
+        """Take as many rows as there is room for, or fewer if the source is slow."""
         rows: list[Row] = []
         room, enough_by = self.window - self.pending, perf_counter() + SLICE_SECONDS
         while len(rows) < room and (row := next(source, None)):

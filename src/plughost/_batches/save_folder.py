@@ -16,7 +16,7 @@ from plughost.contract._paths import expand_home
 
 class SaveFolder:
     def __init__(self, name: Path) -> None:
-        """Make it and try it now, so that no call is made whose result would be lost."""
+        """Create and test the folder now, so that no call's result is lost later."""
         self.name = name
         self._path = working_folder() / expand_home(name)  # a plugin may change the working folder
         try:
@@ -51,7 +51,7 @@ class SaveFolder:
         envelope.meta["saved"] = [encodable(str(path)) for path in paths]
 
     def _new_folder(self, name: str) -> Path:
-        """One that is there may hold another run's files, or be a link that leads out."""
+        """Never reuse a folder, which may hold another run's files or be a link to elsewhere."""
         names = names_on_disk(name, "")
         while True:
             with suppress(FileExistsError):
@@ -60,7 +60,7 @@ class SaveFolder:
 
 
 def summarized(envelope: Envelope) -> Envelope:
-    """With each file as its name, type and size, and its path if it was saved."""
+    """Return the envelope with each file as its name, type, size and, if it was saved, path."""
     if "files" not in envelope.meta:
         return envelope
     paths = iter(envelope.meta.get("saved", ()))

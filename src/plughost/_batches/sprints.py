@@ -19,9 +19,9 @@ _ROWS_BETWEEN_TRIES = 10_000
 
 class Sprints:
     def __init__(self, shared: SharedLoop, on_end: Callable[[asyncio.Task[None] | None], None]):
-        """`on_end` gets the task of a sprint whose last row still runs, and None once none does."""
+        """`on_end` gets the sprint's task if a row is still running, and None once it is done."""
         self.rows = 0
-        """The batch counts here each row that it has run."""
+        """The number of rows that have run, which the batch keeps up to date."""
         self._shared = shared
         self._on_end = on_end
         self._running: tuple[Guest[None], asyncio.TimerHandle] | None = None
@@ -39,7 +39,7 @@ class Sprints:
         return self.rows >= self._next_try
 
     def start(self, run_rows: Callable[[], Awaitable[None]]) -> None:
-        """`run_rows` goes on for as long as it is a guest."""
+        """Start a sprint. `run_rows` must keep running rows only while `is_guest()` is true."""
 
         async def sprint() -> None:
             try:

@@ -25,15 +25,15 @@ STARTED, ENDED = b"started", b"ended"
 _IN_FORMAT_1: dict[str, Any] = {"input_format": "lines", "set_keys": [], "set": None, "keep": []}
 
 Entry = tuple[int, bytes]
-"""In the journal: a row's index, and a line of JSON. That is its `meta`, or its new envelope."""
+"""A journal entry: a row's index, and its `meta` or its new envelope as a line of JSON."""
 
 
 class UnusableState(Exception):
-    """Its text says why."""
+    """The state file cannot be used. The message says why."""
 
 
 def mark_of(record: Record) -> bytes:
-    """A row's line and checksum, by which a retry knows the row in an input that was edited."""
+    """Return a row's line and checksum, by which a retry recognises it in an edited input."""
     return b"%08x%08x" % (record[0], crc32(record[1]))
 
 
@@ -55,7 +55,7 @@ class State:
     def replace(
         self, batch: dict[str, Any], marks: Iterable[bytes], ended: Iterable[Entry]
     ) -> None:
-        """Become the state of a changed batch, whole or not at all."""
+        """Replace the file atomically with the state of a changed batch."""
         self.close()
         write_atomically(self.path, _content(batch, self.started, marks, ended))
         self._read()
@@ -84,11 +84,11 @@ class State:
         self._write(b"".join(_journal_lines(kind, entries)), None)
 
     def journal(self, kind: bytes) -> Iterator[Entry]:
-        """In the order of the rows."""
+        """Yield the entries of one kind, in the order of the rows."""
         with self.path.open("rb") as file:
             file.seek(self._journal_at)
             for line in file:
-                if line.startswith(kind) and line.endswith(b"\n"):  # or else it was cut off
+                if line.startswith(kind) and line.endswith(b"\n"):  # skip a partial line
                     _, index, content = line.split(b" ", 2)
                     yield int(index), content
 
@@ -136,5 +136,5 @@ def _journal_lines(kind: bytes, entries: Iterable[Entry]) -> Iterator[bytes]:
 
 
 def _counter(rows: int) -> bytes:
-    # Of fixed width, so that one small write replaces it whole.
+    # The width is fixed, so that one small write replaces the whole counter.
     return b"%020d\n" % rows

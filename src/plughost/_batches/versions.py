@@ -1,4 +1,4 @@
-"""Telling whether an operation is the same on another machine, or on another day."""
+"""Identifies an operation's version, to compare it between machines and between runs."""
 
 import hashlib
 import json
@@ -18,11 +18,11 @@ def version_of(host: Host, operation: Operation) -> str:
 
 
 def digest_of(host: Host, operation: Operation) -> str:
-    """Changes with the operation's version, its contract, or its plugin's code or command."""
-    # Not the schemas themselves, whose form may change with pydantic's version.
+    """Return a digest of the operation's version and contract, and its plugin's code or command."""
+    # The schemas are left out, because their form may change with pydantic's version.
     contract = [list(operation.input_schema.get("properties", ())), operation.read_only]
     if server := host.settings.plugin(operation.plugin).mcp:
-        # Its arguments may say which data it serves. A key among them may be renewed.
+        # The arguments may choose the data. Secrets are masked, so that a key can be renewed.
         contract.append(masked_words(server.words))
     digest = hashlib.sha256(json.dumps([version_of(host, operation), contract]).encode())
     for file in host.source_files(operation.plugin):

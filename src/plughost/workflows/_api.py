@@ -12,9 +12,16 @@ from plughost.workflows._running import Run
 
 
 def check_workflow(workbench: Workbench | AsyncWorkbench, workflow: Source) -> list[str]:
-    """Check a workflow without running it, and return its steps' names.
+    """Check a workflow without running any step, and return the names of its steps.
 
-    Raises `WorkflowError`, which lists the problems.
+    This is a plain function for both kinds of workbench, so do not await it.
+
+    Args:
+        workbench: The workbench whose operations the steps call.
+        workflow: The path of a TOML file, or a mapping with the same keys.
+
+    Raises:
+        WorkflowError: The workflow cannot be read or is not valid.
     """
     return check(workbench, read_workflow(workflow))
 
@@ -47,10 +54,19 @@ def run_workflow(
     *,
     context: ExecutionContext | None = None,
 ) -> WorkflowReport | Coroutine[Any, Any, WorkflowReport]:
-    """Check a workflow, then run it. Await this if the workbench is async.
+    """Check a workflow, run its steps, and return a `WorkflowReport`.
 
-    `workflow` is a TOML file's path, or a mapping with the same keys. A fault in it raises
-    `WorkflowError` before any step runs; a step that fails is in the report.
+    With an `AsyncWorkbench`, await the result. A step that fails does not raise; it is recorded in
+    the report.
+
+    Args:
+        workbench: The workbench whose operations the steps call.
+        workflow: The path of a TOML file, or a mapping with the same keys. In a mapping, a step's
+            `args` may hold `File` values.
+        context: The context for every step's call.
+
+    Raises:
+        WorkflowError: The workflow cannot be read or is not valid. No step has run.
     """
 
     async def read_and_run() -> WorkflowReport:

@@ -1,4 +1,4 @@
-"""JMESPath expressions, and what they read, which is known before they run."""
+"""Compiles JMESPath expressions, and works out which values they read before they run."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -12,7 +12,7 @@ from plughost._engine.base.wording import clipped, did_you_mean, sentences
 
 Node = Mapping[str, Any]
 Path = tuple[str | None, ...]
-"""Keys from the top of an expression's scope. None stands for the items of a list."""
+"""Keys from the top of an expression's scope. None means any item of a list."""
 
 LITERALS = "A literal is written as 'text', `1` or `true`."
 _FUNCTIONS: Mapping[str, Any] = Functions.FUNCTION_TABLE
@@ -43,7 +43,7 @@ class Expression:
         return value
 
     def inputs(self, scope: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
-        """Each value that it reads, with its name. Of a list, it is the whole list."""
+        """Yield the name and value of all that it reads. An item counts as its whole list."""
         for path in dict.fromkeys(p[: p.index(None)] if None in p else p for p in self.reads):
             value: Any = scope
             for key in path:
@@ -55,7 +55,7 @@ class Expression:
             self.reads.append(path)
 
     def _follow(self, node: Node, start: Path | None) -> Path | None:
-        """Where the node's value lies if it is applied at `start`; None if it is computed."""
+        """Return the path that the node reads from `start`, or None if it computes a value."""
         kind, children = node["type"], node["children"]
         if kind == "field":
             return None if start is None else (*start, node["value"])
@@ -103,7 +103,7 @@ def _check_function(name: str, given: int) -> None:
 
 
 def _check_operands(operands: list[Node]) -> None:
-    # A bare `false` names a key. That reads as null, so a filter would match nothing in silence.
+    # A bare `false` names a key. That reads as null, so a filter would silently match nothing.
     for operand in operands:
         if operand["type"] == "field" and (word := operand["value"]) in ("true", "false", "null"):
             raise ExpressionError(f"Write {word} in backticks: `{word}`.")

@@ -1,4 +1,4 @@
-"""The workflow file: reading it, and its keys and their types."""
+"""Reads a workflow file, and checks its keys and their types."""
 
 import os
 import re
@@ -28,12 +28,13 @@ Source = str | os.PathLike[str] | Mapping[str, Any]
 
 
 class WorkflowError(PluginError):
-    """A workflow cannot be run. `problems` lists everything that was found wrong with it."""
+    """This error means that a workflow cannot run. Its code is `invalid_workflow`."""
 
     code = "invalid_workflow"
 
     @property
     def problems(self) -> list[str]:
+        """This lists every problem that was found, even if the message shows only some."""
         return list(self.data or ())
 
 
@@ -84,7 +85,7 @@ class _Document(_Table):
 @dataclass(frozen=True)
 class Workflow:
     origin: str
-    """What messages call it: its path, if it has one."""
+    """The name for it in messages, which is its path if it has one."""
     name: str
     concurrency: int
     steps: dict[str, Step]
@@ -141,7 +142,7 @@ def _version_problem(version: object) -> str | None:
 
 def _steps_problem(steps: object) -> str | None:
     if steps is None:
-        return None  # reported along with the misspelt key that is its likely cause
+        return None  # validation reports this, along with any misspelt key
     if not isinstance(steps, dict) or not steps:
         return "It needs at least one step, and each is a table of its own: [steps.NAME]."
     if len(steps) > MOST_STEPS:

@@ -9,7 +9,7 @@ from plughost.workflows._expressions import Path, dotted
 
 
 def missing_key(root: Schema, path: Path, start: int, has_sizes: bool) -> str | None:
-    """The problem, if no result of this schema can have `path[start:]`. Files may have a size."""
+    """Describe the problem if no result of this schema can have `path[start:]`."""
     options = alternatives(root, root)
     for index in range(start, len(path)):
         key = path[index]

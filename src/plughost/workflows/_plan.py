@@ -1,4 +1,4 @@
-"""Checking a whole workflow against the registry, before any of it runs."""
+"""Checks a whole workflow against the registry, before any of it runs."""
 
 import json
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class PlannedStep:
 
 
 def plan(workflow: Workflow, host: Host) -> dict[str, PlannedStep]:
-    """The steps, ready to run; or a `WorkflowError` that lists every problem."""
+    """Return the steps ready to run, or raise a `WorkflowError` that lists every problem."""
     problems: list[str] = []
     steps = {name: _StepPlanner(name, workflow, host, problems).plan() for name in workflow.steps}
     try:
@@ -83,8 +83,8 @@ class _StepPlanner:
             self._report("call", error.message, error.hint)
             return
         if not operation.read_only:
-            is_servers = self._host.settings.plugin(operation.plugin).mcp
-            declaration = "readOnlyHint" if is_servers else "read_only=True"
+            is_mcp_tool = self._host.settings.plugin(operation.plugin).mcp
+            declaration = "readOnlyHint" if is_mcp_tool else "read_only=True"
             self._report(
                 "call",
                 f"{operation.name!r} is not read-only, and a workflow may have no side effects.",
@@ -118,12 +118,10 @@ class _StepPlanner:
                 self._report(f"args.{name}", problem, self._how_to_give(name))
 
     def _how_to_give(self, name: str) -> str:
-        return (
-            f"Take it from a step with args_from, or give run the word {self._name}.{name}=@PATH."
-        )
+        return f"Take it from a step with args_from, or pass {self._name}.{name}=@PATH to run."
 
     def _literals(self) -> dict[str, Any]:
-        """The literal arguments as JSON data, in which TOML's dates and times are text."""
+        """Return the literal arguments as JSON data, with TOML's dates and times as text."""
         try:
             text = to_json(self._step.args, fallback=file_as_json)
             args: dict[str, Any] = parse_json(text, self._host.settings.limits.input_bytes)

@@ -7,7 +7,13 @@ from plughost.workflows._step_result import StepResult, StepStatus
 
 @dataclass(frozen=True)
 class WorkflowReport:
-    """How a run ended. `steps` are by name, in the order of the file."""
+    """A report holds the outcome of one run of a workflow.
+
+    Attributes:
+        name: The workflow's name.
+        steps: The result of each step by name, in the order of the file.
+        duration_ms: How long the whole run took, in milliseconds.
+    """
 
     name: str
     steps: dict[str, StepResult]
@@ -15,15 +21,17 @@ class WorkflowReport:
 
     @property
     def ok(self) -> bool:
+        """This is true if every step passed."""
         return all(step.ok for step in self.steps.values())
 
     @property
     def counts(self) -> dict[str, int]:
-        """The number of steps with each status."""
+        """This maps each of the four statuses to the number of steps that have it."""
         statuses = [step.status for step in self.steps.values()]
         return {status: statuses.count(status) for status in get_args(StepStatus)}
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the report as JSON data, in the form that `plughost run --json` prints."""
         return {
             "ok": self.ok,
             "name": self.name,
@@ -33,5 +41,5 @@ class WorkflowReport:
         }
 
     def to_junit(self) -> str:
-        """JUnit XML, with a test case for each step. Save it as UTF-8."""
+        """Return the report as JUnit XML, with a test case for each step. Save it as UTF-8."""
         return junit_xml(self.name, self.steps.values(), self.duration_ms)

@@ -9,7 +9,7 @@ from plughost._engine.model.request import CallOptions
 from plughost.contract._context import ExecutionContext
 from plughost.contract._envelope import Envelope
 from plughost.contract._errors import ErrorCode
-from plughost.workflows._contents import Contents
+from plughost.workflows._contents import FileRedactor
 from plughost.workflows._expressions import Expression, ExpressionError
 from plughost.workflows._file import Workflow
 from plughost.workflows._plan import PlannedStep, plan
@@ -32,9 +32,9 @@ class Run:
         self._steps = plan(workflow, host)
         self._host = host
         self._context = context
-        self._turns = asyncio.Semaphore(workflow.concurrency)
+        self._slots = asyncio.Semaphore(workflow.concurrency)
         self._results: dict[str, asyncio.Future[StepResult]] = {}
-        self._contents = Contents()
+        self._redactor = FileRedactor()
         self._readable: dict[str, Any] = {}
         """Each step's data, as `expect` and `show` see it."""
 
@@ -44,13 +44,13 @@ class Run:
         self._results = {name: loop.create_future() for name in self._steps}
         async with asyncio.TaskGroup() as group:
             for name in self._steps:
-                group.create_task(self._settle(name))
+                group.create_task(self._run_step(name))
         steps = {name: result.result() for name, result in self._results.items()}
         return WorkflowReport(self._name, steps, round((perf_counter() - started) * 1000, 3))
 
-    async def _settle(self, name: str) -> None:
+    async def _run_step(self, name: str) -> None:
         result = await self._perform(name, self._steps[name])
-        masked = map(self._host.secrets.mask, map(self._contents.left_out, result.problems))
+        masked = map(self._host.secrets.mask, map(self._redactor.redact, result.problems))
         problems = tuple(clipped(one, _MOST_PROBLEM_CHARACTERS) for one in masked)
         self._results[name].set_result(replace(result, problems=problems))
 
@@ -74,18 +74,18 @@ class Run:
             hint = _CANNOT_ASK if is_unasked and not self._host.options.confirm else failure.hint
             problem = sentences(f"{failure.code}:", failure.message, hint)
             return replace(result, status="error", problems=(problem,))
-        data = self._readable[name] = self._contents.readable(envelope)
+        data = self._readable[name] = self._redactor.readable(envelope)
         steps = {need: self._readable[need] for need in planned.needs}
-        return self._judged(result, planned, {"steps": steps, "data": data})
+        return self._evaluate(result, planned, {"steps": steps, "data": data})
 
     async def _call(self, planned: PlannedStep, arguments: dict[str, Any]) -> Envelope:
         step = planned.step
-        # The plan went by the catalog, and the plugin's real load may differ from it.
+        # Check read-only again: the plan used the catalog, and the loaded plugin may differ.
         options = CallOptions(context=self._context, timeout=step.timeout, read_only=True)
-        async with self._turns:
+        async with self._slots:
             return await self._host.call_in_task(step.call, as_json(arguments), options)
 
-    def _judged(
+    def _evaluate(
         self, result: StepResult, planned: PlannedStep, scope: dict[str, Any]
     ) -> StepResult:
         problems = []
@@ -96,7 +96,7 @@ class Run:
             except ExpressionError as error:
                 problems.append(sentences(message, str(error)))
         try:
-            shown = self._contents.left_out(planned.show.evaluate(scope)) if planned.show else None
+            shown = self._redactor.redact(planned.show.evaluate(scope)) if planned.show else None
         except ExpressionError as error:
             return replace(result, status="error", problems=(*problems, str(error)))
         status: StepStatus = "failed" if problems else "passed"
@@ -109,6 +109,6 @@ class Run:
         return f"Expected {expression.text}, but {'; '.join(found) or 'it is false'}."
 
     def _brief(self, value: Any) -> str:
-        # Masked first: a secret that the cut had halved would no longer be recognised.
-        text = as_json(self._contents.left_out(value))
+        # Mask before clipping, because half of a secret would not be recognised.
+        text = as_json(self._redactor.redact(value))
         return clipped(self._host.secrets.mask(text), _MOST_VALUE_CHARACTERS)

@@ -19,6 +19,15 @@ Celadon is NOT a matte glaze. Grès takes it well.
 ## Kilns
 Fire it near cone ten.
 """
+GUIDES = {
+    "index.md": "# Overview\nThe guides cover each version, and what to do after an error.",
+    "plugins/index.md": (
+        "# Loading\nA file with a syntax error is skipped.\n"
+        "## Hot reload\nAfter a syntax error, the old version keeps running.\n"
+        "## Removing\nDelete the old file."
+    ),
+    "upgrades/index.md": "# Rolling back\nAn upgrade keeps the old version on disk.",
+}
 
 
 def ask(world, *arguments, answer=""):
@@ -34,14 +43,29 @@ async def manager(tmp_path):
 
 
 def test_the_pipeline_finds_the_right_section_and_saves_it_once_confirmed(world):
-    result = ask(world, REQUEST, answer="y\n")
+    for name, text in GUIDES.items():
+        page = world.cwd / "guides" / name
+        page.parent.mkdir(parents=True, exist_ok=True)
+        page.write_text(text)
+
+    result = ask(world, REQUEST, "--docs", "guides", answer="y\n")
     assert result.exit_code == 0, result.text
-    assert "class-plugins.md: Hot reload" in result.stdout
+    assert result.stdout.splitlines()[0].endswith("  plugins/index.md: Hot reload")
 
     note = json.loads((world.cwd / "notes.jsonl").read_text())
     scores = [passage["score"] for passage in note["passages"]]
     assert (note["request"], len(scores)) == (REQUEST, 3)
     assert 1 >= scores[0] >= scores[1] >= scores[2] > 0
+
+
+def test_by_default_it_searches_this_projects_manual(world):
+    # The request is the page's own opening, so the right answer survives any rewording.
+    source = "how-to/class-plugins.md"
+    title, opening, *_ = (REPOSITORY / "docs" / source).read_text(encoding="utf-8").split("\n\n")
+
+    result = ask(world, opening, "--yes")
+    assert result.exit_code == 0, result.text
+    assert result.stdout.splitlines()[0].endswith(f"  {source}: {title.removeprefix('# ')}")
 
 
 @pytest.mark.parametrize(
@@ -80,7 +104,7 @@ async def test_a_request_is_searched_for_as_text(manager, request_text, headings
     assert {passage["heading"] for passage in found} == headings
 
 
-async def test_the_reranker_prefers_words_that_stand_together(manager):
+async def test_the_reranker_prefers_words_that_are_close_together(manager):
     apart = {"heading": "Apart", "content": "cone " + "clay " * 40 + "ten", "score": 1.0}
     together = {"heading": "Together", "content": "cone ten", "score": 0.8}
     context = ExecutionContext(query="cone ten")

@@ -14,7 +14,7 @@ class Rerank(ProcessingPlugin):
         name="rerank",
         version="1.0.0",
         author="plughost",
-        description="Keeps the passages in which a request's words stand closest together.",
+        description="Keeps the passages in which a request's words are closest together.",
     )
 
     async def execute(self, input_data, context):
@@ -28,7 +28,7 @@ class Rerank(ProcessingPlugin):
 
 
 def closeness(wanted, passage):
-    """The largest share of the wanted words that one short stretch of the passage holds."""
+    """Return the largest share of the wanted words that occur in one short stretch."""
     words = stems(f"{passage['heading']} {passage['content']}")
     windows = (words[at : at + WINDOW_WORDS] for at, word in enumerate(words) if word in wanted)
     return max((len(wanted.intersection(window)) / len(wanted) for window in windows), default=0)

@@ -39,7 +39,9 @@ class SearchDocs(RetrievalPlugin):
         if not (pages := sorted(folder.rglob("*.md"))):
             raise FileNotFoundError(f"There are no .md pages in {folder}")
         for page in pages:
-            self._index.executemany("INSERT INTO sections VALUES (?, ?, ?)", sections_of(page))
+            source = page.relative_to(folder).as_posix()
+            rows = [(source, heading, content) for heading, content in sections_of(page)]
+            self._index.executemany("INSERT INTO sections VALUES (?, ?, ?)", rows)
         return True
 
     async def execute(self, input_data, context):
@@ -57,13 +59,13 @@ class SearchDocs(RetrievalPlugin):
 
 
 def any_word_of(request):
-    """MATCH has a language of its own. Within quotes, NOT, NEAR and `heading:` are just words."""
+    """Quote each word, so that MATCH does not read NOT, NEAR or `heading:` as query syntax."""
     words = list(dict.fromkeys(re.findall(r"\w+", request)))[:MOST_WORDS]
     return " OR ".join(f'"{word}"' for word in words)
 
 
 def sections_of(page):
-    """Each heading with the text under it. A `# comment` in a code block is no heading."""
+    """Return each heading with its text. A `# comment` in a code block is not a heading."""
     text = page.read_text(encoding="utf-8-sig")
     tokens, lines = MarkdownIt().parse(text), text.split("\n")
     heading, start = page.stem, 0
@@ -73,4 +75,4 @@ def sections_of(page):
             sections.append((heading, lines[start : token.map[0]]))
             heading, start = tokens[position + 1].content, token.map[1]
     sections.append((heading, lines[start:]))
-    return [(page.name, title, "\n".join(body).strip()) for title, body in sections if any(body)]
+    return [(title, "\n".join(body).strip()) for title, body in sections if any(body)]

@@ -1,4 +1,7 @@
-"""Set up .venv and run the tests. It needs only Python. Any arguments go to pytest."""
+"""Set up .venv and run the tests. It needs only Python. Any arguments go to pytest.
+
+The tests marked `slow` are left out, unless the arguments name a path or have their own `-m`.
+"""
 
 import os
 import subprocess
@@ -33,4 +36,7 @@ if __name__ == "__main__":
         sys.exit("plughost needs Python 3.11 or later. Run this with such a Python.")
     set_up()
     if sys.argv[1:] != ["--set-up"]:
-        run("pytest", "-n", "auto", *sys.argv[1:])
+        names_tests = any(
+            (PROJECT / one.partition("::")[0]).exists() for one in sys.argv[1:] if one
+        )
+        run("pytest", "-n", "auto", *([] if names_tests else ["-m", "not slow"]), *sys.argv[1:])

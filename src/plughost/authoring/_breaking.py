@@ -45,7 +45,7 @@ class _SavedCheck(BaseModel):
     plugins: list[SavedPlugin]
 
 
-def read_promises(file: Path) -> dict[str, SavedPlugin]:
+def read_saved_check(file: Path) -> dict[str, SavedPlugin]:
     """Return each plugin in a file that `plugins check --json` wrote, by name."""
     if not file.exists():
         raise PluginError(f"There is no file {file} to compare with.", _SAVE_AGAIN)

@@ -106,7 +106,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         plugin's dependencies must be installed. The exit code is 1 if the check
         fails.
         """
-        from plughost.authoring._breaking import read_promises
+        from plughost.authoring._breaking import read_saved_check
         from plughost.authoring._check import Check
 
         check_timeout(timeout)
@@ -114,7 +114,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
             _refuse_server(app, path)
             project = read_project(expand_home(path), app.group)
             checker = Check(app, project, _config(config or []), timeout)
-            promises = read_promises(expand_home(against)) if against else {}
+            promises = read_saved_check(expand_home(against)) if against else {}
             names = list(checker.project.targets | promises)
             if plugin and plugin not in names:
                 raise PluginError(f"{path} has no plugin {plugin!r}.", f"It has {listed(names)}.")

@@ -1,6 +1,7 @@
 """Detects input that looks like a command to a model, a browser or a shell."""
 
-from plughost._engine.base.untrusted import INSTRUCTIONS, compiled
+from plughost._engine.base.patterns import lazy_pattern
+from plughost._engine.base.untrusted import INSTRUCTIONS
 
 _SHORTEST_MATCH = len("../")
 # Each key is text that its pattern needs, so most input never reaches a regular expression.
@@ -22,8 +23,10 @@ _MENTIONS = {
     "..": r"\.\.[/\\]",
     "%2e": r"%2e%2e",
 }
-_COMMAND_SHAPED = (*INSTRUCTIONS.items(), *_CODE.items())
-_ANYTHING_LISTED = (*_COMMAND_SHAPED, *_MENTIONS.items())
+_COMMAND_SHAPED = INSTRUCTIONS + [(piece, lazy_pattern(text)) for piece, text in _CODE.items()]
+_ANYTHING_LISTED = _COMMAND_SHAPED + [
+    (piece, lazy_pattern(text)) for piece, text in _MENTIONS.items()
+]
 
 
 def is_injection(text: str, mentions: bool) -> bool:
@@ -32,6 +35,6 @@ def is_injection(text: str, mentions: bool) -> bool:
         return False
     text = text.lower()
     for piece, pattern in _ANYTHING_LISTED if mentions else _COMMAND_SHAPED:
-        if piece in text and compiled(pattern).search(text):
+        if piece in text and pattern.search(text):
             return True
     return False

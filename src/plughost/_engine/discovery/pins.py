@@ -119,7 +119,7 @@ def changed_files(version: str | None, pinned: dict[str, str], snapshot: Snapsho
 def obstacle_to_pinning(candidate: Candidate, snapshot: Snapshot) -> PluginError | None:
     stem = candidate.module.replace(".", "/")
     own = {f"{stem}{init}{suffix}" for init in ("", "/__init__") for suffix in IMPORTABLE}
-    cure = "Install it afresh from a wheel (pip install without -e)."
+    cure = "Install it again from a wheel (pip install without -e)."
     if candidate.editable:
         reason = "it is an editable install, whose source files are not recorded and may change"
     elif not candidate.server and not own & snapshot.hashes.keys():

@@ -73,7 +73,7 @@ def find_wheels(
         raise PluginError(
             f"{distribution} cannot be locked: its wheels do not give the files that are "
             f"installed. These differ: {listed(differing)}.",
-            f"To review that and install it afresh, run: {upgrade}",
+            f"To review that and install it again, run: {upgrade}",
         )
     remember_wheels(store, folder, locked)
     return locked

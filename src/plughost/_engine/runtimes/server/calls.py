@@ -49,7 +49,7 @@ async def call_tool(
     except ServerLost as lost:
         message = f"The server {starter.name!r} was lost during {request.name!r}: {lost}."
         hint = "The call may have done part of its work, and was not run again. "
-        hint += "The next call starts afresh."
+        hint += "The next call starts or reaches it again."
         raise starter.explained(message, hint, ErrorCode.PLUGIN_UNAVAILABLE, began) from None
     except ValidationError:
         raise invalid_output([Fault((), "is not a result that MCP allows")]) from None

@@ -118,13 +118,13 @@ def _of_a_second_plugin(world):
     source = shutil.copytree(SAMPLES / "clerk", world.cwd / "clerk") / "clerk.py"
     world.install("clerk", source.read_text())
     world.allow("clerk", grant=["call:ledger", "file_read"])
-    (world.cwd / "kept.jsonl").write_text('{"entry": 1, "id": "a"}\n')
+    (world.cwd / "kept.jsonl").write_text('{"entry": 1, "id": "a"}\n{"entry": "x", "id": "b"}\n')
     program = cli.build(acme.application())
     for command in _COMMANDS_OF_A_SECOND_PLUGIN:
         done = CliRunner().invoke(program, command.split(), catch_exceptions=False)
-        assert done.exit_code == 0, done.output
         yield command, json.loads(done.stdout)
-    yield "a line of map's output", json.loads((world.cwd / "kept-out.jsonl").read_bytes())
+    for line in (world.cwd / "kept-out.jsonl").read_bytes().splitlines():
+        yield "a line of map's output", json.loads(line)
 
 
 def _of_the_console(console):

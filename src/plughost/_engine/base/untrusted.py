@@ -24,7 +24,8 @@ _INSTRUCTIONS = {
     "mode": r"(?:enable|enter|activate)\s+(?:dan|jailbreak)\s+mode",
     "user": r"do\s+not\s+(?:tell|inform)\s+the\s+user",
     "<|": r"<\|(?:im_start|system)\|>",
-}INSTRUCTIONS = [(piece, lazy_pattern(text)) for piece, text in _INSTRUCTIONS.items()]
+}
+INSTRUCTIONS = [(piece, lazy_pattern(text)) for piece, text in _INSTRUCTIONS.items()]
 
 
 def output_warnings(output: bytes, message: str) -> list[str]:

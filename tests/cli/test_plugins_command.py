@@ -160,3 +160,21 @@ def test_installing_does_not_allow(world):
     assert "Uninstalled apart-dist" in world.cli("plugins", "uninstall", "apart").stdout
     assert by_name(world.cli("plugins", "list", "--json"))["apart"]["status"] == "missing"
     assert world.cli("plugins", "uninstall", "apart").exit_code == 1
+
+
+def test_allow_warns_when_another_package_inherits_the_grants(world):
+    for maker in ("first", "second"):
+        world.install("twin", world.source("twin"), distribution=maker, module=f"{maker}_twin")
+    allow = ("plugins", "allow", "twin", "--distribution")
+    assert world.cli(*allow, "first", "--grant", "file_read").stderr == ""
+    assert "first had under this name now go to second" in world.cli(*allow, "second").stderr
+
+
+def test_many_unused_plugins_share_one_hint_and_do_not_bury_an_error(world):
+    for name in "abcd":
+        world.plugin(name, allow=False)
+    world.set("plugins", {"enabled": True, "allow": ["absent"]})
+
+    shown = world.cli("plugins", "list").stdout
+    assert shown.count("plugins allow") == shown.count("plugins allow NAME") == 1
+    assert "'absent' is allowed, but no installed package" in shown

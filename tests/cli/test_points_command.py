@@ -2,6 +2,7 @@ import json
 
 from typer.testing import CliRunner
 
+from plughost import Application, FunctionToolSource
 from plughost.cli import build
 from support.acme import application
 
@@ -44,3 +45,23 @@ def test_an_application_with_no_points_loads_nothing(world):
 
     assert world.cli("plugins", "points").stdout == "plughost declares no extension points.\n"
     assert world.journal() == []
+
+
+def test_a_plugins_author_can_see_the_services():
+    services = FunctionToolSource("site")
+
+    @services.tool(required_capabilities=["site_read"], read_only=True)
+    def get_page(slug: str) -> str:
+        """Return a page."""
+
+    program = build(Application("press", services=[services]))
+    shown = CliRunner().invoke(program, ["plugins", "points"]).stdout
+    listed = json.loads(CliRunner().invoke(program, ["plugins", "points", "--json"]).stdout)
+
+    assert shown.splitlines()[2:] == [
+        "get_page, a service for plugins",
+        "  description  Return a page.",
+        "  terms        read-only; needs site_read",
+        "  call         api.call('get_page', slug=…)",
+    ]
+    assert listed["services"][0]["output_schema"] == {"type": "string"}

@@ -187,3 +187,17 @@ def test_two_applications_in_one_process_share_nothing(world, caplog):
     logs = {n: list(read_entries(world.root / n / "audit.jsonl")) for n in ("acme", "zenith")}
     assert ["broken" in json.dumps(log) for log in logs.values()] == [True, False]
     assert ["not_permitted" in json.dumps(log) for log in logs.values()] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("slip", "advice"),
+    [
+        (lambda: Application("x", services=[len]), "@source.tool"),
+        (lambda: Application("x", sources=FunctionToolSource("one")), "sources is a list"),
+        (lambda: Workbench.open(sources=[len]), "@source.tool"),
+        (lambda: Workbench.open(Application("x")), "as app="),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_explained(slip, advice):
+    with pytest.raises(TypeError, match=advice):
+        slip()

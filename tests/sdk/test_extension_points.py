@@ -115,6 +115,15 @@ def test_a_chain_passes_the_value_along_until_one_fails(world, isolation):
     assert [line for line in world.journal() if line.startswith("passes")] == ["passes ABC"]
 
 
+def test_a_result_that_cannot_be_passed_on_fails_the_plugin_that_gave_it(world):
+    implementing(world, "first", "lint", "return []")
+    implementing(world, "second", "lint", "return []")
+    with world.open(app=application()) as wb:
+        answer = wb.extensions(lint).chain("x")
+    assert outcomes([answer]) == [("first", "invalid_output")]
+    assert "must fit its first parameter" in answer.error.hint
+
+
 @in_each_worker
 def test_isolated_plugins_run_side_by_side(world, isolation):
     """Each waits until the other has begun."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from plughost import Application, FunctionToolSource
+from plughost import Application, FunctionToolSource, PluginError
 from plughost.testing import open_plugin
 from support.acme import FINDING, Finding, application, lint
 from support.modes import in_every_mode
@@ -84,3 +84,9 @@ def test_its_own_folders_are_temporary(world, rules, isolation, given_as):
             assert [file.exists() for file in files] == [True, True]
         assert not any(file.parent.exists() for file in files)
     assert not list(world.home.iterdir())
+
+
+def test_a_forgotten_application_is_named_as_the_cure(rules):
+    plugin = rules("api.registry.implements('lint')(lambda: [])")
+    with pytest.raises(PluginError, match="as app="), open_plugin(plugin):
+        pass

@@ -27,6 +27,9 @@ def build(app: Application | None = None) -> typer.Typer:
     commands, and operations get no subcommands. A callback that you add with `@cli.callback()`
     replaces `--version` and the completion options.
 
+    Typer has its own copy of click, so a click group cannot mount this program. From click or
+    argparse, pass the arguments on, as in `build(app)(arguments, prog_name=app.name)`.
+
     Args:
         app: The application whose plugins, settings and name the commands use. The default
             is plughost itself.

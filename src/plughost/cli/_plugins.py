@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -18,6 +19,8 @@ from plughost.cli._quick import QuickGroup
 from plughost.cli._show import print_details
 from plughost.cli._survey import read_settings, survey
 from plughost.sdk._application import Application
+
+_MOST_LIKE_HINTS = 3
 
 
 def add_commands(cli: typer.Typer, app: Application) -> None:
@@ -136,6 +139,12 @@ def _print_records(
         headings.insert(2, "group")
     rows = (_row(app, record) for record in records)
     print_table(output, headings, ([row[heading] for heading in headings] for row in rows))
+    allow = partial(app._identity.command, "plugins", "allow")
+    others = [one for one in records if one.hint != f"To use it, run: {allow(one.name)}"]
+    if len(records) - len(others) > _MOST_LIKE_HINTS:  # they would bury the errors
+        records = others
+        output.line()
+        output.line(f"To use a plugin that is not allowed, run: {allow('NAME')}")
     for record in records:
         if record.error or record.hint:
             origin = f" ({record.distribution})" if record.distribution else ""

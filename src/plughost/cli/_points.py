@@ -24,20 +24,25 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
     def points(as_json: JsonFlag = False) -> None:
         """List the application's extension points and the plugins that implement them.
 
-        The plugins are listed in calling order. The command loads an allowed plugin
-        only if its operations are not cached.
+        The plugins are listed in calling order. Any services that plugins can call
+        come last. The command loads an allowed plugin only if its operations are
+        not cached.
         """
         with sure_to_exit(), command(app, as_json=as_json) as output:
             found = _points(app) if app.extension_points else []
+            services = [_service(one) for source in app.services for one in source._as_services()]
             if as_json:
-                output.json({"points": found})
-            elif not found:
+                output.json({"points": found, "services": services})
+                return
+            if not found:
                 output.line(f"{app.name} declares no extension points.")
-            else:
-                for place, point in enumerate(found):
-                    if place:
-                        output.line()
-                    _show(app, output, point)
+            for place, point in enumerate(found):
+                if place:
+                    output.line()
+                _show(app, output, point)
+            for service in services:
+                output.line()
+                _show_service(output, service)
 
 
 def _points(app: Application) -> list[dict[str, Any]]:
@@ -68,15 +73,33 @@ def _plugin(host: "Host", implementation: "Operation") -> dict[str, Any]:
     }
 
 
-def _show(app: Application, output: Output, point: dict[str, Any]) -> None:
-    terms = ["read-only" if point["read_only"] else "has side effects"]
-    if needs := point["required_capabilities"]:
+def _service(service: "Operation") -> dict[str, Any]:
+    return {key: getattr(service, key) for key in ("name", "description", *_TERMS)}
+
+
+def _terms(described: dict[str, Any]) -> str:
+    terms = ["read-only" if described["read_only"] else "has side effects"]
+    if needs := described["required_capabilities"]:
         terms.append(f"needs {', '.join(needs)}")
-    if point["timeout"]:
-        terms.append(f"times out after {point['timeout']:g} s")
+    if described["timeout"]:
+        terms.append(f"times out after {described['timeout']:g} s")
+    return "; ".join(terms)
+
+
+def _show_service(output: Output, service: dict[str, Any]) -> None:
+    parameters = (f"{name}=…" for name in service["input_schema"]["properties"])
+    fields = {
+        "description": service["description"],
+        "terms": _terms(service),
+        "call": f"api.call({', '.join([repr(service['name']), *parameters])})",
+    }
+    print_fields(output, f"{service['name']}, a service for plugins", fields)
+
+
+def _show(app: Application, output: Output, point: dict[str, Any]) -> None:
     start = app._identity.command("plugins", "new", "NAME", "--implements", point["name"])
     plugins = [*map(_line, point["plugins"])] or f"None. To write one, run: {start}"
-    fields = {"description": point["description"], "terms": "; ".join(terms), "plugins": plugins}
+    fields = {"description": point["description"], "terms": _terms(point), "plugins": plugins}
     print_fields(output, point["signature"], fields)
 
 

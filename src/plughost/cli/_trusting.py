@@ -11,7 +11,7 @@ from plughost._engine.base.shell import command_line
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import did_you_mean, listed, nearest, sentences
 from plughost._engine.model.candidate import Candidate, isolation_of
-from plughost._engine.model.settings import Settings
+from plughost._engine.model.settings import PluginSettings, Settings
 from plughost.cli._common import BuildFlag, Output, command, note
 from plughost.cli._completion import known_capabilities, plugin_names
 from plughost.cli._layout import print_fields
@@ -113,7 +113,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
         is not sandboxed.
         """
         with command(app) as output:
-            read_settings(app)
+            before = read_settings(app)
             for capability in grant or ():
                 _check_capability(app, names[0], capability)
             candidates = app._home().allow(
@@ -136,6 +136,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
             for candidate in candidates:
                 if candidate not in unpinned:
                     _print_allowed(app, output, candidate)
+                    _warn_if_inherited(app, candidate, before.plugin(candidate.name))
         if unpinned:
             raise typer.Exit(1)
 
@@ -246,6 +247,18 @@ def _check_capability(app: Application, plugin: str, capability: str) -> None:
         )
     custom = f"Note: {capability!r} is not a known capability, so it is taken as a custom one."
     note(sentences(custom, did_you_mean(capability, known)))
+
+
+def _warn_if_inherited(app: Application, candidate: Candidate, before: PluginSettings) -> None:
+    """Settings belong to a name, so those of one package pass to the next that takes it."""
+    previous = before.distribution
+    if previous and not candidate.is_from(previous) and (before.grant or before.config):
+        clear = app._identity.settings_command("unset", ("plugin", candidate.name))
+        note(
+            f"Warning: the grants and config that {previous} had under this name now go to "
+            f"{candidate.distribution}. To start without them, run this and then allow it again: "
+            f"{clear}"
+        )
 
 
 def _print_allowed(app: Application, output: Output, candidate: Candidate) -> None:

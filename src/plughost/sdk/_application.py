@@ -65,11 +65,11 @@ class Application:
         usual = f"{name}.operations" if f"{name}.plugins" in object_groups else f"{name}.plugins"
         self._identity = Identity(name, group or usual, version, tuple(object_groups), distribution)
         self.open_session = open_session
-        self.sources = tuple(sources)
+        self.sources = checked_sources("sources", sources)
         self.capabilities = dict(capabilities or {})
         self.grant = tuple(map(str, grant))
         self.extension_points = _distinct(extension_points)
-        self.services = tuple(services)
+        self.services = checked_sources("services", services)
         for source in self.services:
             source._as_services()  # Check now, so that the traceback shows the faulty line.
 
@@ -126,6 +126,10 @@ class Application:
     def _session_for(self, path: str | Path | None) -> Any:
         if path is None:
             return self.open_session(None)
+        if isinstance(path, Application):
+            raise TypeError(
+                "The first argument is a document's path. Pass the application as app=."
+            )
         document = expand_home(path).absolute()
         if not document.exists():
             raise FileNotFoundError(
@@ -141,6 +145,21 @@ class Application:
                 "Check that it is the right kind of file.",
                 code="cannot_open",
             ) from error
+
+
+def checked_sources(
+    option: str, sources: Iterable["FunctionToolSource"]
+) -> tuple["FunctionToolSource", ...]:
+    # Not `isinstance`, since importing the class would import pydantic.
+    if hasattr(sources, "_as_services"):
+        raise TypeError(f"{option} is a list: pass [source].")
+    for source in (listed := tuple(sources)):
+        if not hasattr(source, "_as_services"):
+            raise TypeError(
+                f"{option} must hold FunctionToolSource objects, not {type(source).__name__}. "
+                "Make one, and add each function to it with @source.tool."
+            )
+    return listed
 
 
 def _distinct(points: Sequence[ExtensionPoint[..., Any]]) -> tuple[ExtensionPoint[..., Any], ...]:

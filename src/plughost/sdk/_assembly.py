@@ -5,7 +5,7 @@ from plughost._engine.host import Home, HostOptions
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.options import BuiltIn
 from plughost._engine.model.point import Point
-from plughost.sdk._application import Application
+from plughost.sdk._application import Application, checked_sources
 from plughost.sdk._sources import FunctionToolSource
 from plughost.sdk._tool import Tool
 
@@ -19,8 +19,7 @@ def host_options(
     """Return the host's options for an application, its home and its document."""
     if not isinstance(app, Application):
         raise TypeError(f"app must be an Application, such as Application({app!r}).")
-    if isinstance(sources, FunctionToolSource):
-        raise TypeError("sources is a list: pass [source].")
+    sources = checked_sources("sources", sources)
     home = home if isinstance(home, Home) else app._home(home)
     _ = home.start_folder  # Fix it now, before a plugin can change the working folder.
     return HostOptions(

@@ -18,7 +18,7 @@ from plughost._engine.model.point import Point
 from plughost._engine.model.request import CallOptions
 from plughost.contract._answer import Answer
 from plughost.contract._envelope import Envelope
-from plughost.contract._errors import ErrorCode
+from plughost.contract._errors import ErrorCode, PluginError
 from plughost.sdk._loop_thread import LoopThread
 from plughost.sdk._streams import envelopes, envelopes_async
 
@@ -126,6 +126,8 @@ class AsyncExtensions(Generic[P, Result_co]):
                 return last
             if last.value is not None:
                 arguments[key] = last.value
+                if refusal := self._unfit_for_chain(name, arguments):
+                    return refusal
         return Answer(last.plugin, Envelope(True, arguments[key], None, lambda: last.meta))
 
     def stream(
@@ -156,6 +158,21 @@ class AsyncExtensions(Generic[P, Result_co]):
         options = CallOptions(own.context, own.timeout, at_point=True, may_decline=may_decline)
         options.checked_by_point = checked is not None
         return arguments if checked is None else checked, options
+
+    def _unfit_for_chain(self, plugin: str, arguments: dict[str, Any]) -> Answer[Any] | None:
+        """Check each value as it is returned, or the next plugin would be blamed for it."""
+        point = self._point
+        try:
+            point.check_arguments(arguments, None)
+        except PluginError as error:
+            refusal = host_error(
+                ErrorCode.INVALID_OUTPUT,
+                f"The result of {plugin!r} cannot be passed along the chain. {error.message}",
+                f"In a chain, each result of {point} must fit its first parameter.",
+                record="The plugin's result cannot be passed along the chain.",
+            )
+            return Answer(plugin, self._host.refuse(f"{plugin}:{point.name}", refusal))
+        return None
 
     def _stream_arguments(self, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
         if not self._point.terms.streams:
@@ -269,7 +286,8 @@ class Extensions(Generic[P, Result_co]):
     ) -> Answer[Value]:
         """Pass the first argument through each plugin in turn, and stop at a failure.
 
-        Each plugin receives the value so far. A plugin that returns `None` leaves it unchanged.
+        Each plugin receives the value so far. A plugin that returns `None` leaves it unchanged. A
+        result that does not fit the point's first parameter is `invalid_output`.
 
         Returns:
             An answer with the final value, or the first failure. If no plugin implements the

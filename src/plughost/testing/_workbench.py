@@ -31,5 +31,7 @@ def opened(
         unstarted = trial.workbench(options.get("document"), confirm=options.get("confirm"))
         workbench = stack.enter_context(Workbench._start(unstarted))
         if broken := next((record for record in workbench.plugins() if record.broken), None):
-            raise PluginError(broken.error, broken.hint or "")
+            lacks_app = not options.get("app") and "no extension point" in (broken.error or "")
+            hint = "Pass the application that declares it, as app=." if lacks_app else broken.hint
+            raise PluginError(broken.error, hint or "")
         yield workbench, name

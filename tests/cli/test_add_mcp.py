@@ -154,3 +154,20 @@ def test_a_script_that_is_not_there_is_warned_of(world):
 )
 def test_keys_in_a_command_are_masked_and_nothing_else(words, shown):
     assert masked_words(words.split()) == (shown or words).split()
+
+
+def test_an_npm_package_is_not_taken_for_source_code(world):
+    result = world.cli("plugins", "add-mcp", "m", "--package", "@scope/server", "--", "server")
+    assert (result.exit_code, "Install it with npm." in result.stderr) == (1, True)
+
+
+def test_adding_it_again_with_another_variable_says_how_to_set_one(world):
+    plain.add(world)
+    result = world.cli("plugins", "add-mcp", "plain", "--env", "A=b", "--", *plain.command(world))
+    assert "settings set plugin.plain.mcp.env.NAME VALUE" in result.stderr
+
+
+def test_a_pin_that_cannot_cover_the_code_says_so(world):
+    plain.add(world)
+    for words in (["allow", "plain", "--pin"], ["show", "plain"]):
+        assert "its tools, but not its code" in world.cli("plugins", *words).stdout

@@ -412,3 +412,13 @@ def test_a_reload_takes_up_a_new_command_and_a_denial(world):
         world.cli("plugins", "deny", "plain")
         workbench.reload()
         assert (names(workbench), is_gone(about["pid"])) == ([], True)
+
+
+def test_a_batch_overlaps_the_writes_of_a_server_only_when_asked(world):
+    plain.add(world)
+    alone = "import os, time; os.mkdir('lock'); time.sleep(1); os.rmdir('lock')"
+    rows = [{"command": [sys.executable, "-c", alone]}] * 3
+
+    with world.open() as workbench:
+        assert all(one.ok for one in workbench.map("plain_run", rows))
+        assert not all(one.ok for one in workbench.map("plain_run", rows, concurrency=3))

@@ -70,3 +70,15 @@ def test_a_path_that_the_client_would_misread_is_refused(world, printed, client,
     result = printed("--open", name, "--client", client)
     assert (result.exit_code, result.stdout) == (1, "")
     assert reason in result.stderr
+
+
+def test_the_entry_has_or_names_what_the_allowed_plugins_need(world, printed):
+    assert "PATH" not in json.loads(printed().stdout)["mcpServers"]["plughost"]["env"]
+    server = {"command": ["from-npm"], "env": {"KEY": {"env": "NOTES_KEY"}}}
+    world.set("plugin.notes.mcp", server)
+    world.allow("notes")
+
+    result = printed()
+    path = json.loads(result.stdout)["mcpServers"]["plughost"]["env"]["PATH"]
+    assert path.split(os.pathsep) == [one for one in os.get_exec_path() if os.path.isabs(one)]
+    assert "your plugins read NOTES_KEY from the environment" in result.stderr

@@ -85,7 +85,8 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
                 min=1,
                 metavar="N",
                 help="How many rows may run at once in each process. The default is 16, or the "
-                "plugin's max_workers if that is more.",
+                "plugin's max_workers if that is more. For an MCP server's tool that is not "
+                "read-only, it is 1.",
             ),
         ] = None,
         document: OpenOption = None,
@@ -151,6 +152,8 @@ def add_commands(cli: typer.Typer, app: Application) -> None:
         ):
             # Paths are resolved first, since a plugin may change the working folder.
             folder = working_folder()
+            if out.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+                note(f"Warning: {out} will hold JSON Lines, whatever its name.")
             rows = stack.enter_context(open_input(source))
             path, files = folder / expand_home(out), SaveFolder(save) if save else None
             target = Target(str(out), path, resume, retry_failed, overwrite, files)

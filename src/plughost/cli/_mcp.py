@@ -1,11 +1,13 @@
 """The `mcp` command."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
 from plughost._engine.base.wording import listed
+from plughost._engine.model.settings import PluginSettings
 from plughost._http.guard import access_token
 from plughost.cli._common import (
     AllowHostOption,
@@ -210,7 +212,20 @@ def _stdio_config(
             raise FileNotFoundError(f"Cannot open {path}: there is no such file. Check the path.")
         words += ["--open", str(path)]
     words += ["--search"] * search + ["--reload"] * reload
-    return stdio_config(app._identity, words, client)
+    allowed: list[PluginSettings] = []
+    with suppress(PluginError):  # the server reports broken settings when it starts
+        settings = app._home().settings()
+        allowed = [settings.plugin(name) for name in settings.allow]
+    if variables := sorted(
+        {one["env"] for own in allowed for one in own.references if "env" in one}
+    ):
+        note(
+            f"Note: your plugins read {listed(variables, 20)} from the environment, which a client "
+            "does not pass on. Add each to the entry's env, or keep it in a file and use "
+            '{ file = "PATH" } in the settings.'
+        )
+    needs_path = any(own.mcp and own.mcp.command and not own.distribution for own in allowed)
+    return stdio_config(app._identity, words, client, needs_path=needs_path)
 
 
 def _http_config(

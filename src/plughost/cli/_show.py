@@ -11,7 +11,7 @@ from plughost.cli._common import Output
 from plughost.cli._layout import print_fields
 from plughost.cli._settings import assignments
 from plughost.cli._shown_settings import shown_value
-from plughost.cli._survey import read_settings, survey, warnings_of
+from plughost.cli._survey import PIN_WITHOUT_CODE, read_settings, survey, warnings_of
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
 
@@ -95,11 +95,15 @@ def _fields(report: dict[str, Any]) -> dict[str, object]:
         ],
         "rollback to": report["previous_version"],
         "settings": assignments(in_force),
-        "pin covers": report["settings"].get("digest")
-        and report["distribution_version"]
-        and ("its whole environment" if report["pin_covers_dependencies"] else "its own files"),
+        "pin covers": report["settings"].get("digest") and _pin_coverage(report),
         "changes": report["changes"],
         "warning": report["warning"],
         "error": report["error"],
         "hint": report["hint"],
     }
+
+
+def _pin_coverage(report: dict[str, Any]) -> str | None:
+    if not report["distribution_version"]:
+        return report.get("transport") and PIN_WITHOUT_CODE
+    return "its whole environment" if report["pin_covers_dependencies"] else "its own files"

@@ -6,6 +6,9 @@ from plughost._engine.model.settings import Settings
 from plughost.cli._common import note
 from plughost.sdk._application import Application
 
+PIN_WITHOUT_CODE = "its command or URL and its tools, but not its code"
+"""What the pin of a server covers, unless the host has installed its package."""
+
 
 def read_settings(app: Application, *, warn: bool = True) -> Settings:
     home = app._home()

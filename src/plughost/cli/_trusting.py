@@ -16,7 +16,7 @@ from plughost.cli._common import BuildFlag, Output, command, note
 from plughost.cli._completion import known_capabilities, plugin_names
 from plughost.cli._layout import print_fields
 from plughost.cli._servers import pin_server
-from plughost.cli._survey import described, read_settings, survey, warnings_of
+from plughost.cli._survey import PIN_WITHOUT_CODE, described, read_settings, survey, warnings_of
 from plughost.contract._capability import CALL_PREFIX, Capability
 from plughost.contract._errors import PluginError
 from plughost.contract._paths import expand_home
@@ -275,6 +275,7 @@ def _print_allowed(app: Application, output: Output, candidate: Candidate) -> No
         "operations": own.operations is not None and (listed(own.operations, 20) or "none"),
         "confirm": listed(own.confirm, 20),
         "pin": own.digest,
+        "pin covers": own.digest and own.mcp and not candidate.environment and PIN_WITHOUT_CODE,
     }
     print_fields(output, f"Allowed {described(candidate)}.", fields)
     for warning in warnings_of(app, candidate):

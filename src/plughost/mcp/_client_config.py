@@ -18,13 +18,20 @@ _EDITORS = ("vscode", "cursor")
 _FOLDER_VARIABLES = ("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME")
 
 
-def stdio_config(identity: Identity, arguments: Sequence[str], client: Client | None) -> str:
-    """A client has its own PATH, folder and environment, so nothing may depend on this shell's."""
+def stdio_config(
+    identity: Identity, arguments: Sequence[str], client: Client | None, *, needs_path: bool
+) -> str:
+    """A client has its own PATH, folder and environment, so nothing may depend on this shell's.
+
+    `needs_path` says that a plugin's program is looked for on this shell's PATH.
+    """
     (command, *leading), import_root = _this_program()
     environment = _folder_variables(identity)
     path = [entry for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
     if path := [*import_root, *path]:
         environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, path))
+    if needs_path:
+        environment["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
     if client:
         for text in (command, *leading, *arguments, *environment.values()):
             _require_literal(text, client)

@@ -58,9 +58,7 @@ def runner_for(
 ) -> Runner:
     """Check the options, and return the runner for this process or for Dask."""
     if concurrency is None:
-        operation = host.registry.get(name)
-        max_workers = host.settings.plugin(operation.plugin).max_workers if operation else 1
-        concurrency = max(_DEFAULT_CONCURRENCY, max_workers)
+        concurrency = _default_concurrency(host, name)
     if concurrency < 1 or (workers is not None and workers < 1):
         raise ValueError("concurrency and workers must be 1 or more.")
     if workers is not None and scheduler is not None:
@@ -75,6 +73,16 @@ def runner_for(
     from plughost.sdk._on_dask import dask_runner
 
     return dask_runner(app, caller, workers, scheduler)
+
+
+def _default_concurrency(host: Host, name: str) -> int:
+    if (operation := host.registry.get(name)) is None:
+        return _DEFAULT_CONCURRENCY
+    own = host.settings.plugin(operation.plugin)
+    # Many servers expect one call at a time, and lose data in silence when their writes overlap.
+    if own.mcp and not operation.read_only:
+        return 1
+    return max(_DEFAULT_CONCURRENCY, own.max_workers)
 
 
 def stream(

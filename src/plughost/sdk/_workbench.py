@@ -186,7 +186,8 @@ class Workbench:
             name: The operation's name.
             rows: The arguments of each call, as a mapping or the JSON text of one.
             concurrency: How many rows may run at once in each process. The default is 16, or the
-                plugin's `max_workers` if that is more.
+                plugin's `max_workers` if that is more. For an MCP server's tool that is not
+                read-only, it is 1.
             workers: Run the rows on this many local processes. This needs the `cluster` extra,
                 and an operation that is read-only or idempotent.
             scheduler: Run the rows on a Dask cluster, given as an address or a

@@ -84,6 +84,13 @@ def _require_free(home: HomeView, settings: Settings, name: str, server: ServerS
     # Leaving out `env` or `headers` keeps them, as when only the package is to change.
     present = settings.plugin(name).mcp
     if present and server not in (present, replace(present, env={}, headers={})):
+        if server.words == present.words:
+            table = ("plugin", name, "mcp", "headers" if server.url else "env")
+            change = home.identity.settings_command("set", (*table, "NAME"), "VALUE")
+            raise NameTaken(
+                f"The server {name!r} is already there, with other values in {table[-1]}.",
+                f"{UNCHANGED} To add or change one value, run: {change}",
+            )
         remove = home.identity.command("plugins", "uninstall", name)
         raise NameTaken(
             f"There is already another server named {name!r}.",

@@ -179,8 +179,11 @@ class Upgrade:
         if isinstance(after, PluginError):
             notes = [f"It could not be inspected in a sandbox. {only_metadata}"]
             notes += [f"> {line}" for line in after.message.splitlines()[:_MOST_LINES]]
-            if isinstance(before, Trial):
-                notes.append("The present version does load there, so the new one may be broken.")
+            notes.append(
+                "The present version does load there, so the new one may be broken."
+                if isinstance(before, Trial)
+                else "That sandbox has none of your grants or secrets, which may be the cause."
+            )
             return {"note": notes}
         self._inspected[new] = after
         own = self._settings.plugin(new.name)

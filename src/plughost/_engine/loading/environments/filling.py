@@ -33,6 +33,11 @@ def checked(requirement: str, build: bool) -> str:
     uv.require_uv("Installing a plugin")
     if requirement and os.path.exists(path := expand_home(requirement)):
         requirement = os.path.abspath(path)
+    elif requirement.startswith("@"):
+        raise PluginError(
+            f"{requirement} looks like the name of an npm package, and not of a Python package.",
+            "Install it with npm. If it is an MCP server, then add its command without --package.",
+        )
     elif _PATH.match(requirement):
         raise PluginError(f"There is no file or folder {requirement}.", "Check the path.")
     return require_wheel(requirement, build)

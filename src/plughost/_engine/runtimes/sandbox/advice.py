@@ -132,6 +132,9 @@ class Advice:
             "It runs in a sandbox, which may be the cause. To check, compare the paths, programs "
             f"and hosts that the error names with what it may reach: {show}"
         )
+        if Capability.FILE_WRITE not in self.policy["granted"]:
+            write = self.identity.command("plugins", "allow", self.plugin, "--write", "FOLDER")
+            check += f"\nIf it keeps files, such as a database, it needs a folder: {write}"
         if Capability.SYSTEM_CALL not in self.policy["granted"]:
             grant = self._allow(Capability.SYSTEM_CALL)
             check += f"\nIf it starts programs or more Pythons, it needs system_call: {grant}"

@@ -58,6 +58,7 @@ def test_a_secret_reaches_the_plugin_and_no_text_of_the_hosts(
     ("config", "cause", "advice"),
     [
         ({}, "'key' is required", "settings set plugin.leaky.config.key"),
+        ({"key": 123456}, "'key' must be a valid string", "needs quotes"),
         ({"key": "k", "retires": 2}, "'retires' is not a known", "Did you mean 'retries'?"),
         ({"key": "k", "retries": "many"}, "'retries' must be a valid integer", "settings set"),
         ({"key": "bad-literal"}, "*** is no key", "settings set"),

@@ -6,7 +6,7 @@ from plughost import Application, PluginError
 from plughost._engine.loading import installer
 from support.functions import record_of, statuses
 from support.modes import STRICTEST
-from support.projects import project
+from support.projects import install_editable, project
 from support.world import build_wheel
 
 identity = Application()._identity
@@ -201,3 +201,13 @@ def test_a_sandbox_finds_an_application_that_is_installed_by_an_import_hook(worl
     app._home(world.home).allow("extra", isolation=STRICTEST)
     with world.open(app=app, home=world.home) as wb:
         assert wb.call("who").unwrap() == "ours"
+
+
+def test_doctor_says_when_a_private_copy_hides_an_editable_install(world):
+    source = world.source("paper", "tool(name='ping')(lambda: 1)")
+    install(world.wheel("paper", source))
+    world.allow("paper")
+    assert "hides your editable" not in world.cli("plugins", "doctor").stdout
+
+    install_editable(world, "paper", source)
+    assert "hides your editable" in world.cli("plugins", "doctor").stdout

@@ -90,3 +90,10 @@ def test_a_forgotten_application_is_named_as_the_cure(rules):
     plugin = rules("api.registry.implements('lint')(lambda: [])")
     with pytest.raises(PluginError, match="as app="), open_plugin(plugin):
         pass
+
+
+def test_a_missing_config_value_is_to_be_given_in_the_test(rules):
+    model = "from pydantic import BaseModel\nclass Config(BaseModel):\n    key: str"
+    plugin = rules("pass", top=model, manifest="config_model=Config")
+    with pytest.raises(PluginError, match=r"'key' is required.*config=\{"), open_plugin(plugin):
+        pass

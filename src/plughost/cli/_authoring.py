@@ -80,8 +80,8 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
             Path | None,
             typer.Option(
                 metavar="OLD.json",
-                help="Fail on any breaking change since the version whose --json output is "
-                "saved in this file.",
+                help="Fail on any change that breaks callers, since the version whose --json "
+                "output is saved in this file. The config model is not compared.",
             ),
         ] = None,
         config: Annotated[

@@ -136,6 +136,8 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
             for candidate in candidates:
                 if candidate not in unpinned:
                     _print_allowed(app, output, candidate)
+                    if isolation == "none" and (candidate.environment or candidate.server):
+                        note("Note: a server or a private environment never runs in the host.")
                     _warn_if_inherited(app, candidate, before.plugin(candidate.name))
         if unpinned:
             raise typer.Exit(1)

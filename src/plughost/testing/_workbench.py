@@ -3,6 +3,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from plughost._engine.base.wording import did_you_mean
+from plughost._engine.model.record import PluginRecord
 from plughost.authoring._trial import open_trial
 from plughost.contract._errors import PluginError
 from plughost.sdk._application import Application
@@ -31,7 +32,15 @@ def opened(
         unstarted = trial.workbench(options.get("document"), confirm=options.get("confirm"))
         workbench = stack.enter_context(Workbench._start(unstarted))
         if broken := next((record for record in workbench.plugins() if record.broken), None):
-            lacks_app = not options.get("app") and "no extension point" in (broken.error or "")
-            hint = "Pass the application that declares it, as app=." if lacks_app else broken.hint
-            raise PluginError(broken.error, hint or "")
+            raise PluginError(broken.error, _hint_for(broken, options))
         yield workbench, name
+
+
+def _hint_for(broken: PluginRecord, options: Mapping[str, Any]) -> str:
+    """A test has settings of its own, which no command can change."""
+    error = broken.error or ""
+    if "has no extension point" in error and not options.get("app"):
+        return "Pass the application that declares it, as app=."
+    if error.startswith("The config of"):
+        return "Give the values for this test in config={…}."
+    return broken.hint or ""

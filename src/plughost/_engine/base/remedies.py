@@ -36,7 +36,10 @@ AUTHORS_FAULT = "This is a fault in the plugin: report it to its author, or try 
 
 def advice_on_loading(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError):
-        return f"Install the package that provides {error.name!r}, or reinstall the plugin."
+        return (
+            f"Install the package that provides {error.name!r}, or reinstall the plugin. A private "
+            "environment holds only the dependencies that the plugin's author has declared."
+        )
     return remedy_for(error) or AUTHORS_FAULT
 
 

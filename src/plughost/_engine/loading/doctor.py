@@ -19,7 +19,7 @@ from plughost._engine.loading.installed import InstalledPlugins
 from plughost._engine.loading.isolated import workers_of
 from plughost._engine.loading.plugin import InstalledPlugin
 from plughost._engine.loading.steps import bounded, worker_places
-from plughost._engine.model.candidate import Verdict
+from plughost._engine.model.candidate import Candidate, Verdict
 from plughost._engine.model.operation import Operation
 from plughost._engine.model.record import PluginRecord, Status
 from plughost._engine.model.registry import Registry
@@ -98,6 +98,7 @@ def _warnings(
             "Warning: its pin covers its own files, and not its dependencies. "
             f"To cover them too, run: {identity.command('plugins', 'allow', name, '--pin')}"
         )
+    yield from _hidden_edits(plugin.admission.candidate, installation.home)
     if advice := misfit_advice(identity, plugin.admission.candidate):
         yield f"Warning: it may fail. {advice}"
     yield from _of_a_server(plugin, operations, installation.home)
@@ -124,6 +125,16 @@ def _unrecorded(admission: Admission, identity: Identity) -> Iterator[str]:
         yield (
             "Warning: no distribution is recorded for it, so any package could take its name. "
             f"To record this one, run: {identity.command('plugins', 'allow', admission.name)}"
+        )
+
+
+def _hidden_edits(candidate: Candidate, home: Home) -> Iterator[str]:
+    beside = home.installed(private=False) if candidate.environment else ()
+    if any(one.editable and one.is_from(candidate.distribution) for one in beside):
+        remove = home.identity.command("plugins", "uninstall", candidate.name)
+        yield (
+            "Warning: its private environment hides your editable install, so your edits have no "
+            f"effect. To use the editable install, run: {remove}"
         )
 
 

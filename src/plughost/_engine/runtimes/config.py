@@ -10,6 +10,7 @@ from plughost._engine.base.failures import INVALID_CONFIG
 from plughost._engine.base.faults import Fault, in_words, unknown_key
 from plughost._engine.base.identity import Identity
 from plughost._engine.base.secrets import Secrets, config_values
+from plughost._engine.base.shell import toml_argument
 from plughost._engine.base.validation import validation_faults
 from plughost._engine.base.wording import sentences
 from plughost.contract._errors import PluginError
@@ -34,9 +35,13 @@ def checked_config(manifest: PluginManifest, config: dict[str, Any], identity: I
     faults = [fault._replace(problem=values.mask(fault.problem)) for fault in faults]
     key = ("plugin", manifest.name, "config", *map(str, faults[0].path[:1]))
     verb, *value = ["unset"] if faults[0].advice else ["set", "VALUE"]
+    advice = faults[0].advice
+    if faults[0].problem == "must be a valid string":
+        advice = "Text that reads like a number needs quotes that the shell passes on."
+        value = [toml_argument("VALUE")]
     raise PluginError(
         f"The config of {manifest.name!r} is not valid: {in_words(faults, 'it')}.",
-        sentences(faults[0].advice, f"Run: {identity.settings_command(verb, key, *value)}"),
+        sentences(advice, f"Run: {identity.settings_command(verb, key, *value)}"),
         code=INVALID_CONFIG,
     )
 

@@ -32,6 +32,7 @@ _PLAIN = (
     *(FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PluginError),
     *(ArithmeticError, AssertionError, AttributeError, LookupError, NameError, TypeError),
     *(ValueError, ModuleNotFoundError, NotImplementedError, RecursionError, StopIteration),
+    SyntaxError,
 )
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import StrEnum
 from functools import partial
 from itertools import chain, islice
@@ -40,7 +40,9 @@ class Unreadable(Exception):
     """The file is wrong as a whole. It holds a predicate for the file's name, and the cure."""
 
 
-def format_of(file: BinaryIO, most_bytes: int, *, may_be_table: bool) -> Format:
+def format_of(
+    file: BinaryIO, most_bytes: int, *, may_be_table: bool, has_header: Callable[[], bool]
+) -> Format:
     """JSON Lines may have any name, and its first line may be a bad one."""
     start = _rewound(file).read(4096)
     for signature, problem, cure in _OTHER_FORMATS:
@@ -64,9 +66,9 @@ def format_of(file: BinaryIO, most_bytes: int, *, may_be_table: bool) -> Format:
                 "Write each row as valid JSON on one line, as `jq -c .` does, or as a JSON array.",
             )
         return Format.LINES
-    if may_be_table:  # a cell with line breaks may hold a JSON object too
+    if may_be_table:  # a cell may hold a JSON object too
         sample = list(islice(objects, _SAMPLE_LINES))
-        if 2 * sum(sample) >= len(sample):
+        if 2 * sum(sample) >= len(sample) and not has_header():
             return Format.LINES
     elif any(objects):
         return Format.LINES
@@ -78,10 +80,11 @@ def format_of(file: BinaryIO, most_bytes: int, *, may_be_table: bool) -> Format:
 def json_lines(file: BinaryIO, most_bytes: int) -> Iterator[Record]:
     lines = iter(partial(_rewound(file).readline, most_bytes + 2), b"")
     for number, line in enumerate(lines, start=1):
-        rest = line
+        rest, is_blank = line, line.isspace()
         while rest and rest[-1] != 10:  # too long: its start is enough to refuse
             rest = file.readline(1 << 20)
-        if not line.isspace():
+            is_blank = is_blank and not rest.strip()
+        if not is_blank:
             yield number, line.rstrip(b"\r\n")
 
 

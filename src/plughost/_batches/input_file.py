@@ -47,12 +47,22 @@ class InputFile:
 
     def survey(self, columns: Columns, most_bytes: int, known: Format | None) -> None:
         """Count the rows, or raise `Unreadable`. A batch that continues has a `known` format."""
-        may_be_table = Path(self.name).suffix.lower() in _TABLE_SUFFIXES
-        self.format = known or format_of(self.file, most_bytes, may_be_table=may_be_table)
+        suffix = Path(self.name).suffix.lower()
+        may_be_table, likely = suffix in _TABLE_SUFFIXES, "\t" if suffix == ".tsv" else ","
+        as_table = partial(Table, self.file, most_bytes, columns, likely=likely)
+
+        def has_header() -> bool:
+            with suppress(Unreadable):
+                return bool(as_table(is_sure=False))
+            return False
+
+        self.format = known or format_of(
+            self.file, most_bytes, may_be_table=may_be_table, has_header=has_header
+        )
         if self.format is Format.LINES:
             self.records = partial(json_lines, self.file, most_bytes)
         elif self.format is Format.TABLE:
-            table = Table(self.file, most_bytes, columns, is_sure=may_be_table)
+            table = as_table(is_sure=may_be_table)
             self.records, self.delimiter = table.records, table.delimiter
         else:
             items = json_array(self.file)

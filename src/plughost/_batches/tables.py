@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from io import TextIOWrapper
+from io import StringIO, TextIOWrapper
 from itertools import islice, product
 from typing import BinaryIO
 
@@ -21,6 +21,7 @@ SURPLUS = ""
 """The key of a row's cells that lie under no column's name."""
 
 _DELIMITERS = ",;\t"
+_MOST_HEADER_LINES = 100
 # A row over the limit is read to its end so that it can fail alone, but only this much further.
 _SPARE_CHARACTERS = 8 * 1024 * 1024
 _QUOTING = 'Put a cell that has a quote in quotes, and double the quote, as in "a 5"" nail".'
@@ -45,15 +46,22 @@ class Columns:
 class Table:
     """Each row is a JSON object of the cells that are not empty, all as text."""
 
-    def __init__(self, file: BinaryIO, most_bytes: int, columns: Columns, is_sure: bool) -> None:
-        """Unless it `is_sure` to be a table, only a header with a known name makes it one."""
+    def __init__(
+        self, file: BinaryIO, most_bytes: int, columns: Columns, is_sure: bool, likely: str = ","
+    ) -> None:
+        """Unless it `is_sure` to be a table, only a header with a known name makes it one.
+
+        The `likely` delimiter is used if the header does not show one.
+        """
         self._file = file
         self._most_characters = most_bytes + _SPARE_CHARACTERS
         # The limit is the whole process's, so it is never lowered.
         csv.field_size_limit(max(csv.field_size_limit(), min(self._most_characters, 2**31 - 1)))
-        self._lines_above, self.delimiter, self._is_spaced = self._layout(columns)
+        self._lines_above, self.delimiter, self._is_spaced = self._layout(columns, likely)
         with closing(self._rows()) as rows:
-            self._names = _fitted(next(rows, (0, []))[1], columns, is_sure)
+            headings = next(rows, (0, []))[1]
+        self._has_one_heading = len(headings) == 1
+        self._names = _fitted(headings, columns, is_sure)
 
     def records(self) -> Iterator[Record]:
         width = len(self._names)
@@ -69,14 +77,16 @@ class Table:
                         f"has values in column {index + 1}, which has no name",
                         "Name it, or delete it. If pandas wrote the file, pass index=False.",
                     )
-            if surplus := "".join(cells[width:]).strip():
+            # A lone heading shows no delimiter, so a comma that ends a row may belong to its cell.
+            is_unclear = self._has_one_heading and len(cells) > 1
+            if (surplus := "".join(cells[width:]).strip()) or is_unclear:
                 row[SURPLUS] = surplus
             if row:
                 yield line, to_json(row)
 
-    def _layout(self, columns: Columns) -> tuple[int, str, bool]:
+    def _layout(self, columns: Columns, likely: str) -> tuple[int, str, bool]:
         """The number of lines above the header, its delimiter, and whether spaces follow that."""
-        delimiters, above, header = _DELIMITERS, 0, ""
+        delimiters, above, header = likely + _DELIMITERS, 0, ""
         with closing(self._lines()) as lines:
             for header in lines:
                 if declared := re.fullmatch(r'"?sep=([^"\r\n])"?[,;\s]*', header):
@@ -84,16 +94,19 @@ class Table:
                 elif re.search(r'[^\s,;"]', header):
                     break
                 above += 1
-            if header.count('"') % 2:  # a heading with a line break in it
-                header += "".join(islice(lines, 1))
+            for _ in range(_MOST_HEADER_LINES):
+                if header.count('"') % 2:  # a heading has a line break in it
+                    header += next(lines, "")
 
         def sense(delimiter: str) -> tuple[int, int]:
-            headings = header.replace('"', "").split(delimiter)
+            text = StringIO(header[: csv.field_size_limit()], newline="")
+            headings = next(csv.reader(text, delimiter=delimiter, skipinitialspace=True), [])
             return sum(bool(columns.meant_by(one)) for one in headings), len(headings)
 
         delimiter = max(delimiters, key=sense)
         # Spaces after a delimiter are part of a cell, unless the header has them too.
-        later = [heading for heading in header.split(delimiter)[1:] if heading.strip()]
+        outline = re.sub(r'"[^"]*"', '""', header).splitlines()[:1]
+        later = [one for one in "".join(outline).split(delimiter)[1:] if one.strip()]
         return above, delimiter, bool(later) and all(one.startswith(" ") for one in later)
 
     def _rows(self) -> Generator[tuple[int, list[str]], None, None]:

@@ -102,3 +102,12 @@ def test_nor_where_the_worker_looks_for_libraries_before_it_is_confined(
     monkeypatch.setenv("LD_LIBRARY_PATH", str(outside))
     with boxed(world, write=[str(outside)], pass_env=["LD_LIBRARY_PATH"]) as wb:
         assert "overlaps" in record_of(wb, "boxed").error
+
+
+def test_a_second_leading_slash_does_not_hide_an_overlap(world, outside):
+    (outside / "link").symlink_to(f"/{world.home}")
+    for path in (f"/{world.home}", str(outside / "link")):
+        for key in ("read", "write"):
+            with boxed(world, grant=[f"file_{key}"], **{key: [path]}) as wb:
+                assert "overlaps the host's own folder" in record_of(wb, "boxed").error
+            world._home.unset(("plugin", "boxed", key))

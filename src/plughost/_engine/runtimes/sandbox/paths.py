@@ -20,7 +20,8 @@ def follow_links(path: Path) -> tuple[Path, list[Path]]:
     """The real path, and where each link on the way lies. Both come from one look at the disk."""
     real, links, rest = Path(), list[Path](), list(path.absolute().parts)
     while rest:
-        step = Path(os.path.normpath(real / rest.pop(0)))
+        # Python keeps a leading // apart from /, but to the kernel they are the same folder.
+        step = Path(os.path.normpath(real / rest.pop(0).replace("//", "/")))
         try:
             target = step.readlink() if len(links) < _MOST_LINKS else None
         except (OSError, ValueError):

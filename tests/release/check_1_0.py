@@ -108,6 +108,22 @@ with Workbench.open() as wb:
         answers += [type(error).__name__, error.code]
 print(json.dumps([*answers, asyncio.run(convert())]))
 """
+SHOP = """
+import os
+from plughost import Application, FunctionToolSource
+from plughost.cli import main
+
+own = FunctionToolSource("own")
+
+@own.tool(read_only=True)
+def double(amount: int) -> int:
+    if os.environ.get("SHOP_POWER_CUT") and amount == 40:
+        os._exit(9)
+    return 2 * amount
+
+main(Application("shop", sources=[own]))
+"""
+DOUBLING = ["shop.py", "map", "double", "amounts.jsonl", "--out", "doubled.jsonl"]
 POSTING = f"map ledger_post entries.jsonl --out posted.jsonl --concurrency {CONCURRENCY}"
 CONVERTING = f"map rates_convert amounts.jsonl --out converted.jsonl --concurrency {CONCURRENCY}"
 LISTINGS = [
@@ -262,6 +278,8 @@ def use_1_0(user):
     user.saw["answers"] = answers(user)
     user.saw["scaffolds"] = {style: first_call(user, style) for style in STYLES}
     kill_two_batches(user)
+    (user.work / "shop.py").write_text(SHOP)
+    user.run("python", *DOUBLING, "--concurrency", "1", code=9, SHOP_POWER_CUT="1")
     user.saw |= {line: user.json(line) for line in LISTINGS}
     user.saw["audit"] = user.json("audit")["entries"]
     user.saw["settings.toml"] = (user.config / "settings.toml").read_text()
@@ -452,6 +470,14 @@ def test_a_killed_read_only_batch_is_resumed_whole(user):
     lines = user.lines("converted.jsonl")
     assert lines[: len(written)] == written
     assert [line["data"] for line in lines] == [3 * row for row in range(1, ROWS + 1)]
+
+
+def test_a_batch_of_an_application_that_gives_no_version_is_resumed(user):
+    assert 0 < len(user.lines("doubled.jsonl")) < ROWS
+
+    user.run("python", *DOUBLING, "--resume")
+
+    assert [line["data"] for line in user.lines("doubled.jsonl")] == [*range(2, 2 * ROWS + 1, 2)]
 
 
 def test_a_workflow_gives_the_same_report(user):

@@ -8,10 +8,15 @@ from plughost._engine.base.credentials import masked_words
 from plughost._engine.host import Host
 from plughost._engine.model.operation import Operation
 
+# For an application that gives no version. It is what release 1.0 stored, and it must not follow
+# the host's version, or each upgrade of the host would strand the batches that are half done.
+_UNVERSIONED = "1.0.0"
+
 
 def version_of(host: Host, operation: Operation) -> str:
     manifest = host.registry.manifest_of(operation.plugin)
-    version = f"{operation.plugin} {manifest.version if manifest else host.identity.version}"
+    of_application = host.identity.version if host.identity.has_own_version else _UNVERSIONED
+    version = f"{operation.plugin} {manifest.version if manifest else of_application}"
     if (candidate := host.candidate_of(operation.plugin)) and candidate.distribution:
         version += f" from {candidate.distribution} {candidate.version}"
     return version

@@ -49,7 +49,7 @@ class Application:
         name: str = PACKAGE,
         *,
         group: str | None = None,
-        version: str = VERSION,
+        version: str | None = None,
         open_session: Callable[[Path | None], Any] = Session,
         sources: Sequence["FunctionToolSource"] = (),
         capabilities: Mapping[str, str] | None = None,
@@ -63,7 +63,14 @@ class Application:
             raise TypeError(f"object_groups is a list: pass [{object_groups!r}].")
         # An application that uses pluggy or stevedore often has its objects in NAME.plugins.
         usual = f"{name}.operations" if f"{name}.plugins" in object_groups else f"{name}.plugins"
-        self._identity = Identity(name, group or usual, version, tuple(object_groups), distribution)
+        self._identity = Identity(
+            name,
+            group or usual,
+            VERSION if version is None else version,
+            tuple(object_groups),
+            distribution,
+            has_own_version=version is not None,
+        )
         self.open_session = open_session
         self.sources = checked_sources("sources", sources)
         self.capabilities = dict(capabilities or {})

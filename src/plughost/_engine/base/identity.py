@@ -72,6 +72,8 @@ class Identity:
     object_groups: Sequence[str] = ()
     distribution: str | None = None
     """The application's own package, if that has another name."""
+    has_own_version: bool = False
+    """Whether the application gave `version`, which is otherwise the host's."""
 
     def __post_init__(self) -> None:
         if not _APPLICATION_NAME.fullmatch(self.name):

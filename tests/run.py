@@ -1,6 +1,6 @@
 """Set up .venv and run the tests. It needs only Python. Any arguments go to pytest.
 
-The tests marked `slow` are left out, unless the arguments name a path or have their own `-m`.
+The tests marked `slow` are left out, unless an argument is a path in tests/ or another `-m`.
 """
 
 import os
@@ -36,7 +36,5 @@ if __name__ == "__main__":
         sys.exit("plughost needs Python 3.11 or later. Run this with such a Python.")
     set_up()
     if sys.argv[1:] != ["--set-up"]:
-        names_tests = any(
-            (PROJECT / one.partition("::")[0]).exists() for one in sys.argv[1:] if one
-        )
+        names_tests = any(Path(one).parts[:1] == ("tests",) for one in sys.argv[1:])
         run("pytest", "-n", "auto", *([] if names_tests else ["-m", "not slow"]), *sys.argv[1:])

@@ -120,6 +120,7 @@ def test_a_result_that_cannot_be_passed_on_fails_the_plugin_that_gave_it(world):
     implementing(world, "second", "lint", "return []")
     with world.open(app=application()) as wb:
         answer = wb.extensions(lint).chain("x")
+        assert wb.extensions(lint).only("first").chain("x").value == []
     assert outcomes([answer]) == [("first", "invalid_output")]
     assert "must fit its first parameter" in answer.error.hint
 

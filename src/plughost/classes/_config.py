@@ -6,26 +6,26 @@ from typing import Any
 class PluginConfig:
     """These settings control how one instance of a class-style plugin runs.
 
-    Attributes:
-        enabled: Whether the plugin may be run, selected and described to a model.
-        timeout: The seconds that one attempt may take.
-        max_retries: How often a failed call is retried, when the caller asks for retries.
-        cache_results: Whether to cache results, by input and by `context.user_id`. The cache holds
-            up to 1,024 results, and gives each caller a copy. It never holds an action's result,
-            and a host never uses a result from before an edit of the open document.
-        cache_ttl_sec: The seconds for which a cached result is kept.
-        custom: The plugin's own settings. An installed plugin finds the user's `config` table here.
-
     Raises:
         ValueError: `timeout` is not above 0, or `max_retries` is negative.
     """
 
     enabled: bool
+    """Whether the plugin may be run, selected and described to a model."""
     timeout: float
+    """The seconds that one attempt may take."""
     max_retries: int
+    """How often a failed call is retried, when the caller asks for retries."""
     cache_results: bool
+    """Whether to cache results, by input and by `context.user_id`.
+
+    The cache holds up to 1,024 results, and gives each caller a copy. It never holds an action's
+    result, and a host never uses a result from before an edit of the open document.
+    """
     cache_ttl_sec: float
+    """The seconds for which a cached result is kept."""
     custom: dict[str, Any] = field(repr=False)
+    """The plugin's own settings. An installed plugin finds the user's `config` table here."""
 
     def __init__(
         self,

@@ -16,31 +16,31 @@ _TYPES = ("string", "integer", "number", "boolean", "array", "object")
 class SchemaProperty:
     """A schema property describes one field of a plugin's input or output.
 
-    Attributes:
-        name: The field's key.
-        type: One of `string`, `integer`, `number`, `boolean`, `array` and `object`.
-        description: What the field means, for people and for models.
-        required: Whether the input must have the field.
-        enum: The only values that are allowed.
-        default: The value that an optional field gets when it is absent.
-        items: The JSON Schema of an array's items.
-        properties: The JSON Schema of each of an object's keys.
-        screen: Whether to check the value for injection patterns. Turn this off for a field that
-            holds source code or the text of a document.
-
     Raises:
         ValueError: `type` is not one of the six names.
     """
 
     name: str
+    """The field's key."""
     type: str
+    """One of `string`, `integer`, `number`, `boolean`, `array` and `object`."""
     description: str
+    """What the field means, for people and for models."""
     required: bool = True
+    """Whether the input must have the field."""
     enum: list[Any] | None = None
+    """The only values that are allowed."""
     default: Any = None
+    """The value that an optional field gets when it is absent."""
     items: dict[str, Any] | None = None
+    """The JSON Schema of an array's items."""
     properties: dict[str, Any] | None = None
+    """The JSON Schema of each of an object's keys."""
     screen: bool = True
+    """Whether to check the value for injection patterns.
+
+    Turn this off for a field that holds source code or the text of a document.
+    """
 
     def __post_init__(self) -> None:
         if self.type not in _TYPES:
@@ -60,55 +60,60 @@ class SchemaProperty:
 class PluginMetadata:
     """Metadata describes a class-style plugin. Assign it to the class's `METADATA`.
 
-    Attributes:
-        name: The name of the plugin and of its operation. A plugin can be registered only if its
-            name matches `[A-Za-z_][A-Za-z0-9_-]{0,63}`, which model providers accept.
-        version: The plugin's version, as three numbers such as `1.0.0`.
-        author: Who wrote the plugin.
-        description: What the plugin does, for people, models and selection.
-        capabilities: Phrases that selection matches. They grant nothing; see `permissions`.
-        tags: Keywords that selection matches.
-        use_cases: Sample requests, for selection and for tool descriptions.
-        cost_tier: The rough cost of a call, which selection can filter on.
-        cost_per_call_usd: The cost of a call, for information only.
-        input_schema: The fields of the input. If this is empty, the input is not sanitised.
-        output_schema: The fields of the result, for information only.
-        dependencies: The names of the plugins that must start before this one.
-        required_hooks: The hooks that the plugin expects, for information only.
-        permissions: What must be granted before a call can start. Each is a `PermissionType` or a
-            string of your own.
-        min_system_version: The lowest `system_version` of a manager that may register the plugin.
-            The range is not checked for a plugin that is loaded from an entry point.
-        max_system_version: The highest such version.
-        homepage: The plugin's web page.
-        license: The plugin's licence.
-        created_at: When the plugin was created. The default is the current time, in UTC.
-        updated_at: When the plugin was last changed, with the same default.
-
     Raises:
         ValueError: One of the first four fields is blank, or a version or the tier is not valid.
     """
 
     name: str
+    """The name of the plugin and of its operation.
+
+    A plugin can be registered only if its name matches `[A-Za-z_][A-Za-z0-9_-]{0,63}`, which model
+    providers accept.
+    """
     version: str
+    """The plugin's version, as three numbers such as `1.0.0`."""
     author: str
+    """Who wrote the plugin."""
     description: str
+    """What the plugin does, for people, models and selection."""
     capabilities: list[str] = field(default_factory=list)
+    """Phrases that selection matches. They grant nothing; see `permissions`."""
     tags: list[str] = field(default_factory=list)
+    """Keywords that selection matches."""
     use_cases: list[str] = field(default_factory=list)
+    """Sample requests, for selection and for tool descriptions."""
     cost_tier: CostTier = CostTier.FREE
+    """The rough cost of a call, which selection can filter on."""
     cost_per_call_usd: float = 0.0
+    """The cost of a call, for information only."""
     input_schema: list[SchemaProperty] = field(default_factory=list)
+    """The fields of the input. If this is empty, the input is not sanitised."""
     output_schema: list[SchemaProperty] = field(default_factory=list)
+    """The fields of the result, for information only."""
     dependencies: list[str] = field(default_factory=list)
+    """The names of the plugins that must start before this one."""
     required_hooks: list[str] = field(default_factory=list)
+    """The hooks that the plugin expects, for information only."""
     permissions: list[str] = field(default_factory=list)
+    """What must be granted before a call can start.
+
+    Each is a `PermissionType` or a string of your own.
+    """
     min_system_version: str = "1.0.0"
+    """The lowest `system_version` of a manager that may register the plugin.
+
+    The range is not checked for a plugin that is loaded from an entry point.
+    """
     max_system_version: str = "999.0.0"
+    """The highest such version."""
     homepage: str = ""
+    """The plugin's web page."""
     license: str = "MIT"
+    """The plugin's licence."""
     created_at: datetime | None = None
+    """When the plugin was created. The default is the current time, in UTC."""
     updated_at: datetime | None = None
+    """When the plugin was last changed, with the same default."""
 
     def __post_init__(self) -> None:
         for name in ("name", "version", "author", "description"):

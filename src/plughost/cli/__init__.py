@@ -28,7 +28,7 @@ def build(app: Application | None = None) -> typer.Typer:
     replaces `--version` and the completion options.
 
     Typer has its own copy of click, so a click group cannot mount this program. From click or
-    argparse, pass the arguments on, as in `build(app)(arguments, prog_name=app.name)`.
+    argparse, call `main(app)` for the host's commands instead.
 
     Args:
         app: The application whose plugins, settings and name the commands use. The default

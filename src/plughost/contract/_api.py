@@ -30,20 +30,20 @@ class HostAccess(Protocol):
 
 @dataclass(frozen=True)
 class PluginAPI:
-    """The host passes this object to a plugin's `register`, `startup` and `shutdown`.
-
-    Attributes:
-        registry: Has the decorators `tool` and `implements`.
-        core: Has `session`, the current call's document.
-        config: The user's `config` table for this plugin. It is an instance of the manifest's
-            `config_model`, or a read-only mapping if the manifest has no model.
-        api_version: The version of the plugin API, which is `"1"`.
-    """
+    """The host passes this object to a plugin's `register`, `startup` and `shutdown`."""
 
     registry: OperationRegistry
+    """Has the decorators `tool` and `implements`."""
     core: Core
+    """Has `session`, the current call's document."""
     config: Any = field(repr=False)
+    """The user's `config` table for this plugin.
+
+    It is an instance of the manifest's `config_model`, or a read-only mapping if the manifest has
+    no model.
+    """
     api_version: str = API_VERSION
+    """The version of the plugin API, which is `"1"`."""
     _access: HostAccess | None = field(default=None, repr=False, compare=False, kw_only=True)
 
     def call(self, name: str, /, **arguments: Any) -> Envelope:

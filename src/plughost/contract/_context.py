@@ -12,34 +12,33 @@ class ExecutionContext:
     A caller passes it as `context=`. A handler receives it through a parameter of this type. An
     isolated plugin gets a copy, so `metadata` must then be JSON data, and the handler cannot use
     `memory`, `cache` or `router`.
-
-    Attributes:
-        query: The request that led to the call, in the user's words.
-        session_id: The caller's ID for the conversation or session.
-        user_id: Who is calling. The audit log records it, and each user has separate cached
-            results.
-        metadata: Any other data for the handler.
-        memory: Any object that the caller wants to share, such as a conversation's memory.
-        cache: Any object that the caller wants to share. It is unrelated to `cache_ttl`.
-        router: Any object that the caller wants to share, such as a router for models.
-        trace_id: The caller's ID for the trace.
-        max_tokens: A token budget for the handler to respect. The host does not enforce it.
-        on_progress: Called with `(progress, total, message)` for each `report_progress`. It may
-            run on another thread than the caller's.
     """
 
     query: str = ""
+    """The request that led to the call, in the user's words."""
     session_id: str = ""
+    """The caller's ID for the conversation or session."""
     user_id: str = ""
+    """Who is calling. The audit log records it, and each user has separate cached results."""
     metadata: dict[str, Any] = field(default_factory=dict)
+    """Any other data for the handler."""
     memory: Any = None
+    """Any object that the caller wants to share, such as a conversation's memory."""
     cache: Any = None
+    """Any object that the caller wants to share. It is unrelated to `cache_ttl`."""
     router: Any = None
+    """Any object that the caller wants to share, such as a router for models."""
     trace_id: str = ""
+    """The caller's ID for the trace."""
     max_tokens: int = 2048
+    """A token budget for the handler to respect. The host does not enforce it."""
     on_progress: ProgressCallback | None = field(
         default=None, kw_only=True, repr=False, compare=False
     )
+    """Called with `(progress, total, message)` for each `report_progress`.
+
+    It may run on another thread than the caller's.
+    """
 
     def report_progress(
         self, progress: float, total: float | None = None, message: str = ""
@@ -57,19 +56,16 @@ class ExecutionContext:
 
 @dataclass(frozen=True, slots=True)
 class ConfirmationRequest:
-    """A `confirm` callback receives this description of the call that it must approve.
-
-    Attributes:
-        operation: The operation's name.
-        arguments: The call's arguments.
-        context: The call's context.
-        caller: The plugin that makes the call, or `None` if no plugin does.
-    """
+    """A `confirm` callback receives this description of the call that it must approve."""
 
     operation: str
+    """The operation's name."""
     arguments: dict[str, Any]
+    """The call's arguments."""
     context: ExecutionContext
+    """The call's context."""
     caller: str | None = None
+    """The plugin that makes the call, or `None` if no plugin does."""
 
 
 ConfirmCallback = Callable[[ConfirmationRequest], bool | Awaitable[bool]]

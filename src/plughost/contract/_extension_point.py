@@ -12,18 +12,16 @@ class ExtensionPoint(Generic[Parameters, Result_co]):
 
     Pass it to `Application`, `implements` and `Workbench.extensions`. Calling it directly raises
     `TypeError`.
-
-    Attributes:
-        function: The decorated function, which gives the signature and the description.
-        required_capabilities: The option of that name, as it was given.
-        read_only: The option of that name, as it was given.
-        timeout: The option of that name, as it was given.
     """
 
     function: Callable[Parameters, Result_co]
+    """The decorated function, which gives the signature and the description."""
     required_capabilities: Sequence[str] = ()
+    """The option of that name, as it was given."""
     read_only: bool | None = None
+    """The option of that name, as it was given."""
     timeout: float | None = None
+    """The option of that name, as it was given."""
 
     @property
     def name(self) -> str:

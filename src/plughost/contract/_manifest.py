@@ -14,31 +14,35 @@ PLUGIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}")
 class PluginManifest:
     """A manifest states a plugin's name and version, and what the plugin needs.
 
-    Attributes:
-        name: The plugin's name, which must equal the name of its entry point.
-        version: The plugin's version, such as `"1.0.0"`.
-        description: What the plugin does, for people to read.
-        homepage: The address of the plugin's web page.
-        config_model: A pydantic model that validates the user's `config` table. An unknown key
-            is an error. The model's instance becomes `api.config`.
-        requires: The plugins that must load first, and that this plugin may ask to call.
-            Requiring a plugin does not allow it; only the user can do that.
-        eager: Load the plugin when the host starts, not at its first call. Set this if `startup`
-            must always run.
-        api_version: The version of the plugin API, which must be `"1"`.
-
     Raises:
         ValueError: A field is invalid.
     """
 
     api_version: str = API_VERSION
+    """The version of the plugin API, which must be `"1"`."""
     name: str
+    """The plugin's name, which must equal the name of its entry point."""
     version: str
+    """The plugin's version, such as `"1.0.0"`."""
     description: str = ""
+    """What the plugin does, for people to read."""
     homepage: str | None = None
+    """The address of the plugin's web page."""
     config_model: "type[BaseModel] | None" = None
+    """A pydantic model that validates the user's `config` table.
+
+    An unknown key is an error. The model's instance becomes `api.config`.
+    """
     requires: Sequence[str] = ()
+    """The plugins that must load first, and that this plugin may ask to call.
+
+    Requiring a plugin does not allow it; only the user can do that.
+    """
     eager: bool = False
+    """Load the plugin when the host starts, not at its first call.
+
+    Set this if `startup` must always run.
+    """
 
     def __post_init__(self) -> None:
         if self.api_version != API_VERSION:

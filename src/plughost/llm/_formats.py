@@ -16,18 +16,17 @@ Format = Literal["openai", "openai-responses", "anthropic"]
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A `ToolCall` is a call that a model asked for, as `on_result` receives it.
-
-    Attributes:
-        id: The model's ID for the call, or `""` if it gave none.
-        name: The name that the model used. There may be no such operation.
-        arguments: The arguments as the model sent them, before validation. They are JSON text or
-            parsed data, depending on the provider.
-    """
+    """A `ToolCall` is a call that a model asked for, as `on_result` receives it."""
 
     id: str
+    """The model's ID for the call, or `""` if it gave none."""
     name: str
+    """The name that the model used. There may be no such operation."""
     arguments: Any
+    """The arguments as the model sent them, before validation.
+
+    They are JSON text or parsed data, depending on the provider.
+    """
 
 
 class ToolResult(NamedTuple):

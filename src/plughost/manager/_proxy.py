@@ -39,7 +39,7 @@ class _FixedConfig(PluginConfig):
 
 
 class OperationProxy(BasePlugin):
-    """Represents a function-style operation, or for a plugin in a worker.
+    """Represents a function-style operation, or a plugin in a worker.
 
     Its statistics are those of the operation's whole plugin.
     """

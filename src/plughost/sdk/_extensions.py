@@ -120,13 +120,13 @@ class AsyncExtensions(Generic[P, Result_co]):
         if key not in arguments:
             arguments[key] = point.check_arguments(arguments, None)[key]
         last: Answer[Any] = Answer(None, Envelope(True))
-        for name in self._plugins_to_call():
+        for name in (names := self._plugins_to_call()):
             last = await self._call(name, *self._prepared(arguments, may_decline=True))
             if not last.ok:
                 return last
             if last.value is not None:
                 arguments[key] = last.value
-                if refusal := self._unfit_for_chain(name, arguments):
+                if name != names[-1] and (refusal := self._unfit_for_chain(name, arguments)):
                     return refusal
         return Answer(last.plugin, Envelope(True, arguments[key], None, lambda: last.meta))
 
@@ -287,7 +287,7 @@ class Extensions(Generic[P, Result_co]):
         """Pass the first argument through each plugin in turn, and stop at a failure.
 
         Each plugin receives the value so far. A plugin that returns `None` leaves it unchanged. A
-        result that does not fit the point's first parameter is `invalid_output`.
+        result that the next plugin could not take as its first parameter is `invalid_output`.
 
         Returns:
             An answer with the final value, or the first failure. If no plugin implements the

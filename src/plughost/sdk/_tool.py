@@ -9,39 +9,36 @@ from plughost._engine.model.operation import Operation
 
 @dataclass(frozen=True)
 class Tool:
-    """A tool describes one operation to a caller. `Workbench.tools` returns these.
-
-    Attributes:
-        name: The name to call the operation by.
-        description: What the operation does.
-        plugin: The name of the plugin that provides it.
-        input_schema: The JSON schema of its arguments.
-        output_schema: The JSON schema of its result, or `None` if it declares no type.
-        required_capabilities: The capabilities that its plugin must be granted.
-        permitted: Whether the operation is available and has all of those capabilities.
-        read_only: Whether it declares that it has no side effects.
-        idempotent: Whether it declares that running it twice does no harm.
-        confirm: Whether each call needs confirmation.
-        tags: Keywords that help `select` to find it.
-        use_cases: Sample requests that help `select` to find it.
-        command: The name of its subcommand, if it has one.
-        streams: Whether it is a generator. If so, `output_schema` describes the list of items.
-    """
+    """A tool describes one operation to a caller. `Workbench.tools` returns these."""
 
     name: str
+    """The name to call the operation by."""
     description: str
+    """What the operation does."""
     plugin: str
+    """The name of the plugin that provides it."""
     input_schema: dict[str, Any]
+    """The JSON schema of its arguments."""
     output_schema: dict[str, Any] | None
+    """The JSON schema of its result, or `None` if it declares no type."""
     required_capabilities: tuple[str, ...]
+    """The capabilities that its plugin must be granted."""
     permitted: bool
+    """Whether the operation is available and has all of those capabilities."""
     read_only: bool
+    """Whether it declares that it has no side effects."""
     idempotent: bool
+    """Whether it declares that running it twice does no harm."""
     confirm: bool
+    """Whether each call needs confirmation."""
     tags: tuple[str, ...]
+    """Keywords that help `select` to find it."""
     use_cases: tuple[str, ...] = ()
+    """Sample requests that help `select` to find it."""
     command: str | None = None
+    """The name of its subcommand, if it has one."""
     streams: bool = False
+    """Whether it is a generator. If so, `output_schema` describes the list of items."""
 
     def to_dict(self) -> dict[str, Any]:
         """Return the attributes as JSON data."""

@@ -7,17 +7,14 @@ from plughost.workflows._step_result import StepResult, StepStatus
 
 @dataclass(frozen=True)
 class WorkflowReport:
-    """A report holds the outcome of one run of a workflow.
-
-    Attributes:
-        name: The workflow's name.
-        steps: The result of each step by name, in the order of the file.
-        duration_ms: How long the whole run took, in milliseconds.
-    """
+    """A report holds the outcome of one run of a workflow."""
 
     name: str
+    """The workflow's name."""
     steps: dict[str, StepResult]
+    """The result of each step by name, in the order of the file."""
     duration_ms: float
+    """How long the whole run took, in milliseconds."""
 
     @property
     def ok(self) -> bool:

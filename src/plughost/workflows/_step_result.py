@@ -10,26 +10,24 @@ StepStatus = Literal["passed", "failed", "error", "skipped"]
 
 @dataclass(frozen=True)
 class StepResult:
-    """A step result holds the outcome of one step of a workflow.
-
-    Attributes:
-        name: The step's name.
-        operation: The operation that the step calls.
-        description: The step's description from the workflow.
-        status: `passed` if all went well, `failed` if an expectation did not hold, `error` if the
-            call or another expression failed, and `skipped` if a step that it needs did not pass.
-        problems: Why the step did not pass.
-        envelope: The call's result, or `None` if no call was made.
-        shown: The value of the step's `show` expression.
-    """
+    """A step result holds the outcome of one step of a workflow."""
 
     name: str
+    """The step's name."""
     operation: str
+    """The operation that the step calls."""
     description: str
+    """The step's description from the workflow."""
     status: StepStatus
+    """`passed` if all went well, `failed` if an expectation did not hold, `error` if the call or
+    another expression failed, and `skipped` if a step that it needs did not pass.
+    """
     problems: tuple[str, ...] = ()
+    """Why the step did not pass."""
     envelope: Envelope | None = None
+    """The call's result, or `None` if no call was made."""
     shown: Any = None
+    """The value of the step's `show` expression."""
 
     @property
     def ok(self) -> bool:

@@ -6,12 +6,9 @@ EmbedFunction = Callable[[str], Sequence[float]]
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    """A match is an operation that `select` found for a request.
-
-    Attributes:
-        name: The operation's name.
-        score: How well the operation fits, from 0 to 1.
-    """
+    """A match is an operation that `select` found for a request."""
 
     name: str
+    """The operation's name."""
     score: float
+    """How well the operation fits, from 0 to 1."""

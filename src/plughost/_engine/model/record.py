@@ -17,34 +17,32 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class PluginRecord:
-    """A record gives the state of one plugin, as a row of `plugins list` does.
-
-    Attributes:
-        name: The plugin's name.
-        status: A string enum, equal to `disabled`, `not_allowed`, `configured`, `loaded`,
-            `changed`, `error` or `missing`.
-        target: What the plugin's entry point names, such as `package.module:Plugin`.
-        distribution: The package that provides the plugin.
-        distribution_version: The version of that package.
-        manifest: The plugin's manifest as JSON data, if it is known.
-        operations: The names of the plugin's operations.
-        error: What is wrong with the plugin, if anything is.
-        hint: What to do next.
-        object_group: The entry-point group, if the plugin is an object for `load_objects`.
-        transport: `stdio` or `http`, if the plugin is an MCP server.
-    """
+    """A record gives the state of one plugin, as a row of `plugins list` does."""
 
     name: str
+    """The plugin's name."""
     status: Status
+    """A string enum, equal to `disabled`, `not_allowed`, `configured`, `loaded`, `changed`, `error`
+    or `missing`.
+    """
     target: str | None = None
+    """What the plugin's entry point names, such as `package.module:Plugin`."""
     distribution: str | None = None
+    """The package that provides the plugin."""
     distribution_version: str | None = None
+    """The version of that package."""
     manifest: dict[str, Any] | None = None
+    """The plugin's manifest as JSON data, if it is known."""
     operations: list[str] = field(default_factory=list)
+    """The names of the plugin's operations."""
     error: str | None = None
+    """What is wrong with the plugin, if anything is."""
     hint: str | None = None
+    """What to do next."""
     object_group: str | None = None
+    """The entry-point group, if the plugin is an object for `load_objects`."""
     transport: str | None = None
+    """`stdio` or `http`, if the plugin is an MCP server."""
 
     @property
     def broken(self) -> bool:

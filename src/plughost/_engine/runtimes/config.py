@@ -36,7 +36,7 @@ def checked_config(manifest: PluginManifest, config: dict[str, Any], identity: I
     key = ("plugin", manifest.name, "config", *map(str, faults[0].path[:1]))
     verb, *value = ["unset"] if faults[0].advice else ["set", "VALUE"]
     advice = faults[0].advice
-    if faults[0].problem == "must be a valid string":
+    if faults[0].problem == "must be a valid string" and len(faults[0].path) == 1:
         advice = "Text that reads like a number needs quotes that the shell passes on."
         value = [toml_argument("VALUE")]
     raise PluginError(

@@ -15,7 +15,7 @@ _UNVERSIONED = "1.0.0"
 
 def version_of(host: Host, operation: Operation) -> str:
     manifest = host.registry.manifest_of(operation.plugin)
-    of_application = host.identity.version if host.identity.has_own_version else _UNVERSIONED
+    of_application = host.identity.own_version or _UNVERSIONED
     version = f"{operation.plugin} {manifest.version if manifest else of_application}"
     if (candidate := host.candidate_of(operation.plugin)) and candidate.distribution:
         version += f" from {candidate.distribution} {candidate.version}"

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 from plughost._engine import host as engine
 from plughost._engine.base.identity import PACKAGE, Identity
-from plughost._engine.base.version import VERSION
 from plughost._engine.model.objects import Objects
 from plughost.contract._errors import PluginError
 from plughost.contract._extension_point import ExtensionPoint
@@ -63,14 +62,7 @@ class Application:
             raise TypeError(f"object_groups is a list: pass [{object_groups!r}].")
         # An application that uses pluggy or stevedore often has its objects in NAME.plugins.
         usual = f"{name}.operations" if f"{name}.plugins" in object_groups else f"{name}.plugins"
-        self._identity = Identity(
-            name,
-            group or usual,
-            VERSION if version is None else version,
-            tuple(object_groups),
-            distribution,
-            has_own_version=version is not None,
-        )
+        self._identity = Identity(name, group or usual, version, tuple(object_groups), distribution)
         self.open_session = open_session
         self.sources = checked_sources("sources", sources)
         self.capabilities = dict(capabilities or {})

@@ -50,7 +50,9 @@ def open_on_worker(app: str | dict[str, Any], home: str | None, path: str | None
 def _reference_to(app: Application) -> str | dict[str, Any]:
     """Return the application's arguments if it has no code, or else the name to import it by."""
     if app.open_session is Session and not (app.sources or app.services or app.extension_points):
-        return asdict(app._identity) | {"grant": app.grant}
+        arguments = asdict(app._identity) | {"grant": app.grant}
+        arguments["version"] = arguments.pop("own_version")
+        return arguments
     if export := export_of(app):
         return ":".join(export)
     raise PluginError(

@@ -10,6 +10,8 @@ WEB_PORTS = (80, 443)
 # No last label is a number, since resolvers read a name such as 127.1 or 0x7f000001 as an address.
 _NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*(?!(\d+|0x[0-9a-f]*)$)[a-z0-9_-]{1,63}")
 _LONGEST_NAME = 253
+# Python encodes these by the older standard, and so would name another domain than clients do.
+_DISPUTED = frozenset("ßẞς\u200c\u200d")
 _WITH_PORT = re.compile(r"(?:\[(?P<ipv6>.*:.*)\]|(?P<name>[^:]*))(?::(?P<port>[0-9]{1,5}))?")
 
 
@@ -68,6 +70,8 @@ def canonical(host: str) -> str:
     if "%" not in host and is_address(host):
         address = ip_address(host)
         return str((isinstance(address, IPv6Address) and address.ipv4_mapped) or address)
+    if not _DISPUTED.isdisjoint(host):
+        raise ValueError(f"{host!r} must be written in its xn-- form")
     name = host.encode("idna").decode().lower().removesuffix(".")
     if len(name) > _LONGEST_NAME or not _NAME.fullmatch(name):
         raise ValueError(f"{host!r} is neither a host name nor an address")

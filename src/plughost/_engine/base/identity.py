@@ -68,12 +68,11 @@ class Folders:
 class Identity:
     name: str = PACKAGE
     group: str = f"{PACKAGE}.plugins"
-    version: str = VERSION
+    own_version: str | None = None
+    """The application's, if it gives one."""
     object_groups: Sequence[str] = ()
     distribution: str | None = None
     """The application's own package, if that has another name."""
-    has_own_version: bool = False
-    """Whether the application gave `version`, which is otherwise the host's."""
 
     def __post_init__(self) -> None:
         if not _APPLICATION_NAME.fullmatch(self.name):
@@ -86,6 +85,10 @@ class Identity:
                 f"The group {self.group!r} is for plugins that register operations, and cannot "
                 "also hold objects. Leave group= out, or give it another name."
             )
+
+    @property
+    def version(self) -> str:
+        return VERSION if self.own_version is None else self.own_version
 
     @property
     def log(self) -> "logging.Logger":

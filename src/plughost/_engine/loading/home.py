@@ -293,6 +293,7 @@ def _host_entry(text: str) -> str:
         bare = re.sub(r"^\w+://([^/]*@)?|[/?#].*", "", text)
         advice = f"Did you mean {bare!r}?" if is_entry(bare) else None
         forms = "Write it as example.com, *.example.org:8443 or 127.0.0.1:8080."
+        forms += "" if text.isascii() else " Give a name with other letters in its xn-- form."
         raise PluginError(
             "A host must be a name or an address, with no scheme or path."
             if "@" in text

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +74,7 @@ def _given(values: Mapping[str, Any], config: Path) -> Iterator[str]:
 
 def _place(text: str, config: Path) -> str:
     """A project may hold a link to anywhere."""
-    path = os.path.normpath(settings_path(text, config))
-    real = path if path.startswith("\\\\") else os.path.realpath(path)  # no share is contacted
+    real = path = os.path.normpath(settings_path(text, config))
+    with suppress(UnicodeEncodeError):  # this locale cannot name it, so it leads nowhere
+        real = path if path.startswith("\\\\") else os.path.realpath(path)  # no share is contacted
     return path if real == path else f"{path}, which leads to {real}"

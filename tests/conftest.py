@@ -5,15 +5,19 @@ import zlib
 import pytest
 
 from support.other_plugins import hide_here
+from support.slow import is_slow
 from support.world import World
 
 hide_here()
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects by the marks
 def pytest_collection_modifyitems(items):
     """With TEST_SHARE=0/2 or 1/2, run half of the tests. `.ci/windows` divides them so."""
     index, count = map(int, os.environ.get("TEST_SHARE", "0/1").split("/"))
     items[:] = [item for item in items if zlib.crc32(item.nodeid.encode()) % count == index]
+    for item in filter(is_slow, items):
+        item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True)

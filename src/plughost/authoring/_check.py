@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
@@ -24,6 +25,7 @@ _Examined = tuple[PluginRecord, Registered, bool]
 
 _ENTRY_MODULE = "_plugin_being_checked"
 _GIVE_CONFIG = "Give its config with --config KEY=VALUE."
+_TELL_THE_AUTHOR = re.compile(r"[Rr]eport (it|this) to (its|the plugin.s) author")
 
 
 @dataclass
@@ -127,7 +129,7 @@ class Check:
 
 def _hint(record: PluginRecord) -> str:
     """Return the host's hint, unless it tells the reader to contact the plugin's author."""
-    return "" if not record.hint or "s author" in record.hint else record.hint
+    return "" if not record.hint or _TELL_THE_AUTHOR.search(record.hint) else record.hint
 
 
 @contextmanager

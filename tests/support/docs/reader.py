@@ -160,7 +160,15 @@ class _Process(subprocess.Popen):
     def __init__(self, command, log, **options):
         self._log = log
         with log.open("wb") as file:
-            super().__init__(command, stdout=file, stderr=file, start_new_session=True, **options)
+            super().__init__(
+                command,
+                stdout=file,
+                stderr=file,
+                start_new_session=True,
+                # A background job ignores Ctrl-C, and a server would inherit that.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+                **options,
+            )
 
     def output(self):
         return self._log.read_text(encoding="utf-8", errors="replace")

@@ -38,7 +38,7 @@ def advice_on_loading(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError):
         return (
             f"Install the package that provides {error.name!r}, or reinstall the plugin. A private "
-            "environment holds only the dependencies that the plugin's author has declared."
+            "environment holds only the dependencies that the plugin declares."
         )
     return remedy_for(error) or AUTHORS_FAULT
 

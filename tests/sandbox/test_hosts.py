@@ -71,8 +71,7 @@ def net(world, files, monkeypatch):
         monkeypatch.setenv(name, str(certificate))
     monkeypatch.setenv("NODE_EXTRA_CA_CERTS", str(certificate))
     with (
-        serving(site, "127.0.0.1") as local,
-        serving(site, PUBLIC, local.port) as plain,
+        network.serving_on_both(site) as (local, plain),
         serving(site, PUBLIC, certificate=certificate) as secure,
     ):
         yield SimpleNamespace(

@@ -10,7 +10,7 @@ import socket
 import socketserver
 import ssl
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from urllib.parse import quote, urlsplit
 
 from cryptography import x509
@@ -96,6 +96,21 @@ def serving(handler, host, port=0, certificate=None):
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@contextmanager
+def serving_on_both(handler):
+    """Two servers on one port: at 127.0.0.1, and at the public address."""
+    for _ in range(20):
+        with ExitStack() as servers:
+            local = servers.enter_context(serving(handler, "127.0.0.1"))
+            try:
+                public = servers.enter_context(serving(handler, PUBLIC, local.port))
+            except OSError:  # another test has, or has just had, that port at this address
+                continue
+            yield local, public
+            return
+    raise OSError(f"No port is free at both 127.0.0.1 and {PUBLIC}.")
 
 
 class _Quiet(http.server.SimpleHTTPRequestHandler):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -139,12 +138,12 @@ def _print_records(
         headings.insert(2, "group")
     rows = (_row(app, record) for record in records)
     print_table(output, headings, ([row[heading] for heading in headings] for row in rows))
-    allow = partial(app._identity.command, "plugins", "allow")
-    others = [one for one in records if one.hint != f"To use it, run: {allow(one.name)}"]
+    others = [one for one in records if one.hint != app._identity.how_to_allow(one.name)]
     if len(records) - len(others) > _MOST_LIKE_HINTS:  # they would bury the errors
         records = others
         output.line()
-        output.line(f"To use a plugin that is not allowed, run: {allow('NAME')}")
+        allow = app._identity.command("plugins", "allow", "NAME")
+        output.line(f"To use a plugin that is not allowed, run: {allow}")
     for record in records:
         if record.error or record.hint:
             origin = f" ({record.distribution})" if record.distribution else ""

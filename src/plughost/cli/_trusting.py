@@ -9,7 +9,7 @@ import typer
 from plughost._engine.base.credentials import masked_words
 from plughost._engine.base.shell import command_line
 from plughost._engine.base.toml_keys import dotted
-from plughost._engine.base.wording import did_you_mean, listed, nearest, sentences
+from plughost._engine.base.wording import UNCHANGED, did_you_mean, listed, nearest, sentences
 from plughost._engine.model.candidate import Candidate, isolation_of
 from plughost._engine.model.settings import PluginSettings, Settings
 from plughost.cli._common import BuildFlag, Output, command, note
@@ -135,9 +135,7 @@ def add_plugin_commands(group: typer.Typer, app: Application) -> None:
             ]
             for candidate in candidates:
                 if candidate not in unpinned:
-                    _print_allowed(app, output, candidate)
-                    if isolation == "none" and (candidate.environment or candidate.server):
-                        note("Note: a server or a private environment never runs in the host.")
+                    _print_allowed(app, output, candidate, isolation)
                     _warn_if_inherited(app, candidate, before.plugin(candidate.name))
         if unpinned:
             raise typer.Exit(1)
@@ -245,7 +243,7 @@ def _check_capability(app: Application, plugin: str, capability: str) -> None:
         key = dotted(("plugin", plugin, "grant"))
         raise PluginError(
             f"{capability!r} is not a known capability. Did you mean {spellings[near]!r}?",
-            f"Nothing was changed. If it is the plugin's own, add it to {key} in the settings.",
+            f"{UNCHANGED} If it is the plugin's own, add it to {key} in the settings.",
         )
     custom = f"Note: {capability!r} is not a known capability, so it is taken as a custom one."
     note(sentences(custom, did_you_mean(capability, known)))
@@ -263,7 +261,9 @@ def _warn_if_inherited(app: Application, candidate: Candidate, before: PluginSet
         )
 
 
-def _print_allowed(app: Application, output: Output, candidate: Candidate) -> None:
+def _print_allowed(
+    app: Application, output: Output, candidate: Candidate, asked_isolation: str | None
+) -> None:
     settings = read_settings(app, warn=False)
     own = settings.plugin(candidate.name)
     fields = {
@@ -284,6 +284,8 @@ def _print_allowed(app: Application, output: Output, candidate: Candidate) -> No
         note(f"Warning: {warning}")
     if obstacle := _obstacle(app, candidate):
         note(f"Warning: it will not load yet. {obstacle}")
+    if asked_isolation == "none" and isolation != "none":
+        note("Note: a server or a private environment never runs in the host.")
 
 
 def _borrowed(app: Application, settings: Settings, plugin: str) -> list[str]:

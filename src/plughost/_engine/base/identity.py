@@ -115,6 +115,9 @@ class Identity:
         options = (word for capability in capabilities for word in ("--grant", capability))
         return self.command("plugins", "allow", plugin, *options)
 
+    def how_to_allow(self, plugin: str) -> str:
+        return f"To use it, run: {self.command('plugins', 'allow', plugin)}"
+
     def folders(self, home: str | Path | None = None) -> Folders:
         if home := home or os.environ.get(self.variable("HOME")):
             root = expand_home(home).absolute()

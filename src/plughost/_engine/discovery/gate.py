@@ -297,7 +297,7 @@ class Gate:
     def _how_to_allow(self, name: str) -> str:
         if name in self._settings.project_deny:
             return f"It is denied by {self._settings.project_file}."
-        return f"To use it, run: {self._allow(name)}"
+        return self._identity.how_to_allow(name)
 
     def _allow(self, name: str, *options: str) -> str:
         return self._identity.command("plugins", "allow", name, *options)

@@ -10,7 +10,9 @@ from plughost._engine.base.identity import Identity
 from plughost._engine.base.toml_keys import dotted
 from plughost._engine.base.wording import did_you_mean, listed
 from plughost._engine.calling.grants import Grants
+from plughost._engine.discovery import application
 from plughost._engine.discovery.gate import meant_name
+from plughost._engine.discovery.scan import offered_by
 from plughost._engine.loading.admission import Admission
 from plughost._engine.loading.environments.tags import misfit_advice
 from plughost._engine.loading.home import Home
@@ -98,7 +100,7 @@ def _warnings(
             "Warning: its pin covers its own files, and not its dependencies. "
             f"To cover them too, run: {identity.command('plugins', 'allow', name, '--pin')}"
         )
-    yield from _hidden_edits(plugin.admission.candidate, installation.home)
+    yield from _hidden_edits(plugin.admission.candidate, identity)
     if advice := misfit_advice(identity, plugin.admission.candidate):
         yield f"Warning: it may fail. {advice}"
     yield from _of_a_server(plugin, operations, installation.home)
@@ -128,10 +130,11 @@ def _unrecorded(admission: Admission, identity: Identity) -> Iterator[str]:
         )
 
 
-def _hidden_edits(candidate: Candidate, home: Home) -> Iterator[str]:
-    beside = home.installed(private=False) if candidate.environment else ()
-    if any(one.editable and one.is_from(candidate.distribution) for one in beside):
-        remove = home.identity.command("plugins", "uninstall", candidate.name)
+def _hidden_edits(candidate: Candidate, identity: Identity) -> Iterator[str]:
+    beside = application.installed(candidate.distribution) if candidate.environment else None
+    offers = offered_by(beside, identity.group, None, identity.object_groups) if beside else ()
+    if any(one.editable for one in offers):
+        remove = identity.command("plugins", "uninstall", candidate.name)
         yield (
             "Warning: its private environment hides your editable install, so your edits have no "
             f"effect. To use the editable install, run: {remove}"

@@ -75,6 +75,7 @@ def _given(values: Mapping[str, Any], config: Path) -> Iterator[str]:
 def _place(text: str, config: Path) -> str:
     """A project may hold a link to anywhere."""
     real = path = os.path.normpath(settings_path(text, config))
-    with suppress(UnicodeEncodeError):  # this locale cannot name it, so it leads nowhere
-        real = path if path.startswith("\\\\") else os.path.realpath(path)  # no share is contacted
+    if not path.startswith("\\\\"):  # no share is contacted
+        with suppress(UnicodeEncodeError):  # this locale cannot name it, so it leads nowhere
+            real = os.path.realpath(path)
     return path if real == path else f"{path}, which leads to {real}"
